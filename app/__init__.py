@@ -1,0 +1,1 @@
+"""Longline: a polite, durable web crawler."""

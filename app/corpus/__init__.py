@@ -1,0 +1,1 @@
+"""Reading the corpus: documents, explanations and counts."""

@@ -1,0 +1,1 @@
+"""Connections to PostgreSQL, and its schema's version."""

@@ -1,0 +1,1 @@
+"""Duplicates: fingerprints, folding and mirror sites."""

@@ -1,0 +1,1 @@
+"""Fetching: HTTP, DNS, robots.txt and the visit to a host."""

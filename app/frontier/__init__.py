@@ -1,0 +1,1 @@
+"""The frontier: batches, per-host queues and leases."""

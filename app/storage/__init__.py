@@ -1,0 +1,1 @@
+"""Storage: WARC files and the commit of a visit."""

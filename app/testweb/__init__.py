@@ -1,0 +1,1 @@
+"""A web on loopback addresses, for tests, benchmarks and the demo."""

@@ -1,0 +1,1 @@
+"""URLs: resolving, keys and filters. No I/O."""
