@@ -1,0 +1,53 @@
+"""The HTTP client of one visit."""
+
+from collections.abc import Callable, Mapping
+from typing import Self
+
+from longline.fetch.adapter import Adapter
+from longline.fetch.cookies import ChainCookies
+from longline.fetch.dialer import Dialer
+from longline.fetch.dns import Resolver
+from longline.fetch.errors import FetchError
+from longline.fetch.options import HttpOptions
+from longline.fetch.response import Response
+from longline.fetch.transport import Transport
+
+__all__ = ["Client", "FetchError", "HttpOptions", "Response"]
+
+
+class Client:
+    """Keeps one connection alive until it is closed. `permits(host, ip)` is the address guard."""
+
+    def __init__(self, options: HttpOptions, resolver: Resolver, permits: Callable[[str, str], bool]) -> None:
+        self._transport = Transport(options, Dialer(options, resolver, permits))
+        self.adapter = self.adapter_for(options.max_bytes)
+
+    def adapter_for(self, max_bytes: int) -> Adapter:
+        """The adapter with another size cap, on the same connection."""
+        return Adapter(self._transport, max_bytes)
+
+    def address_of(self, url: str) -> str:
+        """The permitted address that a request for this URL will try first. Raises FetchError."""
+        return self._transport.address_of(url)
+
+    def get(
+        self,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        html_only: bool = True,
+        max_bytes: int | None = None,
+        cookies: ChainCookies | None = None,
+    ) -> Response:
+        """Send exactly one request, within the deadline. Raises FetchError if no response comes of it."""
+        adapter = self.adapter if max_bytes is None else self.adapter_for(max_bytes)
+        return adapter.fetch(url, headers, html_only, cookies)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,100 @@
+"""How much of a body to take, and the response that is made of it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from longline.fetch.decoding import Decoded, coded_limit, declared_codings, decode, decode_body
+from longline.fetch.errors import FetchError
+from longline.fetch.headers import Headers, rename_fields
+from longline.fetch.response import Cut, Response
+from longline.fetch.sniff import HTML_TYPES, SNIFF_BYTES, declared_type, sniff
+from longline.fetch.wire import Head, ResponseReader, TooManyChunks
+
+# Nobody reads the body of a redirect or an error; taking a short one keeps the connection.
+MAX_ERROR_BODY_BYTES = 65_536
+ERROR_BODY_SECONDS = 2.0
+_SECOND_LOOK_BYTES = 131_072  # a body declared as HTML is checked early only if it is long: that decodes twice
+_ENOUGH_TO_SNIFF = 256
+
+
+def download(reader: ResponseReader, head: Head, url: str, address: str, max_bytes: int, html_only: bool) -> Response:
+    success = head.status < 300
+    if not success:
+        max_bytes = min(max_bytes, MAX_ERROR_BODY_BYTES)
+        reader.deadline = min(reader.deadline, time.monotonic() + ERROR_BODY_SECONDS)
+    must_be_html = html_only and success and head.status != 204
+    pieces = reader.body(head)
+    media_type = declared_type(head.headers)
+    if must_be_html and media_type is not None and media_type not in HTML_TYPES:
+        _drain_what_has_arrived(reader, pieces)
+        return _without_body(head, url, address, media_type, reader.notes)
+
+    first_look = (_SECOND_LOOK_BYTES if media_type else _ENOUGH_TO_SNIFF) if must_be_html else None
+    raw, cut = _collect(pieces, head.headers, max_bytes, first_look)
+    decoded = decode(raw, head.headers, max_bytes)
+    if success and decoded.ending == "corrupt" and not decoded.body and cut is None:
+        raise FetchError("bad_response", "; ".join(decoded.notes))
+    notes = [*reader.notes, *decoded.notes]
+    if cut in ("time", "disconnect") and decoded.codings and decoded.ending == "whole":
+        cut = None
+        notes.append("the compressed body is whole, though the message is not")
+    elif decoded.ending == "limit":
+        cut = "length"
+    elif decoded.ending != "whole":
+        cut = cut or "disconnect"
+    # Of a body that broke off in its first bytes nothing can be said, except that it is worth another try.
+    can_be_judged = cut in (None, "length") or len(decoded.body) >= _ENOUGH_TO_SNIFF
+    if must_be_html and can_be_judged and (sniffed := sniff(head.headers, decoded.body)) not in HTML_TYPES:
+        return _without_body(head, url, address, sniffed, reader.notes)
+    archived = _head_for_archive(head, raw, decoded)
+    return Response(url, head.status, archived, head.headers, raw, decoded.body, address, cut, None, tuple(notes))
+
+
+def _collect(
+    pieces: Iterator[bytes | bytearray], headers: Headers, max_bytes: int, next_look: int | None
+) -> tuple[bytes, Cut | None]:
+    """The raw body, and why it is not whole. With `next_look`, stop there if what has come is not HTML."""
+    limit = coded_limit(max_bytes) if declared_codings(headers) else max_bytes
+    raw = bytearray()
+    try:
+        for piece in pieces:
+            raw += piece
+            if len(raw) > limit:
+                del raw[limit:]
+                return bytes(raw), "length"
+            if next_look is not None and len(raw) >= next_look:
+                start = decode_body(bytes(raw), headers, SNIFF_BYTES)
+                next_look = 2 * len(raw) if len(start) < _ENOUGH_TO_SNIFF else None
+                if next_look is None and sniff(headers, start) not in HTML_TYPES:
+                    return bytes(raw), "length"
+    except TooManyChunks:
+        return bytes(raw), "length"
+    except OSError as error:
+        return bytes(raw), "time" if isinstance(error, TimeoutError) else "disconnect"
+    return bytes(raw), None
+
+
+def _drain_what_has_arrived(reader: ResponseReader, pieces: Iterator[bytes | bytearray]) -> None:
+    """Nothing more is read from the network, but a small body that came with its head need not cost the connection."""
+    reader.deadline = 0
+    with suppress(OSError):
+        for _ in pieces:
+            pass
+
+
+def _without_body(head: Head, url: str, address: str, media_type: str, notes: list[str]) -> Response:
+    archived = _head_for_archive(head, b"", Decoded(b"", "whole"))
+    return Response(url, head.status, archived, head.headers, b"", b"", address, None, media_type, tuple(notes))
+
+
+def _head_for_archive(head: Head, raw: bytes, decoded: Decoded) -> bytes:
+    misleading = []
+    if "transfer-encoding" in head.headers:
+        misleading.append("Transfer-Encoding")
+    if head.headers.get("content-length") not in (None, str(len(raw))):
+        misleading.append("Content-Length")
+    # It stays wherever `decode_body` needs it to come to the same result.
+    if "content-encoding" in head.headers and not decoded.codings and decoded.ending != "corrupt":
+        misleading.append("Content-Encoding")
+    return rename_fields(head.raw, misleading)
