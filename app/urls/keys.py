@@ -62,7 +62,7 @@ def _respell(found: re.Match[str]) -> str:
 
 
 def _canonical_query(query: str) -> str:
-    kept = []
+    kept: list[tuple[str, int, str]] = []
     for parameter in query.replace("%20", "+").split("&"):
         name, _, value = parameter.partition("=")
         if parameter and not _is_dropped(name, value):

@@ -17,8 +17,7 @@ _PLAIN_HOST = r"(?:(?!xn--)[a-z0-9-]{1,40}+\.){0,4}+(?!xn--)[a-z][a-z0-9-]{0,39}
 _plain_link = re.compile(rf"((?:https?://{_PLAIN_HOST}|(?!//)){_PLAIN_TARGET})(?:#|\Z)", re.ASCII).match
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_HIGH_BYTE = re.compile(rb"[\x80-\xff]")
-_RAW_AUTHORITY = re.compile(rb"[\x00- ]*(?:https?:)?[/\\]{2,}[^/\\?#]*", re.IGNORECASE)
+_HIGH_BYTE = re.compile(r"[\x80-\xff]")
 _SEED_SCHEME = re.compile(r"https?:|[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|\Z))", re.IGNORECASE)
 _SEED_USER = re.compile(r"(?:[a-z][a-z0-9+.-]*:[/\\]+|//)?[^/\\?#]*@", re.IGNORECASE)
 _SEED_PORT = re.compile(r"[^/\\?#]*:(\d+)(?:[/\\?#]|\Z)")
@@ -68,13 +67,12 @@ def resolve_in_full(href: str, base: str, encoding: str = "utf-8") -> str:
 
 def resolve_location(raw: bytes, base: str) -> str:
     """Resolve a Location header. Its bytes are escaped as they are, as nothing says what encoding they are in."""
-    authority = found[0] if (found := _RAW_AUTHORITY.match(raw)) else b""
-    rest = _HIGH_BYTE.sub(lambda byte: b"%%%02X" % byte[0][0], raw[len(authority) :])
-    try:
-        host = authority.decode()
-    except UnicodeDecodeError:
-        host = authority.decode("latin-1")
-    return resolve(host + rest.decode("ascii"), base)
+    return resolve(escape_header(raw.decode("latin-1")), base)
+
+
+def escape_header(value: str) -> str:
+    """Escape the bytes above ASCII in a header value that was read as Latin-1."""
+    return _HIGH_BYTE.sub(lambda byte: f"%{ord(byte[0]):02X}", value)
 
 
 def resolve_seed(text: str) -> str:
