@@ -10,6 +10,7 @@ from pathlib import Path
 
 from longline.errors import LonglineError
 from longline.servers.children import module_command, module_environment, run_job
+from longline.servers.files import sync_tree
 from longline.servers.locks import Lock
 from longline.servers.logs import cause_in
 
@@ -20,6 +21,7 @@ class Package:
     spec: str
     folder: str
     program: str
+    channel: str = "conda-forge"
 
 
 def cache_folder() -> Path:
@@ -42,7 +44,7 @@ def cached_programs(package: Package, notify: Callable[[str], None], cancelled: 
                     notify(f"Waiting for another command that is downloading {package.title}")
                     lock.wait(cancelled)
                 if not _is_complete(prefix, package):
-                    notify(f"Downloading {package.title} from conda-forge into {cache} (once)")
+                    notify(f"Downloading {package.title} from {package.channel} into {cache} (once)")
                     _install(package, prefix, lock, cancelled)
     except OSError as error:
         raise LonglineError(
@@ -65,15 +67,15 @@ def _install(package: Package, prefix: Path, lock: Lock, cancelled: threading.Ev
         if leftover.exists():
             shutil.rmtree(leftover)
     try:
-        command = module_command("longline.servers.download", package.spec, prefix, scratch)
+        command = module_command("longline.servers.download", package.channel, package.spec, prefix, scratch)
         status, output = run_job(command, module_environment(), lock.descriptor, cancelled)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     if status != 0:
         shutil.rmtree(prefix, ignore_errors=True)
         raise LonglineError(
-            f"cannot download {package.title} from conda-forge ({cause_in(output, status)}):"
+            f"cannot download {package.title} from {package.channel} ({cause_in(output, status)}):"
             f" install it and put `{package.program}` on PATH, or try again"
         )
-    os.sync()  # the mark must not reach the disk before the files that it vouches for
+    sync_tree(prefix)  # the mark must not reach the disk before the files that it vouches for
     (prefix / "complete").write_bytes(bytes(prefix))

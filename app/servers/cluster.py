@@ -7,12 +7,19 @@ from pathlib import Path
 
 from longline.errors import LonglineError
 from longline.servers.children import run_job
+from longline.servers.files import sync, sync_tree, write_private
 from longline.servers.identity import Identity, server_environment
-from longline.servers.layout import Layout, write_private
+from longline.servers.layout import Layout
 from longline.servers.locks import Lock
 from longline.servers.logs import cause_in
 
 SUPERUSER = "longline"
+
+# Archives and object stores drop empty folders.
+OFTEN_EMPTY = (
+    *("pg_commit_ts", "pg_dynshmem", "pg_logical/mappings", "pg_logical/snapshots", "pg_notify", "pg_replslot"),
+    *("pg_serial", "pg_snapshots", "pg_stat", "pg_stat_tmp", "pg_tblspc", "pg_twophase"),
+)
 
 SETTINGS = """\
 # Longline rewrites this file at each start. ALTER SYSTEM overrides it.
@@ -68,32 +75,33 @@ def create(layout: Layout, postgres: Path, identity: Identity, lock: Lock, cance
     folder = layout.unfinished_cluster
     if folder.exists():
         shutil.rmtree(folder)
-    folder.mkdir(0o700)
-    if identity.file_owner != os.geteuid():
-        os.chown(folder, identity.file_owner, identity.gid)
+    _make_folder(folder, identity)
     # The C locale exists everywhere, and orders indexes alike on every machine that the folder may move to.
     options = ["--encoding=UTF8", "--locale=C", f"--username={SUPERUSER}", "--auth-local=trust", "--auth-host=reject"]
-    command = identity.command([postgres.with_name("initdb"), "--pgdata", folder, *options])
+    command = identity.command([postgres.with_name("initdb"), "--pgdata", folder, "--no-sync", *options])
     status, output = run_job(command, server_environment(), lock.descriptor, cancelled)
     if status != 0:
         raise LonglineError(f"cannot create the database in {layout.postgres}: {cause_in(output, status)}")
     with (folder / "postgresql.conf").open("a") as configuration:
         configuration.write("include 'longline.conf'\n")
-        configuration.flush()
-        os.fsync(configuration.fileno())
+    sync_tree(folder)
     folder.rename(layout.cluster)
-    _sync(layout.postgres)
-    _sync(layout.data)
+    sync(layout.postgres)
+    sync(layout.data)
 
 
-def prepare(layout: Layout) -> None:
-    layout.cluster.chmod(0o700)  # PostgreSQL insists, and a copy may have lost the mode
+def prepare(layout: Layout, identity: Identity) -> None:
+    """Write the settings, and put back what PostgreSQL insists on and a copy may have lost."""
+    for folder in (layout.postgres, layout.cluster):
+        if folder.stat().st_mode & 0o777 != 0o700:
+            folder.chmod(0o700)
+    for name in OFTEN_EMPTY:
+        if not (folder := layout.cluster / name).exists():
+            _make_folder(folder, identity)
     write_private(layout.cluster / "longline.conf", SETTINGS)
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _make_folder(folder: Path, identity: Identity) -> None:
+    folder.mkdir(0o700)
+    if identity.file_owner != os.geteuid():
+        os.chown(folder, identity.file_owner, identity.gid)

@@ -1,4 +1,4 @@
-"""Install a conda-forge package: `python -m longline.servers.download SPEC PREFIX SCRATCH`.
+"""Install a conda package: `python -m longline.servers.download CHANNEL SPEC PREFIX SCRATCH`.
 
 A process of its own can be cancelled, and keeps rattler's threads and event loop out of the caller's.
 """
@@ -15,10 +15,10 @@ from rattler import Client, Gateway, VirtualPackage, install, solve
 REQUEST_SECONDS = 600
 
 
-async def download(spec: str, prefix: Path, scratch: Path) -> None:
+async def download(channel: str, spec: str, prefix: Path, scratch: Path) -> None:
     client = Client.default_client(timeout=REQUEST_SECONDS)
     gateway = Gateway(cache_dir=scratch / "index", client=client)
-    records = await solve(["conda-forge"], [spec], gateway=gateway, virtual_packages=VirtualPackage.detect())
+    records = await solve([channel], [spec], gateway=gateway, virtual_packages=VirtualPackage.detect())
     await install(records, prefix, cache_dir=scratch / "packages", client=client, show_progress=False)
 
 
@@ -31,7 +31,7 @@ def _end_with(parent: int) -> None:
 def main() -> None:
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     try:
-        asyncio.run(download(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))
+        asyncio.run(download(sys.argv[1], sys.argv[2], Path(sys.argv[3]), Path(sys.argv[4])))
     except Exception as error:  # rattler's errors have no common class
         print("FATAL:", *str(error).split(), flush=True)
         os._exit(1)

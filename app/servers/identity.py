@@ -14,12 +14,10 @@ from typing import Literal
 from longline.errors import LonglineError
 from longline.servers.layout import Layout
 
-Method = Literal["same", "namespace", "search", "override", "switch"]
+Method = Literal["same", "namespace", "capability", "switch"]
 
-# Containers often forbid namespaces, and grant the wider capability but not the narrower.
-ROOT_METHODS: tuple[Method, ...] = (
-    ("namespace", "search", "override", "switch") if sys.platform == "linux" else ("switch",)
-)
+# Best first. Containers often forbid namespaces.
+ROOT_METHODS: tuple[Method, ...] = ("namespace", "capability", "switch") if sys.platform == "linux" else ("switch",)
 SERVICE_ACCOUNTS = ("postgres", "nobody", "daemon")
 
 
@@ -38,7 +36,7 @@ class Identity:
     @property
     def socket_folder_owner(self) -> int:
         """Root keeps the folder, and so shuts out the account's other processes, if the server can write there."""
-        return 0 if self.method == "override" else self.file_owner
+        return 0 if self.method == "capability" else self.file_owner
 
     def command(self, program: Sequence[str | Path], death_signal: signal.Signals = signal.SIGKILL) -> list[str]:
         """The command for a direct child. On Linux it gets `death_signal` if the thread that started it dies."""

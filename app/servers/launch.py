@@ -17,8 +17,7 @@ PR_CAP_AMBIENT = 47
 PR_CAP_AMBIENT_RAISE = 2
 SECBIT_NO_SETUID_FIXUP = 4
 CAPABILITY_VERSION_3 = 0x20080522
-CAP_DAC_OVERRIDE = 1
-CAP_DAC_READ_SEARCH = 2
+CAP_DAC_OVERRIDE = 1  # containers grant this one, but not the narrower CAP_DAC_READ_SEARCH
 
 
 def call(function: str, *arguments: object) -> None:
@@ -59,9 +58,7 @@ def main() -> None:
     uid, gid, parent, death_signal = map(int, sys.argv[2:6])
     if method == "namespace":
         enter_namespace(uid, gid)
-    elif method == "search":
-        switch_user_keeping(CAP_DAC_READ_SEARCH, uid, gid)
-    elif method == "override":
+    elif method == "capability":
         switch_user_keeping(CAP_DAC_OVERRIDE, uid, gid)
     elif method == "switch":
         switch_user(uid, gid)

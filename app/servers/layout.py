@@ -1,7 +1,6 @@
 """Where the servers' files are in a data folder."""
 
 import hashlib
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,24 +47,5 @@ class Layout:
 
     def create(self) -> None:
         self.data.mkdir(parents=True, exist_ok=True)
-        for folder, mode in ((self.run, 0o700), (self.logs, 0o700), (self.postgres, 0o700)):
-            folder.mkdir(mode, exist_ok=True)
-
-
-def open_private(path: Path, flags: int) -> int:
-    """Open or create a file for its owner alone. What root makes in a user's folder stays usable by that user."""
-    descriptor = os.open(path, flags | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-    if os.geteuid() == 0:
-        folder = path.parent.stat()
-        if folder.st_uid != os.fstat(descriptor).st_uid:
-            os.fchown(descriptor, folder.st_uid, folder.st_gid)
-    return descriptor
-
-
-def write_private(path: Path, text: str) -> None:
-    """Write only what differs, so that a usual start needs no free space."""
-    with open(open_private(path, os.O_RDWR), "r+b") as file:
-        if file.read() != os.fsencode(text):
-            file.seek(0)
-            file.write(os.fsencode(text))
-            file.truncate()
+        for folder in (self.run, self.logs, self.postgres):
+            folder.mkdir(0o700, exist_ok=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from longline.errors import LonglineError
-from longline.servers.layout import open_private
+from longline.servers.files import open_private
 
 POLL_SECONDS = 0.005
 

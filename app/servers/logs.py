@@ -6,7 +6,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from longline.servers.layout import open_private
+from longline.servers.files import open_private
 
 LARGEST_LOG = 10_000_000
 LONGEST_CAUSE = 300

@@ -14,7 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from longline.errors import LonglineError
-from longline.servers.layout import Layout, write_private
+from longline.servers.files import write_private
+from longline.servers.layout import Layout
 
 # A socket's whole path ends at 103 bytes on macOS.
 USABLE_PARENT = re.compile(r"/[A-Za-z0-9_./+-]{0,55}")

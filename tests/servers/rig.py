@@ -1,0 +1,97 @@
+"""What the tests of the private servers share."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+
+import psutil
+import psycopg2
+import redis
+
+from longline.servers.layout import Layout
+
+COMMAND = """
+import sys
+from pathlib import Path
+from longline.servers.private import PrivateServers
+with PrivateServers(Path(sys.argv[1])) as servers:
+    try:
+        print(servers.database_url, flush=True)
+        sys.stdin.read()
+    except KeyboardInterrupt:
+        print("interrupted", flush=True)
+        sys.stdin.read()
+"""
+
+
+def sql(url, *statements):
+    """The rows of the last statement."""
+    with contextlib.closing(psycopg2.connect(url)) as connection:
+        connection.autocommit = True
+        cursor = connection.cursor()
+        for statement in statements:
+            cursor.execute(statement)
+        return cursor.fetchall() if cursor.description else None
+
+
+def both_answer(servers):
+    try:
+        with redis.Redis.from_url(servers.redis_url) as client:
+            return client.ping() and sql(servers.database_url, "SELECT 1") == [(1,)]
+    except (psycopg2.OperationalError, redis.ConnectionError):
+        return False
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
+
+
+def processes(data):
+    """The keeper and the servers of this data folder, known by its tag."""
+    tag, found = Layout(data).tag(), []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if tag in " ".join(process.cmdline()):
+                found.append(process)
+    return found
+
+
+def process_with(data, word):
+    (process,) = [process for process in processes(data) if word in process.cmdline()]
+    return process
+
+
+def keeper(data):
+    return process_with(data, "longline.servers.keeper")
+
+
+def postmaster(data):
+    return process_with(data, "-D")
+
+
+def kill_at_once(victims):
+    """Stopped first, so that none sees another die."""
+    for action in (psutil.Process.suspend, psutil.Process.kill):
+        for victim in victims:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                action(victim)
+
+
+@contextlib.contextmanager
+def command(data, **environment):
+    """Another process that uses the servers until its input is closed."""
+    with subprocess.Popen(
+        [sys.executable, "-c", COMMAND, data],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        env=os.environ | environment,
+    ) as process:
+        yield process
