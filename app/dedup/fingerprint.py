@@ -1,37 +1,107 @@
-"""Fingerprints that find and confirm near-duplicate pages."""
+"""Fingerprints that find and confirm near-duplicate pages.
 
-import hashlib
-import zlib
+Similarity is the share of the longer page's three-word runs that the other page has too. It is estimated by
+one-permutation MinHash: the range of hashes is cut into bins, and each bin keeps a byte of its smallest hash.
+Bands and sketches are stored, so their values must never change.
+"""
+
+import struct
 from dataclasses import dataclass
+from hashlib import blake2b
 
 import numpy as np
 
+from longline.dedup.shingles import Hashes, shingles, union
+from longline.errors import LonglineError
 from longline.parse.content import Content
 
-DEFAULT_THRESHOLD = 0.75
+DEFAULT_THRESHOLD = 0.8
+MIN_WORDS = 30  # a shorter text says too little to call it a copy
+BANDS = 12
+
+_FORMAT = 1
+_ROWS = 3  # hashes in a band
+_BINS = 256
+_BIN_SHIFT = 24
+_BIN_STARTS = np.arange(_BINS, dtype=np.uint32) << np.uint32(_BIN_SHIFT)
+# The rows of a band lie far apart, so that even a short text gives them different hashes.
+_ROW_STARTS = np.array(
+    [((row * BANDS + band) << 32) // (BANDS * _ROWS) for band in range(BANDS) for row in range(_ROWS)], np.uint32
+)
+_HEAD = struct.Struct("<B6s6s4s")  # format, and the hashes of the title, the headline and the site
+_PART = struct.Struct(f"<I{_BINS}s")  # a text's number of runs, and its bins; 0 is an empty bin
+# Signs that tell titles apart, as in "C" and "C++", stay. Spacing, dashes and quotation marks vary between copies.
+_TITLE_PUNCTUATION = dict.fromkeys(map(ord, "\"'‘’“”„«»|·•–—-:,!?"), " ")
 
 
 @dataclass(frozen=True, slots=True)
 class Fingerprint:
-    bands: tuple[int, ...]
-    sketch: bytes
+    bands: tuple[int, ...]  # signed 64-bit keys; pages that share one are worth comparing
+    sketch: bytes  # all that `match` needs
 
 
 def text_hash(text: str) -> bytes:
-    return hashlib.sha256(" ".join(text.split()).encode("utf-8", "replace")).digest()[:16]
+    """Sixteen bytes that change when the text does."""
+    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).digest()
 
 
 def fingerprint(content: Content) -> Fingerprint | None:
-    words = content.text.lower().split()
-    if len(words) < 50:
+    """None for a page with little or no text of its own: such pages never fold."""
+    main, words = shingles(content.text if content.core_text is None else content.core_text)
+    if words < MIN_WORDS or len(main) < MIN_WORDS - 2:
         return None
-    hashes = np.array([zlib.crc32(" ".join(words[i : i + 3]).encode()) for i in range(len(words) - 2)], np.uint32)
-    factors = np.array([zlib.crc32(b"%d" % i) | 1 for i in range(60)], np.uint32)
-    sketch = (hashes[:, None] * factors).min(axis=0).tobytes()
-    digests = (hashlib.sha256(sketch[i : i + 20]).digest()[:8] for i in range(0, 240, 20))
-    return Fingerprint(tuple(int.from_bytes(digest, signed=True) for digest in digests), sketch)
+    side = content.page_text if content.side_text is None else content.side_text
+    full = union(main, shingles(side)[0]) if side else main
+    title, headline = _name_hash(content.title), _name_hash(content.headline or content.title)
+    sketch = _HEAD.pack(_FORMAT, title, headline, _name_hash(content.site)[:4]) + _part(main)
+    if len(full) > len(main):
+        sketch += _part(full)
+    # Pages fold only under one headline, so it is part of each key: pages of one template then leave each other's
+    # bands free. Half of the bands take the whole title and the full text, for pages that differ only there.
+    half = BANDS // 2
+    return Fingerprint(_bands(main, headline, range(half)) + _bands(full, title + headline, range(half, BANDS)), sketch)
 
 
 def match(sketch_a: bytes, sketch_b: bytes, threshold: float) -> float | None:
-    similarity = float(np.mean(np.frombuffer(sketch_a, np.uint32) == np.frombuffer(sketch_b, np.uint32)))
-    return similarity if similarity >= threshold else None
+    """The similarity of the main texts if the pages should fold: the titles agree, and the main and full texts do."""
+    (title_a, headline_a, site_a), (title_b, headline_b, site_b) = _head(sketch_a), _head(sketch_b)
+    # On one site the rest of a title is no site's name but a colour, a version or a page number.
+    if headline_a != headline_b or (title_a != title_b and site_a == site_b):
+        return None
+    main = _similarity(sketch_a, sketch_b, _HEAD.size)
+    if main < threshold or _similarity(sketch_a, sketch_b, -_PART.size) < threshold:
+        return None
+    return main
+
+
+def _name_hash(name: str | None) -> bytes:
+    words = (name or "").translate(_TITLE_PUNCTUATION).encode("utf-8", "replace").lower().split()
+    return blake2b(b" ".join(words), digest_size=6).digest()
+
+
+def _part(hashes: Hashes) -> bytes:
+    smallest = hashes.take(hashes.searchsorted(_BIN_STARTS), mode="clip")
+    filled = (smallest ^ _BIN_STARTS) < 1 << _BIN_SHIFT
+    return _PART.pack(len(hashes), ((smallest % 255 + 1) * filled).astype(np.uint8).tobytes())
+
+
+def _bands(hashes: Hashes, salt: bytes, numbers: range) -> tuple[int, ...]:
+    rows = hashes.take(hashes.searchsorted(_ROW_STARTS), mode="wrap").astype("<u4").tobytes()
+    width = 4 * _ROWS
+    keys = (bytes([band]) + salt + rows[band * width : (band + 1) * width] for band in numbers)
+    return tuple(int.from_bytes(blake2b(key, digest_size=8).digest(), signed=True) for key in keys)
+
+
+def _head(sketch: bytes) -> tuple[bytes, ...]:
+    if len(sketch) - _HEAD.size not in (_PART.size, 2 * _PART.size) or sketch[0] != _FORMAT:
+        raise LonglineError(f"a stored sketch of {len(sketch)} bytes is damaged, or from a newer version of Longline")
+    return _HEAD.unpack_from(sketch)[1:]
+
+
+def _similarity(sketch_a: bytes, sketch_b: bytes, offset: int) -> float:
+    (count_a, bins_a), (count_b, bins_b) = _PART.unpack_from(sketch_a, offset), _PART.unpack_from(sketch_b, offset)
+    a, b = np.frombuffer(bins_a, np.uint8), np.frombuffer(bins_b, np.uint8)
+    used = np.count_nonzero(a | b)
+    jaccard = (used - np.count_nonzero(a != b)) / used
+    shared = min(jaccard / (1 + jaccard) * (count_a + count_b), count_a, count_b)
+    return float(shared / max(count_a, count_b))

@@ -1,8 +1,26 @@
 """What a page says: its main text and the facts about it."""
 
+import re
 from dataclasses import dataclass
+from itertools import islice
 
 from turbohtml import Document
+
+from longline.errors import UsageError
+from longline.parse.headline import find_headline
+from longline.parse.language import choose_language
+from longline.parse.layout import join_blocks, read_layout
+from longline.parse.main_text import MainText, choose_main_text
+from longline.parse.metadata import MAX_TITLE, one_line, read_metadata
+from longline.parse.roles import Role
+from longline.parse.soft404 import is_not_found
+
+EXTRACTORS = ("fast", "thorough", "all-text")
+
+_MOST_THOROUGH_BLOCKS = 10_000  # trafilatura's time grows faster than the page
+_MOST_THOROUGH_TAGS = 50_000
+_HOST = re.compile(r"//([^/?#]*)")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,25 +28,80 @@ class Content:
     title: str | None
     description: str | None
     language: str | None
-    published_at: str | None
-    text: str
-    page_text: str
+    published_at: str | None  # ISO 8601: a date, or a date-time with its offset
+    text: str  # the main text
+    page_text: str  # all visible text
     not_found: bool
+    # The rest serves fingerprints, and is the same whichever extractor made `text`.
+    headline: str | None = None  # the title less the site's name, with the main heading if that says something else
+    site: str | None = None
+    core_text: str | None = None  # the fast main text; empty if that may be only the site's template
+    side_text: str | None = None  # prose outside it, less menus, adverts and notices
 
 
 def extract_content(
     document: Document, url: str, extractor: str = "fast", language_header: str | None = None
 ) -> Content:
-    """Read a parsed page. The tree is cut down on the way, so take its links first."""
-    title = document.select_one("title")
-    article = document.article()
-    page_text = document.to_text()
+    """Read a parsed page. This may change the tree, so take its links first."""
+    if extractor not in EXTRACTORS:
+        raise UsageError(f"unknown extractor {extractor!r}: choose {', '.join(EXTRACTORS)}")
+    metadata = read_metadata(document, url)
+    layout = read_layout(document)
+    headline = find_headline(layout.blocks, metadata.title)
+    heading = None if headline.position is None else one_line(layout.blocks[headline.position].text, MAX_TITLE)
+    main = choose_main_text(layout, headline.position, headline.in_title)
+    text = fast_text = _storable(join_blocks(main.blocks))
+    shown = set(main.blocks)  # a script may reveal what was chosen from a hidden box
+    page_text = _storable(join_blocks([block for block in layout.blocks if not block.box.hidden or block in shown]))
+    if extractor == "all-text":
+        text = page_text
+    elif extractor == "thorough" and len(layout.blocks) <= _MOST_THOROUGH_BLOCKS:
+        text = _storable(_thorough_text(document)) or fast_text
+    host = _HOST.search(url)
     return Content(
-        title=(" ".join(title.text.split())[:500] or None) if title else None,
-        description=article.description,
-        language=article.lang or language_header,
-        published_at=None,
-        text=page_text if extractor == "all-text" else article.text or page_text,
+        title=metadata.title or heading,
+        description=metadata.description,
+        language=choose_language(fast_text, metadata.language, language_header),
+        published_at=metadata.published_at,
+        text=text,
         page_text=page_text,
-        not_found=False,
+        not_found=is_not_found(metadata.title, heading, _own_opening(main)),
+        headline=headline.text and _storable(headline.text),
+        site=host[1] if host else None,
+        core_text="" if main.doubtful else fast_text,
+        side_text=_storable(join_blocks(main.aside)),
     )
+
+
+def _own_opening(main: MainText) -> str:
+    """Enough of the main text, less bare links, to tell an error page from one with something to say."""
+    own = (block for block in main.blocks if block.linked < 0.7 and block.box.role < Role.CHROME)
+    return "\n".join(block.text[:2000] for block in islice(own, 200))
+
+
+def _thorough_text(document: Document) -> str:
+    try:
+        import trafilatura
+    except ImportError as error:
+        raise UsageError("the thorough extractor needs trafilatura: pip install 'longline[thorough]'") from error
+    html = _storable(document.html)
+    if html.count("<") > _MOST_THOROUGH_TAGS:
+        return ""
+    try:
+        return trafilatura.extract(html, include_comments=False) or ""
+    except RecursionError:
+        return ""
+
+
+def _storable(text: str) -> str:
+    """PostgreSQL takes no NUL, and UTF-8 has no lone surrogates."""
+    if "\0" not in text:
+        if text.isascii():
+            return text
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            pass
+        else:
+            return text
+    return _UNSTORABLE.sub("\ufffd", text)

@@ -1,0 +1,185 @@
+"""One walk over a page's tree, which gives its blocks of text and the boxes that nest them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from turbohtml import Element, Node, Text
+
+from longline.parse.roles import Role, role_of
+
+MAX_ELEMENTS = 150_000  # what follows is read as plain text, so that the work for a page has a bound
+
+HEADINGS = frozenset(("h1", "h2", "h3", "h4", "h5", "h6"))
+CELLS = frozenset(("td", "th"))
+_LINES = frozenset(("li", "td", "th", "dt"))
+_BOXES = HEADINGS | frozenset(
+    "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure "
+    "footer form header hgroup legend li main menu nav ol p pre section summary table td th tr ul".split()
+)
+_UNSEEN = frozenset(
+    "annotation audio canvas datalist embed head iframe img input map noembed noframes noscript object rp rt script "
+    "select style svg template textarea title video".split()
+)
+_BREAK = "\0"  # stands for <br>; the parser lets no NUL through
+
+
+@dataclass(slots=True, eq=False)
+class Box:
+    """A block-level element. It holds the blocks from `start` up to `end`."""
+
+    node: Node
+    tag: str
+    role: Role
+    parent: "Box | None"
+    start: int
+    end: int = 0
+    hidden: bool = False  # itself or by an ancestor
+
+    def holds(self, position: int | None) -> bool:
+        return position is not None and self.start <= position < self.end
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """A paragraph, heading, list item, table cell or piece of code."""
+
+    text: str
+    box: Box
+    size: int  # in bytes of UTF-8, which weighs a Chinese character nearly like a word
+    linked: float  # the share of the text that is in links
+    marked: bool  # most of it is in inline elements that are no main text, such as a caption
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    blocks: list[Block]
+    boxes: list[Box]  # those that hold text, each after its descendants; the last is the whole page
+
+
+def read_layout(root: Node) -> Layout:
+    return _Walk().over(root)
+
+
+def join_blocks(blocks: Iterable[Block]) -> str:
+    """A blank line parts paragraphs, a line break list items and table rows, and a tab the cells of a row."""
+    parts = []
+    last: Box | None = None
+    for block in blocks:
+        box = block.box
+        if last is not None:
+            if box.tag not in _LINES or last.tag not in _LINES or box is last:
+                parts.append("\n\n")
+            else:
+                parts.append("\t" if box.tag in CELLS and box.parent is last.parent else "\n")
+        parts.append(block.text)
+        last = box
+    return "".join(parts)
+
+
+def _collapse(text: str) -> str:
+    text = text.strip()
+    if "\n" in text or "\t" in text or "\xa0" in text or "\r" in text or "  " in text:
+        return " ".join(text.split())
+    return text
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self.pieces: list[str] = []
+        self.linked = 0
+        self.marked = 0
+
+    def over(self, root: Node) -> Layout:
+        blocks, pieces = self.blocks, self.pieces
+        boxes = []
+        box = Box(root, "", Role.PLAIN, None, 0)
+        stack: list[tuple[Iterator[Node], Box, bool, bool]] = []
+        children, in_link, in_marked = iter(root), False, False
+        budget = MAX_ELEMENTS
+        while True:
+            for node in children:
+                if type(node) is Text:
+                    text = node.data
+                    if pieces or not text.isspace():
+                        pieces.append(text)
+                        if in_link:
+                            self.linked += len(text.strip()) + 1
+                        if in_marked:
+                            self.marked += len(text.strip())
+                    continue
+                if type(node) is not Element or (tag := node.tag) in _UNSEEN:
+                    continue
+                budget -= 1
+                if budget < 0:
+                    pieces += (_BREAK, _plain_text(node))
+                elif tag in _BOXES:
+                    if pieces:
+                        self.end_block(box)
+                    role = Role.PLAIN if tag == "body" else role_of(node, tag)
+                    inner = Box(node, tag, role, box, len(blocks), 0, box.hidden or role is Role.HIDDEN)
+                    stack.append((children, box, in_link, in_marked))
+                    box, children, in_marked = inner, iter(node), False
+                    if tag == "pre":
+                        self.add_code(node, box)
+                        children = iter(())
+                    break
+                elif tag == "br":
+                    if pieces:
+                        pieces.append(_BREAK)
+                elif tag == "hr":
+                    self.end_block(box)
+                elif (role := role_of(node, tag)) is not Role.HIDDEN:
+                    stack.append((children, box, in_link, in_marked))
+                    children = iter(node)
+                    in_link = in_link or (tag == "a" and node.attr("href") is not None)
+                    in_marked = in_marked or role > Role.CONTENT
+                    break
+            else:
+                closed = box
+                if stack:
+                    children, box, in_link, in_marked = stack.pop()
+                    if box is closed:
+                        continue
+                if pieces:
+                    self.end_block(closed)
+                closed.end = len(blocks)
+                if closed.parent is None:
+                    return Layout(blocks, [*boxes, closed])
+                if closed.end > closed.start:
+                    boxes.append(closed)
+
+    def end_block(self, box: Box) -> None:
+        raw = "".join(self.pieces)
+        if _BREAK in raw:
+            text = "\n".join(map(_collapse, raw.split(_BREAK))).strip()
+            while "\n\n\n" in text:
+                text = text.replace("\n\n\n", "\n\n")
+        else:
+            text = _collapse(raw)
+        if text:
+            linked = min(1.0, self.linked / len(text))
+            self.blocks.append(Block(text, box, _size(text), linked, self.marked > 0.7 * len(text)))
+        self.pieces.clear()
+        self.linked = self.marked = 0
+
+    def add_code(self, element: Element, box: Box) -> None:
+        for line_break in element.iter_elements("br"):
+            line_break.replace_with(Text("\n"))
+        for unseen in element.iter_elements(("script", "style", "button")):
+            unseen.decompose()
+        for line in element.iter_elements("div"):
+            if line.select_one("div") is None and not line.text.endswith("\n"):
+                line.append(Text("\n"))
+        if text := element.text.rstrip().lstrip("\n"):
+            self.blocks.append(Block(text, box, _size(text), 0.0, False))
+
+
+def _size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
+
+
+def _plain_text(element: Element) -> str:
+    for unseen in element.iter_elements(("script", "style", "template", "noscript")):
+        unseen.decompose()
+    return " ".join(element.strings)
