@@ -20,6 +20,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _HIGH_BYTE = re.compile(r"[\x80-\xff]")
 _SEED_SCHEME = re.compile(r"https?:|[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|\Z))", re.IGNORECASE)
 _SEED_USER = re.compile(r"(?:[a-z][a-z0-9+.-]*:[/\\]+|//)?[^/\\?#]*@", re.IGNORECASE)
+_NOT_IN_A_HOST = re.compile(r"[^a-z0-9._:-]")
 _SEED_PORT = re.compile(r"[^/\\?#]*:(\d+)(?:[/\\?#]|\Z)")
 
 
@@ -85,9 +86,10 @@ def resolve_seed(text: str) -> str:
             "a seed cannot hold an @ before its host: "
             "for a user and password, put an Authorization header in the host_headers setting"
         )
-    if _SEED_SCHEME.match(text):
-        return resolve(text, _NO_BASE)
-    return _resolve_bare(text.removeprefix("//"))
+    url = resolve(text, _NO_BASE) if _SEED_SCHEME.match(text) else _resolve_bare(text.removeprefix("//"))
+    if odd := _NOT_IN_A_HOST.search(host_of(url)):  # the standard allows these, but here they are a slip
+        raise BadUrl(f"not a URL: its host holds {odd[0]!r}")
+    return url
 
 
 def _resolve_bare(text: str) -> str:
