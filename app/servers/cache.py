@@ -27,7 +27,10 @@ class Package:
 def cache_folder() -> Path:
     if os.path.isabs(chosen := os.environ.get("XDG_CACHE_HOME", "")):
         return Path(chosen, "longline", "servers")
-    if not os.path.isabs(home := os.path.expanduser("~")):
+    home = os.path.expanduser("~")
+    if os.geteuid() == 0 and os.path.isdir(home) and os.stat(home).st_uid != 0:
+        home = os.path.expanduser("~root")  # sudo may keep HOME, and root's files there would lock its owner out
+    if not os.path.isabs(home):
         raise LonglineError("this user has no home folder to keep the servers' programs in: set XDG_CACHE_HOME")
     return Path(home, "Library/Caches" if sys.platform == "darwin" else ".cache", "longline", "servers")
 

@@ -15,6 +15,15 @@ from longline.servers.logs import cause_in
 
 SUPERUSER = "longline"
 
+# The C locale exists everywhere, and orders indexes alike on every machine that the folder may move to.
+INITDB_OPTIONS = (
+    "--encoding=UTF8",
+    "--locale=C",
+    f"--username={SUPERUSER}",
+    "--auth-local=trust",
+    "--auth-host=reject",
+)
+
 # Archives and object stores drop empty folders.
 OFTEN_EMPTY = (
     *("pg_commit_ts", "pg_dynshmem", "pg_logical/mappings", "pg_logical/snapshots", "pg_notify", "pg_replslot"),
@@ -72,16 +81,19 @@ def major_version(layout: Layout) -> int | None:
 
 def create(layout: Layout, postgres: Path, identity: Identity, lock: Lock, cancelled: threading.Event) -> None:
     """Make the cluster under another name, so that one with the real name is always whole."""
+    from longline.servers import blank  # zipfile is slow to import, and needed once in a folder's life
+
     folder = layout.unfinished_cluster
-    if folder.exists():
-        shutil.rmtree(folder)
-    _make_folder(folder, identity)
-    # The C locale exists everywhere, and orders indexes alike on every machine that the folder may move to.
-    options = ["--encoding=UTF8", "--locale=C", f"--username={SUPERUSER}", "--auth-local=trust", "--auth-host=reject"]
-    command = identity.command([postgres.with_name("initdb"), "--pgdata", folder, "--no-sync", *options])
-    status, output = run_job(command, server_environment(), lock.descriptor, cancelled)
-    if status != 0:
-        raise LonglineError(f"cannot create the database in {layout.postgres}: {cause_in(output, status)}")
+    _remove(folder)
+    if not blank.unpack(postgres, INITDB_OPTIONS, folder):
+        _remove(folder)
+        _make_folder(folder, identity)
+        command = identity.command([postgres.with_name("initdb"), "--pgdata", folder, "--no-sync", *INITDB_OPTIONS])
+        status, output = run_job(command, server_environment(), lock.descriptor, cancelled)
+        if status != 0:
+            raise LonglineError(f"cannot create the database in {layout.postgres}: {cause_in(output, status)}")
+        if layout.postgres.stat().st_uid == os.geteuid():
+            blank.keep(postgres, INITDB_OPTIONS, folder)  # never from a folder that another user could have changed
     with (folder / "postgresql.conf").open("a") as configuration:
         configuration.write("include 'longline.conf'\n")
     sync_tree(folder)
@@ -105,3 +117,8 @@ def _make_folder(folder: Path, identity: Identity) -> None:
     folder.mkdir(0o700)
     if identity.file_owner != os.geteuid():
         os.chown(folder, identity.file_owner, identity.gid)
+
+
+def _remove(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)

@@ -11,7 +11,11 @@ from longline.servers.files import open_private
 LARGEST_LOG = 10_000_000
 LONGEST_CAUSE = 300
 NEARLY_FULL = 1_000_000
-FAILURE = re.compile(r"(?:FATAL|PANIC|error): +(.+)|# (Failed .+)")
+FAILURE = re.compile(
+    r"(?:FATAL|PANIC|error): +(.+)"
+    r"|LOG: +((?:invalid value for|unrecognized configuration) parameter .+|syntax error in file .+)"
+    r"|# (Failed .+)"  # Redis
+)
 # Clients that knock too early cause these; they are not why a server failed.
 HARMLESS = "the database system is"
 
@@ -33,7 +37,7 @@ def cause_in(output: str, status: int) -> str:
     lines = [line.strip() for line in output.splitlines() if line.strip() and HARMLESS not in line]
     for line in lines:
         if match := FAILURE.search(line):
-            return (match[1] or match[2])[:LONGEST_CAUSE]
+            return (match[1] or match[2] or match[3])[:LONGEST_CAUSE]
     if status < 0:
         return f"ended by signal {-status}, {signal.strsignal(-status)}"
     return lines[-1][:LONGEST_CAUSE] if lines else f"exit status {status}"

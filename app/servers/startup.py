@@ -29,6 +29,7 @@ def prepare(layout: Layout, notify: Callable[[str], None], cancelled: threading.
         hand_over(layout, identity)
         if major is None:
             cluster.create(layout, postgres, identity, lock, cancelled)
+            hand_over(layout, identity)
         cluster.prepare(layout, identity)
     folder = sockets.choose_folder(layout, identity.socket_folder_owner)
     return Plan(str(postgres), str(redis), str(folder), identity)

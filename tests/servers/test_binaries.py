@@ -11,7 +11,7 @@ import pytest
 from rattler import Subdir
 
 from longline.errors import LonglineError
-from longline.servers import binaries
+from longline.servers import binaries, blank
 from longline.servers.cache import Package, cache_folder, cached_programs
 
 NEVER = threading.Event()
@@ -112,3 +112,21 @@ def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     with pytest.raises(LonglineError, match="Not a directory; set XDG_CACHE_HOME"):
         cached_programs(binaries.REDIS_PACKAGE, print, NEVER)
+
+
+def test_a_blank_cluster_is_used_only_while_it_is_whole_and_of_the_same_program(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (program := tmp_path / "postgres").write_text("15.1")
+    (tmp_path / "made" / "empty").mkdir(parents=True)
+    (tmp_path / "made" / "table").write_text("some rows")
+    assert not blank.unpack(program, ["-x"], tmp_path / "before")
+    blank.keep(program, ["-x"], tmp_path / "made")
+    assert blank.unpack(program, ["-x"], tmp_path / "whole")
+    assert sorted(path.name for path in (tmp_path / "whole").iterdir()) == ["empty", "table"]
+    assert not blank.unpack(program, ["-y"], tmp_path / "other-options")
+    (archive,) = cache_folder().glob("*.zip")
+    archive.write_bytes(archive.read_bytes().replace(b"some rows", b"some cows"))
+    assert not blank.unpack(program, ["-x"], tmp_path / "damaged")
+    blank.keep(program, ["-x"], tmp_path / "made")
+    program.write_text("15.10")
+    assert not blank.unpack(program, ["-x"], tmp_path / "upgraded")

@@ -62,7 +62,7 @@ def test_commits_survive_a_kill_of_everything_even_if_the_pid_is_reused(data):
         assert sql(servers.database_url, "SELECT count(*) FROM kept") == [(1000,)]
 
 
-def test_a_kill_while_the_database_is_made_leaves_no_half_of_one(tmp_path):
+def test_a_kill_while_the_database_is_made_leaves_no_half_of_one(tmp_path, empty_cache):
     with command(tmp_path) as crashed:
         wait_until((Layout(tmp_path).unfinished_cluster / "global" / "pg_control").exists)
         kill_everything(crashed)

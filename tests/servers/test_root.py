@@ -36,12 +36,15 @@ def test_a_folder_in_a_closed_parent_opens_by_either_method(data, monkeypatch):
         assert Layout(data).postgres.stat().st_uid == 0
 
 
-def test_a_database_is_made_where_namespaces_are_forbidden(tmp_path, monkeypatch):
+def test_a_database_is_made_where_namespaces_are_forbidden(tmp_path, monkeypatch, empty_cache):
     Layout(tmp_path).create()
     allow_only("capability", tmp_path, monkeypatch)
     with PrivateServers(tmp_path) as servers:
         assert both_answer(servers)
         assert 0 not in postmaster(tmp_path).uids()
+    assert list(empty_cache.rglob("blank-*.zip"))
+    with PrivateServers(tmp_path / "from-the-blank") as servers:
+        assert sql(servers.database_url, "CREATE TABLE t (x int)", "SELECT count(*) FROM t") == [(0,)]
 
 
 def test_with_neither_method_a_closed_parent_is_a_clear_error(data, monkeypatch):
