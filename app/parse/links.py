@@ -40,7 +40,7 @@ class PageLinks:
         self.feeds: dict[str, str] = {}
         self.metas: list[tuple[str, str]] = []
         self.refreshes: list[tuple[Refresh, str]] = []  # each with the URL it leads to
-        self.cut: str | None = None
+        self._full = False
         self._url = url
         self._own_id = url_id(url)
         self._charset = charset
@@ -52,6 +52,12 @@ class PageLinks:
     def bad_links(self) -> int:
         return len(self._header_targets.bad | self._targets.bad)
 
+    @property
+    def cut(self) -> str | None:
+        if self._full:
+            return f"links cut at {self._max_links:,}"
+        return f"links cut at {MAX_LINK_CHARACTERS:,} characters" if self._targets.exhausted else None
+
     def read_headers(self, link_values: Sequence[str], refresh_values: Sequence[str]) -> None:
         """Call this first: a header's links resolve against the page's URL, whatever its base."""
         for value in refresh_values:
@@ -62,10 +68,15 @@ class PageLinks:
     def read_elements(self, elements: Sequence[tuple[str, Element]]) -> None:
         """Read the page's `LINK_TAGS`, each with its tag."""
         self._targets = Targets(self._base(elements), self._charset)
+        known, find = self._targets.known.get, self._targets.find
         for tag, element in elements:
-            if tag == "a" or tag == "area":
-                if self.cut is None:
-                    self._add_anchor(element)
+            if tag == "a" or tag == "area":  # nine links in ten, so this branch makes as few calls as it can
+                if self._full or (href := element.attr("href") or _unusual_href(element)) is None:
+                    continue
+                if target := known(href) or find(href):
+                    rel = element.attr("rel")
+                    if self._add(target, not rel or "nofollow" not in _relations(rel)) and self._with_anchors:
+                        self._add_anchor_text(target[0], element)
             elif tag == "link":
                 self._add_relation(element.attr("href"), element.attr("rel") or "", element.attr("type") or "")
             elif tag == "meta":
@@ -83,10 +94,7 @@ class PageLinks:
         return self._url
 
     def _find(self, href: str | None) -> Target | None:
-        if href and self._targets.characters_left < 0:
-            self.cut = self.cut or f"links cut at {MAX_LINK_CHARACTERS:,} characters"
-            return None
-        return self._targets.find(href) if href else None
+        return (self._targets.known.get(href) or self._targets.find(href)) if href else None
 
     def _add(self, target: Target, follow: bool = True) -> bool:
         key, url = target
@@ -100,20 +108,14 @@ class PageLinks:
                 self.links[key] = url
             return True
         if len(self.links) + len(self.nofollow) >= self._max_links:
-            self.cut = self.cut or f"links cut at {self._max_links:,}"
+            self._full = True
             return False
         (self.links if follow else self.nofollow)[key] = url
         return True
 
-    def _add_anchor(self, element: Element) -> None:
-        if (href := element.attr("href")) is None and (href := element.attr("xlink:href")) is None:
-            return
-        if not (target := self._find(href or "#")):  # an empty href leads to the base
-            return
-        rel = element.attr("rel")
-        added = self._add(target, not rel or "nofollow" not in _relations(rel))
-        if added and self._with_anchors and target[0] not in self.anchors and (text := _anchor_text(element)):
-            self.anchors[target[0]] = text
+    def _add_anchor_text(self, key: str, element: Element) -> None:
+        if key not in self.anchors and (text := _anchor_text(element)):
+            self.anchors[key] = text
 
     def _add_relation(self, href: str | None, rel: str, media_type: str) -> None:
         relations = _relations(rel)
@@ -138,6 +140,11 @@ class PageLinks:
     def _add_refresh(self, value: str) -> None:
         if (refresh := read_refresh(value)) and (target := self._find(refresh.href)) and self._add(target):
             self.refreshes.append((refresh, target[1]))
+
+
+def _unusual_href(element: Element) -> str | None:
+    """An empty href, which leads to the base, or SVG's older spelling."""
+    return "" if element.attr("href") is not None else element.attr("xlink:href")
 
 
 def _relations(rel: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from itertools import islice
 
 from turbohtml import Document
@@ -23,7 +23,6 @@ _MAX_SIGNPOST_TEXT = 500
 
 _TAGS_AND_TEMPLATE = (*LINK_TAGS, "template")
 _EMPTY_XHTML_ELEMENT = re.compile(r"<(iframe|script|style|textarea|title)\b([^<>]*+)(?<=/)>")
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +94,7 @@ def assemble(
     found.read_headers(_url_values(source.headers, "link"), _url_values(source.headers, "refresh"))
     found.read_elements(elements)
     rules = robot_rules(found.metas, source.headers.get_all("x-robots-tag"), options.token)
-    content = _storable(read_content())
+    content = read_content()
     return ParsedPage(
         charset=source.charset,
         links={} if rules.nofollow else found.links,
@@ -144,12 +143,3 @@ def _binding_refreshes(source: Source) -> set[Refresh | None]:
             if values.get("http-equiv", "").strip().lower() == "refresh":
                 refreshes.add(read_refresh(values.get("content", "")))
     return refreshes
-
-
-def _storable(content: Content) -> Content:
-    """Decoding leaves no NUL or lone surrogate, but a page's JSON metadata can spell one with an escape."""
-    for field in fields(content):
-        value = getattr(content, field.name)
-        if isinstance(value, str) and not field.name.endswith("text") and _UNSTORABLE.search(value):
-            content = replace(content, **{field.name: _UNSTORABLE.sub("", value)})  # type: ignore[arg-type]
-    return content

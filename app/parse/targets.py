@@ -1,56 +1,71 @@
 """Resolve and key the links of one page, remembering those that a site repeats on every page."""
 
+import re
 from functools import lru_cache
 
-from longline.urls.keys import url_id
+from longline.urls.keys import canonical, key_hash, url_id
 from longline.urls.resolve import BadUrl, OtherScheme, origin_of, resolve
 
 MAX_HREF_LENGTH = 65_536  # far past any URL worth a stated refusal
 MAX_LINK_CHARACTERS = 4_000_000  # for one page: a long base would otherwise be copied into every link
-_MAX_REMEMBERED_LENGTH = 400
+
+_REMEMBERED_SITES = 32
+_REMEMBERED_LINKS = 2000  # for each site
+_MAX_REMEMBERED_LENGTH = 250
+
+# A path that neither resolving nor the canonical form changes, as most are.
+_is_plain_path = re.compile(r"(?:/(?![./])[\w.~,=+:@-]*+)++", re.ASCII).fullmatch
 
 Target = tuple[str, str]  # the url_id and the URL
 
 
-def _target(href: str, base: str, encoding: str) -> Target:
-    url = resolve(href, base, encoding)
-    return url_id(url), url
-
-
-_remembered_target = lru_cache(maxsize=16_384)(_target)
+@lru_cache(maxsize=_REMEMBERED_SITES)
+def _known_links(origin: str, encoding: str) -> dict[str, Target]:
+    return {}
 
 
 class Targets:
-    """Finds where hrefs lead from one base, and counts the malformed ones."""
+    """Finds where hrefs lead from one base, and notes the malformed ones."""
 
     def __init__(self, base: str, encoding: str) -> None:
-        self.bad: set[str] = set()
-        self.characters_left = MAX_LINK_CHARACTERS
         self._base = base
-        self._root = origin_of(base) + "/"
         self._encoding = encoding
+        self._origin = origin_of(base)
+        self._key_origin = canonical(self._origin + "/")[:-1]
+        self._host_hash = url_id(self._origin + "/")[:16]
+        self._characters = 0
+        self.exhausted = False
+        self.bad: set[str] = set()
+        self.known = _known_links(self._origin, encoding)  # hrefs that lead to one place from any page of the site
+        if len(self.known) >= _REMEMBERED_LINKS:
+            self.known.clear()
 
     def find(self, href: str) -> Target | None:
-        """Where `href` leads; None if it is malformed or not on the web."""
+        """Where `href` leads; None if it is malformed or not on the web, or the page is over its limit."""
+        if self._characters > MAX_LINK_CHARACTERS:
+            self.exhausted = True
+            return None
         if len(href) > MAX_HREF_LENGTH:
             if not href[:64].lstrip().lower().startswith(("data:", "javascript:")):
                 self.bad.add(href)
             return None
-        # Give the cache only as much of the base as matters, so that other pages find the entry.
-        if href.startswith(("https://", "http://")):
-            base = ""
-        elif href[:1] == "/":
-            base = self._root
+        if _is_plain_path(path := href.removeprefix(self._origin)):
+            url = self._origin + path
+            target = self._host_hash + key_hash(self._key_origin + path), url
         else:
-            base = self._base
-            if href[:1] == "#":
-                href = "#"
-        length = len(href) + len(base)
-        self.characters_left -= length
-        try:
-            return (_remembered_target if length <= _MAX_REMEMBERED_LENGTH else _target)(href, base, self._encoding)
-        except OtherScheme:
-            return None
-        except BadUrl:
-            self.bad.add(href)
-            return None
+            try:
+                url = resolve(href, self._base, self._encoding)
+            except BadUrl as error:
+                self._characters += len(self._base)
+                if not isinstance(error, OtherScheme):
+                    self.bad.add(href)
+                return None
+            target = url_id(url), url
+        self._characters += len(url)
+        if (
+            len(href) + len(url) <= _MAX_REMEMBERED_LENGTH
+            and len(self.known) < _REMEMBERED_LINKS
+            and href.startswith(("/", "https://", "http://"))
+        ):
+            self.known[href] = target
+        return target

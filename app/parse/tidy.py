@@ -12,8 +12,8 @@ from longline.parse.limits import MAX_DEPTH, first_tags
 from longline.parse.markup import Kind, attributes, tokens, unescape_text
 
 # Beautiful Soup takes some 30 times as long over a tag as the fast parser does.
-MAX_SOUP_TAGS = 50_000
-MAX_SOUP_DETAILS = 200_000  # attributes and ampersands, each of which costs a call
+MAX_SOUP_TAGS = 30_000
+MAX_SOUP_DETAILS = 100_000  # attributes and ampersands, each of which costs a call
 
 
 def _names(names: str) -> frozenset[str]:

@@ -12,8 +12,8 @@ from longline.urls.resolve import host_of
 
 _UNRESERVED = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~")
 # An escape, or a character that RFC 3986 wants escaped. Which of the latter browsers escape changes over the years.
-_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~!$&'()*+,;=:@/?-]")
-_is_own_key = re.compile(r"https?://[a-z0-9.:-]*+(?<!\.)(?:/[\w./~,=+:@-]*+)", re.ASCII).fullmatch
+_ESCAPE = re.compile(r"[^A-Za-z0-9._~!$&'()*+,;=:@/?-](?:(?<=%)[0-9A-Fa-f]{2})?")
+_is_own_key = re.compile(r"https?://[a-z0-9.-]++(?<!\.)(?::\d++)?/[\w./~,=+:@-]*+", re.ASCII).fullmatch
 
 _TRACKING_PREFIXES = ("utm_", "mtm_", "hsa_")
 _TRACKING = """
@@ -33,7 +33,7 @@ _ASP_NET_SESSION = re.compile(r"/\((?:[AX]\([\w-]+\))*S\([a-z0-9]{24}\)(?:F\([\w
 
 def canonical(url: str) -> str:
     """The form that all spellings of a resolved URL share. It is only a key: the site may not answer to it."""
-    if "?" not in url and ".:" not in url and _is_own_key(url):
+    if _is_own_key(url):
         return url
     slash = url.find("/", 8)
     origin, target = (url[:slash], url[slash:]) if slash > 0 else (url, "/")
@@ -80,12 +80,12 @@ def _is_dropped(name: str, value: str) -> bool:
 
 def host_id(host: str) -> int:
     """A signed 64-bit hash of a host as `host_of` gives it."""
-    return host_id_of(_hash(host))
+    return host_id_of(key_hash(host))
 
 
 def url_id(url: str) -> str:
     """32 hex digits for a resolved URL: its host's hash, so that a host's rows lie together, then its own."""
-    return _origin_hash(url[: url.find("/", 8) + 1] or url) + _hash(canonical(url))
+    return _origin_hash(url[: url.find("/", 8) + 1] or url) + key_hash(canonical(url))
 
 
 def host_id_of(url_id: str) -> int:
@@ -102,10 +102,11 @@ def short_id(url_id: str) -> str:
     return b32encode(bits.to_bytes(10)).decode().lower()
 
 
-def _hash(text: str) -> str:
+def key_hash(text: str) -> str:
+    """16 hex digits for a host or a canonical URL."""
     return blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 @lru_cache(maxsize=4096)
 def _origin_hash(origin: str) -> str:
-    return _hash(host_of(origin))
+    return key_hash(host_of(origin))

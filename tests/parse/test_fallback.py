@@ -51,8 +51,8 @@ def test_deep_nesting_is_flattened_and_loses_nothing():
 @pytest.mark.parametrize(
     ("unit", "count", "kept", "note"),
     [
-        ("<br>", 50_001, 50_000, "page cut at 50,000 tags"),
-        ("<br>" + "&" * 1000, 300, 201, "page cut at 200,000 attributes and ampersands"),
+        ("<br>", 30_001, 30_000, "page cut at 30,000 tags"),
+        ("<br>" + "&" * 1000, 300, 101, "page cut at 100,000 attributes and ampersands"),
     ],
     ids=["tags", "ampersands"],
 )

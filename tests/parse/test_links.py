@@ -1,11 +1,15 @@
-"""Every case runs through both parsers."""
+"""Each page here runs through both parsers."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from longline.fetch.headers import Headers
 from longline.parse.fallback import parse_with_soup
 from longline.parse.page import ParseOptions, parse_page
+from longline.parse.targets import Targets
 from longline.urls.keys import url_id
+from longline.urls.resolve import BadUrl, resolve_in_full
 
 ORIGIN = "http://a.test"
 
@@ -174,3 +178,18 @@ def test_no_nul_or_lone_surrogate_comes_out(parse):
     page = parse(rb'<script type="application/ld+json">{"@type":"Article","headline":"a\u0000\ud800b"}</script>')
     assert "\\x00" not in repr(page)
     assert "\\ud800" not in repr(page)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(
+    st.sampled_from([ORIGIN, "https://a.test.:81"]),
+    st.lists(st.sampled_from([*"///.?#;:%a~é", ORIGIN, "https://a.test.:81"]), max_size=6).map("".join),
+)
+def test_shortcuts_and_remembered_links_change_no_result(origin, href):
+    for base in f"{origin}/one/?q", f"{origin}/two/":
+        try:
+            url = resolve_in_full(href, base)
+        except BadUrl:
+            url = None
+        found = Targets(base, "utf-8")
+        assert (found.known.get(href) or found.find(href)) == (url and (url_id(url), url))
