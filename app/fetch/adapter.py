@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import BaseAdapter
@@ -19,13 +20,12 @@ from longline.fetch.transport import Transport
 # What requests has no attribute for travels as a header, and so survives a cache.
 CUT_HEADER = "X-Crawler-Cut"
 ADDRESS_HEADER = "X-Crawler-Address"
+LOCATION_HEADER = "X-Crawler-Location"  # requests-cache rewrites Location itself, and raises on some values
 
 # A session adds these by itself, Authorization from .netrc among them.
 _NOT_FROM_SESSIONS = frozenset({"user-agent", "accept-encoding", "connection", "authorization", "proxy-authorization"})
 # The body is handed over decoded. Vary goes since our requests never vary, and `Vary: *` would defeat the cache.
-_NOT_FOR_SESSIONS = frozenset(
-    {"content-encoding", "content-length", "transfer-encoding", "vary", CUT_HEADER.lower(), ADDRESS_HEADER.lower()}
-)
+_NOT_FOR_SESSIONS = ("content-encoding", "content-length", "transfer-encoding", "vary", "x-crawler-")
 
 
 class _UnfollowedResponse(requests.Response):
@@ -90,6 +90,8 @@ def from_session(response: requests.Response) -> Response:
     """A session's response, fresh or cached, as ours. Its head is rebuilt and its raw body is the decoded one."""
     fields = CaseInsensitiveDict(response.headers)
     cut, address = fields.pop(CUT_HEADER, None), fields.pop(ADDRESS_HEADER, "")
+    if LOCATION_HEADER in fields:
+        fields["Location"] = fields.pop(LOCATION_HEADER)
     lines = [f"HTTP/1.1 {response.status_code} ", *(f"{name}: {value}" for name, value in fields.items()), "", ""]
     head, body = "\r\n".join(lines).encode("latin-1"), response.content or b""
     headers = Headers(fields.items())
@@ -97,8 +99,14 @@ def from_session(response: requests.Response) -> Response:
 
 
 def _for_session(response: Response, request: requests.PreparedRequest) -> requests.Response:
-    names = {name.lower(): name for name, _ in response.headers if name.lower() not in _NOT_FOR_SESSIONS}
+    names = {name.lower(): name for name, _ in response.headers if not name.lower().startswith(_NOT_FOR_SESSIONS)}
     fields = {name: response.headers.get(name) or "" for name in names.values()}
+    if "location" in names:
+        fields[LOCATION_HEADER] = location = fields[names["location"]]
+        try:
+            urlsplit(location)
+        except ValueError:
+            del fields[names["location"]]
     fields[ADDRESS_HEADER] = response.address
     if response.cut:
         fields[CUT_HEADER] = response.cut

@@ -82,7 +82,7 @@ class TlsStream:
     def __init__(self, below: "Stream", context: ssl.SSLContext, host: str, deadline: float) -> None:
         self._below = below
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host.strip("[]").rstrip("."))
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
         self._drive(self._tls.do_handshake, deadline)
 
     def send(self, data: bytes, deadline: float) -> None:

@@ -13,6 +13,18 @@ from longline.fetch.target import Target
 from longline.fetch.wire import ResponseReader
 
 CONNECT_SECONDS = 5.0  # for an address that is not the last one left
+_LASTING_TLS_FAULTS = frozenset(
+    {
+        "wrong version number",
+        "record layer failure",
+        "unsupported protocol",
+        "tlsv1 alert protocol version",
+        "tlsv1 unrecognized name",
+        "sslv3 alert handshake failure",
+        "ssl/tls alert handshake failure",
+        "dh key too small",
+    }
+)
 
 
 class Dialer:
@@ -25,7 +37,8 @@ class Dialer:
         self._permits = permits
         self._addresses: dict[str, list[str]] = {}
 
-    def addresses(self, host: str, deadline: float) -> list[str]:
+    def addresses(self, target: Target, deadline: float) -> list[str]:
+        host = target.name
         if host not in self._addresses:
             found = self._resolver.resolve(host, deadline - time.monotonic())
             refused = [ip for ip in found if not self._permits(host, ip)]
@@ -37,7 +50,7 @@ class Dialer:
 
     def open(self, target: Target, deadline: float) -> Stream:
         """Afterwards the address that answered is the first of the host's addresses."""
-        addresses = self.addresses(target.host, deadline)
+        addresses = self.addresses(target, deadline)
         if self.proxy:
             stream = self._through_proxy(self.proxy, target, deadline)
         else:
@@ -47,7 +60,7 @@ class Dialer:
 
     def _through_proxy(self, proxy: Target, target: Target, deadline: float) -> Stream:
         try:
-            addresses = self._resolver.resolve(proxy.host, deadline - time.monotonic())
+            addresses = self._resolver.resolve(proxy.name, deadline - time.monotonic())
             stream = self._secured(_connect(addresses, proxy, deadline)[0], proxy, deadline)
         except FetchError as error:
             raise FetchError("proxy", f"cannot reach the proxy: {error.detail}", transient=True) from None
@@ -77,7 +90,7 @@ class Dialer:
         if target.scheme != "https":
             return stream
         try:
-            return TlsStream(stream, tls_context(self._options.ca_file), target.host, deadline)
+            return TlsStream(stream, tls_context(self._options.ca_file), target.name, deadline)
         except BaseException as error:
             stream.close()
             if isinstance(error, OSError):
@@ -95,20 +108,6 @@ def network_error(error: OSError, when: str) -> FetchError:
         lasting = isinstance(error, ssl.SSLCertVerificationError) or _describe(error) in _LASTING_TLS_FAULTS
         return FetchError("tls", detail, transient=not lasting)
     return FetchError("connection", detail, transient=True)
-
-
-_LASTING_TLS_FAULTS = frozenset(
-    {
-        "wrong version number",
-        "record layer failure",
-        "unsupported protocol",
-        "tlsv1 alert protocol version",
-        "tlsv1 unrecognized name",
-        "sslv3 alert handshake failure",
-        "ssl/tls alert handshake failure",
-        "dh key too small",
-    }
-)
 
 
 def _describe(error: OSError) -> str:

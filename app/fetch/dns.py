@@ -65,7 +65,7 @@ class Resolver:
             answer = self._look_up(name, min(timeout, LOOKUP_SECONDS))
             self._remember(name, answer)
         if not answer.addresses:
-            raise FetchError("dns", f"{name}: {answer.problem}", answer.transient)
+            raise FetchError("dns", f"{answer.problem}: {name}", answer.transient)
         return answer.addresses
 
     def _recall(self, name: str) -> _Answer | None:
@@ -105,7 +105,7 @@ class Resolver:
         except dns.resolver.NXDOMAIN:
             return _Answer((), NO_SUCH_NAME_TTL, "no such name")
         except dns.resolver.NoAnswer:
-            return _Answer((), NO_SUCH_NAME_TTL, "the name has no address")
+            return _Answer((), NO_SUCH_NAME_TTL, "no address for this name")
         except (dns.exception.SyntaxError, dns.name.NameTooLong, dns.name.IDNAException):
             return _Answer((), NO_SUCH_NAME_TTL, "not a valid host name")
         except dns.exception.Timeout:

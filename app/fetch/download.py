@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from longline.fetch.decoding import Decoded, coded_limit, declared_codings, decode, decode_body
 from longline.fetch.errors import FetchError
-from longline.fetch.headers import Headers, rename_fields
+from longline.fetch.headers import Headers, rename_fields, with_field
 from longline.fetch.response import Cut, Response
 from longline.fetch.sniff import HTML_TYPES, SNIFF_BYTES, declared_type, sniff
 from longline.fetch.wire import Head, ResponseReader, TooManyChunks
@@ -15,7 +15,6 @@ from longline.fetch.wire import Head, ResponseReader, TooManyChunks
 MAX_ERROR_BODY_BYTES = 65_536
 ERROR_BODY_SECONDS = 2.0
 _SECOND_LOOK_BYTES = 131_072  # a body declared as HTML is checked early only if it is long: that decodes twice
-_ENOUGH_TO_SNIFF = 256
 
 
 def download(reader: ResponseReader, head: Head, url: str, address: str, max_bytes: int, html_only: bool) -> Response:
@@ -30,7 +29,7 @@ def download(reader: ResponseReader, head: Head, url: str, address: str, max_byt
         _drain_what_has_arrived(reader, pieces)
         return _without_body(head, url, address, media_type, reader.notes)
 
-    first_look = (_SECOND_LOOK_BYTES if media_type else _ENOUGH_TO_SNIFF) if must_be_html else None
+    first_look = (_SECOND_LOOK_BYTES if media_type else SNIFF_BYTES) if must_be_html else None
     raw, cut = _collect(pieces, head.headers, max_bytes, first_look)
     decoded = decode(raw, head.headers, max_bytes)
     if success and decoded.ending == "corrupt" and not decoded.body and cut is None:
@@ -44,7 +43,7 @@ def download(reader: ResponseReader, head: Head, url: str, address: str, max_byt
     elif decoded.ending != "whole":
         cut = cut or "disconnect"
     # Of a body that broke off in its first bytes nothing can be said, except that it is worth another try.
-    can_be_judged = cut in (None, "length") or len(decoded.body) >= _ENOUGH_TO_SNIFF
+    can_be_judged = cut in (None, "length") or len(decoded.body) >= SNIFF_BYTES
     if must_be_html and can_be_judged and (sniffed := sniff(head.headers, decoded.body)) not in HTML_TYPES:
         return _without_body(head, url, address, sniffed, reader.notes)
     archived = _head_for_archive(head, raw, decoded)
@@ -65,7 +64,7 @@ def _collect(
                 return bytes(raw), "length"
             if next_look is not None and len(raw) >= next_look:
                 start = decode_body(bytes(raw), headers, SNIFF_BYTES)
-                next_look = 2 * len(raw) if len(start) < _ENOUGH_TO_SNIFF else None
+                next_look = 2 * len(raw) if len(start) < SNIFF_BYTES else None
                 if next_look is None and sniff(headers, start) not in HTML_TYPES:
                     return bytes(raw), "length"
     except TooManyChunks:
@@ -94,7 +93,9 @@ def _head_for_archive(head: Head, raw: bytes, decoded: Decoded) -> bytes:
         misleading.append("Transfer-Encoding")
     if head.headers.get("content-length") not in (None, str(len(raw))):
         misleading.append("Content-Length")
-    # It stays wherever `decode_body` needs it to come to the same result.
-    if "content-encoding" in head.headers and not decoded.codings and decoded.ending != "corrupt":
-        misleading.append("Content-Encoding")
-    return rename_fields(head.raw, misleading)
+    applied = list(reversed(decoded.codings))
+    # Of a corrupt body the true coding is not known, and `decode_body` must come to the same result again.
+    if head.headers.tokens("content-encoding") == applied or decoded.ending == "corrupt":
+        return rename_fields(head.raw, misleading)
+    renamed = rename_fields(head.raw, [*misleading, "Content-Encoding"])
+    return with_field(renamed, "Content-Encoding", ", ".join(applied)) if applied else renamed

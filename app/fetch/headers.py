@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 
+_MAX_CONTENT_TYPE = 1024
 _FIELD_NAME = re.compile(TOKEN)
 _STATUS_LINE = re.compile(rb"HTTP(?:/\S*)?[ \t]*([0-9]{0,4})", re.IGNORECASE)
 _MEDIA_TYPE = re.compile(rf"[ \t]*({TOKEN}/{TOKEN})(?=[ \t;(]|$)")
@@ -40,7 +41,7 @@ class Headers:
         """The Content-Type that counts, by the Fetch standard: the last valid one, with an earlier twin's charset."""
         chosen, essence, charset = None, None, ""
         for value in self._values.get("content-type", ()):
-            for item in _LIST_ITEM.findall(value):
+            for item in _LIST_ITEM.findall(value, 0, _MAX_CONTENT_TYPE):
                 match = _MEDIA_TYPE.match(item)
                 if match is None or match[1] == "*/*":
                     continue
@@ -87,22 +88,27 @@ def parse_head_with_notes(head: bytes) -> tuple[int, Headers, list[str]]:
     if match is None or (match[1] and not 100 <= int(match[1]) <= 999):
         raise ValueError(f"not an HTTP status line: {status_line[:40]!r}")
     notes = set() if match[1] else {"status code missing"}
-    fields: list[tuple[str, str]] = []
+    fields: list[tuple[str, list[str]]] = []  # a value may be folded over several lines
     continuable = False
     for raw_line in filter(None, lines):
         line = raw_line.decode("latin-1")
         if line[0] in " \t" and continuable:
-            name, value = fields[-1]
-            fields[-1] = name, (value + " " + line.strip(" \t")).strip(" ")
+            fields[-1][1].append(line.strip(" \t"))
             continue
         written_name, colon, value = line.partition(":")
         name = written_name.rstrip(" \t")
         continuable = bool(colon and _FIELD_NAME.fullmatch(name))
         if continuable:
-            fields.append((name, value.strip(" \t")))
+            fields.append((name, [value.strip(" \t")]))
         if not continuable or name != written_name:
             notes.add("malformed header line")
-    return int(match[1] or 200), Headers(fields), sorted(notes)
+    headers = Headers([(name, " ".join(parts).strip(" ")) for name, parts in fields])
+    return int(match[1] or 200), headers, sorted(notes)
+
+
+def with_field(head: bytes, name: str, value: str) -> bytes:
+    """The head with one more field at its end."""
+    return head.rstrip(b"\r\n") + f"\r\n{name}: {value}\r\n\r\n".encode("latin-1")
 
 
 def rename_fields(head: bytes, names: Iterable[str]) -> bytes:

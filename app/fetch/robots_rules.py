@@ -1,10 +1,11 @@
 """robots.txt after RFC 9309, with Crawl-delay and Sitemap."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 MAX_ROBOTS_BYTES = 512_000  # the 500 KiB that the RFC asks for
+MAX_MATCH_STEPS = 10_000_000  # candidate rules times the URL's length; a fetch worker stands still meanwhile
 _MAX_QUOTED_RULE = 200
 
 _PARTIAL_BOM = re.compile(rb"\A\xef(?:\xbb\xbf?)?")
@@ -19,7 +20,8 @@ _KEYS = {
 _PRODUCT = re.compile(rb"\*(?!\S)|[a-z0-9_-]*")
 _DELAY = re.compile(rb"[0-9]{1,9}(?:[.,][0-9]+)?|\.[0-9]+")
 _PATH_AND_QUERY = re.compile(r"(?:[^:/?#]+://[^/?#]*)?([^#]*)")
-_UNRESERVED = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~")
+# The same escaped or not. / and ? are not among them, since they give a URL its shape.
+_PLAIN = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~:@!&()+,;=")
 # An escape, or a byte that must be one. * and $ are among those: a rule can name them only escaped.
 _TO_NORMALISE = re.compile(rb"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~:/?@!&()+,;=-]")
 
@@ -68,7 +70,9 @@ class RobotsRules:
 
     crawl_delay: float | None = None
     sitemaps: tuple[str, ...] = ()
-    _rules: tuple[_Rule, ...] = field(default=(), repr=False)  # the one that wins comes first
+    # By the plain text that each begins with, so that a URL meets few of a long file's rules.
+    _rules: Mapping[bytes, Sequence[_Rule]] = field(default_factory=dict, repr=False)
+    _start_lengths: frozenset[int] = field(default=frozenset(), repr=False)
 
     @classmethod
     def parse(cls, body: bytes, token: str) -> "RobotsRules":
@@ -100,9 +104,11 @@ class RobotsRules:
                     patterns[agent].add((key == "allow", value))
             previous = key
         agent = own if own in patterns else b"*"
-        rules = [_Rule.parse(allows, pattern) for allows, pattern in patterns.get(agent, ())]
-        rules.sort(key=lambda rule: (-rule.length, not rule.allows, rule.line))
-        return cls(delays.get(agent), tuple(filter(None, sitemaps)), tuple(rules))
+        rules: dict[bytes, list[_Rule]] = {}
+        for allows, pattern in sorted(patterns.get(agent, ())):
+            rule = _Rule.parse(allows, pattern)
+            rules.setdefault(rule.prefix.partition(b"?")[0], []).append(rule)
+        return cls(delays.get(agent), tuple(filter(None, sitemaps)), rules, frozenset(map(len, rules)))
 
     def refusal(self, url: str) -> str | None:
         """The line that forbids the URL, or None if it may be fetched."""
@@ -113,11 +119,14 @@ class RobotsRules:
         path = path if path.startswith(b"/") else b"/" + path
         if path == b"/robots.txt":
             return None
+        starts = (path[:length] for length in self._start_lengths if length <= len(path))
+        candidates = [rule for start in starts for rule in self._rules.get(start, ())]
+        if len(candidates) * len(path) > MAX_MATCH_STEPS:
+            return f"{len(candidates)} rules are too many to match against so long a URL"
         with_open_query = _open_query(path)
-        for rule in self._rules:
-            if rule.matches(with_open_query if rule.names_query else path):
-                return None if rule.allows else rule.line
-        return None
+        matching = (rule for rule in candidates if rule.matches(with_open_query if rule.names_query else path))
+        winner = max(matching, key=lambda rule: (rule.length, rule.allows), default=None)
+        return None if winner is None or winner.allows else winner.line
 
 
 def _records(body: bytes) -> Iterator[tuple[str, bytes]]:
@@ -144,10 +153,10 @@ def _normalise(path: bytes) -> bytes:
 
 def _normal_form(match: re.Match[bytes]) -> bytes:
     byte = int(match[0][1:], 16) if len(match[0]) == 3 else match[0][0]
-    return bytes([byte]) if byte in _UNRESERVED else b"%%%02X" % byte
+    return bytes([byte]) if byte in _PLAIN else b"%%%02X" % byte
 
 
 def _open_query(path: bytes) -> bytes:
-    """In a query, : and / mean the same escaped or not (RFC 9309, 2.2.2)."""
+    """In a query, / means the same escaped or not (RFC 9309, 2.2.2)."""
     before, mark, query = path.partition(b"?")
-    return before + mark + query.replace(b"%3A", b":").replace(b"%2F", b"/")
+    return before + mark + query.replace(b"%2F", b"/")

@@ -39,6 +39,11 @@ class Target:
         return cls(scheme, match["host"].lower(), port, path, _basic(match["userinfo"]))
 
     @property
+    def name(self) -> str:
+        """The host without an IPv6 address's brackets or a name's final dot."""
+        return self.host.strip("[]").removesuffix(".")
+
+    @property
     def authority(self) -> str:
         return self.host if self.port == _DEFAULT_PORTS[self.scheme] else f"{self.host}:{self.port}"
 

@@ -42,7 +42,7 @@ class Transport:
         self._keeps_connections = True
 
     def address_of(self, url: str) -> str:
-        return self._dialer.addresses(_target(url).host, time.monotonic() + self._options.deadline)[0]
+        return self._dialer.addresses(_target(url), time.monotonic() + self._options.deadline)[0]
 
     def exchange(
         self, url: str, headers: Mapping[str, str], html_only: bool, max_bytes: int, cookies: ChainCookies | None
@@ -53,15 +53,13 @@ class Transport:
         idle = self._take_idle(target)
         stream = idle.stream if idle else self._dialer.open(target, deadline)
         try:
-            address = idle.address if idle else self._dialer.addresses(target.host, deadline)[0]
-            reader = ResponseReader(stream, deadline)
+            address = idle.address if idle else self._dialer.addresses(target, deadline)[0]
+            reader = ResponseReader(stream, deadline, may_be_headless=idle is None)
             try:
                 stream.send(request, deadline)
                 head = reader.head()
-            except OSError as error:
-                if idle:  # this server may drop every second request
-                    self._keeps_connections = False
-                raise network_error(error, f"while waiting for {target.authority}") from None
+            except (OSError, FetchError) as error:
+                raise self._no_answer(error, target, reused=idle is not None) from None
             if head.status == 407 and self._forwarding_proxy(target):
                 raise FetchError("proxy", "the proxy answered 407: it wants a user and a password, or other ones")
             response = download(reader, head, target.url, address, max_bytes, html_only)
@@ -78,6 +76,15 @@ class Transport:
         if self._idle is not None:
             self._idle.stream.close()
             self._idle = None
+
+    def _no_answer(self, error: OSError | FetchError, target: Target, reused: bool) -> FetchError:
+        if isinstance(error, OSError):
+            error = network_error(error, f"while waiting for {target.authority}")
+        if not reused or error.reason == "timeout":
+            return error
+        # The fault may lie with the reuse and not with this URL, and would then strike every second request.
+        self._keeps_connections = False
+        return FetchError(error.reason, f"{error.detail}, on a reused connection", transient=True)
 
     def _take_idle(self, target: Target) -> _Idle | None:
         idle = self._idle

@@ -18,7 +18,7 @@ _MAX_LINE_BYTES = 4096
 _MAX_TRAILERS = 64
 _MAX_JUNK_BYTES = 64  # before the status line
 
-_STATUS_START = re.compile(rb"HTTP[/ ]", re.IGNORECASE)
+_STATUS_START = re.compile(rb"HTTP(?:/| +[0-9])", re.IGNORECASE)
 _HEAD_END = re.compile(rb"\n\r{0,2}\n")
 _CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;[^\n]*|\r*)\n")
 _LENGTH = re.compile(r"\+?[0-9]{1,18}")
@@ -40,13 +40,17 @@ class Head:
 
 
 class ResponseReader:
-    """Reads one response from a stream. Network errors pass through as OSError."""
+    """Reads one response from a stream. Network errors pass through as OSError.
 
-    def __init__(self, stream: Stream, deadline: float) -> None:
+    `may_be_headless` is for a new connection only: on a used one, bare HTML is the late tail of the page before.
+    """
+
+    def __init__(self, stream: Stream, deadline: float, may_be_headless: bool = False) -> None:
         self.deadline = deadline
         self.notes: list[str] = []
         self._stream = stream
         self._buffer = bytearray()
+        self._may_be_headless = may_be_headless
         self._at_message_end = False
 
     def head(self) -> Head:
@@ -101,12 +105,13 @@ class ResponseReader:
         while not (start := _STATUS_START.search(self._buffer, 0, _MAX_JUNK_BYTES)):
             if len(self._buffer) >= _MAX_JUNK_BYTES or not self._fill():
                 break
-        if looks_like_html(bytes(self._buffer[: start.start() if start else _MAX_JUNK_BYTES])):
+        before = bytes(self._buffer[: start.start() if start else _MAX_JUNK_BYTES])
+        if self._may_be_headless and looks_like_html(before):
             return False
         if start is None:
-            if b"HTTP".startswith(self._buffer.strip()) and len(self._buffer) < _MAX_JUNK_BYTES:
+            if b"HTTP".startswith(before.strip()) and len(before) < _MAX_JUNK_BYTES:
                 raise ConnectionError("the server closed the connection without an answer")
-            raise FetchError("bad_response", f"the answer is not HTTP: {bytes(self._buffer[:40])!r}")
+            raise FetchError("bad_response", f"the answer is not HTTP: {before[:40]!r}")
         if self._take(start.start()):
             self.notes.append("bytes before the status line")
         return True
