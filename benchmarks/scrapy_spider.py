@@ -25,6 +25,7 @@ SETTINGS = {
     "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
     "DOWNLOAD_DELAY": 0,
     "CONCURRENT_REQUESTS": 100,
+    "CONCURRENT_ITEMS": 1,  # at its default, each response starts 100 tasks
     "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",
     "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",
     "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 50_000_000,
@@ -32,6 +33,7 @@ SETTINGS = {
     "COOKIES_ENABLED": False,
     "RETRY_ENABLED": False,
     "REFERER_ENABLED": False,
+    "REDIRECT_ENABLED": False,  # the generated web has none
     "METAREFRESH_ENABLED": False,
     "HTTPPROXY_ENABLED": False,
     "TELNETCONSOLE_ENABLED": False,
