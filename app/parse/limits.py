@@ -7,18 +7,14 @@ MAX_CHARACTERS = 4_000_000  # a tree takes up to 35 bytes for each
 MAX_DEPTH = 512  # as in browsers; deeper elements become siblings
 
 _TAG_OPENING = re.compile("<")
-_BULK = re.compile(
-    r"(<script\b(?![^<>]*ld\+json)[^<>]*+>).*?(?=</script|\Z)"
-    r"|(<style\b[^<>]*+>).*?(?=</style|\Z)"
-    r"|(;base64,)[a-z0-9+/=]{100,}+",
-    re.IGNORECASE | re.DOTALL | re.ASCII,
-)
+_CODE = re.compile(r"(<(script\b(?![^<>]*ld\+json)|style\b)[^<>]*+>)(?:[^<]++|<(?!/\2))*+", re.IGNORECASE | re.ASCII)
+_EMBEDDED_FILE = re.compile(r";base64,[A-Za-z0-9+/=]{100,}+")
 
 
 def cut_length(text: str, notes: list[str]) -> str:
     """Bring a long page under `MAX_CHARACTERS`, first by emptying its scripts, styles and embedded files."""
     if len(text) > MAX_CHARACTERS:
-        text = _BULK.sub(lambda found: found[1] or found[2] or found[3], text)
+        text = _CODE.sub(r"\1", _EMBEDDED_FILE.sub(";base64,", text))
     if len(text) > MAX_CHARACTERS:
         notes.append(f"page cut at {MAX_CHARACTERS:,} characters")
     return text[:MAX_CHARACTERS]

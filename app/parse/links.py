@@ -12,6 +12,7 @@ from longline.urls.resolve import BadUrl, resolve
 LINK_TAGS = ("a", "area", "base", "frame", "iframe", "link", "meta")
 MAX_ANCHOR_LENGTH = 200
 MAX_FEEDS = 20
+_MAX_ANCHOR_READING = 10_000_000  # characters; links nested in each other all hold the same text
 
 _NEIGHBOURS = frozenset({"next", "prev", "previous", "canonical"})
 _HTML_TYPES = frozenset({"", "text/html", "application/xhtml+xml"})
@@ -41,6 +42,7 @@ class PageLinks:
         self.metas: list[tuple[str, str]] = []
         self.refreshes: list[tuple[Refresh, str]] = []  # each with the URL it leads to
         self._full = False
+        self._anchor_characters = 0
         self._url = url
         self._own_id = url_id(url)
         self._charset = charset
@@ -114,8 +116,12 @@ class PageLinks:
         return True
 
     def _add_anchor_text(self, key: str, element: Element) -> None:
-        if key not in self.anchors and (text := _anchor_text(element)):
-            self.anchors[key] = text
+        if key in self.anchors or self._anchor_characters > _MAX_ANCHOR_READING:
+            return
+        text = element.text
+        self._anchor_characters += len(text)
+        if words := (text.strip() or _label(element))[: MAX_ANCHOR_LENGTH * 10].split():
+            self.anchors[key] = " ".join(words)[:MAX_ANCHOR_LENGTH]
 
     def _add_relation(self, href: str | None, rel: str, media_type: str) -> None:
         relations = _relations(rel)
@@ -151,8 +157,9 @@ def _relations(rel: str) -> list[str]:
     return rel.lower().replace(",", " ").split()
 
 
-def _anchor_text(element: Element) -> str:
-    text = element.text.strip() or element.attr("aria-label") or element.attr("alt") or element.attr("title")
-    if not text and (image := element.select_one("img[alt]")) is not None:
-        text = image.attr("alt")
-    return " ".join((text or "")[: MAX_ANCHOR_LENGTH * 10].split())[:MAX_ANCHOR_LENGTH]
+def _label(element: Element) -> str:
+    """What stands for the text of a link that has none."""
+    label = element.attr("aria-label") or element.attr("alt") or element.attr("title")
+    if not label and (image := element.select_one("img[alt]")) is not None:
+        label = image.attr("alt")
+    return label or ""

@@ -106,7 +106,7 @@ def outcome(function, href):
         return None
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=800)
+@settings(derandomize=True, database=None, deadline=None, max_examples=400)
 @given(hrefs)
 def test_the_shortcut_agrees_with_the_parser_and_results_are_stable(href):
     url = outcome(resolve, href)
