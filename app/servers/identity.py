@@ -57,9 +57,10 @@ def choose_identity(layout: Layout, programs: Sequence[Path]) -> Identity:
     for identity in _candidates(layout):
         if identity.method == "same" or _can_reach(identity, layout.data, programs):
             return identity
+    places = ", ".join(dict.fromkeys(map(str, [layout.data, *(program.parent for program in programs)])))
     raise LonglineError(
-        f"PostgreSQL refuses to run as root, and no other user can reach both {layout.data} and {programs[0].parent}"
-        f" and {programs[-1].parent}: run as an ordinary user, or put --data and XDG_CACHE_HOME where others may enter"
+        f"PostgreSQL refuses to run as root, and no other user can reach all of {places}:"
+        " run as an ordinary user, or put --data and XDG_CACHE_HOME where others may enter"
     )
 
 
