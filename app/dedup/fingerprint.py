@@ -11,7 +11,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from longline.dedup.shingles import Hashes, shingles, union
+from longline.dedup.shingles import Hashes, as_set, shingles
 from longline.errors import LonglineError
 from longline.parse.content import Content
 
@@ -47,14 +47,18 @@ def text_hash(text: str) -> bytes:
 
 def fingerprint(content: Content) -> Fingerprint | None:
     """None for a page with little or no text of its own: such pages never fold."""
-    main, words = shingles(content.text if content.core_text is None else content.core_text)
-    if words < MIN_WORDS or len(main) < MIN_WORDS - 2:
+    runs, words = shingles(content.text if content.core_text is None else content.core_text)
+    main, distinct = as_set(runs)
+    if words < MIN_WORDS or distinct < MIN_WORDS - 2:
         return None
-    side = content.page_text if content.side_text is None else content.side_text
-    full = union(main, shingles(side)[0]) if side else main
+    full = main
+    if content.side_text:
+        full, _ = as_set(runs, shingles(content.side_text)[0])
+    elif content.side_text is None and len(content.page_text) > len(content.text):
+        full = max(as_set(shingles(content.page_text)[0])[0], main, key=len)
     title, headline = _name_hash(content.title), _name_hash(content.headline or content.title)
     sketch = _HEAD.pack(_FORMAT, title, headline, _name_hash(content.site)[:4]) + _part(main)
-    if len(full) > len(main):
+    if full is not main:
         sketch += _part(full)
     # Pages fold only under one headline, so it is part of each key: pages of one template then leave each other's
     # bands free. Half of the bands take the whole title and the full text, for pages that differ only there.

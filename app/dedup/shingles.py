@@ -43,23 +43,30 @@ _ASCII_CODES = _CODES[:256].tobytes()
 
 
 def shingles(text: str) -> tuple[Hashes, float]:
-    """The hashes, sorted and distinct, and about how many words the text has."""
-    if not text:
-        return np.empty(0, np.uint32), 0.0
-    runs, count = [], 0.0
+    """The hash of each run, in the text's order, and about how many words the text has."""
+    runs, count = [np.empty(0, np.uint32)], 0.0
     for start in range(0, len(text), _CHUNK):
         words, counted = _words(text[start : start + _CHUNK])
         count += counted
-        runs.append((_mix(words[:-2] * _ODD[0] + words[1:-1] * _ODD[1] + words[2:]) >> np.uint64(32)).astype(np.uint32))
-    return union(*runs), count
+        mixed = _mix(words[:-2] * _ODD[0] + words[1:-1] * _ODD[1] + words[2:])
+        runs.append((mixed >> np.uint64(32)).astype(np.uint32))
+    return np.concatenate(runs), count
 
 
-def union(*sets: Hashes) -> Hashes:
-    hashes = np.concatenate(sets)
+def as_set(*runs: Hashes) -> tuple[Hashes, int]:
+    """The hashes in order, and how many were distinct.
+
+    Each repeat of a run gets a hash of its own, so that a repetitive text is compared by its whole length.
+    """
+    hashes = np.concatenate(runs)
     hashes.sort()
-    first = np.ones(len(hashes), bool)
-    first[1:] = hashes[1:] != hashes[:-1]
-    return hashes[first]
+    repeats = (hashes[1:] == hashes[:-1]).nonzero()[0] + 1
+    if len(repeats):
+        repeated = hashes[repeats]
+        turns = (repeats - hashes.searchsorted(repeated)).astype(np.uint64)
+        hashes[repeats] = _mix(turns << np.uint64(32) | repeated) >> np.uint64(32)
+        hashes.sort()
+    return hashes, len(hashes) - len(repeats)
 
 
 def _words(text: str) -> tuple[NDArray[np.uint64], float]:

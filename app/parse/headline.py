@@ -36,10 +36,17 @@ def find_headline(blocks: list[Block], title: str | None) -> Headline:
             best, most = at, shared
     if title and best is not None:
         return Headline(best, True, _part_repeated(title, _words(blocks[best].text)))
-    if firsts:
-        return Headline(firsts[0], False, f"{title or ''} {blocks[firsts[0]].text}".strip())
+    if not firsts:
+        return Headline(None, False, _leading_part(title))
+    heading = blocks[firsts[0]].text
+    words = _words(heading)
+    reworded = min(len(words), len(in_title)) > 5 and len(words & in_title) > 2
+    return Headline(firsts[0], False, _leading_part(title) if reworded else f"{title or ''} {heading}".strip())
+
+
+def _leading_part(title: str | None) -> str | None:
     parts = title_parts(title or "")
-    return Headline(None, False, parts[0] if parts and parts[0] == max(parts, key=len) else title)
+    return parts[0] if parts and parts[0] == max(parts, key=len) else title
 
 
 def _words(text: str) -> set[str]:

@@ -5,21 +5,29 @@ from dataclasses import dataclass
 
 from turbohtml import Element, Node, Text
 
-from longline.parse.roles import Role, role_of
+from longline.parse.roles import CONTENT, HIDDEN, PLAIN, Role, role_of
 
 MAX_ELEMENTS = 150_000  # what follows is read as plain text, so that the work for a page has a bound
 
 HEADINGS = frozenset(("h1", "h2", "h3", "h4", "h5", "h6"))
 CELLS = frozenset(("td", "th"))
 _LINES = frozenset(("li", "td", "th", "dt"))
-_BOXES = HEADINGS | frozenset(
-    "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure "
-    "footer form header hgroup legend li main menu nav ol p pre section summary table td th tr ul".split()
-)
-_UNSEEN = frozenset(
-    "annotation audio canvas datalist embed head iframe img input map noembed noframes noscript object rp rt script "
-    "select style svg template textarea title video".split()
-)
+_BOXES = HEADINGS | {
+    "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "div", "dl",
+    "dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hgroup", "legend", "li", "main", "menu",
+    "nav", "ol", "p", "pre", "section", "summary", "table", "td", "th", "tr", "ul",
+}  # fmt: skip
+_UNSEEN = {
+    "annotation", "audio", "canvas", "datalist", "embed", "head", "iframe", "img", "input", "map", "noembed",
+    "noframes", "noscript", "object", "rp", "rt", "script", "select", "style", "svg", "template", "textarea", "title",
+    "video",
+}  # fmt: skip
+_UNSEEN_WITH_TEXT = ("iframe", "noscript", "script", "select", "style", "svg", "template", "textarea", "video")
+_SKIMMED_ROLES = {Role.ASIDE, Role.HIDDEN, Role.CHROME, Role.NOTICE}
+_SKIMMED_TAGS = {"aside", "div", "footer", "header", "nav", "section", "ul"}
+_WORTH_A_WALK = "h1, main, [role=main], pre"  # signs of the page itself under a misleading name
+_LONGEST_SKIMMED_TEXT = 100  # bytes; a longer piece is prose
+_FAILED_SKIMS = 24  # each costs a pass over its box, and boxes nest
 _BREAK = "\0"  # stands for <br>; the parser lets no NUL through
 
 
@@ -47,7 +55,7 @@ class Block:
     box: Box
     size: int  # in bytes of UTF-8, which weighs a Chinese character nearly like a word
     linked: float  # the share of the text that is in links
-    marked: bool  # most of it is in inline elements that are no main text, such as a caption
+    marked: bool  # no main text whatever its box: a skimmed menu, or mostly an inline caption or the like
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +85,8 @@ def join_blocks(blocks: Iterable[Block]) -> str:
 
 
 def _collapse(text: str) -> str:
-    text = text.strip()
-    if "\n" in text or "\t" in text or "\xa0" in text or "\r" in text or "  " in text:
+    text = text.strip().replace("\xa0", " ")
+    if "\n" in text or "\t" in text or "\r" in text or "  " in text:
         return " ".join(text.split())
     return text
 
@@ -89,11 +97,12 @@ class _Walk:
         self.pieces: list[str] = []
         self.linked = 0
         self.marked = 0
+        self.failed_skims = 0
 
     def over(self, root: Node) -> Layout:
         blocks, pieces = self.blocks, self.pieces
         boxes = []
-        box = Box(root, "", Role.PLAIN, None, 0)
+        box = Box(root, "", PLAIN, None, 0)
         stack: list[tuple[Iterator[Node], Box, bool, bool]] = []
         children, in_link, in_marked = iter(root), False, False
         budget = MAX_ELEMENTS
@@ -112,28 +121,30 @@ class _Walk:
                     continue
                 budget -= 1
                 if budget < 0:
-                    pieces += (_BREAK, _plain_text(node))
+                    pieces += (_BREAK, " ".join(_shown_strings(node)))
+                elif not len(node):
+                    if pieces and tag == "br":
+                        pieces.append(_BREAK)
+                    elif pieces and (tag in _BOXES or tag == "hr"):
+                        self.end_block(box)
                 elif tag in _BOXES:
                     if pieces:
                         self.end_block(box)
-                    role = Role.PLAIN if tag == "body" else role_of(node, tag)
-                    inner = Box(node, tag, role, box, len(blocks), 0, box.hidden or role is Role.HIDDEN)
+                    role = PLAIN if tag == "body" else role_of(node, tag)
+                    inner = Box(node, tag, role, box, len(blocks), 0, box.hidden or role is HIDDEN)
                     stack.append((children, box, in_link, in_marked))
                     box, children, in_marked = inner, iter(node), False
                     if tag == "pre":
                         self.add_code(node, box)
                         children = iter(())
+                    elif role in _SKIMMED_ROLES and tag in _SKIMMED_TAGS and self.skim(node, box):
+                        children = iter(())
                     break
-                elif tag == "br":
-                    if pieces:
-                        pieces.append(_BREAK)
-                elif tag == "hr":
-                    self.end_block(box)
-                elif (role := role_of(node, tag)) is not Role.HIDDEN:
+                elif (role := role_of(node, tag)) is not HIDDEN:
                     stack.append((children, box, in_link, in_marked))
                     children = iter(node)
                     in_link = in_link or (tag == "a" and node.attr("href") is not None)
-                    in_marked = in_marked or role > Role.CONTENT
+                    in_marked = in_marked or role > CONTENT
                     break
             else:
                 closed = box
@@ -158,10 +169,26 @@ class _Walk:
         else:
             text = _collapse(raw)
         if text:
-            linked = min(1.0, self.linked / len(text))
-            self.blocks.append(Block(text, box, _size(text), linked, self.marked > 0.7 * len(text)))
+            length = len(text)
+            size = length if text.isascii() else _size(text)
+            linked = self.linked / length if self.linked < length else 1.0
+            self.blocks.append(Block(text, box, size, linked, self.marked > 0.7 * length))
         self.pieces.clear()
         self.linked = self.marked = 0
+
+    def skim(self, element: Element, box: Box) -> bool:
+        """Take a menu or sidebar with no prose as one block. These hold most of a page's elements."""
+        if self.failed_skims >= _FAILED_SKIMS:
+            return False
+        pieces = _shown_strings(element)
+        if not pieces:
+            return True
+        if _size(max(pieces, key=len)) <= _LONGEST_SKIMMED_TEXT and element.select_one(_WORTH_A_WALK) is None:
+            text = _collapse(" ".join(pieces))
+            self.blocks.append(Block(text, box, _size(text), 0.0, True))
+            return True
+        self.failed_skims += 1
+        return False
 
     def add_code(self, element: Element, box: Box) -> None:
         for line_break in element.iter_elements("br"):
@@ -179,7 +206,7 @@ def _size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
 
 
-def _plain_text(element: Element) -> str:
-    for unseen in element.iter_elements(("script", "style", "template", "noscript")):
+def _shown_strings(element: Element) -> list[str]:
+    for unseen in element.iter_elements(_UNSEEN_WITH_TEXT):
         unseen.decompose()
-    return " ".join(element.strings)
+    return list(element.stripped_strings)

@@ -13,7 +13,7 @@ from itertools import accumulate, pairwise
 from turbohtml import Element
 
 from longline.parse.layout import CELLS, HEADINGS, Block, Box, Layout
-from longline.parse.roles import Role
+from longline.parse.roles import CONTENT, HIDDEN, PLAIN, Role
 
 _LABEL = 30  # a block counts as prose by what it has beyond this
 _SENTENCE = 100
@@ -65,7 +65,7 @@ class _Choice:
     def __init__(self, layout: Layout, headline: int | None) -> None:
         self.blocks, self.boxes, self.headline = layout.blocks, layout.boxes, headline
         self.prose = [_prose_size(block) for block in self.blocks]
-        self.main = next((box for box in reversed(self.boxes) if box.role is Role.CONTENT and _says_main(box)), None)
+        self.main = next((box for box in reversed(self.boxes) if box.role is CONTENT and _says_main(box)), None)
         self.lineage = [self.find_core()]
         while parent := self.lineage[-1].parent:
             self.lineage.append(parent)
@@ -95,7 +95,7 @@ class _Choice:
         aside = [
             block
             for at, block in enumerate(self.blocks)
-            if self.prose[at] > _LABEL and at not in taken and self.noise[at] < Role.HIDDEN
+            if self.prose[at] > _LABEL and at not in taken and self.noise[at] < HIDDEN
         ]
         return MainText([self.blocks[at] for at in chosen], aside, doubtful)
 
@@ -117,7 +117,7 @@ class _Choice:
                 if box.parent:
                     scores[box.parent] += size * 0.6
         whole = self.main or self.boxes[-1]
-        core = max(scores, key=lambda box: scores[box] * (1.3 if box.role is Role.CONTENT else 1), default=whole)
+        core = max(scores, key=lambda box: scores[box] * (1.3 if box.role is CONTENT else 1), default=whole)
         # On a listing or a short page, the only prose may be in the footer or a sidebar.
         beside_main = whole.holds(self.headline) and not whole.holds(core.start)
         if (beside_main or self.is_in_chrome(core)) and sum(self.prose[core.start : core.end]) < _ARTICLE / 2:
@@ -136,18 +136,18 @@ class _Choice:
         excused = set(self.lineage)
         # Where comments are what the page has to say, it is a forum, and all of them count.
         thread = any(box.role is Role.COMMENTS and not box.holds(self.headline) for box in self.lineage)
-        worst: dict[Box | None, Role] = {None: Role.PLAIN}
+        worst: dict[Box | None, Role] = {None: PLAIN}
         for box in reversed(self.boxes):
             role = box.role
-            if role <= Role.CONTENT:
-                role = Role.ASIDE if box.tag == "figure" and _is_picture(box) else Role.PLAIN
+            if role <= CONTENT:
+                role = Role.ASIDE if box.tag == "figure" and _is_picture(box) else PLAIN
             if role and (
                 box in excused
                 or box.holds(self.headline)
                 or (thread and role is Role.COMMENTS)
                 or (role is Role.ASIDE and box.tag in CELLS and box.end - box.start == 1)
             ):
-                role = Role.PLAIN
+                role = PLAIN
             worst[box] = role if role > worst[box.parent] else worst[box.parent]
         return [worst[block.box] for block in self.blocks]
 
@@ -164,7 +164,7 @@ class _Choice:
             have = kept[best.end] - kept[best.start]
             gain = kept[box.end] - kept[box.start] - have
             cost = clutter[box.end] - clutter[box.start] - (clutter[best.end] - clutter[best.start])
-            needed = have * _GROWTH * (2 if best.role is Role.CONTENT and have > _ARTICLE / 2 else 1)
+            needed = have * _GROWTH * (2 if best.role is CONTENT and have > _ARTICLE / 2 else 1)
             if gain - cost >= needed or _is_one_of_a_series(child, children[box]):
                 best = box
         return best

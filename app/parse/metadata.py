@@ -14,10 +14,11 @@ MAX_DESCRIPTION = 1000
 
 _MOST_TAGS = 500  # of one kind that are looked at
 _DATE_NAMES = (
-    "article:published_time og:article:published_time og:published_time datepublished citation_publication_date "
-    "citation_date dcterms.issued dc.date.issued pubdate publishdate publish-date publish_date publication_date "
-    "dcterms.created dc.date.created dcterms.date dc.date date"
-).split()
+    "article:published_time", "og:article:published_time", "og:published_time", "datepublished",
+    "citation_publication_date", "citation_date", "dcterms.issued", "dc.date.issued", "pubdate", "publishdate",
+    "publish-date", "publish_date", "publication_date", "dcterms.created", "dc.date.created", "dcterms.date",
+    "dc.date", "date",
+)  # fmt: skip
 _JSON_DATE = re.compile(r'"datePublished"\s*:\s*"([^"]{8,40})"')
 _DAY = re.compile(r"(\d{4})([-/.]?)(\d\d?)\2(\d\d?)(?!\d)", re.ASCII)
 _DAY_IN_PATH = re.compile(r"/((?:19|20)\d\d([-/])\d\d\2\d\d)(?:[-/]|$)", re.ASCII)

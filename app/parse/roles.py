@@ -31,66 +31,77 @@ _ARIA = {
     **dict.fromkeys(("navigation", "banner", "contentinfo", "search", "menu", "menubar", "toolbar"), Role.CHROME),
     **dict.fromkeys(("dialog", "alertdialog"), Role.NOTICE),
 }
-
-
-def _names(whole: str, within: str) -> re.Pattern[str]:
-    """Match any of `whole` as a word of a hyphenated name, or any of `within` anywhere in it."""
-    return re.compile(rf"(?<![a-z])(?:{'|'.join(whole.split())})(?![a-z])|{'|'.join(within.split())}")
-
-
-_NAMES = (
-    (Role.NOTICE, _names("cmp", "cookie consent gdpr")),
+# Words of a class or id that count only when they stand alone, as "ad" does in "ad-slot" and not in "header".
+_WORDS = {
+    **dict.fromkeys((
+        "author", "authors", "banner", "bio", "categories", "contact", "credit", "credits", "cta", "date", "follow",
+        "latest", "like", "likes", "masthead", "meta", "more", "next", "popular", "prev", "previous", "print",
+        "promo", "rail", "rating", "recent", "search", "share", "shares", "tag", "tags", "time", "tools",
+    ), Role.ASIDE),
+    "respond": Role.COMMENTS,
+    **dict.fromkeys((
+        "ad", "ads", "adv", "dfp", "login", "menu", "modal", "nav", "pager", "popup", "signup", "skip", "toolbar",
+    ), Role.CHROME),
+    "cmp": Role.NOTICE,
+}  # fmt: skip
+# Stems that count anywhere in a word.
+_STEMS = (
+    (Role.NOTICE, re.compile("cookie|consent|gdpr")),
     (
         Role.CHROME,
-        _names(
-            "ads? adv dfp nav menu skip pager modal popup login signup toolbar",
-            "advert adsense adsbygoogle werbung anzeige sponsor navbar navigation mainnav subnav topnav mainmenu "
-            "submenu breadcrumb footer pagination newsletter copyright",
+        re.compile(
+            "advert|adsense|adsbygoogle|werbung|anzeige|sponsor|navbar|navigation|mainnav|subnav|topnav|mainmenu"
+            "|submenu|breadcrumb|footer|pagination|newsletter|copyright"
         ),
     ),
-    (Role.COMMENTS, _names("respond", "comment(?!ar[yi]) kommentar komentar comentario disqus")),
+    (Role.COMMENTS, re.compile("comment(?!ar[yi])|kommentar|komentar|comentario|disqus")),
     (
         Role.ASIDE,
-        _names(
-            "tags? meta date time authors? bio credits? share shares promo rail more next prev previous print "
-            "search rating likes? cta banner popular latest recent categories follow tools masthead contact",
-            "sidebar related recommend sharing sharedaddy social byline caption subscri trending outbrain taboola "
-            "timestamp dateline metadata gallery slideshow carousel disclaimer readmore most-read ^widget$ noprint "
-            "nocontent",
+        re.compile(
+            "sidebar|related|recommend|sharing|sharedaddy|social|byline|caption|subscri|trending|outbrain|taboola"
+            "|timestamp|dateline|metadata|gallery|slideshow|carousel|disclaimer|readmore|noprint|nocontent"
         ),
     ),
-    (
-        Role.CONTENT,
-        re.compile(r"(?:article|entry|post|story|main|blog|news)-*(?:body|content|text)|^(?:content|article|main)$"),
-    ),
 )
-_HIDDEN_NAMES = frozenset(
-    ("sr-only", "screen-reader-text", "visually-hidden", "visuallyhidden", "hidden", "hide", "headerlink")
-)
-# These describe the page's layout or subject, not the element: "has-sidebar", "tag-cookies".
-_DESCRIPTIVE = re.compile(r"^(?:tag|category|format|type|status|is)-|(?:^|-)(?:has|with|no|without|and)-")
+_WHOLE_NAMES = {
+    **dict.fromkeys(("content", "article", "main"), Role.CONTENT),
+    **dict.fromkeys(("widget", "most-read"), Role.ASIDE),
+    **dict.fromkeys((
+        "sr-only", "screen-reader-text", "visually-hidden", "visuallyhidden", "hidden", "hide", "headerlink",
+    ), Role.HIDDEN),
+}  # fmt: skip
+_CONTENT_NAME = re.compile(r"(?:article|entry|post|story|main|blog|news)[-_]*(?:body|content|text)")
+# Names with these describe the page's subject or layout, not the element: "tag-cookies", "has-sidebar".
+_DESCRIPTIVE_STARTS = ("tag-", "category-", "format-", "type-", "status-", "is-")
+_DESCRIPTIVE_WORDS = {"has", "with", "no", "without", "and"}
 _CALLOUT = re.compile(r"note|tip|warning|caution|admonition|callout|topic")  # manuals put these in <aside>
-_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _INVISIBLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _LONGEST_NAMES = 300  # bounds what the caches hold
-_ANCHORED_TAGS = frozenset(("section", "dt", "h1", "h2", "h3", "h4", "h5", "h6", "span"))
+_ANCHORED_TAGS = {"section", "dt", "h1", "h2", "h3", "h4", "h5", "h6", "span", "a"}
+PLAIN, CONTENT, HIDDEN = Role.PLAIN, Role.CONTENT, Role.HIDDEN  # looking a member up is slow for a loop over elements
 
 
 def role_of(element: Element, tag: str) -> Role:
-    role = _TAGS.get(tag, Role.PLAIN)
-    if not element.attrs:
+    role = _TAGS.get(tag, PLAIN)
+    unread = len(element.attrs)
+    if not unread:
         return role
     attribute = element.attr
-    if attribute("hidden") not in (None, "until-found") or ((style := attribute("style")) and _INVISIBLE.search(style)):
-        return Role.PLAIN if attribute("role") == "tabpanel" else Role.HIDDEN
-    if attribute("itemprop") == "articleBody":
-        return Role.CONTENT
-    if aria := attribute("role"):
-        role = max(role, _ARIA.get(aria, Role.PLAIN))
     if names := attribute("class"):
+        unread -= 1
         if tag == "aside" and _CALLOUT.search(names):
-            return Role.PLAIN
-        role = max(role, _role_of_names(names[:_LONGEST_NAMES]))
+            role = PLAIN
+        elif (named := _role_of_names(names[:_LONGEST_NAMES])) > role:
+            role = named
+    if unread <= (tag == "a"):  # most elements have only a class, and a link its target
+        return role
+    if attribute("hidden") not in (None, "until-found") or ((style := attribute("style")) and _INVISIBLE.search(style)):
+        return PLAIN if attribute("role") == "tabpanel" else HIDDEN
+    if attribute("itemprop") == "articleBody":
+        return CONTENT
+    if aria := attribute("role"):
+        role = max(role, _ARIA.get(aria, PLAIN))
     # The id of a section or a heading is usually made from its words: "cookie-objects".
     if tag not in _ANCHORED_TAGS and (name := attribute("id")) and not element.has_class("section"):
         role = max(role, _role_of_name(name[:_LONGEST_NAMES]))
@@ -101,14 +112,24 @@ def role_of(element: Element, tag: str) -> Role:
 def _role_of_names(names: str) -> Role:
     if ":" in names:  # "hidden md:block" shows on all but the smallest screens
         names = names.replace("hidden", "")
-    return max(map(_role_of_name, names.split()), default=Role.PLAIN)
+    return max(map(_role_of_name, names.split()), default=PLAIN)
 
 
 @lru_cache(maxsize=8192)
 def _role_of_name(name: str) -> Role:
-    name = name.lower() if name.islower() and "_" not in name else _CAMEL.sub("-", name).lower()
-    if name in _HIDDEN_NAMES:
-        return Role.HIDDEN
-    if _DESCRIPTIVE.search(name):
-        return Role.PLAIN
-    return next((role for role, pattern in _NAMES if pattern.search(name)), Role.PLAIN)
+    lowered = name.lower()
+    if lowered in _WHOLE_NAMES:
+        return _WHOLE_NAMES[lowered]
+    words = _WORD.findall(name)
+    role = max(map(_role_of_word, words), default=PLAIN)
+    if not role and _CONTENT_NAME.search(lowered):
+        role = CONTENT
+    if role and (lowered.startswith(_DESCRIPTIVE_STARTS) or not _DESCRIPTIVE_WORDS.isdisjoint(words[:-1])):
+        return PLAIN
+    return role
+
+
+@lru_cache(maxsize=8192)
+def _role_of_word(word: str) -> Role:
+    word = word.lower()
+    return _WORDS.get(word) or next((role for role, stems in _STEMS if stems.search(word)), PLAIN)
