@@ -1,0 +1,106 @@
+"""Finds hosts that copy another site path for path, and says which of their URLs need no fetch."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Connection, Engine, text
+
+from longline.db.engine import as_array
+from longline.frontier.admission import Lane, queue
+from longline.frontier.rules import Link
+from longline.frontier.visits import Visit
+from longline.outcomes import Fold, Outcome
+from longline.urls.keys import host_id_of, url_id
+from longline.urls.resolve import origin_of, target_of
+
+# A copied page adds 1 to the host's score and a page that differs takes 3, so a host must be over three quarters
+# copies to be marked. From the top, four pages that differ lift the mark.
+_MARK_AT = 12
+_TOP = 16
+_LIFT_AT = 4
+_DIFFERENT = -3
+SAMPLE_ONE_IN = 20
+
+_EVIDENCE = text("SELECT origin, score, marked FROM mirrors WHERE host_id = :host FOR UPDATE")
+# The original that each of these documents is, or is folded into.
+_ROOTS = text("""
+    SELECT url_id, coalesce(original, url_id) FROM pages
+    WHERE url_id = ANY(CAST(:ids AS uuid[])) AND state IN ('stored', 'duplicate')
+""")
+_URLS = text("SELECT id, url FROM urls WHERE id = ANY(CAST(:ids AS uuid[]))")
+# Of two hosts that copy each other only one may be the mirror, or a path could be fetched from neither.
+_SAVE = text("""
+    INSERT INTO mirrors VALUES (
+        :host, :origin, :score, :marked AND NOT EXISTS (SELECT FROM mirrors WHERE host_id = :original AND marked))
+    ON CONFLICT (host_id) DO UPDATE SET origin = excluded.origin, score = excluded.score, marked = excluded.marked
+""")
+_FORGET = text("DELETE FROM mirrors WHERE host_id = :host")
+_BRING_BACK = text("""
+    UPDATE members SET state = 'queued', reason = NULL, detail = NULL
+    WHERE url_id BETWEEN CAST(:first AS uuid) AND CAST(:last AS uuid) AND reason = 'mirror' AND NOT reached
+    RETURNING batch_id, url_id, (SELECT url FROM urls WHERE id = url_id), depth
+""")
+
+
+def twins_of(engine: Engine, visit: Visit) -> dict[str, str]:
+    """For each URL of a mirror that need not be fetched, the URL of the same page on the original."""
+    if not visit.host.mirror_of:
+        return {}
+    twins = {
+        target.id: visit.host.mirror_of + target_of(target.url)
+        for target in visit.targets
+        if target.depth > 0 and not target.recrawl and int(target.id[-8:], 16) % SAMPLE_ONE_IN
+    }
+    with engine.connect() as connection:
+        known = _roots(connection, [url_id(twin) for twin in twins.values()])
+    return {target_id: twin for target_id, twin in twins.items() if url_id(twin) in known}
+
+
+def weigh_evidence(connection: Connection, host: int, outcomes: Sequence[Outcome], folds: Collection[Fold]) -> bool:
+    """Scores a visit's pages against the site that the host seems to copy. True if its mark was lifted."""
+    evidence = connection.execute(_EVIDENCE, {"host": host}).first()
+    origin, score, was_marked = evidence or (_suspect(connection, host, outcomes, folds), 0, False)
+    if origin is None:
+        return False
+    # A failure that may pass says nothing; a page that is missing or moved does.
+    answered = [o.target for o in outcomes if o.requested and o.status and (o.status < 300 or o.status in (404, 410))]
+    twins = {target.id: url_id(origin + target_of(target.url)) for target in answered}
+    roots = _roots(connection, [*twins, *twins.values()])
+    marked = was_marked
+    for page, twin in twins.items():
+        if twin in roots:
+            score = max(0, min(_TOP, score + (1 if roots.get(page) == roots[twin] else _DIFFERENT)))
+            marked = score > _LIFT_AT if marked else score >= _MARK_AT
+    row = {"host": host, "origin": origin, "score": score, "marked": marked, "original": host_id_of(url_id(origin + "/"))}
+    connection.execute(_SAVE if score else _FORGET, row)
+    return was_marked and not marked
+
+
+def is_marked(connection: Connection, host: int) -> bool:
+    evidence = connection.execute(_EVIDENCE, {"host": host}).first()
+    return bool(evidence and evidence.marked)
+
+
+def bring_back(connection: Connection, any_id_of_host: str) -> list[tuple[int, Lane]]:
+    """Queues what was skipped on a host that is no longer a mirror. Returns the lanes to wake, with their batches."""
+    bounds = {"first": any_id_of_host[:16] + "0" * 16, "last": any_id_of_host[:16] + "f" * 16}
+    by_batch: dict[int, list[tuple[Link, str]]] = {}
+    for batch, *link in connection.execute(_BRING_BACK, bounds):
+        by_batch.setdefault(batch, []).append((Link(*link), "page"))
+    return [(batch, lane) for batch, work in by_batch.items() for lane in queue(connection, batch, work)]
+
+
+def _suspect(connection: Connection, host: int, outcomes: Sequence[Outcome], folds: Collection[Fold]) -> str | None:
+    """The origin of another host that has one of these pages under the same path."""
+    abroad = {fold.id: fold.original for fold in folds if host_id_of(fold.original) != host}
+    if not abroad:
+        return None
+    urls = dict(connection.execute(_URLS, {"ids": as_array(abroad.values())}).tuples().all())
+    for outcome in outcomes:
+        original = urls.get(abroad.get(outcome.target.id))
+        if original and target_of(original) == target_of(outcome.target.url):
+            return origin_of(original)
+    return None
+
+
+def _roots(connection: Connection, ids: Collection[str]) -> dict[str, str]:
+    return dict(connection.execute(_ROOTS, {"ids": as_array(ids)}).tuples().all())

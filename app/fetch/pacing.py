@@ -1,0 +1,147 @@
+"""Keeps the promise of politeness for one leased host: every request goes through `Pacer.turn`."""
+
+import ipaddress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from sqlalchemy import Engine
+
+from longline.db.engine import transact
+from longline.fetch.client import Client
+from longline.fetch.dns import Resolver
+from longline.fetch.guard import permitted
+from longline.fetch.health import LONGEST_PAUSE, Health
+from longline.fetch.options import HttpOptions
+from longline.fetch.slots import AddressSlots
+from longline.fetch.stopping import Interrupted, Stopping
+from longline.frontier import visits
+from longline.frontier.visits import Host, HostReport, Visit
+from longline.settings.model import Settings
+
+_SLOT_SECONDS = 1.0  # requests that follow each other without a gap keep their address slot for this long
+
+
+@dataclass(frozen=True)
+class FetchTools:
+    """What the visits of one worker share."""
+
+    engine: Engine
+    settings: Callable[[], Settings]
+    slots: AddressSlots
+    stopping: Stopping
+
+
+def lease_length(settings: Settings) -> float:
+    return settings.fetch_deadline + settings.lease_seconds
+
+
+@lru_cache(maxsize=1)
+def _resolver(servers: tuple[str, ...], cache_size: int, hosts_file: str) -> Resolver:
+    return Resolver(servers, cache_size, Path(hosts_file))
+
+
+class VisitClient(Client):
+    """A client with the settings as they were when the visit began, and the address guard."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.deadline = settings.fetch_deadline
+        self._networks = [ipaddress.ip_network(network, strict=False) for network in settings.allow_networks]
+        self._seeded: set[str] = set()
+        options = HttpOptions(
+            settings.agent, self.deadline, settings.max_page_bytes, settings.ca_file, settings.proxy, settings.host_headers
+        )
+        resolver = _resolver(settings.dns_servers, settings.dns_cache_size, settings.hosts_file)
+        super().__init__(options, resolver, lambda host, ip: host in self._seeded or permitted(ip, self._networks))
+
+    def meet(self, host: Host) -> None:
+        if host.seeded:
+            self._seeded.update((host.name, host.name.strip("[]")))
+
+
+class Pacer:
+    def __init__(self, tools: FetchTools, visit: Visit, leased_until: float) -> None:
+        """`leased_until` is on the monotonic clock, reckoned from before the lease was asked for."""
+        self.visit = visit
+        self.health = Health.of(visit.host)
+        self._tools = tools
+        self._leased_until = leased_until
+        self._crawl_delay = visit.host.crawl_delay
+        self._last_ended = None if visit.host.idle_for is None else time.monotonic() - visit.host.idle_for
+        self._give_back: Callable[[], None] | None = None
+        self._slot_until = 0.0
+
+    def wait_needed(self) -> float:
+        if self._last_ended is None:
+            return 0.0
+        return self._last_ended + max(self._tools.settings().delay, self._crawl_delay) - time.monotonic()
+
+    def obey_crawl_delay(self, seconds: float) -> None:
+        """Stored at once, so that it holds even if this worker dies."""
+        seconds = min(seconds, LONGEST_PAUSE)
+        if seconds != self._crawl_delay:
+            self._crawl_delay = seconds
+            transact(self._tools.engine, lambda db: visits.set_crawl_delay(db, self.visit.host.id, seconds))
+
+    @contextmanager
+    def turn(self, client: VisitClient, url: str) -> Iterator[None]:
+        """Waits until one request may be sent, and starts the gap when it has ended."""
+        self._wait_out_gap()
+        self._hold_slot(client.address_of(url), client.deadline)
+        self.hold_lease(client.deadline)
+        try:
+            with self._tools.stopping.cuts_short():
+                yield
+        finally:
+            self._last_ended = time.monotonic()
+
+    def release(self) -> bool:
+        """Ends the host's lease. False if the visit is no longer ours."""
+        self.free_slot()
+        health, lease = self.health, self._tools.settings().lease_seconds
+        idle_for = None if self._last_ended is None else time.monotonic() - self._last_ended
+        report = HostReport(
+            idle_for, health.pause, health.failures, health.trouble, health.detail, health.answering_origin
+        )
+        return transact(self._tools.engine, lambda db: visits.end_fetch(db, self.visit, report, lease))
+
+    def free_slot(self) -> None:
+        if self._give_back:
+            self._give_back()
+            self._give_back = None
+
+    def _wait_out_gap(self) -> None:
+        while not self._tools.stopping.asked.is_set():
+            wait = self.wait_needed()
+            if wait <= 0:
+                return
+            self.free_slot()
+            self.hold_lease(1.0)
+            self._tools.stopping.asked.wait(min(wait, 1.0))
+        raise Interrupted
+
+    def _hold_slot(self, address: str, deadline: float) -> None:
+        if self._give_back and time.monotonic() < self._slot_until:
+            return
+        self.free_slot()
+        settings = self._tools.settings()
+        slots, wait = self._tools.slots, min(settings.visit_seconds, settings.lease_seconds / 2)
+        self._give_back = slots.take(address, settings.max_per_address, deadline + _SLOT_SECONDS, wait)
+        if self._give_back is None:
+            raise Interrupted
+        self._slot_until = time.monotonic() + _SLOT_SECONDS
+
+    def hold_lease(self, seconds: float) -> None:
+        """Makes sure that the lease outlasts the next `seconds`, with time to spare for handing it back."""
+        settings = self._tools.settings()
+        while (now := time.monotonic()) + seconds + settings.lease_seconds / 2 > self._leased_until:
+            length = max(seconds, settings.fetch_deadline) + settings.lease_seconds
+            if not self._renew(length):
+                raise Interrupted
+            self._leased_until = now + length
+
+    def _renew(self, length: float) -> bool:
+        return transact(self._tools.engine, lambda db: visits.renew(db, self.visit.token, length))

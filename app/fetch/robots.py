@@ -1,0 +1,128 @@
+"""Gets an origin's robots.txt as RFC 9309 says: politely, through redirects, and at most once a day."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import requests
+from redis import Redis
+from requests.adapters import BaseAdapter
+from requests_cache import CachedSession, RedisCache
+
+from longline.db.engine import transact
+from longline.fetch.adapter import exact_request, from_session
+from longline.fetch.pacing import FetchTools, Pacer, VisitClient, lease_length
+from longline.fetch.response import Response
+from longline.fetch.robots_rules import MAX_ROBOTS_BYTES, RobotsRules
+from longline.fetch.stopping import Interrupted
+from longline.frontier.block_lists import blocked
+from longline.frontier.visits import Visit, borrow_host
+from longline.urls.resolve import BadUrl, host_of, resolve_location
+
+REDIRECTS = (301, 302, 303, 307, 308)
+_MAX_HOPS = 10
+_CACHE_SECONDS = 86_400 - 600  # with the time in memory, a day
+_MEMORY_SECONDS = 600
+_MEMORY_BYTES = 20_000_000
+_ENTRY_BYTES = 1000
+# Every answer that settles the matter. 429 and 5xx only say that the rules cannot be had for now.
+_FINAL_STATUSES = frozenset(range(200, 500)) - {408, 429}
+
+
+class RobotsUnavailable(Exception):
+    """The server answered that it cannot give its robots.txt now."""
+
+    def __init__(self, response: Response) -> None:
+        self.status = response.status
+        self.retry_after = response.retry_after()
+
+
+class _PacedAdapter(BaseAdapter):
+    """Lies beneath the cache, so that only a request that really goes out waits for its turn."""
+
+    def __init__(self, inner: BaseAdapter, turn: Callable[[str], AbstractContextManager[None]]) -> None:
+        super().__init__()
+        self._inner = inner
+        self._turn = turn
+
+    def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> requests.Response:
+        with self._turn(request.url or ""):
+            return self._inner.send(request)
+
+
+class Robots:
+    """One a worker: responses are shared through Redis, and parsed rules are kept in memory for a while."""
+
+    def __init__(self, tools: FetchTools, redis: Redis, prefix: str) -> None:
+        self._tools = tools
+        self._cache = RedisCache(f"{prefix}robots", connection=redis, serializer="json", ttl_offset=0)
+        self._parsed: dict[tuple[str, str], tuple[float, RobotsRules]] = {}
+        self._parsed_bytes = 0
+
+    def rules(self, origin: str, client: VisitClient, pacer: Pacer, *, fresh: bool = False) -> RobotsRules:
+        """Raises FetchError or RobotsUnavailable if they cannot be had, and then nothing may be fetched."""
+        token = self._tools.settings().robots_token
+        expires, rules = self._parsed.get((origin, token), (0.0, None))
+        if rules is None or fresh or expires < time.monotonic():
+            body = self._read(origin, client, pacer, fresh)
+            rules = RobotsRules.parse(body, token)
+            self._parsed_bytes += len(body) + _ENTRY_BYTES
+            if self._parsed_bytes > _MEMORY_BYTES:
+                self._parsed, self._parsed_bytes = {}, 0
+            self._parsed[origin, token] = (time.monotonic() + _MEMORY_SECONDS, rules)
+        return rules
+
+    def _read(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool) -> bytes:
+        session = CachedSession(
+            backend=self._cache,
+            expire_after=_CACHE_SECONDS,
+            allowable_codes=_FINAL_STATUSES,
+            key_fn=lambda request, **_: request.url,  # the default key would fold URLs that servers tell apart
+            ignored_parameters=(),
+        )
+        session.trust_env = False
+        adapter = _PacedAdapter(client.adapter_for(MAX_ROBOTS_BYTES + 1), lambda url: self._turn(url, client, pacer))
+        session.mount("http://", adapter)
+        session.mount("https://", adapter)
+        url = f"{origin}/robots.txt"
+        for hop in range(_MAX_HOPS + 1):
+            response = from_session(
+                session.send(exact_request(url), allow_redirects=False, force_refresh=fresh and hop == 0)
+            )
+            if response.status not in _FINAL_STATUSES:
+                raise RobotsUnavailable(response)
+            if response.status < 300:
+                return response.body
+            location = response.location() if response.status in REDIRECTS else None
+            try:
+                url = resolve_location(location, url) if location else ""
+            except BadUrl:
+                break
+            if not url or blocked(self._tools.settings(), url):
+                break
+        return b""  # there is no file to be had, and so no rules
+
+    @contextmanager
+    def _turn(self, url: str, client: VisitClient, own: Pacer) -> Iterator[None]:
+        """A hop to another host takes that host's lease if it is free. If not, this visit comes back later."""
+        settings = self._tools.settings()
+        if host_of(url) == own.visit.host.name:
+            if own.wait_needed() > settings.visit_seconds:
+                raise Interrupted  # the hops so far are cached
+            with own.turn(client, url):
+                yield
+            return
+        own.free_slot()
+        asked_at, lease = time.monotonic(), lease_length(settings)
+        visit = transact(self._tools.engine, lambda db: borrow_host(db, url, own.visit.batch_id, settings.delay, lease))
+        if not isinstance(visit, Visit):
+            raise Interrupted(pause=max(visit, 0.25))
+        other = Pacer(self._tools, visit, asked_at + lease)
+        client.meet(visit.host)
+        try:
+            own.hold_lease(client.deadline + settings.lease_seconds)
+            with other.turn(client, url):
+                yield
+        finally:
+            other.release()

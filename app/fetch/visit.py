@@ -1,0 +1,205 @@
+"""The fetch stage: takes one visit through its URLs, on one connection."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from longline.db.engine import transact
+from longline.dedup.mirrors import twins_of
+from longline.fetch.answers import describe_status, judge_error, judge_response, retry_or
+from longline.fetch.cookies import ChainCookies
+from longline.fetch.errors import FetchError
+from longline.fetch.pacing import FetchTools, Pacer, VisitClient, lease_length
+from longline.fetch.robots import Robots, RobotsUnavailable
+from longline.fetch.robots_rules import RobotsRules
+from longline.fetch.stopping import Interrupted
+from longline.frontier import visits
+from longline.frontier.block_lists import blocked
+from longline.frontier.leasing import SINGLY_AFTER
+from longline.frontier.rules import Link, read_rules, refusals
+from longline.outcomes import Outcome, Target
+from longline.plain_text import one_line
+from longline.urls.keys import url_id
+from longline.urls.resolve import host_of, origin_of
+
+_MAX_VISIT_BYTES = 16_000_000  # decoded; what a later stage must hold at once
+_LONGEST_INLINE_GAP = 10.0  # with a longer gap, a redirect waits in the frontier unless it needs its cookies
+
+RobotsAnswer = RobotsRules | FetchError | RobotsUnavailable
+
+
+def fetch_visit(tools: FetchTools, robots: Robots, token: str, hand_on: Callable[[Iterator[Outcome]], int]) -> int | None:
+    """What `hand_on` counted, or None if the visit is not ours: its message came twice, or its lease ran out."""
+    settings = tools.settings()
+    asked_at, lease = time.monotonic(), lease_length(settings)
+    visit = transact(tools.engine, lambda db: visits.start_visit(db, token, lease))
+    if visit is None:
+        return None
+    pacer = Pacer(tools, visit, asked_at + lease)
+    try:
+        with VisitClient(settings) as client:
+            client.meet(visit.host)
+            count = hand_on(_Fetcher(tools, robots, client, pacer).outcomes())
+    finally:
+        held = pacer.release()
+    return count if held else None
+
+
+class _Fetcher:
+    def __init__(self, tools: FetchTools, robots: Robots, client: VisitClient, pacer: Pacer) -> None:
+        self._tools = tools
+        self._robots = robots
+        self._client = client
+        self._pacer = pacer
+        self._visit = pacer.visit
+        self._settings = tools.settings()
+        self._pending = {target.id: target for target in pacer.visit.targets}
+        self._robots_answers: dict[str, RobotsAnswer] = {}
+        self._redirected: set[str] = set()
+        self._ends_at = time.monotonic() + self._settings.visit_seconds
+        self._bytes = 0
+        self._must_end = False
+
+    def outcomes(self) -> Iterator[Outcome]:
+        twins = twins_of(self._tools.engine, self._visit) if self._settings.detect_mirrors else {}
+        try:
+            while self._pending and not self._must_end:
+                target = self._pending.pop(next(iter(self._pending)))
+                self._settings = self._tools.settings()
+                yield from self._reach(target, twins.get(target.id))
+        except Interrupted as interruption:
+            self._pacer.health.pause = max(self._pacer.health.pause, interruption.pause)
+
+    def _reach(self, target: Target, twin: str | None) -> list[Outcome]:
+        if target.lost >= SINGLY_AFTER + self._settings.max_tries:
+            return [Outcome(target, "failed", "crash", f"{target.lost} visits that held it never ended")]
+        if target.known:
+            return [Outcome(target, "known")]
+        if refusal := blocked(self._settings, target.url):
+            return [Outcome(target, "skipped", refusal.reason, refusal.rule)]
+        if twin:
+            return [Outcome(target, "skipped", "mirror", f"this host is a mirror: see {twin}", twin=twin)]
+        answer = self._robots_of(origin_of(target.url))
+        if not isinstance(answer, RobotsRules):
+            return self._without_robots(target, answer)
+        if rule := answer.refusal(target.url):
+            return [Outcome(target, "skipped", "robots", one_line(rule))]
+        if self._out_of_time():
+            raise Interrupted
+        return self._follow(target)
+
+    def _out_of_time(self) -> bool:
+        wait = self._pacer.wait_needed()
+        if self._bytes == 0:  # a slow robots.txt must not keep every visit from its first page
+            return wait > self._settings.visit_seconds
+        return time.monotonic() + max(wait, 0) > self._ends_at or self._bytes > _MAX_VISIT_BYTES
+
+    def _robots_of(self, origin: str) -> RobotsAnswer:
+        health = self._pacer.health
+        if origin not in self._robots_answers:
+            probing = health.needs_probe
+            try:
+                self._robots_answers[origin] = self._robots.rules(origin, self._client, self._pacer, fresh=probing)
+                if probing or health.answering_origin is None:
+                    health.answered(origin)
+            except (FetchError, RobotsUnavailable) as error:
+                self._robots_answers[origin] = error
+                self._blame_host(origin, error)
+        answer = self._robots_answers[origin]
+        if isinstance(answer, RobotsRules):
+            self._pacer.obey_crawl_delay(answer.crawl_delay or 0.0)
+        return answer
+
+    def _is_host_trouble(self, origin: str, error: FetchError | RobotsUnavailable) -> bool:
+        """Whether waiting may help the host as a whole, as against a dead port or a bad certificate on a live one."""
+        answering = self._pacer.health.answering_origin
+        if isinstance(error, FetchError) and not error.transient:
+            return error.reason == "dns" and answering is not None
+        return answering in (None, origin)
+
+    def _blame_host(self, origin: str, error: FetchError | RobotsUnavailable) -> None:
+        health = self._pacer.health
+        if isinstance(error, RobotsUnavailable) and error.retry_after is not None:
+            health.asked_to_wait(error.retry_after, f"robots.txt: HTTP {error.status} with Retry-After")
+        elif self._is_host_trouble(origin, error):
+            health.failed(*_describe(error), at_once=True)
+        self._must_end = isinstance(error, RobotsUnavailable) and health.pause > 0
+
+    def _without_robots(self, target: Target, error: FetchError | RobotsUnavailable) -> list[Outcome]:
+        if isinstance(error, FetchError) and error.reason == "address":
+            return [Outcome(target, "skipped", "address", error.detail)]
+        if self._must_end or self._is_host_trouble(origin_of(target.url), error):
+            return []  # it stays queued, at no cost
+        transient = isinstance(error, RobotsUnavailable) or error.transient
+        return [retry_or(Outcome(target, "failed", *_describe(error)), self._settings.max_tries if transient else 1)]
+
+    def _follow(self, first: Target) -> list[Outcome]:
+        """Fetches a URL and its redirects within the host. A URL's last answer in the chain is its outcome."""
+        held = {first.id: first}
+        outcomes: dict[str, Outcome] = {}
+        cookies, has_cookies, target = ChainCookies(), False, first
+        for hops in range(first.hops + 1, max(first.hops, self._settings.max_redirects) + 2):
+            outcome, sets_cookie = self._request(target, cookies)
+            has_cookies |= sets_cookie
+            if target.id in held:
+                outcomes[target.id] = outcome
+            if outcome.location is None:
+                break
+            self._redirected.add(target.id)
+            hop = Target(url_id(outcome.location), outcome.location, first.depth, target.id, hops)
+            if hops > self._settings.max_redirects:
+                detail = f"more than {self._settings.max_redirects} redirects"
+                outcomes = {key: replace(done, location=None) if key == target.id else done for key, done in outcomes.items()}
+                outcomes[first.id] = Outcome(first, "failed", "too_many_redirects", detail, True, outcome.status)
+                break
+            if not self._may_run_inline(hop, held, has_cookies):
+                break
+            target = replace(held[hop.id], url=hop.url) if hop.id in held else hop
+        return list(outcomes.values())
+
+    def _request(self, target: Target, cookies: ChainCookies) -> tuple[Outcome, bool]:
+        health, max_tries = self._pacer.health, self._settings.max_tries
+        self._bytes += 1
+        try:
+            with self._pacer.turn(self._client, target.url):
+                began = time.monotonic()
+                response = self._client.get(target.url, cookies=cookies)
+        except FetchError as error:
+            outcome, sets_cookie = judge_error(target, error, health, max_tries), False
+        else:
+            self._bytes += len(response.body)
+            outcome = judge_response(target, response, time.monotonic() - began, health, max_tries)
+            sets_cookie = response.headers.get("set-cookie") is not None
+        self._must_end = health.pause > 0
+        return outcome, sets_cookie
+
+    def _may_run_inline(self, hop: Target, held: dict[str, Target], has_cookies: bool) -> bool:
+        """If not, `store` admits the hop like any link, which gives it its reason. A hop that is ours joins `held`."""
+        if host_of(hop.url) != self._visit.host.name:
+            return False
+        needed = has_cookies or hop.id in held
+        if not needed and self._pacer.wait_needed() > _LONGEST_INLINE_GAP:
+            return False
+        with self._tools.engine.connect() as connection:
+            rules = read_rules(connection, self._visit.batch_id)
+            if refusals(connection, rules, self._settings, [Link(hop.id, hop.url, hop.depth, hop.parent, hop.hops)]):
+                return False
+        answer = self._robots_of(origin_of(hop.url))
+        if not isinstance(answer, RobotsRules) or answer.refusal(hop.url):
+            return False
+        if hop.id in held:
+            return True
+        if hop.id in self._pending and not self._pending[hop.id].known:
+            held[hop.id] = replace(self._pending.pop(hop.id), url=hop.url)
+            return True
+        claim = transact(self._tools.engine, lambda db: visits.claim_hop(db, self._visit.token, hop.id))
+        if claim == "claimed":
+            held[hop.id] = hop
+        # A known redirect is passed through again only for the sake of its cookies.
+        return claim == "claimed" or (has_cookies and (claim == "redirects" or hop.id in self._redirected))
+
+
+def _describe(error: FetchError | RobotsUnavailable) -> tuple[str, str]:
+    if isinstance(error, FetchError):
+        return error.reason, error.detail
+    return "robots_unavailable", f"robots.txt gave {describe_status(error.status)}"

@@ -1,0 +1,84 @@
+"""Creates, finds, changes and cancels batches."""
+
+import hashlib
+import itertools
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from longline.db.engine import as_json
+from longline.errors import LonglineError, UsageError
+from longline.frontier.rules import BatchOptions, read_rules
+from longline.plain_text import one_line
+
+_OPTIONS = [field.name for field in fields(BatchOptions)]
+_NAMING_LOCK = 0x4C4C_0003
+
+_BY_NAME = text("SELECT id FROM batches WHERE name = :name")
+_BY_IDENTITY = text("SELECT id FROM batches WHERE identity = :identity")
+_CREATE = text(f"""
+    INSERT INTO batches (name, identity, {", ".join(_OPTIONS)})
+    VALUES (:name, :identity, {", ".join(f":{option}" for option in _OPTIONS)}) RETURNING id
+""")
+_CHANGE = text(f"""
+    UPDATE batches SET cancelled = false, revision = revision + :step,
+        {", ".join(f"{option} = :{option}" for option in _OPTIONS)}
+    WHERE id = :batch
+""")
+_CANCEL = text("UPDATE batches SET cancelled = true WHERE id = :batch")
+
+
+def checked_options(name: str | None, given: Mapping[str, Any]) -> BatchOptions:
+    if name is not None and (not name or name != one_line(name, 200)):
+        raise UsageError("a batch's name must be one line of 1 to 200 characters, without spaces at its ends")
+    options = replace(BatchOptions(include=[], exclude=[]), **given)
+    options.check()
+    return options
+
+
+def open_batch(
+    connection: Connection, name: str | None, seeds_digest: str, first_host: str | None, given: Mapping[str, Any]
+) -> tuple[int, bool]:
+    """The id of the batch with this name, or else with these seeds, scope and filters, and whether it is new.
+
+    A named batch keeps each option that is not given. A batch without a name is described whole by each call, so a
+    limit that is left out is lifted.
+    """
+    options = checked_options(name, given)
+    connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _NAMING_LOCK})
+    identity = None
+    if name is None:
+        described = as_json([seeds_digest, options.scope, sorted(options.include), sorted(options.exclude)])
+        identity = hashlib.sha256(described.encode()).hexdigest()
+    batch_id = connection.scalar(_BY_NAME if name else _BY_IDENTITY, {"name": name, "identity": identity})
+    if batch_id is None:
+        name = name or _free_name(connection, first_host or "batch")
+        return connection.execute(_CREATE, asdict(options) | {"name": name, "identity": identity}).scalar_one(), True
+
+    old = read_rules(connection, batch_id)
+    if name:
+        options = replace(options, **{option: getattr(old, option) for option in _OPTIONS if option not in given})
+    if options.scope != old.scope:
+        raise UsageError(f"batch {old.name} has scope {old.scope}, which cannot change: give the new one another name")
+    changed = any(getattr(options, option) != getattr(old, option) for option in ("include", "exclude", "max_depth"))
+    connection.execute(_CHANGE, asdict(options) | {"batch": batch_id, "step": int(changed)})
+    return batch_id, False
+
+
+def _free_name(connection: Connection, host: str) -> str:
+    names = itertools.chain([host], (f"{host}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if connection.scalar(_BY_NAME, {"name": name}) is None)
+
+
+def find_batch(connection: Connection, name: str) -> int:
+    batch_id: int | None = connection.scalar(_BY_NAME, {"name": one_line(name)})
+    if batch_id is None:
+        raise LonglineError(f"there is no batch named {name!r}: `longline batches list` shows them")
+    return batch_id
+
+
+def cancel_batch(connection: Connection, batch_id: int) -> None:
+    """No more of its URLs are handed out. They stay in the frontier, so enqueueing the batch again resumes it."""
+    connection.execute(_CANCEL, {"batch": batch_id})

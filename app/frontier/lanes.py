@@ -1,0 +1,53 @@
+"""Lanes: the frontier's queues, one for each host, batch and kind of work."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection, text
+
+from longline.db.engine import as_json
+
+# When a host, as `h`, may next be asked.
+HOST_READY_AT = "greatest(h.next_at, h.last_request_at + make_interval(secs => greatest(h.crawl_delay, :delay)))"
+# Whether the limits of a batch, as `b`, leave room for the work of a lane, as `l`.
+HAS_ROOM = """
+    NOT b.cancelled
+    AND (l.kind <> 'page' OR (b.used < coalesce(b.max_pages, b.used + 1)
+                              AND l.used < coalesce(b.max_pages_per_host, l.used + 1)))
+"""
+
+# The row is locked even where it is not changed. The dispatcher therefore cannot put a lane to sleep between a
+# writer's look at it and that writer's commit.
+_WAKE = text("""
+    INSERT INTO lanes AS l (host_id, batch_id, kind, ready_at, used)
+    SELECT w.host, w.batch, w.kind, greatest(now(), h.next_at), w.used
+    FROM json_to_recordset(:lanes) AS w(host bigint, batch int, kind text, used int) JOIN hosts h ON h.id = w.host
+    ORDER BY 1, 2, 3
+    ON CONFLICT (host_id, batch_id, kind) DO UPDATE SET ready_at = excluded.ready_at, used = l.used + excluded.used
+    WHERE l.ready_at IS NULL OR l.ready_at > excluded.ready_at OR excluded.ready_at > now() OR excluded.used > 0
+""")
+# One snapshot sees a URL either in a visit or in the frontier, so nothing slips between the two.
+_BUSY = text(f"""
+    SELECT EXISTS (SELECT FROM visits WHERE :all OR batch_id = ANY(:batches)) OR EXISTS (
+        SELECT FROM batches b JOIN lanes l ON l.batch_id = b.id JOIN hosts h ON h.id = l.host_id
+        WHERE (:all OR b.id = ANY(:batches)) AND {HAS_ROOM} AND l.ready_at <= now() + interval '1 minute'
+          AND coalesce({HOST_READY_AT}, now()) <= now() + interval '1 minute'
+          AND EXISTS (SELECT FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind)
+                      AND f.due_at <= now() + interval '1 minute'))
+""")
+
+
+def wake(connection: Connection, lanes: Iterable[tuple[int, int, str, int]]) -> None:
+    """Has the dispatcher look at each (host, batch, kind) again, and counts the pages that the lane has used."""
+    rows = [{"host": host, "batch": batch, "kind": kind, "used": used} for host, batch, kind, used in lanes]
+    if rows:
+        connection.execute(_WAKE, {"lanes": as_json(rows)})
+
+
+def has_work_soon(connection: Connection, batches: Sequence[int] | None, delay: float) -> bool:
+    """Whether a visit is under way or a page is due within a minute, in these batches or in any."""
+    return bool(connection.scalar(_BUSY, batch_filter(batches) | {"delay": delay}))
+
+
+def batch_filter(batches: Sequence[int] | None) -> dict[str, object]:
+    """Parameters for `:all OR batch_id = ANY(:batches)`."""
+    return {"all": batches is None, "batches": list(batches or ())}

@@ -1,0 +1,108 @@
+"""Puts URLs back into the frontier: when rules change, when a batch is enqueued again, and for recrawls."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from sqlalchemy import Connection, Engine, text
+
+from longline.db.engine import as_array, as_json, transact
+from longline.frontier.admission import queue
+from longline.frontier.lanes import batch_filter, wake
+from longline.frontier.rules import Link, Rules, refusals
+from longline.settings.model import Settings
+
+_CHUNK = 5000
+# Refusals that a change of the batch's own rules may lift.
+RULE_REASONS = ("scope", "depth", "include", "exclude")
+# Refusals that rest on settings or on the site, which may have changed since.
+PASSING_REASONS = ("robots", "address", "blocked", "too_long")
+
+_MEMBERS = """
+    SELECT m.url_id, (SELECT url FROM urls WHERE id = m.url_id), m.depth, m.parent, m.state, m.reason FROM members m
+"""
+# URLs that were never requested: those refused for one of the reasons, those whose host failed, and the queued.
+_OPEN_MEMBERS = """
+    batch_id = :batch AND NOT reached AND (state = 'failed' OR reason = ANY(:reasons) OR (:queued AND state = 'queued'))
+"""
+_FIND = text(f"SELECT url_id FROM members WHERE {_OPEN_MEMBERS}")
+_LOCK = text(f"{_MEMBERS} WHERE url_id = ANY(CAST(:ids AS uuid[])) AND {_OPEN_MEMBERS} ORDER BY url_id FOR UPDATE")
+_REJUDGE = text("""
+    WITH judged AS (SELECT * FROM json_to_recordset(:rows) AS j(id uuid, reason text, detail text)),
+    dropped AS (DELETE FROM frontier USING judged WHERE url_id = id AND batch_id = :batch AND reason IS NOT NULL)
+    UPDATE members m SET state = CASE WHEN j.reason IS NULL THEN 'queued' ELSE 'skipped' END,
+        reason = j.reason, detail = j.detail
+    FROM judged j WHERE m.url_id = j.id AND m.batch_id = :batch
+""")
+# A pause that the server asked for stands; one that we chose ends when a user asks again.
+_UNPARK = text("""
+    UPDATE hosts h SET next_at = NULL, failures = 0, failing_since = NULL
+    WHERE failing_since IS NOT NULL AND lease IS NULL AND trouble <> 'retry_after'
+      AND EXISTS (SELECT FROM lanes WHERE host_id = h.id AND (:all OR batch_id = ANY(:batches)))
+    RETURNING id
+""")
+_LANES_OF = text("SELECT host_id, batch_id, kind, 0 FROM lanes WHERE host_id = ANY(CAST(:hosts AS bigint[]))")
+_SLEEPING_LANES = text("""
+    SELECT host_id, batch_id, kind, 0 FROM lanes l WHERE batch_id = :batch AND ready_at IS NULL
+      AND EXISTS (SELECT FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind))
+""")
+# Each page is recrawled once, under the newest batch that has reached it.
+_RECRAWL = text("""
+    WITH due AS (
+        INSERT INTO frontier AS f (url_id, batch_id, host_id, kind, rank)
+        SELECT DISTINCT ON (m.url_id) m.url_id, m.batch_id, host_of(m.url_id), 'recrawl', m.depth
+        FROM members m JOIN pages p USING (url_id) JOIN batches b ON b.id = m.batch_id
+        WHERE m.reached AND NOT b.cancelled AND (:all OR m.batch_id = ANY(:batches))
+          AND (CAST(:ids AS uuid[]) IS NULL OR m.url_id = ANY(CAST(:ids AS uuid[])))
+          AND p.checked_at <= now() - make_interval(secs => :age)
+        ORDER BY m.url_id, m.batch_id DESC
+        ON CONFLICT (url_id, batch_id) DO UPDATE SET kind = 'recrawl', due_at = now()
+        RETURNING host_id, batch_id
+    )
+    SELECT host_id, batch_id, count(*) AS pages FROM due GROUP BY 1, 2
+""")
+
+
+def judge_again(engine: Engine, rules: Rules, settings: Settings, reasons: Sequence[str], *, queued: bool) -> None:
+    """Judges anew the batch's URLs that were refused for these reasons or whose host failed, and the queued ones."""
+    choice = {"batch": rules.id, "reasons": list(reasons), "queued": queued}
+    with engine.connect() as reader:
+        reader.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
+        for ids in reader.execution_options(yield_per=_CHUNK).scalars(_FIND, choice).partitions():
+            transact(engine, partial(_judge_chunk, rules=rules, settings=settings, choice=choice, ids=ids))
+
+
+def _judge_chunk(
+    connection: Connection, rules: Rules, settings: Settings, choice: dict[str, object], ids: Sequence[str]
+) -> None:
+    members = connection.execute(_LOCK, choice | {"ids": as_array(ids)}).all()
+    links = {member.url_id: Link(*member[:4]) for member in members}
+    refused = refusals(connection, rules, settings, links.values())
+    rows, lifted = [], []
+    for member in members:
+        if (refusal := refused.get(member.url_id)) and refusal.reason != member.reason:
+            rows.append({"id": member.url_id, "reason": refusal.reason, "detail": refusal.rule})
+        elif refusal is None and member.state != "queued":
+            rows.append({"id": member.url_id})
+            lifted.append((links[member.url_id], "page"))
+    connection.execute(_REJUDGE, {"rows": as_json(rows), "batch": rules.id})
+    wake(connection, [(host, rules.id, kind, 0) for host, kind in queue(connection, rules.id, lifted)])
+
+
+def unpark_hosts(connection: Connection, batches: Sequence[int] | None) -> None:
+    hosts = connection.scalars(_UNPARK, batch_filter(batches)).all()
+    wake(connection, connection.execute(_LANES_OF, {"hosts": as_array(hosts)}).tuples().all())
+
+
+def wake_full_lanes(connection: Connection, batch_id: int) -> None:
+    """For when a batch's limit for each host may have risen."""
+    wake(connection, connection.execute(_SLEEPING_LANES, {"batch": batch_id}).tuples().all())
+
+
+def recrawl(
+    connection: Connection, batches: Sequence[int] | None, ids: Collection[str] | None, older_than: float = 0.0
+) -> int:
+    """Makes pages due now, and says how many. None means every batch, or every page."""
+    choice = batch_filter(batches) | {"ids": None if ids is None else as_array(ids), "age": older_than}
+    lanes = connection.execute(_RECRAWL, choice).all()
+    wake(connection, [(lane.host_id, lane.batch_id, "recrawl", 0) for lane in lanes])
+    return sum(lane.pages for lane in lanes)

@@ -1,0 +1,123 @@
+"""A batch's rules, and the judgement of links by them."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, fields
+
+from sqlalchemy import Connection, text
+
+from longline.errors import UsageError
+from longline.frontier.block_lists import blocked
+from longline.settings.model import Settings
+from longline.urls.domains import registered_domain, without_www
+from longline.urls.filters import Refusal, refuse_shape
+from longline.urls.keys import canonical
+from longline.urls.resolve import host_of, target_of
+
+SCOPES = ("prefix", "host", "domain", "any")
+_LARGEST = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A way to a URL. A seed, and whatever a seed redirects to, has depth 0."""
+
+    id: str
+    url: str
+    depth: int
+    parent: str | None = None
+    hops: int = 0
+    nofollow: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchOptions:
+    scope: str = "host"
+    include: list[str]
+    exclude: list[str]
+    max_pages: int | None = None
+    max_pages_per_host: int | None = None
+    max_depth: int | None = None
+    priority: int = 0
+
+    def check(self) -> None:
+        if self.scope not in SCOPES:
+            raise UsageError(f"unknown scope {self.scope!r}: choose one of {', '.join(SCOPES)}")
+        for pattern in self.include + self.exclude:
+            try:
+                re.compile(pattern)
+            except (re.error, TypeError) as error:
+                raise UsageError(f"bad regular expression {pattern!r}: {error}") from None
+        for name, least in (("max_pages", 1), ("max_pages_per_host", 1), ("max_depth", 0), ("priority", -_LARGEST)):
+            value = getattr(self, name)
+            if value is not None and (not isinstance(value, int) or not least <= value <= _LARGEST):
+                raise UsageError(f"{name} must be a whole number from {least:,} to {_LARGEST:,}, not {value!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules(BatchOptions):
+    id: int
+    name: str
+    revision: int
+
+
+_READ = text(f"SELECT {', '.join(field.name for field in fields(Rules))} FROM batches WHERE id = :batch")
+_IN_SCOPE = text("""
+    SELECT key FROM scopes
+    WHERE batch_id = :batch AND digest = ANY(ARRAY(SELECT CAST(md5(key) AS uuid) FROM unnest(:keys) AS key))
+""")
+
+
+def read_rules(connection: Connection, batch_id: int) -> Rules:
+    return Rules(**connection.execute(_READ, {"batch": batch_id}).one()._mapping)
+
+
+def scope_keys(scope: str, url: str) -> list[str]:
+    """The keys of which any one puts the URL in scope. As a seed, it brings the last of them."""
+    if scope == "domain":
+        return [registered_domain(host_of(url))]
+    site = without_www(host_of(url))
+    if scope != "prefix":
+        return [site]
+    path = target_of(canonical(url)).partition("?")[0]
+    return [site + path[: slash.end()] for slash in re.finditer("/", path)]
+
+
+def refusals(connection: Connection, rules: Rules, settings: Settings, links: Collection[Link]) -> dict[str, Refusal]:
+    """The links that the batch must not fetch, by id."""
+    outside = _out_of_scope(connection, rules, [link for link in links if len(link.url) <= settings.max_url_length])
+    judged = ((link.id, _judge(rules, settings, link, link.id in outside)) for link in links)
+    return {link_id: refusal for link_id, refusal in judged if refusal}
+
+
+def _out_of_scope(connection: Connection, rules: Rules, links: Iterable[Link]) -> set[str]:
+    keys = {link.id: scope_keys(rules.scope, link.url) for link in links if link.parent and rules.scope != "any"}
+    if not keys:
+        return set()
+    found = set(connection.scalars(_IN_SCOPE, {"batch": rules.id, "keys": list(set().union(*keys.values()))}))
+    return {link_id for link_id, wanted in keys.items() if found.isdisjoint(wanted)}
+
+
+def _judge(rules: Rules, settings: Settings, link: Link, outside: bool) -> Refusal | None:
+    # Depth and nofollow come last: a shorter or a followed link can lift those two, and no other.
+    if outside:
+        return Refusal("scope", f"outside the seeds' {rules.scope}")
+    shape = refuse_shape(link.url, settings.max_url_length)
+    if shape and (link.depth > 0 or shape.reason == "too_long"):
+        return shape
+    if refusal := blocked(settings, link.url):
+        return refusal
+    if link.parent is None:
+        return None
+    if link.hops > settings.max_redirects:
+        return Refusal("too_many_redirects", f"more than {settings.max_redirects} redirects")
+    for pattern in rules.exclude:
+        if re.search(pattern, link.url):
+            return Refusal("exclude", pattern)
+    if rules.include and link.depth > 0 and not any(re.search(pattern, link.url) for pattern in rules.include):
+        return Refusal("include", "matches none of: " + "  ".join(rules.include))
+    if link.nofollow:
+        return Refusal("nofollow", "every link to it says nofollow")
+    if rules.max_depth is not None and link.depth > rules.max_depth:
+        return Refusal("depth", f"max_depth is {rules.max_depth}")
+    return None

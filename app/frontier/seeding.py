@@ -1,0 +1,145 @@
+"""Enqueues a batch of seeds: creates or resumes the batch, sets its scope, and admits the seeds."""
+
+import hashlib
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import IO, Any
+
+import msgspec
+from sqlalchemy import Connection, Engine, text
+
+from longline.db.engine import as_json, transact
+from longline.errors import UsageError
+from longline.frontier import requeue
+from longline.frontier.admission import admit
+from longline.frontier.batches import open_batch
+from longline.frontier.lanes import wake
+from longline.frontier.rules import Link, Rules, read_rules, scope_keys
+from longline.plain_text import one_line
+from longline.seeds.reader import SeedLine
+from longline.settings.model import Settings
+from longline.urls.domains import without_www
+from longline.urls.keys import host_id, url_id
+from longline.urls.resolve import host_of, is_ip_literal
+
+_CHUNK = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class _Seed:
+    key: str
+    text: str
+    error: str | None
+    weight: float | None
+
+
+@dataclass(frozen=True)
+class Spool:
+    """Seeds waiting on disk. A batch's identity and scope rest on all of them, so they are read more than once."""
+
+    file: IO[bytes]
+    digest: str
+    first_url: str | None
+    first_error: str | None
+
+    def chunks(self) -> Iterator[list[_Seed]]:
+        self.file.seek(0)
+        decoder = msgspec.json.Decoder(list[_Seed])
+        return (decoder.decode(line) for line in self.file)
+
+    def require_a_url(self) -> None:
+        if self.first_url is None:
+            raise UsageError(f"no usable seed: {self.first_error}" if self.first_error else "no seeds were given")
+
+
+_ADD_SCOPES = text("""
+    WITH added AS (
+        INSERT INTO scopes SELECT :batch, CAST(md5(key) AS uuid), key FROM unnest(CAST(:keys AS text[])) AS key
+        ORDER BY 2 ON CONFLICT DO NOTHING RETURNING 1
+    )
+    UPDATE batches SET revision = revision + 1 WHERE id = :batch AND EXISTS (SELECT FROM added)
+""")
+_ADD_SEEDS = text("""
+    INSERT INTO seeds (batch_id, key, text, error, weight)
+    SELECT :batch, key, text, error, weight
+    FROM json_to_recordset(:seeds) AS s(key uuid, text text, error text, weight float8) ON CONFLICT DO NOTHING
+""")
+_TRUST_HOSTS = text("""
+    INSERT INTO hosts (id, name, seeded) SELECT id, name, true FROM json_to_recordset(:hosts) AS h(id bigint, name text)
+    ORDER BY id ON CONFLICT (id) DO UPDATE SET seeded = true WHERE NOT hosts.seeded
+""")
+_JUDGED = text("SELECT judged FROM batches WHERE id = :batch")
+_MARK_JUDGED = text("UPDATE batches SET judged = :revision WHERE id = :batch")
+
+
+@contextmanager
+def spooled(lines: Iterable[SeedLine]) -> Iterator[Spool]:
+    digest, first_url, first_error = 0, None, None
+    remaining = iter(lines)
+    with tempfile.TemporaryFile() as file:
+        while chunk := [_seed(line) for line in islice(remaining, _CHUNK)]:
+            file.write(msgspec.json.encode(chunk) + b"\n")
+            for seed in chunk:
+                if seed.error is None:
+                    digest += int(seed.key, 16)  # a sum, so that the order of the seeds does not matter
+                    first_url = first_url or seed.text
+                else:
+                    first_error = first_error or f"{seed.text!r}: {seed.error}"
+        yield Spool(file, f"{digest:x}", first_url, first_error)
+
+
+def _seed(line: SeedLine) -> _Seed:
+    if line.url:
+        return _Seed(url_id(line.url), line.url, None, line.weight)
+    shown = one_line(re.sub(r"[^/@\s]+:[^/\s]*@", "…@", line.text))  # never keep a password
+    return _Seed(hashlib.md5(shown.encode(), usedforsecurity=False).hexdigest(), shown, one_line(line.error or ""), None)
+
+
+def enqueue(
+    engine: Engine, settings: Settings, spool: Spool, name: str | None, options: Mapping[str, Any], trust_hosts: bool
+) -> Rules:
+    """Safe to repeat, and so to interrupt. `trust_hosts` lets the seeds' hosts have private addresses."""
+    host = host_of(spool.first_url) if spool.first_url else None
+    batch_id, created = transact(engine, lambda db: open_batch(db, name, spool.digest, host, options))
+    with engine.connect() as connection:
+        rules = read_rules(connection, batch_id)
+    # The whole scope comes first: workers that are running would otherwise refuse links to the later seeds' hosts.
+    for seeds in spool.chunks():
+        transact(engine, partial(_widen_scope, rules=rules, seeds=seeds, trust_hosts=trust_hosts))
+    with engine.connect() as connection:
+        rules = read_rules(connection, batch_id)
+        changed = connection.scalar(_JUDGED, {"batch": batch_id}) != rules.revision
+    if not created:
+        reasons = requeue.PASSING_REASONS + (requeue.RULE_REASONS if changed else ())
+        requeue.judge_again(engine, rules, settings, reasons, queued=changed)
+        transact(engine, lambda db: requeue.wake_full_lanes(db, batch_id))
+    transact(engine, lambda db: db.execute(_MARK_JUDGED, {"batch": batch_id, "revision": rules.revision}))
+    for seeds in spool.chunks():
+        transact(engine, partial(_admit_seeds, rules=rules, settings=settings, seeds=seeds))
+    transact(engine, lambda db: requeue.unpark_hosts(db, [batch_id]))
+    return rules
+
+
+def _widen_scope(connection: Connection, rules: Rules, seeds: Sequence[_Seed], trust_hosts: bool) -> None:
+    urls = [seed.text for seed in seeds if seed.error is None]
+    if trust_hosts:
+        sites = {without_www(host_of(url)) for url in urls}
+        names = sites | {f"www.{site}" for site in sites if not is_ip_literal(site)}
+        connection.execute(_TRUST_HOSTS, {"hosts": as_json([{"id": host_id(name), "name": name} for name in names])})
+    keys = {scope_keys(rules.scope, url)[-1] for url in urls}
+    connection.execute(_ADD_SCOPES, {"batch": rules.id, "keys": list(keys)})
+
+
+def _admit_seeds(connection: Connection, rules: Rules, settings: Settings, seeds: Sequence[_Seed]) -> None:
+    connection.execute(_ADD_SEEDS, {"batch": rules.id, "seeds": as_json(seeds)})
+    links: dict[str, Link] = {}
+    for seed in seeds:
+        if seed.error is None:
+            links.setdefault(seed.key, Link(seed.key, seed.text, 0))
+    lanes = admit(connection, rules, settings, links.values())
+    wake(connection, [(host, rules.id, kind, 0) for host, kind in lanes])

@@ -1,0 +1,129 @@
+"""Writes a visit's outcomes into its batch: follows the links, settles the members and frees the URLs."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection, text
+
+from longline.db.engine import as_array, as_json
+from longline.frontier.admission import Lane, admit, queue
+from longline.frontier.lanes import wake
+from longline.frontier.rules import Link, Rules, read_rules
+from longline.frontier.seen import NOFOLLOW
+from longline.outcomes import Outcome
+from longline.settings.model import Settings
+from longline.urls.keys import url_id
+
+
+@dataclass(frozen=True, slots=True)
+class EndingVisit:
+    host_id: int
+    kind: str
+    rules: Rules
+
+
+# Deleting the row is the check of the token: only one transaction can, and only while nobody has reclaimed it.
+_END = text("""
+    WITH ended AS (DELETE FROM visits WHERE token = :token AND stage = 'fetched' RETURNING token, host_id, batch_id, kind),
+    freed AS (DELETE FROM claims WHERE visit = (SELECT token FROM ended))
+    SELECT host_id, batch_id, kind FROM ended
+""")
+_COPY_PAGE = "state = p.state, reason = p.reason"
+_REACH = text(f"""
+    UPDATE members m SET reached = true, detail = NULL, {_COPY_PAGE} FROM pages p
+    WHERE p.url_id = ANY(CAST(:ids AS uuid[])) AND m.url_id = ANY(CAST(:ids AS uuid[]))
+      AND m.url_id = p.url_id AND m.batch_id = :batch
+    RETURNING m.url_id, m.depth, p.state = 'redirected' AND p.status >= 300 AS passed_through
+""")
+_FOLLOW_PAGES = text(f"""
+    UPDATE members m SET {_COPY_PAGE} FROM pages p
+    WHERE p.url_id = ANY(CAST(:ids AS uuid[])) AND m.url_id = ANY(CAST(:ids AS uuid[]))
+      AND m.url_id = p.url_id AND m.reached AND (m.state, m.reason) IS DISTINCT FROM (p.state, p.reason)
+""")
+_REFUSE = text("""
+    UPDATE members m SET state = o.state, reason = o.reason, detail = o.detail
+    FROM json_to_recordset(:rows) AS o(id uuid, state text, reason text, detail text)
+    WHERE m.url_id = o.id AND m.batch_id = :batch AND NOT m.reached
+""")
+# A retry also steps back in the line, so that a bad stretch of URLs cannot hold up the host's good ones.
+_DEFER = text("""
+    UPDATE frontier f SET tries = tries + 1, rank = rank + 2, last_error = o.error,
+        due_at = now() + make_interval(secs => o.seconds)
+    FROM json_to_recordset(:rows) AS o(id uuid, error text, seconds float8) WHERE f.url_id = o.id AND f.batch_id = :batch
+""")
+_DEQUEUE = text("DELETE FROM frontier WHERE url_id = ANY(CAST(:ids AS uuid[])) AND batch_id = :batch")
+_SPEND = text("UPDATE batches SET used = used + :pages WHERE id = :batch")
+
+
+def end_visit(connection: Connection, token: str) -> EndingVisit | None:
+    """Begins the transaction that stores a visit, or says that it is stored already or was given to another."""
+    row = connection.execute(_END, {"token": token}).first()
+    return EndingVisit(row.host_id, row.kind, read_rules(connection, row.batch_id)) if row else None
+
+
+def new_links(outcomes: Sequence[Outcome], seen: dict[str, int]) -> list[Link]:
+    """The best link to each URL that the outcomes lead to, unless one as good has been seen."""
+    best: dict[str, Link] = {}
+    depths: dict[str, int] = {}
+    for outcome in outcomes:
+        target = outcome.target
+        if outcome.location:
+            hop = Link(url_id(outcome.location), outcome.location, target.depth, target.id, target.hops + 1)
+            if hop.depth < min(seen.get(hop.id, NOFOLLOW), depths.get(hop.id, NOFOLLOW)):
+                best[hop.id], depths[hop.id] = hop, hop.depth
+        for links, worth in ((outcome.links, target.depth + 1), (outcome.nofollow, NOFOLLOW)):
+            for link_id, url in links.items():
+                if worth < seen.get(link_id, NOFOLLOW + 1) and worth < depths.get(link_id, NOFOLLOW + 1):
+                    best[link_id] = Link(link_id, url, target.depth + 1, target.id, nofollow=worth == NOFOLLOW)
+                    depths[link_id] = worth
+    return list(best.values())
+
+
+def settle(
+    connection: Connection,
+    visit: EndingVisit,
+    settings: Settings,
+    outcomes: Sequence[Outcome],
+    links: Collection[Link],
+    changed_pages: Collection[str],
+) -> None:
+    """Runs after the pages are written. Lanes and the batch come last, as every other writer wants them too."""
+    batch = visit.rules.id
+    held = {t.id: Link(t.id, t.url, t.depth, t.parent, t.hops) for t in (outcome.target for outcome in outcomes)}
+    lanes = admit(connection, visit.rules, settings, links, held.values())
+    _dequeue(connection, batch, outcomes)
+
+    pages = 0
+    nearer = []
+    reached = [outcome.target.id for outcome in outcomes if outcome.requested or outcome.state == "known"]
+    for member in connection.execute(_REACH, {"ids": as_array(reached), "batch": batch}):
+        pages += not member.passed_through
+        if member.depth < held[member.url_id].depth and visit.rules.max_depth is not None:
+            nearer.append((replace(held[member.url_id], depth=member.depth), "walk"))
+    lanes |= queue(connection, batch, nearer)  # a shorter way to these was found while they were being fetched
+    if changed_pages:
+        connection.execute(_FOLLOW_PAGES, {"ids": as_array(changed_pages)})
+
+    own: Lane = (visit.host_id, visit.kind)
+    wake(connection, [(host, batch, kind, pages if (host, kind) == own else 0) for host, kind in lanes | {own}])
+    if pages and visit.kind == "page":
+        connection.execute(_SPEND, {"batch": batch, "pages": pages})
+
+
+def _dequeue(connection: Connection, batch: int, outcomes: Sequence[Outcome]) -> None:
+    done = [outcome.target.id for outcome in outcomes if outcome.state != "retry"]
+    connection.execute(_DEQUEUE, {"ids": as_array(done), "batch": batch})
+    deferred = [
+        {"id": o.target.id, "error": f"{o.reason}: {o.detail}", "seconds": o.retry_in}
+        for o in outcomes
+        if o.state == "retry"
+    ]
+    if deferred:
+        connection.execute(_DEFER, {"rows": as_json(deferred), "batch": batch})
+    refused = [
+        {"id": o.target.id, "state": o.state, "reason": o.reason, "detail": o.detail}
+        for o in outcomes
+        if o.state in ("skipped", "failed") and not o.requested
+    ]
+    if refused:
+        connection.execute(_REFUSE, {"rows": as_json(refused), "batch": batch})

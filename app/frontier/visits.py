@@ -1,0 +1,147 @@
+"""A visit's life in the database while it is being fetched."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import Connection, text
+
+from longline.frontier.admission import add_hosts
+from longline.frontier.lanes import HOST_READY_AT
+from longline.outcomes import Target
+from longline.urls.keys import host_id
+from longline.urls.resolve import host_of
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    """A host's row, as the holder of its lease found it."""
+
+    id: int
+    name: str
+    seeded: bool
+    crawl_delay: float
+    idle_for: float | None  # seconds since its last request ended
+    failures: int
+    trouble: str | None
+    trouble_detail: str | None
+    answering_origin: str | None
+    mirror_of: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    token: str
+    batch_id: int
+    host: Host
+    targets: list[Target]
+
+
+@dataclass(frozen=True, slots=True)
+class HostReport:
+    """What the holder of a lease learnt about the host."""
+
+    idle_for: float | None
+    pause: float
+    failures: int
+    trouble: str | None
+    trouble_detail: str | None
+    answering_origin: str | None
+
+
+_HOST = """h.id, h.name, h.seeded, h.crawl_delay, date_part('epoch', now() - h.last_request_at),
+           h.failures, h.trouble, h.trouble_detail, h.answering_origin,
+           (SELECT origin FROM mirrors WHERE host_id = h.id AND marked)"""
+# Compare-and-set: a message that is delivered twice, or too late, ends here.
+_START = text(f"""
+    UPDATE visits v SET stage = 'fetching', expires_at = now() + make_interval(secs => :lease)
+    FROM hosts h WHERE v.token = :token AND v.stage = 'sent' AND h.id = v.host_id AND h.lease = v.token
+    RETURNING v.batch_id, {_HOST}
+""")
+_TARGETS = text("""
+    SELECT c.url_id, (SELECT url FROM urls WHERE id = c.url_id), m.depth, m.parent, f.hops, f.tries, f.lost,
+           f.kind <> 'recrawl' AND (SELECT true FROM pages WHERE url_id = c.url_id) IS NOT NULL, f.kind = 'recrawl'
+    FROM claims c
+    CROSS JOIN LATERAL (SELECT * FROM frontier WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) f
+    CROSS JOIN LATERAL (SELECT * FROM members WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) m
+    WHERE c.visit = :token ORDER BY f.rank, f.position
+""")
+_RENEW = text("UPDATE visits SET expires_at = now() + make_interval(secs => :lease) WHERE token = :token")
+_CLAIM_URL = text("""
+    INSERT INTO claims SELECT :url, token FROM visits WHERE token = :token FOR KEY SHARE ON CONFLICT DO NOTHING
+""")
+_PAGE_STATE = text("SELECT state FROM pages WHERE url_id = :url")
+_UNCLAIM_URL = text("DELETE FROM claims WHERE url_id = :url AND visit = :token")
+_SET_CRAWL_DELAY = text("UPDATE hosts SET crawl_delay = :seconds WHERE id = :host")
+_FETCHED = text("""
+    UPDATE visits SET stage = 'fetched', expires_at = now() + make_interval(secs => :lease) WHERE token = :token
+""")
+_DELETE = text("DELETE FROM visits WHERE token = :token")
+_RELEASE_HOST = text("""
+    UPDATE hosts SET lease = NULL, last_request_at = now() - make_interval(secs => :idle_for),
+        next_at = CASE WHEN :pause > 0 THEN now() + make_interval(secs => :pause) END,
+        failures = :failures, failing_since = CASE WHEN :failures > 0 THEN coalesce(failing_since, now()) END,
+        trouble = :trouble, trouble_detail = :trouble_detail, answering_origin = :answering_origin
+    WHERE id = :host AND lease = :token
+""")
+# Takes a host that is free now. It never waits, as the borrower holds a lease already.
+_BORROW = text(f"""
+    WITH taken AS (
+        UPDATE hosts h SET lease = :token, wanted_until = NULL
+        WHERE id = :host AND lease IS NULL AND coalesce({HOST_READY_AT}, now()) <= now() RETURNING {_HOST}
+    ), opened AS (
+        INSERT INTO visits (token, host_id, batch_id, kind, size, stage, expires_at)
+        SELECT :token, id, :batch, 'page', 0, 'fetching', now() + make_interval(secs => :lease) FROM taken
+    )
+    SELECT * FROM taken
+""")
+# Keeps the dispatcher off a busy host for long enough that the borrower finds it free when it comes back.
+_ASK_FOR = text(f"""
+    UPDATE hosts h SET wanted_until = greatest(now(), {HOST_READY_AT}) + make_interval(secs => 3 + random())
+    WHERE id = :host RETURNING date_part('epoch', greatest(now(), {HOST_READY_AT}) - now())
+""")
+
+
+def start_visit(connection: Connection, token: str, lease: float) -> Visit | None:
+    row = connection.execute(_START, {"token": token, "lease": lease}).first()
+    if row is None:
+        return None
+    targets = connection.execute(_TARGETS, {"token": token, "batch": row.batch_id})
+    return Visit(token, row.batch_id, Host(*row[1:]), [Target(*target) for target in targets])
+
+
+def renew(connection: Connection, token: str, lease: float) -> bool:
+    return connection.execute(_RENEW, {"token": token, "lease": lease}).rowcount == 1
+
+
+def claim_hop(connection: Connection, token: str, url_id: str) -> Literal["claimed", "redirects", "taken"]:
+    """Adds the target of a redirect to a visit, unless it was fetched before or another visit holds it."""
+    key = {"token": token, "url": url_id}
+    claimed = connection.execute(_CLAIM_URL, key).rowcount == 1
+    state = connection.scalar(_PAGE_STATE, key)
+    if claimed and state is None:
+        return "claimed"
+    if claimed:
+        connection.execute(_UNCLAIM_URL, key)
+    return "redirects" if state == "redirected" else "taken"
+
+
+def set_crawl_delay(connection: Connection, host: int, seconds: float) -> None:
+    connection.execute(_SET_CRAWL_DELAY, {"host": host, "seconds": seconds})
+
+
+def end_fetch(connection: Connection, visit: Visit, report: HostReport, lease: float) -> bool:
+    """Frees the host. The URLs stay leased until they are stored. False if the visit had been taken away."""
+    key = {"token": visit.token, "host": visit.host.id}
+    held = connection.execute(_FETCHED if visit.targets else _DELETE, key | {"lease": lease}).rowcount == 1
+    connection.execute(_RELEASE_HOST, key | {name: getattr(report, name) for name in report.__slots__})
+    return held and bool(visit.targets)
+
+
+def borrow_host(connection: Connection, url: str, batch_id: int, delay: float, lease: float) -> Visit | float:
+    """A visit without URLs to the host of `url`, or the seconds after which to ask again."""
+    token, host = uuid.uuid4().hex, host_id(host_of(url))
+    add_hosts(connection, [(host, url)])
+    key = {"token": token, "host": host, "batch": batch_id, "delay": delay, "lease": lease}
+    row = connection.execute(_BORROW, key).first()
+    return Visit(token, batch_id, Host(*row), []) if row else float(connection.scalar(_ASK_FOR, key))

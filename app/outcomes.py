@@ -1,0 +1,99 @@
+"""What travels down the chain: `fetch` makes an outcome for each URL, `parse` and `dedup` add to it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+# "fetched" awaits its verdict, "retry" stays in the frontier, and "known" was fetched before and is only walked.
+State = Literal["fetched", "redirected", "skipped", "failed", "gone", "retry", "known"]
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A URL that a visit holds."""
+
+    id: str
+    url: str
+    depth: int
+    parent: str | None = None
+    hops: int = 0
+    tries: int = 0
+    lost: int = 0
+    known: bool = False
+    recrawl: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """A response as it came. `parse` moves its body into a WARC record."""
+
+    head: bytes
+    raw_body: bytes
+    address: str
+    at: datetime
+    seconds: float
+    cut: str | None
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A WARC record as one gzip member."""
+
+    id: str
+    data: bytes
+    payload_digest: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Print:
+    """All that folding needs to know of a page."""
+
+    id: str
+    content_hash: bytes
+    bands: list[int]
+    sketch: bytes | None
+    canonical: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Fold:
+    """The finding that a page is a copy of `original`, as that was when it had `original_hash`."""
+
+    id: str
+    original: str
+    original_hash: bytes
+    similarity: float
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    print: Print
+    text_hash: bytes
+    text_record: Record
+    size: int
+    charset: str
+    title: str | None
+    description: str | None
+    language: str | None
+    published_at: str | None
+    canonical_url: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    target: Target
+    state: State
+    reason: str | None = None
+    detail: str | None = None
+    requested: bool = False  # the outcome is the URL's own, true for every batch
+    status: int | None = None
+    location: str | None = None
+    retry_in: float = 0.0
+    twin: str | None = None  # on a mirror, the URL of the original's page that stands in for this one
+    capture: Capture | None = None
+    record: Record | None = None
+    parsed: Parsed | None = None
+    links: dict[str, str] = field(default_factory=dict)
+    nofollow: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,129 @@
+"""The dispatcher: leases visits and sends each down a Celery chain, and takes back those that are lost."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import cast
+
+from longline.db.engine import transact
+from longline.frontier import recovery
+from longline.frontier.leasing import Lease, lease_visits
+from longline.runtime.broker import PROCESS_QUEUES, GuestCelery, Ticket, celery_config, direct_queue
+from longline.runtime.roster import FetchWorker, Roster, owner_of
+from longline.runtime.servers import Servers
+from longline.runtime.transit import Parcel, wake_channel
+from longline.storage.files import seal_abandoned_files
+
+_LONGEST_NAP = 0.1  # nothing wakes the dispatcher when a gap ends or a retry comes due
+_REST_FACTOR = 3  # under load, rounds take a quarter of the time at most, and each hands out more
+_LONGEST_REST = 0.05
+_TOKEN = re.compile(rb'"root_id": ?"([0-9a-f]{32})"')
+
+
+class Every:
+    """True once in each period."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._next = 0.0
+
+    def __call__(self) -> bool:
+        if time.monotonic() < self._next:
+            return False
+        self._next = time.monotonic() + self._seconds
+        return True
+
+
+class Dispatcher:
+    def __init__(self, servers: Servers) -> None:
+        self._servers = servers
+        self._roster = Roster(servers.redis, servers.prefix)
+        self._celery = GuestCelery()
+        self._celery.conf.update(celery_config(servers.redis_url, servers.prefix))
+        # As Celery sends a chain: the tasks that follow the first, last one first.
+        self._rest_of_chain = [self._celery.signature(name) for name in reversed(PROCESS_QUEUES)]
+        self._wakes = servers.redis.pubsub(ignore_subscribe_messages=True)
+        self._wakes.subscribe(wake_channel(servers.prefix))
+        self._rest_until = 0.0
+        self._chores: list[tuple[Every, Callable[[], None]]] = [
+            (Every(1), self._reclaim_lost_visits),
+            (Every(5), lambda: transact(servers.engine, recovery.sum_tallies)),
+            (Every(30), self._tidy),
+        ]
+
+    def dispatch(self, batches: Sequence[int] | None) -> int:
+        """One round, for these batches or for all. Returns the number of visits sent."""
+        for due, chore in self._chores:
+            if due():
+                chore()
+        workers = self._roster.live()
+        if not workers:
+            return 0
+        began, settings = time.monotonic(), self._servers.settings()
+        visits, pages = sum(worker.capacity for worker in workers), settings.max_in_flight * len(workers)
+        leases = transact(self._servers.engine, lambda db: lease_visits(db, settings, batches, visits, pages))
+        self._rest_until = time.monotonic() + min(_LONGEST_REST, _REST_FACTOR * (time.monotonic() - began))
+        if leases:
+            self._send(leases, workers)
+        return len(leases)
+
+    def nap(self) -> None:
+        """Returns when a worker has ended a stage that may have freed some work, or after a moment."""
+        time.sleep(max(0.0, self._rest_until - time.monotonic()))
+        timeout = _LONGEST_NAP
+        while self._wakes.get_message(timeout=timeout):
+            timeout = 0
+
+    def close(self) -> None:
+        self._wakes.close()
+        self._celery.close()
+
+    def _send(self, leases: Sequence[Lease], workers: Sequence[FetchWorker]) -> None:
+        backlogs = defaultdict(list)
+        with self._celery.producer_or_acquire() as producer, producer.batch():
+            for lease in leases:
+                owner = owner_of(lease.host, workers)
+                if lease.backlog:
+                    backlogs[owner.name].append(lease.host)
+                self._celery.send_task(
+                    "longline.fetch",
+                    [Ticket(host=lease.host, pages=lease.pages, visit=lease.token)],
+                    chain=self._rest_of_chain,
+                    task_id=lease.token,
+                    queue=direct_queue(owner.queue_for(lease.host)),
+                    declare=[],
+                    producer=producer,
+                    add_to_parent=False,
+                    ignore_result=True,
+                    retry=False,
+                )
+        for name, hosts in backlogs.items():
+            self._roster.report_backlog(name, hosts)
+
+    def _reclaim_lost_visits(self) -> None:
+        """A fetched visit is not lost, however old, while its message waits in a queue or a worker is at it."""
+        servers = self._servers
+        with servers.engine.connect() as connection:
+            expired = recovery.expired_visits(connection)
+        if not expired:
+            return
+        waiting = self._waiting_visits()
+        parcels = {token: Parcel(servers.redis, servers.prefix, token) for token in expired}
+        alive = {t for t, stage in expired.items() if stage == "fetched" and (t in waiting or parcels[t].is_working())}
+        transact(servers.engine, lambda db: recovery.extend(db, alive, servers.settings().lease_seconds))
+        transact(servers.engine, lambda db: recovery.reclaim(db, expired.keys() - alive))
+        for token in expired.keys() - alive:
+            parcels[token].discard()
+
+    def _waiting_visits(self) -> set[str]:
+        with self._servers.redis.pipeline() as pipe:
+            for name in PROCESS_QUEUES:
+                pipe.lrange(self._servers.prefix + name, 0, -1)
+            queues = cast(list[list[bytes]], pipe.execute())
+        return {token.decode() for queue in queues for message in queue for token in _TOKEN.findall(message)}
+
+    def _tidy(self) -> None:
+        settings = self._servers.settings()
+        seal_abandoned_files(self._servers.engine, settings.storage_path)
+        transact(self._servers.engine, lambda db: recovery.give_up_dead_hosts(db, settings.host_patience))

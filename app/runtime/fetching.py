@@ -1,0 +1,39 @@
+"""The stage that a gevent worker runs."""
+
+import gevent.socket
+import psycopg2.extensions
+
+from longline.fetch.pacing import FetchTools
+from longline.fetch.robots import Robots
+from longline.fetch.slots import AddressSlots
+from longline.fetch.stopping import Stopping
+from longline.fetch.visit import fetch_visit
+from longline.runtime.broker import Ticket
+from longline.runtime.servers import Servers
+from longline.runtime.stages import Stages
+from longline.runtime.transit import wake_channel
+
+
+class Fetching(Stages):
+    def __init__(self, servers: Servers) -> None:
+        super().__init__(servers)
+        psycopg2.extensions.set_wait_callback(_wait_cooperatively)
+        self.stopping = Stopping()
+        slots = AddressSlots(servers.redis, servers.prefix)
+        self._tools = FetchTools(servers.engine, servers.settings, slots, self.stopping)
+        self._robots = Robots(self._tools, servers.redis, servers.prefix)
+
+    def fetch(self, ticket: Ticket) -> Ticket | None:
+        """None ends the chain."""
+        pages = fetch_visit(self._tools, self._robots, ticket["visit"], self.parcel(ticket).put_fetched)
+        if pages is None:
+            return None
+        self.servers.redis.publish(wake_channel(self.servers.prefix), "")  # the host is free
+        return Ticket(host=ticket["host"], pages=pages, visit=ticket["visit"])
+
+
+def _wait_cooperatively(connection: psycopg2.extensions.connection) -> None:
+    """Lets other greenlets run while psycopg2 waits for the server."""
+    while (state := connection.poll()) != psycopg2.extensions.POLL_OK:
+        wait = gevent.socket.wait_read if state == psycopg2.extensions.POLL_READ else gevent.socket.wait_write
+        wait(connection.fileno())

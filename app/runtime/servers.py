@@ -1,0 +1,98 @@
+"""Opens a corpus's PostgreSQL and Redis: private ones for a data folder, or those that two URLs name."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from urllib.parse import urlsplit
+
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from sqlalchemy import text
+from sqlalchemy.exc import DBAPIError
+
+from longline.db import schema
+from longline.db.engine import cause_of, open_engine
+from longline.errors import LonglineError, UsageError
+from longline.servers.private import PrivateServers, has_cluster
+from longline.settings.sources import Layers
+from longline.settings.stored import LiveSettings
+
+
+class Servers:
+    """The one place where a process builds its connections and its settings."""
+
+    def __init__(
+        self,
+        local: Layers,
+        *,
+        create: bool = False,
+        upgrade: bool = False,
+        notify: Callable[[str], None] = lambda line: None,
+        pool_size: int = 5,
+    ) -> None:
+        given = local.settings
+        if bool(given.database_url) != bool(given.redis_url):
+            have, lack = ("database", "redis") if given.database_url else ("redis", "database")
+            raise UsageError(f"{have}_url is set but {lack}_url is not: set both, or neither to use private servers")
+        self.local = local
+        self.private = given.database_url is None
+        self.database_url, self.redis_url = given.database_url or "", given.redis_url or ""
+        self.where = given.data if self.private else _without_password(self.database_url)
+        with ExitStack() as stack, explained():
+            if self.private:
+                if not create and not has_cluster(given.data_path):
+                    raise self._no_corpus()
+                private = stack.enter_context(PrivateServers(given.data_path, notify))
+                self.database_url, self.redis_url = private.database_url, private.redis_url
+            self.engine = open_engine(self.database_url, pool_size)
+            stack.callback(self.engine.dispose)
+            self.prefix = f"longline:{self._open_schema(create, upgrade)[:8]}:"
+            self.settings = LiveSettings(self.engine, local)
+            self._stack = stack.pop_all()
+
+    @cached_property
+    def redis(self) -> Redis:
+        """Connects on first use: reading a corpus needs no Redis."""
+        try:
+            redis = Redis.from_url(self.redis_url, socket_timeout=20, socket_connect_timeout=5, retry=Retry(NoBackoff(), 1))
+            redis.ping()
+        except (RedisError, ValueError) as error:
+            raise LonglineError(f"cannot use Redis at {_without_password(self.redis_url)}: {error}") from None
+        self._stack.callback(redis.close)
+        return redis
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _open_schema(self, create: bool, upgrade: bool) -> str:
+        with self.engine.connect() as connection:
+            revision = schema.revision_of(connection)
+        if revision is None and not create:
+            raise self._no_corpus()
+        # A data folder has no other workers that an upgrade could surprise.
+        if revision is None or (revision < schema.REVISION and (upgrade or self.private)):
+            schema.migrate(self.engine)
+        else:
+            schema.require_current(revision)
+        with self.engine.connect() as connection:
+            return str(connection.scalar(text("SELECT id FROM corpus")))
+
+    def _no_corpus(self) -> LonglineError:
+        return LonglineError(f"there is no corpus in {self.where}: name another with --data, or start one with `crawl`")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns the drivers' errors into one line that names the cause."""
+    try:
+        yield
+    except DBAPIError as error:
+        raise LonglineError(f"cannot use PostgreSQL: {cause_of(error)}") from error
+    except RedisError as error:
+        raise LonglineError(f"cannot use Redis: {cause_of(error)}") from error
+
+
+def _without_password(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -1,0 +1,89 @@
+"""Every setting, with its type, bounds and default."""
+
+import re
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Count = Annotated[int, Meta(ge=1)]
+HeaderText = Annotated[str, Meta(pattern=r"\A[ -~]+\Z")]
+
+LONGEST_URL = 16_384
+# These say where the corpus is, so they cannot be kept in it.
+LOCATION_KEYS = frozenset({"data", "database_url", "redis_url"})
+SECRET_KEYS = frozenset({"database_url", "redis_url", "proxy", "host_headers"})
+
+
+@cache
+def product() -> str:
+    return f"longline/{version('longline')}"
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    data: str = "longline-data"
+    database_url: str | None = None
+    redis_url: str | None = None
+    storage_dir: str | None = None
+
+    delay: Annotated[float, Meta(ge=0, le=86_400)] = 1.0
+    contact: HeaderText | None = None
+    user_agent: HeaderText | None = None
+    max_per_address: Count = 8
+    host_patience: Annotated[float, Meta(gt=0, le=1e9)] = 3 * 86_400.0
+
+    fetch_deadline: Seconds = 30.0
+    max_page_bytes: Annotated[int, Meta(ge=1, le=200_000_000)] = 10_000_000
+    max_url_length: Annotated[int, Meta(ge=16, le=LONGEST_URL)] = 2048
+    max_redirects: Annotated[int, Meta(ge=0, le=100)] = 10
+    max_tries: Annotated[int, Meta(ge=1, le=100)] = 3
+    allow_networks: tuple[str, ...] = ()
+    block_lists: tuple[str, ...] = ()
+    ca_file: str | None = None
+    proxy: str | None = None
+    host_headers: dict[str, dict[str, str]] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    dns_servers: tuple[str, ...] = ()
+    dns_cache_size: Annotated[int, Meta(ge=0)] = 10_000
+    hosts_file: str = "/etc/hosts"
+
+    extractor: Literal["fast", "thorough", "all-text"] = "fast"
+    max_links: Count = 10_000
+    parse_deadline: Seconds = 10.0
+    near_duplicates: bool = True
+    near_duplicate_threshold: Annotated[float, Meta(gt=0, le=1)] | None = None
+    detect_mirrors: bool = True
+
+    fetch_workers: Count = 1
+    fetch_concurrency: Count = 500
+    parse_processes: Count | None = None
+    max_host_queues: Annotated[int, Meta(ge=0)] = 256
+    max_in_flight: Count = 3000
+    visit_pages: Count = 50
+    visit_seconds: Seconds = 4.0
+    lease_seconds: Annotated[float, Meta(ge=2, le=3600)] = 15.0
+    warc_file_bytes: Count = 1_000_000_000
+    flower_port: Annotated[int, Meta(ge=1, le=65_535)] = 5555
+
+    @property
+    def data_path(self) -> Path:
+        return Path(self.data)
+
+    @property
+    def storage_path(self) -> Path:
+        return Path(self.storage_dir) if self.storage_dir else self.data_path / "warc"
+
+    @property
+    def agent(self) -> str:
+        """The User-Agent header."""
+        name = self.user_agent or product()
+        return f"{name} (+{self.contact})" if self.contact else name
+
+    @property
+    def robots_token(self) -> str:
+        """The name that robots.txt groups and robots directives are matched against."""
+        agent = self.user_agent or "longline"
+        found = re.search(r"compatible; *([\w-]+)", agent) or re.search(r"([\w-]+)", agent)
+        return found[1].lower() if found else "longline"

@@ -1,0 +1,49 @@
+"""Layers the sources of settings: defaults, `longline.toml`, the environment, and whatever is laid on top."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from longline.errors import UsageError
+from longline.settings.model import Settings
+from longline.settings.values import convert
+
+FILE_NAME = "longline.toml"
+ENV_PREFIX = "LONGLINE_"
+
+
+@dataclass(frozen=True)
+class Layers:
+    """The values that differ from the defaults, and the source of each."""
+
+    values: Mapping[str, Any] = field(default_factory=dict)
+    sources: Mapping[str, str] = field(default_factory=dict)
+
+    def under(self, given: Mapping[str, Any], source: str) -> "Layers":
+        values = {key: convert(key, value, source) for key, value in given.items()}
+        return Layers({**self.values, **values}, {**self.sources, **dict.fromkeys(values, source)})
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**self.values)
+
+
+def local_layers() -> Layers:
+    """What this process can know without the database."""
+    layers = Layers({"data": os.path.abspath(Settings().data)}).under(_read_file(Path(FILE_NAME)), FILE_NAME)
+    for name, value in os.environ.items():
+        if name.startswith(ENV_PREFIX) and value:
+            layers = layers.under({name.removeprefix(ENV_PREFIX).lower(): value}, name)
+    return layers
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {path.absolute()}: {error}") from None

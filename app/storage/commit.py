@@ -1,0 +1,51 @@
+"""The store stage: one transaction that makes a visit's pages, links and outcomes true together, or not at all."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Engine
+
+from longline.db.engine import transact
+from longline.dedup import mirrors
+from longline.frontier import settling
+from longline.frontier.lanes import wake
+from longline.frontier.rules import Link, Rules
+from longline.frontier.seen import SeenLinks
+from longline.frontier.walking import with_stored_links
+from longline.outcomes import Fold, Outcome
+from longline.settings.model import Settings
+from longline.storage.files import WarcWriter
+from longline.storage.pages import write_pages
+
+
+class Store:
+    """One a process."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._writer = WarcWriter(engine)
+        self._seen = SeenLinks()
+
+    def commit(self, token: str, outcomes: Sequence[Outcome], proposals: Sequence[Fold], settings: Settings) -> None:
+        """Does nothing if the visit is stored already, or was given to another worker."""
+        if admitted := transact(self._engine, lambda db: self._write(db, token, outcomes, proposals, settings)):
+            self._seen.remember(*admitted)
+
+    def _write(
+        self, connection: Connection, token: str, outcomes: Sequence[Outcome], proposals: Sequence[Fold], settings: Settings
+    ) -> tuple[Rules, list[Link]] | None:
+        visit = settling.end_visit(connection, token)
+        if visit is None:
+            return None
+        written = write_pages(connection, outcomes, proposals, settings)
+        self._writer.append(connection, settings.storage_path, written.records, settings.warc_file_bytes)
+        lifted = settings.detect_mirrors and mirrors.weigh_evidence(connection, visit.host_id, outcomes, written.folds)
+        # What was skipped on a host that is no mirror after all stays queued.
+        if any(outcome.twin for outcome in outcomes) and not mirrors.is_marked(connection, visit.host_id):
+            outcomes = [outcome for outcome in outcomes if not outcome.twin]
+
+        links = settling.new_links(with_stored_links(connection, outcomes), self._seen.depths(visit.rules))
+        settling.settle(connection, visit, settings, outcomes, links, written.changed)
+        if lifted:
+            lanes = mirrors.bring_back(connection, outcomes[0].target.id)
+            wake(connection, [(host, batch, kind, 0) for batch, (host, kind) in lanes])
+        return visit.rules, links

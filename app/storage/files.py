@@ -1,0 +1,140 @@
+"""WARC files in a folder. Each has one writer, and the database holds how much of it is committed."""
+
+import fcntl
+import os
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine, text
+
+from longline.db.engine import as_json
+from longline.errors import LonglineError
+from longline.outcomes import Record
+from longline.storage.records import block_of, info_record
+
+_ADD_FILE = text("INSERT INTO warc_files (name) VALUES (:name) RETURNING id")
+# The committed length says where to write, so that the bytes of a transaction that failed are written over.
+_LENGTH = text("SELECT length FROM warc_files WHERE id = :file AND NOT sealed FOR UPDATE")
+_ADD_RECORDS = text("""
+    WITH grown AS (UPDATE warc_files SET length = :length WHERE id = :file)
+    INSERT INTO records SELECT id, start, length, :file
+    FROM json_to_recordset(:records) AS r(id uuid, start bigint, length int)
+""")
+_OPEN_FILES = text("SELECT id, name FROM warc_files WHERE NOT sealed")
+# Waits for a dead writer's last transaction, which may yet commit.
+_SEAL = text("UPDATE warc_files SET sealed = true WHERE id = :file RETURNING length")
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    file: str
+    start: int
+    length: int
+
+
+@dataclass(slots=True)
+class _OpenFile:
+    id: int
+    path: Path
+    descriptor: int
+
+
+class WarcWriter:
+    """One a process. It holds a lock on its file, by which recovery tells a live writer from a dead one."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._file: _OpenFile | None = None
+
+    def append(self, connection: Connection, folder: Path, records: Sequence[Record], max_bytes: int) -> None:
+        """Writes and syncs the records. They count once the caller's transaction commits."""
+        if not records:
+            return
+        file, start = self._file_with_room(connection, folder, max_bytes)
+        chunks = [] if start else [info_record(file.path.name).data]
+        end = start + sum(map(len, chunks))
+        rows = []
+        for record in records:
+            rows.append({"id": record.id, "start": end, "length": len(record.data)})
+            chunks.append(record.data)
+            end += len(record.data)
+        data = memoryview(b"".join(chunks))
+        os.ftruncate(file.descriptor, start)
+        while data:
+            data = data[os.pwrite(file.descriptor, data, end - len(data)) :]
+        os.fsync(file.descriptor)
+        connection.execute(_ADD_RECORDS, {"file": file.id, "length": end, "records": as_json(rows)})
+
+    def _file_with_room(self, connection: Connection, folder: Path, max_bytes: int) -> tuple[_OpenFile, int]:
+        if self._file:
+            length = connection.scalar(_LENGTH, {"file": self._file.id})
+            in_place = self._file.path.parent == folder and os.fstat(self._file.descriptor).st_nlink > 0
+            if length is not None and length < max_bytes and in_place:
+                return self._file, length
+            os.close(self._file.descriptor)  # recovery seals it
+            self._file = None
+        self._file = self._create(folder)
+        return self._file, 0
+
+    def _create(self, folder: Path) -> _OpenFile:
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / f"longline-{datetime.now(UTC):%Y%m%d%H%M%S}-{uuid.uuid4().hex[:12]}.warc.gz"
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            _sync_folder(folder)
+            with self._engine.begin() as connection:  # committed first, so that recovery knows of the file
+                return _OpenFile(connection.execute(_ADD_FILE, {"name": path.name}).scalar_one(), path, descriptor)
+        except BaseException:
+            os.close(descriptor)
+            path.unlink(missing_ok=True)
+            raise
+
+
+def seal_abandoned_files(engine: Engine, folder: Path) -> None:
+    """Cuts each file whose writer has gone back to its committed length. Files on other machines are left to those."""
+    with engine.connect() as connection:
+        candidates = connection.execute(_OPEN_FILES).all()
+    for file_id, name in candidates:
+        with suppress(FileNotFoundError, BlockingIOError, PermissionError), open(folder / name, "r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with engine.begin() as connection:
+                length = connection.execute(_SEAL, {"file": file_id}).scalar_one()
+                if os.fstat(file.fileno()).st_size > length:
+                    file.truncate(length)
+                    os.fsync(file.fileno())
+            if length == 0:
+                (folder / name).unlink()
+
+
+def read_block(folder: Path, location: Location) -> bytes:
+    path = folder / location.file
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return block_of(os.pread(file.fileno(), location.length, location.start))
+    except OSError as error:
+        raise LonglineError(f"cannot read {path}: {error.strerror} (is storage_dir right?)") from None
+    except ValueError as error:
+        raise LonglineError(f"the record at byte {location.start} of {path} is damaged: {error}") from None
+
+
+def require_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        probe = folder / f".probe-{uuid.uuid4().hex}"
+        probe.touch()
+        probe.unlink()
+    except OSError as error:
+        raise LonglineError(f"cannot write WARC files to {folder}: {error.strerror}") from None
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

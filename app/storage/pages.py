@@ -1,0 +1,147 @@
+"""Writes what a visit learnt about its URLs: each page's present state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import Connection, Row, TextClause, text
+
+from longline.db.engine import as_array, as_bytea, as_json
+from longline.dedup import folding
+from longline.outcomes import Fold, Outcome, Print, Record
+from longline.settings.model import Settings
+from longline.storage.versions import add_versions
+from longline.urls.keys import url_id
+
+_DOCUMENT_STATES = ("stored", "duplicate")
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    records: list[Record] = field(default_factory=list)  # for the WARC file
+    folds: list[Fold] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)  # pages whose state may have changed for other batches too
+
+
+_BEFORE = text("""
+    SELECT url_id, state, misses, content_hash, text_hash, canonical, sketch IS NOT NULL AS has_sketch FROM pages
+    WHERE url_id = ANY(CAST(:ids AS uuid[])) ORDER BY url_id FOR NO KEY UPDATE
+""")
+_COLUMNS = {
+    "url_id": "uuid",
+    "version_at": "timestamptz",
+    "status": "int",
+    "attempts": "int",
+    "state": "text",
+    "reason": "text",
+    "detail": "text",
+    "location": "uuid",
+    "canonical": "uuid",
+    "content_hash": "bytea",
+    "text_hash": "bytea",
+    "bands": "bigint[]",
+    "sketch": "bytea",
+    "links": "uuid[]",
+    "nofollow": "uuid[]",
+}
+_ROWS = f"json_to_recordset(:pages) AS r({', '.join(f'{name} {kind}' for name, kind in _COLUMNS.items())})"
+_REPLACE = text(f"""
+    INSERT INTO pages (checked_at, {", ".join(_COLUMNS)}) SELECT now(), * FROM {_ROWS}
+    ON CONFLICT (url_id) DO UPDATE SET checked_at = now(), misses = 0, original = NULL, similarity = NULL,
+        {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)}
+""")
+# The same document in new bytes keeps its place among its copies.
+_REFRESH = text(f"""
+    UPDATE pages p SET checked_at = now(), misses = 0, detail = NULL, version_at = r.version_at, status = r.status,
+        attempts = r.attempts, content_hash = r.content_hash, links = r.links, nofollow = r.nofollow
+    FROM {_ROWS} WHERE p.url_id = r.url_id
+""")
+_KEEP = text("""
+    UPDATE pages p SET checked_at = now(), misses = r.misses, detail = r.detail
+    FROM json_to_recordset(:pages) AS r(id uuid, misses int, detail text) WHERE p.url_id = r.id
+""")
+
+
+def write_pages(connection: Connection, outcomes: Sequence[Outcome], proposals: Sequence[Fold], settings: Settings) -> Written:
+    requested = [outcome for outcome in outcomes if outcome.requested]
+    if not requested:
+        return Written()
+    before = {row.url_id: row for row in connection.execute(_BEFORE, {"ids": as_array(o.target.id for o in requested)})}
+    kept, same, replaced = [], [], []
+    for outcome in requested:
+        old = before.get(outcome.target.id)
+        if old and (row := _keeps_good_copy(outcome, old)):
+            kept.append(row)
+        elif old and _is_same_document(outcome, old):
+            same.append(outcome)
+        else:
+            replaced.append(_as_gone(outcome, old))
+
+    records = add_versions(connection, same + replaced)
+    replaced_ids = {outcome.target.id for outcome in replaced}
+    _write(connection, _KEEP, kept)
+    _write(connection, _REFRESH, [_row(outcome) for outcome in same])
+    _, orphans = folding.dissolve(connection, replaced_ids & before.keys())
+    _write(connection, _REPLACE, [_row(outcome) for outcome in replaced])
+
+    prints: dict[str, Print] = {page.id: page for page in orphans if page.id not in replaced_ids}
+    changed = [*prints, *before]
+    # A page that is fetched again goes before its former copies, and so stays their original if it still fits.
+    prints = {o.target.id: o.parsed.print for o in replaced if o.state == "fetched" and o.parsed} | prints
+    folds = folding.fold(connection, list(prints.values()), proposals, settings)
+    return Written(records, folds, changed + folding.prefer_canonical(connection, folds, prints, settings))
+
+
+def _write(connection: Connection, statement: TextClause, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        connection.execute(statement, {"pages": as_json(rows)})
+
+
+def _keeps_good_copy(outcome: Outcome, old: Row[Any]) -> dict[str, Any] | None:
+    """A failure that may pass, a first 404 or a body that broke off never replaces a document."""
+    if old.state not in _DOCUMENT_STATES or outcome.status == 410 or (outcome.status == 404 and old.misses):
+        return None
+    if outcome.state == "failed":
+        trouble = f"{outcome.reason}: {outcome.detail}"
+    elif outcome.parsed and outcome.capture and outcome.capture.cut in ("time", "disconnect"):
+        trouble = "the body broke off"
+    else:
+        return None
+    misses = old.misses + (outcome.status == 404)
+    return {"id": outcome.target.id, "misses": misses, "detail": f"the last visit failed ({trouble})"}
+
+
+def _is_same_document(outcome: Outcome, old: Row[Any]) -> bool:
+    if outcome.state != "fetched" or outcome.parsed is None or old.state not in _DOCUMENT_STATES:
+        return False
+    new = outcome.parsed
+    if new.print.content_hash == old.content_hash:
+        return True
+    return bool(old.has_sketch and (new.text_hash, new.print.canonical) == (old.text_hash, old.canonical))
+
+
+def _as_gone(outcome: Outcome, old: Row[Any] | None) -> Outcome:
+    was_there = old is not None and old.state in (*_DOCUMENT_STATES, "gone")
+    return replace(outcome, state="gone") if outcome.status == 410 or (outcome.status == 404 and was_there) else outcome
+
+
+def _row(outcome: Outcome) -> dict[str, Any]:
+    row = {
+        "url_id": outcome.target.id,
+        "version_at": outcome.capture and outcome.capture.at,
+        "status": outcome.status,
+        "attempts": outcome.target.tries + 1,
+        "state": "stored" if outcome.state == "fetched" else outcome.state,
+        "reason": outcome.reason,
+        "detail": outcome.detail,
+        "location": outcome.location and url_id(outcome.location),
+        "links": as_array(outcome.links),
+        "nofollow": as_array(outcome.nofollow) if outcome.nofollow else None,
+    }
+    if parsed := outcome.parsed:
+        row["canonical"] = parsed.print.canonical
+        row["content_hash"] = as_bytea(parsed.print.content_hash)
+        row["text_hash"] = as_bytea(parsed.text_hash)
+        row["bands"] = as_array(parsed.print.bands)
+        row["sketch"] = as_bytea(parsed.print.sketch)
+    return row

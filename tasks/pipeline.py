@@ -1,0 +1,39 @@
+"""The chain that each visit travels: fetch → parse → dedup → store."""
+
+from typing import Any
+
+from celery import Task
+
+from longline.runtime.broker import Ticket
+from longline.tasks.application import app, fetching, is_fetch_worker, processing
+
+
+class Stage(Task):  # type: ignore[misc]
+    def on_failure(self, exc: Exception, task_id: str, args: list[Any], kwargs: dict[str, Any], einfo: Any) -> None:
+        (fetching() if is_fetch_worker() else processing()).abandon(args[0], exc)
+
+
+def _fetch(task: Task, ticket: Ticket) -> Ticket | None:
+    fetched = fetching().fetch(ticket)
+    if fetched is None:
+        task.request.chain = None  # a second delivery, or a visit that was taken back
+    return fetched
+
+
+def _parse(ticket: Ticket) -> Ticket:
+    return processing().parse(ticket)
+
+
+def _dedup(ticket: Ticket) -> Ticket:
+    return processing().dedup(ticket)
+
+
+def _store(ticket: Ticket) -> Ticket:
+    return processing().store(ticket)
+
+
+# Not shared: Celery would otherwise add these to every other app in the process.
+fetch = app.task(_fetch, name="longline.fetch", base=Stage, shared=False, bind=True)
+parse = app.task(_parse, name="longline.parse", base=Stage, shared=False)
+dedup = app.task(_dedup, name="longline.dedup", base=Stage, shared=False)
+store = app.task(_store, name="longline.store", base=Stage, shared=False)

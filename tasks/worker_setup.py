@@ -1,0 +1,46 @@
+"""Makes a worker of this app a fetch worker if its pool is gevent, and one for the other stages if not."""
+
+import gc
+import importlib
+from typing import Any
+
+import redis
+from celery import bootsteps, signals
+from kombu.transport.redis import Channel
+
+from longline.runtime.broker import shared_queue_of
+from longline.tasks.application import app, fetching, is_fetch_worker
+from longline.tasks.host_queues import HostQueues
+
+
+class _Setup(bootsteps.Step):  # type: ignore[misc]
+    def __init__(self, worker: Any, **options: Any) -> None:
+        super().__init__(worker, **options)
+        _survive_redis_restarts()
+        if is_fetch_worker():
+            worker.app.amqp.queues.select([shared_queue_of(worker.hostname)])
+            signals.worker_shutting_down.connect(_stop_fetching)
+            fetching()
+        else:
+            importlib.import_module("longline.runtime.processing")  # once, before the children are made
+        gc.freeze()  # the collector need never look at the libraries again
+
+
+def _stop_fetching(**_: Any) -> None:
+    fetching().stopping.ask()
+
+
+def _survive_redis_restarts() -> None:
+    """Kombu 5.7 exits with an AttributeError if Redis restarts while a message is unacknowledged."""
+    original = Channel._connparams
+
+    def connection_parameters(channel: Channel, asynchronous: bool = False) -> Any:
+        if channel.connection is None or channel.connection.client is None:
+            raise redis.ConnectionError("the channel belongs to a closed connection")
+        return original(channel, asynchronous=asynchronous)
+
+    Channel._connparams = connection_parameters
+
+
+app.steps["worker"].add(_Setup)
+app.steps["consumer"].add(HostQueues)
