@@ -1,1 +1,35 @@
 """Longline: a polite, durable web crawler."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from longline.errors import LonglineError, UsageError
+
+if TYPE_CHECKING:
+    from longline.api import Batch, Crawler
+    from longline.corpus.documents import Document
+    from longline.corpus.explain import Explanation
+    from longline.corpus.progress import Progress
+    from longline.corpus.seeds import Seed
+
+__all__ = ["Batch", "Crawler", "Document", "Explanation", "LonglineError", "Progress", "Seed", "UsageError"]
+
+# Loaded on first use: a gevent worker must patch the standard library before anything else is imported.
+_HOMES = {
+    "Batch": "api",
+    "Crawler": "api",
+    "Document": "corpus.documents",
+    "Explanation": "corpus.explain",
+    "Progress": "corpus.progress",
+    "Seed": "corpus.seeds",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'longline' has no attribute {name!r}")
+    return getattr(import_module(f"longline.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,1 +1,1 @@
-"""Reading the corpus: documents, explanations and counts."""
+"""Reads a corpus: its documents, its progress, and why a URL is where it is."""

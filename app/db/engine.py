@@ -3,13 +3,13 @@
 import random
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import msgspec
 import psycopg2
 import psycopg2.extensions
-from sqlalchemy import Connection, Engine, create_engine, event
+from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, event, text
 from sqlalchemy.exc import DBAPIError
 
 T = TypeVar("T")
@@ -85,3 +85,10 @@ def cause_of(error: Exception) -> str:
     """The first line of a driver's error, without the statement."""
     lines = str(getattr(error, "orig", None) or error).strip().splitlines()
     return lines[0] if lines else type(error).__name__
+
+
+def stream(engine: Engine, query: TextClause, parameters: Mapping[str, Any]) -> Iterator[Row[Any]]:
+    """The rows of one snapshot, a thousand at a time, however slowly they are taken."""
+    with engine.connect() as connection:
+        connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL cursor_tuple_fraction = 1"))
+        yield from connection.execution_options(yield_per=1000).execute(query, parameters)

@@ -50,6 +50,9 @@ class _PacedAdapter(BaseAdapter):
         with self._turn(request.url or ""):
             return self._inner.send(request)
 
+    def close(self) -> None:
+        """The connection belongs to the visit."""
+
 
 class Robots:
     """One a worker: responses are shared through Redis, and parsed rules are kept in memory for a while."""

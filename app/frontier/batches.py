@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields, replace
 from typing import Any
 
@@ -30,8 +30,31 @@ _CHANGE = text(f"""
 _CANCEL = text("UPDATE batches SET cancelled = true WHERE id = :batch")
 
 
-def checked_options(name: str | None, given: Mapping[str, Any]) -> BatchOptions:
-    if name is not None and (not name or name != one_line(name, 200)):
+def given_options(
+    name: str | None,
+    scope: str | None,
+    include: Iterable[str] | str | None,
+    exclude: Iterable[str] | str | None,
+    max_pages: int | None,
+    max_pages_per_host: int | None,
+    max_depth: int | None,
+    priority: int | None,
+) -> dict[str, Any]:
+    """Those that are not None, checked."""
+    values = (scope, _patterns(include), _patterns(exclude), max_pages, max_pages_per_host, max_depth, priority)
+    given = {option: value for option, value in zip(_OPTIONS, values, strict=True) if value is not None}
+    _checked(name, given)
+    return given
+
+
+def _patterns(given: Iterable[str] | str | None) -> list[str] | None:
+    if given is None:
+        return None
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _checked(name: str | None, given: Mapping[str, Any]) -> BatchOptions:
+    if name is not None and (not name or not isinstance(name, str) or name != one_line(name, 200)):
         raise UsageError("a batch's name must be one line of 1 to 200 characters, without spaces at its ends")
     options = replace(BatchOptions(include=[], exclude=[]), **given)
     options.check()
@@ -46,7 +69,7 @@ def open_batch(
     A named batch keeps each option that is not given. A batch without a name is described whole by each call, so a
     limit that is left out is lifted.
     """
-    options = checked_options(name, given)
+    options = _checked(name, given)
     connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _NAMING_LOCK})
     identity = None
     if name is None:

@@ -9,6 +9,7 @@ from longline.frontier.lanes import wake
 
 _EXPIRED = text("SELECT token, stage FROM visits WHERE expires_at < now()")
 _ALL = text("SELECT token FROM visits")
+_UNSTARTED = text("SELECT token FROM visits WHERE stage = 'sent' FOR UPDATE SKIP LOCKED")
 _EXTEND = text("""
     UPDATE visits SET expires_at = now() + make_interval(secs => :lease)
     WHERE token IN (SELECT token FROM visits WHERE token = ANY(CAST(:tokens AS uuid[])) FOR UPDATE SKIP LOCKED)
@@ -78,6 +79,12 @@ def reclaim_all(connection: Connection, *, count: bool) -> None:
     # A dead worker's last transaction may still be ending; this waits for it, where `reclaim` would pass it by.
     connection.execute(text("LOCK visits IN EXCLUSIVE MODE"))
     reclaim(connection, connection.scalars(_ALL).all(), early=True, count=count)
+
+
+def recall_unstarted(connection: Connection) -> int:
+    """Takes back the visits that no worker has begun, and says how many others are under way."""
+    reclaim(connection, connection.scalars(_UNSTARTED).all(), early=True, count=False)
+    return len(connection.scalars(_ALL).all())
 
 
 def sum_tallies(connection: Connection) -> None:

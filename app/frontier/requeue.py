@@ -45,6 +45,9 @@ _SLEEPING_LANES = text("""
     SELECT host_id, batch_id, kind, 0 FROM lanes l WHERE batch_id = :batch AND ready_at IS NULL
       AND EXISTS (SELECT FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind))
 """)
+_SET_CUTOFF = text("""
+    UPDATE batches SET stale_before = now() - make_interval(secs => :age) WHERE :all OR id = ANY(:batches)
+""")
 # Each page is recrawled once, under the newest batch that has reached it.
 _RECRAWL = text("""
     WITH due AS (
@@ -96,6 +99,13 @@ def unpark_hosts(connection: Connection, batches: Sequence[int] | None) -> None:
 def wake_full_lanes(connection: Connection, batch_id: int) -> None:
     """For when a batch's limit for each host may have risen."""
     wake(connection, connection.execute(_SLEEPING_LANES, {"batch": batch_id}).tuples().all())
+
+
+def refresh_older_than(connection: Connection, batches: Sequence[int] | None, max_age: float | None) -> None:
+    """Has the batches fetch again what is older, be it theirs already or a page that they have yet to reach."""
+    connection.execute(_SET_CUTOFF, batch_filter(batches) | {"age": max_age})
+    if max_age is not None:
+        recrawl(connection, batches, None, max_age)
 
 
 def recrawl(

@@ -44,9 +44,11 @@ class BatchOptions:
         if self.scope not in SCOPES:
             raise UsageError(f"unknown scope {self.scope!r}: choose one of {', '.join(SCOPES)}")
         for pattern in self.include + self.exclude:
+            if not isinstance(pattern, str):
+                raise UsageError(f"a regular expression must be given as text, not as {type(pattern).__name__}")
             try:
                 re.compile(pattern)
-            except (re.error, TypeError) as error:
+            except re.error as error:
                 raise UsageError(f"bad regular expression {pattern!r}: {error}") from None
         for name, least in (("max_pages", 1), ("max_pages_per_host", 1), ("max_depth", 0), ("priority", -_LARGEST)):
             value = getattr(self, name)

@@ -1,7 +1,6 @@
 """Enqueues a batch of seeds: creates or resumes the batch, sets its scope, and admits the seeds."""
 
 import hashlib
-import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -96,12 +95,18 @@ def spooled(lines: Iterable[SeedLine]) -> Iterator[Spool]:
 def _seed(line: SeedLine) -> _Seed:
     if line.url:
         return _Seed(url_id(line.url), line.url, None, line.weight)
-    shown = one_line(re.sub(r"[^/@\s]+:[^/\s]*@", "…@", line.text))  # never keep a password
+    shown = one_line(line.text)
     return _Seed(hashlib.md5(shown.encode(), usedforsecurity=False).hexdigest(), shown, one_line(line.error or ""), None)
 
 
 def enqueue(
-    engine: Engine, settings: Settings, spool: Spool, name: str | None, options: Mapping[str, Any], trust_hosts: bool
+    engine: Engine,
+    settings: Settings,
+    spool: Spool,
+    name: str | None,
+    options: Mapping[str, Any],
+    trust_hosts: bool,
+    max_age: float | None,
 ) -> Rules:
     """Safe to repeat, and so to interrupt. `trust_hosts` lets the seeds' hosts have private addresses."""
     host = host_of(spool.first_url) if spool.first_url else None
@@ -122,6 +127,7 @@ def enqueue(
     for seeds in spool.chunks():
         transact(engine, partial(_admit_seeds, rules=rules, settings=settings, seeds=seeds))
     transact(engine, lambda db: requeue.unpark_hosts(db, [batch_id]))
+    transact(engine, lambda db: requeue.refresh_older_than(db, [batch_id], max_age))
     return rules
 
 

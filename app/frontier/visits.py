@@ -60,7 +60,9 @@ _START = text(f"""
 """)
 _TARGETS = text("""
     SELECT c.url_id, (SELECT url FROM urls WHERE id = c.url_id), m.depth, m.parent, f.hops, f.tries, f.lost,
-           f.kind <> 'recrawl' AND (SELECT true FROM pages WHERE url_id = c.url_id) IS NOT NULL, f.kind = 'recrawl'
+           f.kind <> 'recrawl' AND (SELECT true FROM pages WHERE url_id = c.url_id AND checked_at > (
+               SELECT coalesce(stale_before, '-infinity') FROM batches WHERE id = :batch)) IS NOT NULL,
+           f.kind = 'recrawl'
     FROM claims c
     CROSS JOIN LATERAL (SELECT * FROM frontier WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) f
     CROSS JOIN LATERAL (SELECT * FROM members WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) m

@@ -37,13 +37,13 @@ def decode_html(body: bytes, content_type: str | None, url: str = "") -> tuple[s
     """
     for mark, marked in _BYTE_ORDER_MARKS:
         if body.startswith(mark):
-            return _decode(body[len(mark) :], marked), marked
+            return decode_as(body[len(mark) :], marked), marked
     charset = _from_header(content_type) or _bare_utf_16(body) or _from_meta(body) or _from_xml(body)
     charset = charset or _guess(body, url)
-    return _decode(body, charset), charset
+    return decode_as(body, charset), charset
 
 
-def _decode(body: bytes, charset: str) -> str:
+def decode_as(body: bytes, charset: str) -> str:
     codec = charset if charset.startswith("utf-") else f"whatwg-{charset}"
     return body.decode(codec, "replace").replace("\0", "")
 

@@ -46,11 +46,16 @@ class Dispatcher:
         self._wakes = servers.redis.pubsub(ignore_subscribe_messages=True)
         self._wakes.subscribe(wake_channel(servers.prefix))
         self._rest_until = 0.0
+        self._workerless_since: float | None = None
         self._chores: list[tuple[Every, Callable[[], None]]] = [
             (Every(1), self._reclaim_lost_visits),
             (Every(5), lambda: transact(servers.engine, recovery.sum_tallies)),
             (Every(30), self._tidy),
         ]
+
+    @property
+    def seconds_without_workers(self) -> float:
+        return time.monotonic() - self._workerless_since if self._workerless_since else 0.0
 
     def dispatch(self, batches: Sequence[int] | None) -> int:
         """One round, for these batches or for all. Returns the number of visits sent."""
@@ -58,6 +63,7 @@ class Dispatcher:
             if due():
                 chore()
         workers = self._roster.live()
+        self._workerless_since = None if workers else self._workerless_since or time.monotonic()
         if not workers:
             return 0
         began, settings = time.monotonic(), self._servers.settings()

@@ -24,12 +24,14 @@ class Child:
 
     def __init__(self, servers: Servers, arguments: Sequence[str], log: Path | None, inherit: Sequence[int] = ()) -> None:
         self.log = log
+        self._started_at = time.monotonic()
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("CELERY_", "FLOWER_"))}
         environment |= {
             "LONGLINE_DATA": servers.local.settings.data,
             "LONGLINE_DATABASE_URL": servers.database_url,
             "LONGLINE_REDIS_URL": servers.redis_url,
             "C_FORCE_ROOT": "1",
+            "FLOWER_UNAUTHENTICATED_API": "true",
             "OPENBLAS_NUM_THREADS": "1",  # we do no linear algebra, and idle threads cost start-up time
         }
         lifeline, self._lifeline = os.pipe()
@@ -51,6 +53,10 @@ class Child:
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
+
+    def failed_within(self, seconds: float) -> bool:
+        """Whether it ended by itself, and not by a signal, this soon after its start."""
+        return (self._process.poll() or 0) > 0 and time.monotonic() - self._started_at < seconds
 
     def last_words(self) -> str:
         ending = f"exit code {self._process.returncode}"
@@ -87,7 +93,7 @@ def start_fetch_worker(servers: Servers, name: str, log: Path | None, events: bo
     with fetchers_lock(servers) as lock:  # the worker inherits this share, and holds it for as long as it lives
         while not lock.take(shared=True):
             time.sleep(0.01)
-        return Child(servers, arguments, log, inherit=[lock.fileno()])
+        return Child(servers, arguments, log, inherit=[lock.descriptor])
 
 
 def start_process_worker(servers: Servers, queues: Sequence[str], log: Path | None, events: bool = False) -> Child:
@@ -101,14 +107,15 @@ def fetchers_lock(servers: Servers) -> Lock:
 
 
 def start_flower(servers: Servers, port: int, log: Path | None) -> Child:
-    """On loopback only: Flower has no password here, and shows what is being crawled."""
+    """Read-only and on loopback, as it has no password."""
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             probe.bind(("127.0.0.1", port))
         except OSError as error:
             raise LonglineError(f"Flower cannot use port {port}: {error.strerror}; set flower_port") from None
-    return Child(servers, ["flower", "--address=127.0.0.1", f"--port={port}", "--logging=warning"], log)
+    options = ["--address=127.0.0.1", f"--port={port}", "--read_only", f"--conf={os.devnull}", "--logging=warning"]
+    return Child(servers, ["flower", *options], log)
 
 
 def _rotated(log: Path) -> Path:

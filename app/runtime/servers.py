@@ -1,8 +1,9 @@
 """Opens a corpus's PostgreSQL and Redis: private ones for a data folder, or those that two URLs name."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from redis import Redis, RedisError
@@ -13,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from longline.db import schema
 from longline.db.engine import cause_of, open_engine
-from longline.errors import LonglineError, UsageError
+from longline.errors import LonglineError
 from longline.servers.private import PrivateServers, has_cluster
 from longline.settings.sources import Layers
 from longline.settings.stored import LiveSettings
@@ -30,11 +31,10 @@ class Servers:
         upgrade: bool = False,
         notify: Callable[[str], None] = lambda line: None,
         pool_size: int = 5,
+        flags: Mapping[str, Any] | None = None,
     ) -> None:
         given = local.settings
-        if bool(given.database_url) != bool(given.redis_url):
-            have, lack = ("database", "redis") if given.database_url else ("redis", "database")
-            raise UsageError(f"{have}_url is set but {lack}_url is not: set both, or neither to use private servers")
+        local.require_both_urls()
         self.local = local
         self.private = given.database_url is None
         self.database_url, self.redis_url = given.database_url or "", given.redis_url or ""
@@ -48,7 +48,7 @@ class Servers:
             self.engine = open_engine(self.database_url, pool_size)
             stack.callback(self.engine.dispose)
             self.prefix = f"longline:{self._open_schema(create, upgrade)[:8]}:"
-            self.settings = LiveSettings(self.engine, local)
+            self.settings = LiveSettings(self.engine, local, flags or {})
             self._stack = stack.pop_all()
 
     @cached_property
@@ -64,6 +64,12 @@ class Servers:
 
     def close(self) -> None:
         self._stack.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def _open_schema(self, create: bool, upgrade: bool) -> str:
         with self.engine.connect() as connection:

@@ -7,6 +7,7 @@ import msgspec
 from redis import Redis
 
 from longline.outcomes import Fold, Outcome, Print
+from longline.runtime.broker import HOST_QUEUE_PREFIX
 
 _LIFETIME = 3600
 _CHUNK_BYTES = 256_000  # a visit holds no more than this, and one page, in the fetch worker's memory
@@ -25,6 +26,13 @@ def wake_channel(prefix: str) -> str:
 
 def trouble_key(prefix: str) -> str:
     return f"{prefix}trouble"
+
+
+def discard_messages(redis: Redis, prefix: str) -> None:
+    """For when every visit has been taken back: frees their data, and the address slots of dead workers."""
+    for pattern in ("visit:*", "address:*", f"{HOST_QUEUE_PREFIX}*"):
+        for key in redis.scan_iter(prefix + pattern, count=1000):
+            redis.delete(key)
 
 
 class Parcel:

@@ -26,6 +26,19 @@ class Layers:
         values = {key: convert(key, value, source) for key, value in given.items()}
         return Layers({**self.values, **values}, {**self.sources, **dict.fromkeys(values, source)})
 
+    def located(self, data: Any, database_url: str | None, redis_url: str | None, source: str) -> "Layers":
+        given = {"data": data, "database_url": database_url, "redis_url": redis_url}
+        return self.under({key: value for key, value in given.items() if value is not None}, source)
+
+    def require_both_urls(self) -> None:
+        given = self.settings
+        if bool(given.database_url) != bool(given.redis_url):
+            have, lack = ("database_url", "redis_url") if given.database_url else ("redis_url", "database_url")
+            raise UsageError(
+                f"{self.sources[have]} sets {have}, but {lack} ({ENV_PREFIX}{lack.upper()}) is not set: "
+                "set both, or neither to use private servers"
+            )
+
     @property
     def settings(self) -> Settings:
         return Settings(**self.values)

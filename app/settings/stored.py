@@ -14,7 +14,7 @@ from longline.settings.model import LOCATION_KEYS, Settings
 from longline.settings.sources import Layers
 from longline.settings.values import convert, require_known
 
-_CACHE_SECONDS = 1.0
+CACHE_SECONDS = 1.0
 
 # Oldest first, so that the value set last wins. A run's values lapse a minute after it dies.
 _READ = text("""
@@ -74,19 +74,20 @@ class RunSettings:
 class LiveSettings:
     """Call it for the settings in force, at most a second old."""
 
-    def __init__(self, engine: Engine, local: Layers) -> None:
+    def __init__(self, engine: Engine, local: Layers, flags: Mapping[str, Any]) -> None:
+        self.flags = flags  # these beat the database until a run puts them there
         self._engine = engine
         self._local = local
         self._settings: Settings | None = None
         self._read_at = 0.0
 
     def __call__(self) -> Settings:
-        if self._settings is None or time.monotonic() - self._read_at > _CACHE_SECONDS:
+        if self._settings is None or time.monotonic() - self._read_at > CACHE_SECONDS:
             return self.refresh()
         return self._settings
 
     def refresh(self) -> Settings:
         self._read_at = time.monotonic()  # first, so that other greenlets go on with the old values meanwhile
         with self._engine.connect() as connection:
-            self._settings = stored_layers(connection, self._local).settings
+            self._settings = stored_layers(connection, self._local).under(self.flags, "flags").settings
         return self._settings

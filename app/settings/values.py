@@ -1,12 +1,10 @@
 """Turns a value as a user gave it into a setting's type, or says what is wrong with it."""
 
 import difflib
-import importlib.util
 import ipaddress
 import json
 import os
 import re
-import ssl
 from collections.abc import Callable
 from typing import Any, get_args, get_origin
 from urllib.parse import urlsplit
@@ -43,17 +41,6 @@ def convert(key: str, given: Any, source: str) -> Any:
         shown = "" if key in SECRET_KEYS else f" {given!r}"
         raise UsageError(f"bad value{shown} for {key} in {source}: {_in_words(error, key)}") from None
     return value
-
-
-def require_usable(settings: Settings) -> None:
-    """Checks what depends on this machine, before any worker trips over it."""
-    if settings.extractor == "thorough" and importlib.util.find_spec("trafilatura") is None:
-        raise UsageError("extractor=thorough needs trafilatura: install Longline with its `thorough` extra")
-    if settings.ca_file:
-        try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(settings.ca_file)
-        except OSError as error:
-            raise UsageError(f"cannot use ca_file {settings.ca_file}: {error.strerror or error}") from None
 
 
 def _absolute(path: str) -> str:

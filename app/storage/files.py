@@ -16,7 +16,7 @@ from longline.errors import LonglineError
 from longline.outcomes import Record
 from longline.storage.records import block_of, info_record
 
-_ADD_FILE = text("INSERT INTO warc_files (name) VALUES (:name) RETURNING id")
+_ADD_FILE = text("INSERT INTO warc_files (name, folder) VALUES (:name, :folder) RETURNING id")
 # The committed length says where to write, so that the bytes of a transaction that failed are written over.
 _LENGTH = text("SELECT length FROM warc_files WHERE id = :file AND NOT sealed FOR UPDATE")
 _ADD_RECORDS = text("""
@@ -32,6 +32,7 @@ _SEAL = text("UPDATE warc_files SET sealed = true WHERE id = :file RETURNING len
 @dataclass(frozen=True, slots=True)
 class Location:
     file: str
+    folder: str  # where the file was written
     start: int
     length: int
 
@@ -88,7 +89,8 @@ class WarcWriter:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
             _sync_folder(folder)
             with self._engine.begin() as connection:  # committed first, so that recovery knows of the file
-                return _OpenFile(connection.execute(_ADD_FILE, {"name": path.name}).scalar_one(), path, descriptor)
+                file_id = connection.execute(_ADD_FILE, {"name": path.name, "folder": str(folder)}).scalar_one()
+            return _OpenFile(file_id, path, descriptor)
         except BaseException:
             os.close(descriptor)
             path.unlink(missing_ok=True)
@@ -112,7 +114,10 @@ def seal_abandoned_files(engine: Engine, folder: Path) -> None:
 
 
 def read_block(folder: Path, location: Location) -> bytes:
+    """Looks in `folder` first, so that a corpus can be moved."""
     path = folder / location.file
+    if not path.exists() and (first := Path(location.folder, location.file)).exists():
+        path = first
     try:
         with open(path, "rb", buffering=0) as file:
             return block_of(os.pread(file.fileno(), location.length, location.start))
@@ -122,14 +127,14 @@ def read_block(folder: Path, location: Location) -> bytes:
         raise LonglineError(f"the record at byte {location.start} of {path} is damaged: {error}") from None
 
 
-def require_writable(folder: Path) -> None:
+def require_writable(folder: Path, what: str) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         probe = folder / f".probe-{uuid.uuid4().hex}"
         probe.touch()
         probe.unlink()
     except OSError as error:
-        raise LonglineError(f"cannot write WARC files to {folder}: {error.strerror}") from None
+        raise LonglineError(f"cannot write {what} to {folder}: {error.strerror}") from None
 
 
 def _sync_folder(folder: Path) -> None:

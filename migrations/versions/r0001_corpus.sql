@@ -35,6 +35,7 @@ CREATE TABLE batches (
     revision integer NOT NULL DEFAULT 1,  -- rises when the rules change, which outdates the workers' caches
     judged integer NOT NULL DEFAULT 1,  -- the revision by which the refused URLs were last judged
     used bigint NOT NULL DEFAULT 0,  -- pages counted against max_pages
+    stale_before timestamptz,  -- a page last checked before this is fetched again when the batch reaches it
     cancelled boolean NOT NULL DEFAULT false,
     created_at timestamptz NOT NULL DEFAULT now()
 ) WITH (fillfactor = 30);
@@ -251,6 +252,7 @@ CREATE TABLE bands (
 CREATE TABLE warc_files (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name text NOT NULL UNIQUE,
+    folder text NOT NULL,  -- where it was written; readers try their own storage_dir first
     length bigint NOT NULL DEFAULT 0,  -- committed bytes; recovery cuts the file back to this
     sealed boolean NOT NULL DEFAULT false,
     created_at timestamptz NOT NULL DEFAULT now()

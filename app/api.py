@@ -1,0 +1,200 @@
+"""The Python API."""
+
+import logging
+import math
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from typing import Any, Self
+
+from sqlalchemy import Connection
+
+from longline.corpus.documents import Document, documents, find_document
+from longline.corpus.explain import Explanation, explain, known_url
+from longline.corpus.progress import Progress, batch_progress, corpus_progress
+from longline.corpus.seeds import Seed, seeds_of
+from longline.db.engine import transact
+from longline.errors import LonglineError, UsageError
+from longline.frontier import batches, requeue, seeding
+from longline.runtime.run import Run
+from longline.runtime.servers import Servers, explained
+from longline.seeds.given import given_seeds
+from longline.settings.durations import seconds_of
+from longline.settings.sources import local_layers
+from longline.urls.keys import url_id
+
+log = logging.getLogger("longline")
+
+
+class Crawler:
+    """A corpus: a data folder, or the servers at `database_url` and `redis_url`. Any setting is a keyword argument.
+
+    It connects on first use. Close it, or use it in a `with` block.
+    """
+
+    def __init__(
+        self,
+        data: str | os.PathLike[str] | None = None,
+        *,
+        database_url: str | None = None,
+        redis_url: str | None = None,
+        **settings: Any,
+    ) -> None:
+        self._local = local_layers().located(data, database_url, redis_url, "Crawler()").under(settings, "Crawler()")
+        self._local.require_both_urls()
+        self._flags = {key: self._local.values[key] for key in settings}
+        self._lock = threading.RLock()
+        self._stack = ExitStack()
+        self._servers: Servers | None = None
+        self._run: Run | None = None
+        self._closed = False
+        weakref.finalize(self, _close_in, os.getpid(), self._stack)
+
+    def enqueue(
+        self,
+        urls: Iterable[str] | str,
+        *,
+        name: str | None = None,
+        scope: str | None = None,
+        include: Iterable[str] | str | None = None,
+        exclude: Iterable[str] | str | None = None,
+        max_pages: int | None = None,
+        max_pages_per_host: int | None = None,
+        max_depth: int | None = None,
+        priority: int | None = None,
+        max_age: str | float | timedelta | None = None,
+    ) -> "Batch":
+        """Adds a batch, or resumes the one with this name or with these seeds, scope and filters.
+
+        `urls` is streamed. An entry that is no URL does not stop the rest: `Batch.seeds` reports it.
+        """
+        options = batches.given_options(name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority)
+        age = None if max_age is None else seconds_of(max_age, "max_age")
+        with seeding.spooled(given_seeds(urls)) as spool, explained():
+            servers = self._open(create=True)
+            rules = seeding.enqueue(servers.engine, servers.settings(), spool, name, options, servers.private, age)
+        return Batch(self, rules.id, rules.name)
+
+    def batch(self, name: str) -> "Batch":
+        with self._reading() as connection:
+            return Batch(self, batches.find_batch(connection, name), name)
+
+    def progress(self) -> Progress:
+        with self._reading() as connection:
+            return corpus_progress(connection)
+
+    def documents(self, *, duplicates: bool = False) -> Iterator[Document]:
+        """Every distinct live document of the corpus, streamed."""
+        return self._documents(None, duplicates)
+
+    def document(self, url: str) -> Document | None:
+        with self._reading() as connection:
+            folder = self._open().settings().storage_path
+            return find_document(connection, folder, url_id(known_url(connection, url)))
+
+    def why(self, url: str) -> Explanation:
+        with self._reading() as connection:
+            return explain(connection, url, self._open().settings().delay)
+
+    def recrawl(self, urls: Iterable[str] | str) -> int:
+        """Makes these pages due now, and says how many of them the corpus has. `Batch.wait` fetches them."""
+        with self._reading() as connection:
+            ids = {url_id(known_url(connection, url)) for url in ([urls] if isinstance(urls, str) else urls)}
+            return transact(connection.engine, lambda db: requeue.recrawl(db, None, ids))
+
+    def close(self) -> None:
+        """Stops the workers and private servers that only this crawler uses."""
+        self._closed = True
+        with self._lock:
+            self._stack.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open(self, create: bool = False) -> Servers:
+        with self._lock:
+            if self._closed:
+                raise LonglineError("this Crawler is closed")
+            if self._servers is None:
+                self._servers = Servers(self._local, create=create, notify=log.info, flags=self._flags)
+                self._stack.callback(self._servers.close)
+            return self._servers
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
+        with explained(), self._open().engine.connect() as connection:
+            yield connection
+
+    def _documents(self, batch_id: int | None, duplicates: bool) -> Iterator[Document]:
+        with explained():
+            servers = self._open()
+            yield from documents(servers.engine, servers.settings().storage_path, batch_id, duplicates)
+
+    def _work(self, batch_id: int, deadline: float) -> bool:
+        trouble = None
+        while True:
+            with explained():
+                servers = self._open()
+                with self._lock:
+                    if self._run is None:
+                        self._run = self._stack.enter_context(Run(servers, self._flags, workers=servers.private))
+                    if not self._run.step([batch_id]):
+                        return True
+            if self._run.trouble and self._run.trouble != trouble:
+                log.warning("%s", self._run.trouble)
+            trouble = self._run.trouble
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.001)  # a lock is not fair, and another thread may be waiting for its own batch
+
+
+class Batch:
+    """Seeds with their scope and limits. `Crawler.enqueue` and `Crawler.batch` give one."""
+
+    def __init__(self, crawler: Crawler, batch_id: int, name: str) -> None:
+        self.name = name
+        self._crawler = crawler
+        self._id = batch_id
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """True once no page is left that is due within a minute; False after `timeout` seconds.
+
+        On a data folder this runs the workers. On servers given by URL they run elsewhere.
+        """
+        if timeout is not None and not isinstance(timeout, int | float):
+            raise UsageError(f"timeout must be a number of seconds, not {timeout!r}")
+        return self._crawler._work(self._id, time.monotonic() + (math.inf if timeout is None else timeout))
+
+    def progress(self) -> Progress:
+        with self._crawler._reading() as connection:
+            return batch_progress(connection, self._id)
+
+    def seeds(self) -> Iterator[Seed]:
+        """What became of each seed, in the order given."""
+        with explained():
+            yield from seeds_of(self._crawler._open().engine, self._id)
+
+    def documents(self, *, duplicates: bool = False) -> Iterator[Document]:
+        """The batch's distinct documents, streamed, whichever batch fetched them."""
+        return self._crawler._documents(self._id, duplicates)
+
+    def cancel(self) -> None:
+        """No more of its URLs are handed out. Enqueueing it again resumes it."""
+        with explained():
+            transact(self._crawler._open().engine, lambda db: batches.cancel_batch(db, self._id))
+
+    def __repr__(self) -> str:
+        return f"<Batch {self.name!r}>"
+
+
+def _close_in(process: int, stack: ExitStack) -> None:
+    """For a crawler that was never closed. A forked child must not stop its parent's workers."""
+    if os.getpid() == process:
+        stack.close()

@@ -1,0 +1,116 @@
+"""Why a URL is where it is."""
+
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Connection, Row, text
+
+from longline.corpus.standing import STANDING
+from longline.errors import UsageError
+from longline.frontier.lanes import HOST_READY_AT
+from longline.plain_text import one_line
+from longline.seeds.seed_line import bad_line
+from longline.urls.keys import host_id_of, url_id
+from longline.urls.resolve import BadUrl, resolve_seed
+
+# Of the batches that know a URL, the one that has taken it furthest speaks for it.
+_FURTHEST_FIRST = {"in_flight": 1, "queued": 2, "failed": 3, "skipped": 4}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    url: str
+    state: str
+    reason: str | None = None
+    rule: str | None = None  # the rule or the fault behind the reason, in words
+    linked_from: str | None = None
+    depth: int | None = None
+    attempts: int = 0
+    next_visit: datetime | None = None  # the earliest that it may be
+    status: int | None = None
+    checked_at: datetime | None = None
+    redirects_to: str | None = None
+    duplicate_of: str | None = None
+    similarity: float | None = None
+    mirror_of: str | None = None  # the site that its host copies
+    notes: list[str] = field(default_factory=list)  # repairs and cuts
+    batches: list[dict[str, Any]] = field(default_factory=list)  # its name, state, reason and depth in each
+
+
+_URL = text("SELECT url FROM urls WHERE id = :url")
+_STANDINGS = text(f"{STANDING} WHERE m.url_id = :url ORDER BY m.batch_id DESC")
+_PAGE = text("""
+    SELECT p.state, p.reason, p.detail, p.attempts, p.status, p.checked_at, p.similarity, v.notes,
+           (SELECT url FROM urls WHERE id = p.location) AS location, (SELECT url FROM urls WHERE id = p.original) AS original
+    FROM pages p LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at) WHERE p.url_id = :url
+""")
+_HOST = text(f"""
+    SELECT {HOST_READY_AT} AS ready_at, (SELECT origin FROM mirrors WHERE host_id = h.id AND marked) AS mirror_of
+    FROM hosts h WHERE id = :host
+""")
+
+
+def known_url(connection: Connection, typed: str) -> str:
+    """The URL that a user means. Typed without a scheme, it is the one of the two that the corpus knows."""
+    try:
+        url = resolve_seed(typed)
+    except BadUrl as error:
+        raise UsageError(f"bad URL {bad_line(0, typed, '').text!r}: {error}") from None
+    rest = url.partition("://")[2]
+    choices = [url] if "://" in typed[:9] else [f"https://{rest}", f"http://{rest}"]
+    known = (connection.scalar(_URL, {"url": url_id(choice)}) for choice in choices)
+    return next((found for found in known if found), url)
+
+
+def explain(connection: Connection, typed: str, delay: float) -> Explanation:
+    url = known_url(connection, typed)
+    key = {"url": url_id(url)}
+    standings = connection.execute(_STANDINGS, key).all()
+    if not standings:
+        return Explanation(url=url, state="unknown", rule="no seed names it, and no page that was read links to it")
+    best = min(standings, key=lambda row: 0 if row.reached else _FURTHEST_FIRST[row.state])
+    host = connection.execute(_HOST, {"host": host_id_of(key["url"]), "delay": delay}).first()
+    explanation = Explanation(
+        url=url,
+        state=best.state,
+        reason=best.reason,
+        rule=best.rule and one_line(best.rule),
+        linked_from=best.parent and connection.scalar(_URL, {"url": best.parent}),
+        depth=best.depth,
+        attempts=best.tries or 0,
+        next_visit=_next_visit(list(standings), host and host.ready_at),
+        mirror_of=host and host.mirror_of,
+        batches=[{"name": row.batch, "state": row.state, "reason": row.reason, "depth": row.depth} for row in standings],
+    )
+    page = connection.execute(_PAGE, key).first()
+    return _with_page(explanation, page) if page else explanation
+
+
+def _next_visit(standings: list[Row[Any]], host_ready_at: datetime | None) -> datetime | None:
+    due: list[datetime] = [row.due_at for row in standings if row.due_at and (row.reached or row.state == "queued")]
+    if not due:
+        return None
+    now = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=1)
+    return max(min(due), host_ready_at or now, now)
+
+
+def _with_page(explanation: Explanation, page: Row[Any]) -> Explanation:
+    similarity = page.similarity and round(page.similarity, 3)
+    rule = page.detail
+    if page.original and not rule:
+        rule = "the same bytes as" if page.reason == "exact_duplicate" else f"similarity {similarity:.2f} to"
+        rule += f" {page.original}"
+    return replace(
+        explanation,
+        state=page.state,
+        reason=page.reason,
+        rule=rule,
+        attempts=page.attempts,
+        status=page.status,
+        checked_at=page.checked_at,
+        redirects_to=page.location,
+        duplicate_of=page.original,
+        similarity=similarity,
+        notes=page.notes or [],
+    )

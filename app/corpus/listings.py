@@ -1,0 +1,65 @@
+"""Lists of a corpus's batches and hosts."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Engine, text
+
+from longline.corpus.progress import progress_by_batch
+from longline.db.engine import stream
+from longline.frontier.lanes import HAS_ROOM, batch_filter
+
+
+@dataclass(frozen=True)
+class HostSummary:
+    host: str
+    state: str  # fetching, paused, waiting or idle
+    queued: int
+    pages: int
+    gap: float
+    paused_until: datetime | None
+    trouble: str | None
+    mirror_of: str | None
+
+
+_BATCHES = text("""
+    SELECT id, name, cancelled, created_at, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority
+    FROM batches ORDER BY id
+""")
+_FIRST_ID = "CAST(lpad(to_hex(h.id), 16, '0') || repeat('0', 16) AS uuid)"
+_LAST_ID = "CAST(lpad(to_hex(h.id), 16, '0') || repeat('f', 16) AS uuid)"
+_HOSTS = text(f"""
+    SELECT h.name,
+           CASE WHEN h.lease IS NOT NULL THEN 'fetching' WHEN h.next_at > now() THEN 'paused'
+                WHEN backlog.urls > 0 THEN 'waiting' ELSE 'idle' END,
+           backlog.urls, (SELECT count(*) FROM pages WHERE url_id BETWEEN {_FIRST_ID} AND {_LAST_ID}) AS pages,
+           greatest(h.crawl_delay, :delay), CASE WHEN h.next_at > now() THEN h.next_at END,
+           nullif(concat_ws(': ', h.trouble, h.trouble_detail), ''),
+           (SELECT origin FROM mirrors WHERE host_id = h.id AND marked)
+    FROM hosts h, LATERAL (
+        SELECT count(*) AS urls FROM lanes l JOIN batches b ON b.id = l.batch_id JOIN frontier USING (host_id, batch_id, kind)
+        WHERE l.host_id = h.id AND {HAS_ROOM}
+    ) backlog
+    WHERE EXISTS (SELECT FROM lanes WHERE host_id = h.id AND (:all OR batch_id = ANY(:batches)))
+      AND (NOT :paused OR (h.next_at > now() AND backlog.urls > 0))
+    ORDER BY backlog.urls DESC, pages DESC, h.name
+""")
+
+
+def list_batches(connection: Connection) -> list[dict[str, Any]]:
+    """Each batch's name, state, options and progress."""
+    rows = connection.execute(_BATCHES).all()
+    progress = progress_by_batch(connection)
+    batches = []
+    for batch_id, name, cancelled, *_ in rows:
+        state = "cancelled" if cancelled else "done" if progress[batch_id].done else "unfinished"
+        batches.append({"name": name, "state": state, "progress": asdict(progress[batch_id])})
+    return [batch | dict(list(row._mapping.items())[3:]) for batch, row in zip(batches, rows, strict=True)]
+
+
+def list_hosts(engine: Engine, delay: float, batches: list[int] | None = None, paused: bool = False) -> Iterator[HostSummary]:
+    """The longest queue first. `paused` keeps only the hosts whose URLs wait for a pause to end."""
+    choice = batch_filter(batches) | {"delay": delay, "paused": paused}
+    return (HostSummary(*row) for row in stream(engine, _HOSTS, choice))

@@ -1,0 +1,29 @@
+"""Finds the faults of a set-up before any worker trips over them."""
+
+import importlib.util
+import ssl
+
+from longline.errors import UsageError
+from longline.fetch.options import HttpOptions
+from longline.frontier.block_lists import read_block_lists
+from longline.settings.model import Settings
+from longline.storage.files import require_writable
+
+
+def require_usable(settings: Settings) -> None:
+    """Checks the settings that depend on this machine. It creates nothing."""
+    if settings.extractor == "thorough" and importlib.util.find_spec("trafilatura") is None:
+        raise UsageError("extractor=thorough needs trafilatura: install Longline with its `thorough` extra")
+    if settings.ca_file:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(settings.ca_file)
+        except OSError as error:
+            raise UsageError(f"cannot use ca_file {settings.ca_file}: {error.strerror or error}") from None
+    HttpOptions(settings.agent, proxy=settings.proxy, host_headers=settings.host_headers)
+    read_block_lists(settings)
+
+
+def require_ready(settings: Settings) -> None:
+    require_usable(settings)
+    require_writable(settings.storage_path, "WARC files")
+    require_writable(settings.data_path / "logs", "logs")
