@@ -12,7 +12,6 @@ from longline.parse.language import choose_language
 from longline.parse.layout import join_blocks, read_layout
 from longline.parse.main_text import MainText, choose_main_text
 from longline.parse.metadata import MAX_TITLE, one_line, read_metadata
-from longline.parse.roles import Role
 from longline.parse.soft404 import is_not_found
 
 EXTRACTORS = ("fast", "thorough", "all-text")
@@ -34,6 +33,7 @@ class Content:
     not_found: bool
     # The rest serves fingerprints, and is the same whichever extractor made `text`.
     headline: str | None = None  # the title less the site's name, with the main heading if that says something else
+    heading: str | None = None
     site: str | None = None
     core_text: str | None = None  # the fast main text; empty if that may be only the site's template
     side_text: str | None = None  # prose outside it, less menus, adverts and notices
@@ -67,6 +67,7 @@ def extract_content(
         page_text=page_text,
         not_found=is_not_found(metadata.title, heading, _own_opening(main)),
         headline=headline.text and _storable(headline.text),
+        heading=heading,
         site=host[1] if host else None,
         core_text="" if main.doubtful else fast_text,
         side_text=_storable(join_blocks(main.aside)),
@@ -75,7 +76,7 @@ def extract_content(
 
 def _own_opening(main: MainText) -> str:
     """Enough of the main text, less bare links, to tell an error page from one with something to say."""
-    own = (block for block in main.blocks if block.linked < 0.7 and block.box.role < Role.CHROME)
+    own = (block for block in main.blocks if block.linked < 0.7 and not block.marked)
     return "\n".join(block.text[:2000] for block in islice(own, 200))
 
 

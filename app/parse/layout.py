@@ -23,11 +23,14 @@ _UNSEEN = {
     "video",
 }  # fmt: skip
 _UNSEEN_WITH_TEXT = ("iframe", "noscript", "script", "select", "style", "svg", "template", "textarea", "video")
-_SKIMMED_ROLES = {Role.ASIDE, Role.HIDDEN, Role.CHROME, Role.NOTICE}
+_SKIMMED_ROLES = {Role.ASIDE, Role.SIDEBAR, Role.HIDDEN, Role.CHROME, Role.NOTICE}
 _SKIMMED_TAGS = {"aside", "div", "footer", "header", "nav", "section", "ul"}
 _WORTH_A_WALK = "h1, main, [role=main], pre"  # signs of the page itself under a misleading name
 _LONGEST_SKIMMED_TEXT = 100  # bytes; a longer piece is prose
 _FAILED_SKIMS = 24  # each costs a pass over its box, and boxes nest
+_LITTLE_TEXT = 250  # bytes
+_NEAR_HEADLINE = 20  # blocks
+_PHRASING = frozenset(("b", "code", "em", "i", "small", "span", "strong", "sub", "sup", "u"))
 _BREAK = "\0"  # stands for <br>; the parser lets no NUL through
 
 
@@ -65,7 +68,14 @@ class Layout:
 
 
 def read_layout(root: Node) -> Layout:
-    return _Walk().over(root)
+    layout = _Walk().over(root)
+    if sum(block.size for block in layout.blocks if not block.marked) < _LITTLE_TEXT:
+        # A page that a script fills in may have its whole text ready for visitors without one.
+        spare = next((box for box in root.iter_elements("noscript") if len(box.text.strip()) > _LITTLE_TEXT), None)
+        if spare is not None:
+            spare.tag = "div"
+            return _Walk().over(root)
+    return layout
 
 
 def join_blocks(blocks: Iterable[Block]) -> str:
@@ -74,6 +84,8 @@ def join_blocks(blocks: Iterable[Block]) -> str:
     last: Box | None = None
     for block in blocks:
         box = block.box
+        if box.tag == "p" and (parent := box.parent) and parent.tag in _LINES and parent.end - parent.start == 1:
+            box = parent
         if last is not None:
             if box.tag not in _LINES or last.tag not in _LINES or box is last:
                 parts.append("\n\n")
@@ -98,6 +110,7 @@ class _Walk:
         self.linked = 0
         self.marked = 0
         self.failed_skims = 0
+        self.headline: int | None = None
 
     def over(self, root: Node) -> Layout:
         blocks, pieces = self.blocks, self.pieces
@@ -137,6 +150,11 @@ class _Walk:
                     if tag == "pre":
                         self.add_code(node, box)
                         children = iter(())
+                    elif tag == "p":
+                        if not in_link and self.add_simple(node):
+                            children = iter(())
+                    elif tag == "h1":
+                        self.headline = len(blocks)
                     elif role in _SKIMMED_ROLES and tag in _SKIMMED_TAGS and self.skim(node, box):
                         children = iter(())
                     break
@@ -176,6 +194,19 @@ class _Walk:
         self.pieces.clear()
         self.linked = self.marked = 0
 
+    def add_simple(self, paragraph: Element) -> bool:
+        """Take a paragraph's text in one call, if it has no markup but emphasis and ordinary links."""
+        linked = 0
+        for element in paragraph.iter_elements():
+            tag = element.tag
+            if tag == "a" and element.attr("href") is not None and role_of(element, tag) <= CONTENT:
+                linked += len(element.text.strip()) + 1
+            elif tag not in _PHRASING or element.attrs:
+                return False
+        self.pieces.append(paragraph.text)
+        self.linked = linked
+        return True
+
     def skim(self, element: Element, box: Box) -> bool:
         """Take a menu or sidebar with no prose as one block. These hold most of a page's elements."""
         if self.failed_skims >= _FAILED_SKIMS:
@@ -185,10 +216,17 @@ class _Walk:
             return True
         if _size(max(pieces, key=len)) <= _LONGEST_SKIMMED_TEXT and element.select_one(_WORTH_A_WALK) is None:
             text = _collapse(" ".join(pieces))
-            self.blocks.append(Block(text, box, _size(text), 0.0, True))
-            return True
+            if not (box.role is Role.ASIDE and len(text) > _LITTLE_TEXT and self.is_under_headline()):
+                self.blocks.append(Block(text, box, _size(text), 0.0, True))
+                return True
         self.failed_skims += 1
         return False
+
+    def is_under_headline(self) -> bool:
+        """Here "search-results" or "latest-news" may be the page itself."""
+        if self.headline is None or len(self.blocks) - self.headline > _NEAR_HEADLINE:
+            return False
+        return sum(block.size for block in self.blocks[self.headline :] if not block.marked) < _LITTLE_TEXT
 
     def add_code(self, element: Element, box: Box) -> None:
         for line_break in element.iter_elements("br"):

@@ -1,32 +1,20 @@
 """Chooses the blocks that are a page's main text.
 
-The box with the most prose is the core. It grows to the ancestors that add more prose than clutter, and the menus,
-adverts and link lists within are dropped. Short pages and listings keep more: where unsure, the text stays.
-Sizes are in bytes of UTF-8.
+An article is the body that a survey finds, less the menus, adverts and link lists within. Manuals, listings and short
+pages keep more: where unsure, the text stays. Sizes are in bytes of UTF-8.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
-
-from turbohtml import Element
 
 from longline.parse.layout import CELLS, HEADINGS, Block, Box, Layout
-from longline.parse.roles import CONTENT, HIDDEN, PLAIN, Role
+from longline.parse.roles import CONTENT, HIDDEN, Role
+from longline.parse.survey import ARTICLE, LABEL, SENTENCE, Survey, is_section
 
-_LABEL = 30  # a block counts as prose by what it has beyond this
-_SENTENCE = 100
 _SHORT_PAGE = 250
-_ARTICLE = 1000
 _LINK_TITLE = 20  # the links of a listing are longer than this on average, those of a menu shorter
 _MOSTLY_LINKS = 0.7
-_GROWTH = 0.2  # the share of prose that an ancestor must add
 _LEAD_BLOCKS = 40  # how far before the body its headline and lead may stand
-# Names mislead, so prose in a doubtful box still counts for something.
-_TRUST = {Role.ASIDE: 0.45, Role.HIDDEN: 0.2, Role.COMMENTS: 0.15, Role.CHROME: 0.1, Role.NOTICE: 0.0}
-_PARTS = HEADINGS | CELLS | {"p", "pre", "li", "ul", "ol", "dl", "dt", "dd", "blockquote", "tr", "table"}
-_DATA = CELLS | {"li"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,133 +29,75 @@ def choose_main_text(layout: Layout, headline: int | None, headline_in_title: bo
     return _Choice(layout, headline).make(headline_in_title)
 
 
-def _prose_size(block: Block) -> float:
-    if block.marked:
-        return 0.0
-    if block.linked:
-        plain = block.size * (1 - block.linked)
-        return 0.0 if block.linked > 0.5 and plain < _SENTENCE else max(0.0, plain - _LABEL)
-    if block.box.tag == "pre":
-        return block.size
-    return max(block.size - _LABEL, block.size / 2 if block.box.tag in _DATA else 0.0)
-
-
-def _sums(values: Iterable[float]) -> list[float]:
-    """Running totals, from which any box's total is one subtraction."""
-    return list(accumulate(values, initial=0.0))
-
-
-def _kind(box: Box) -> tuple[str, str | None]:
-    return box.tag, box.node.attr("class") if isinstance(box.node, Element) else None
-
-
-class _Choice:
-    def __init__(self, layout: Layout, headline: int | None) -> None:
-        self.blocks, self.boxes, self.headline = layout.blocks, layout.boxes, headline
-        self.prose = [_prose_size(block) for block in self.blocks]
-        self.main = next((box for box in reversed(self.boxes) if box.role is CONTENT and _says_main(box)), None)
-        self.lineage = [self.find_core()]
-        while parent := self.lineage[-1].parent:
-            self.lineage.append(parent)
-        self.noise = self.find_noise()
-
+class _Choice(Survey):
     def make(self, headline_in_title: bool) -> MainText:
         body = self.grow()
-        chosen = self.with_lead(body, self.without_links(body))
+        chosen = self.with_lead(body, self.manual(body) or self.without_links(body))
         size = self.size(chosen)
         main = self.main if self.main in self.lineage else None
         doubtful = self.is_in_chrome(self.lineage[0])
         if size < _SHORT_PAGE or not any(self.prose[at] for at in chosen):
-            region = main or self.boxes[-1]
-            chosen = self.clean(region)
-            if not main and self.is_listing(chosen):
-                doubtful = True
-            elif not main:
-                chosen = [at for at in chosen if not self.is_link(at)]
-            if all(self.blocks[at].box.tag in HEADINGS for at in chosen):
-                shown = [at for at in range(region.start, region.end) if not self.blocks[at].box.hidden]
-                chosen, doubtful = shown or list(range(region.start, region.end)), True
-        elif self.is_listing(whole := self.clean(main if main and size < _ARTICLE else body)):
-            chosen = whole
+            chosen, guessed = self.short_page(main)
+            doubtful = doubtful or guessed
+        elif entries := self.listing(body, main or self.with_headline(body), size):
+            chosen = entries
         elif headline_in_title:
             chosen = self.after_headline(chosen)
         taken = set(chosen)
         aside = [
             block
             for at, block in enumerate(self.blocks)
-            if self.prose[at] > _LABEL and at not in taken and self.noise[at] < HIDDEN
+            if self.prose[at] > LABEL and at not in taken and self.noise[at] < HIDDEN
         ]
         return MainText([self.blocks[at] for at in chosen], aside, doubtful)
 
-    def find_core(self) -> Box:
-        trust: dict[Box | None, float] = {None: 1.0}
-        container: dict[Box, Box] = {}
-        for box in reversed(self.boxes):
-            parent = box.parent
-            trust[box] = trust[parent]
-            if box.role in _TRUST and not box.holds(self.headline):
-                trust[box] = min(trust[box], _TRUST[box.role])
-            is_part = box.tag in _PARTS and not (box.tag == "td" and box.end - box.start > 1)
-            container[box] = container[parent] if is_part and parent else box
-        scores: defaultdict[Box, float] = defaultdict(float)
-        for block, size in zip(self.blocks, self.prose, strict=True):
-            if size and (size := size * trust[block.box]):
-                box = container[block.box]
-                scores[box] += size
-                if box.parent:
-                    scores[box.parent] += size * 0.6
-        whole = self.main or self.boxes[-1]
-        core = max(scores, key=lambda box: scores[box] * (1.3 if box.role is CONTENT else 1), default=whole)
-        # On a listing or a short page, the only prose may be in the footer or a sidebar.
-        beside_main = whole.holds(self.headline) and not whole.holds(core.start)
-        if (beside_main or self.is_in_chrome(core)) and sum(self.prose[core.start : core.end]) < _ARTICLE / 2:
-            return whole
-        return core
+    def short_page(self, main: Box | None) -> tuple[list[int], bool]:
+        """All that may be the page's own, and whether much of it may be the site's template instead."""
+        blocks, region = self.blocks, main or self.boxes[-1]
+        sure = self.clean(region)
+        start = self.headline if self.headline is not None else self.first_heading(sure, region.end)
+        under = range(max(start, region.start), region.end)
+        chosen = set(sure)
+        if not main:
+            listing = self.is_listing(sure)
+            sure = [at for at in sure if not self.is_link(at)]
+            if not listing:
+                chosen = {*sure, *(at for at in chosen if at in under)}
+        chosen.update(at for at in under if self.noise[at] is Role.ASIDE)
+        if any(blocks[at].box.tag not in HEADINGS for at in chosen):
+            return sorted(chosen), 4 * self.size(sure) < 3 * self.size(chosen)
+        # What is under the heading then counts whatever its name, up to the page's footer.
+        everything = range(region.start, region.end)
+        footer = max((box.start for box in self.boxes if box.tag == "footer" and box.start > start), default=region.end)
+        shown = [at for at in under or everything if at < footer and not blocks[at].box.hidden]
+        return shown or list(everything), True
 
-    def is_in_chrome(self, box: Box | None) -> bool:
-        while box and not box.holds(self.headline):
-            if box.role >= Role.CHROME:
-                return True
-            box = box.parent
-        return False
+    def first_heading(self, positions: list[int], default: int) -> int:
+        return next((at for at in positions if self.blocks[at].box.tag in HEADINGS), default)
 
-    def find_noise(self) -> list[Role]:
-        """For each block, the worst role around it. The boxes around the core or the headline are excused."""
-        excused = set(self.lineage)
-        # Where comments are what the page has to say, it is a forum, and all of them count.
-        thread = any(box.role is Role.COMMENTS and not box.holds(self.headline) for box in self.lineage)
-        worst: dict[Box | None, Role] = {None: PLAIN}
-        for box in reversed(self.boxes):
-            role = box.role
-            if role <= CONTENT:
-                role = Role.ASIDE if box.tag == "figure" and _is_picture(box) else PLAIN
-            if role and (
-                box in excused
-                or box.holds(self.headline)
-                or (thread and role is Role.COMMENTS)
-                or (role is Role.ASIDE and box.tag in CELLS and box.end - box.start == 1)
-            ):
-                role = PLAIN
-            worst[box] = role if role > worst[box.parent] else worst[box.parent]
-        return [worst[block.box] for block in self.blocks]
+    def with_headline(self, body: Box) -> Box:
+        """The smallest box that holds the body and the headline, unless that is the whole page."""
+        around = (box for box in self.lineage[self.lineage.index(body) :] if box.holds(self.headline))
+        box = next(around, body)
+        return body if box.tag in ("body", "") else box
 
-    def grow(self) -> Box:
-        rows = list(zip(self.blocks, self.prose, self.noise, strict=True))
-        kept = _sums([0.0 if noise else prose for _, prose, noise in rows])
-        clutter = _sums([block.size * (0.1 if noise else 0 if prose else block.linked) for block, prose, noise in rows])
-        children: dict[Box | None, list[Box]] = {box: [] for box in self.lineage}
-        for box in self.boxes:
-            if box.parent in children:
-                children[box.parent].append(box)
-        best = self.lineage[0]
-        for child, box in pairwise(self.lineage):
-            have = kept[best.end] - kept[best.start]
-            gain = kept[box.end] - kept[box.start] - have
-            cost = clutter[box.end] - clutter[box.start] - (clutter[best.end] - clutter[best.start])
-            needed = have * _GROWTH * (2 if best.role is CONTENT and have > _ARTICLE / 2 else 1)
-            if gain - cost >= needed or _is_one_of_a_series(child, children[box]):
-                best = box
-        return best
+    def manual(self, body: Box) -> list[int]:
+        """If the body is technical writing, all of it: its links are references, and its sidebars hold examples."""
+        in_section = any(map(self.is_headed_section, self.lineage))
+        inside = [at for at in range(body.start, body.end) if self.noise[at] <= Role.SIDEBAR]
+        code = {at for at in inside if self.blocks[at].box.tag == "pre"}
+        if in_section and (code or body.role is not CONTENT):
+            return [at for at in inside if not self.blocks[at].marked]
+        return sorted(code.union(self.clean(body))) if code else []
+
+    def is_headed_section(self, box: Box) -> bool:
+        return is_section(box) and (first := self.blocks[box.start].box).parent is box and first.tag in HEADINGS
+
+    def listing(self, body: Box, wider: Box, size: int) -> list[int]:
+        """The entries, if the page is mostly links. Next to a whole article they are only recommendations."""
+        if size < ARTICLE:
+            return whole if self.is_listing(whole := self.clean(wider)) else []
+        return self.clean(wider) if self.is_listing(self.clean(body)) else []
 
     def clean(self, box: Box) -> list[int]:
         return [at for at in range(box.start, box.end) if not self.noise[at] and not self.blocks[at].marked]
@@ -195,7 +125,7 @@ class _Choice:
             if tag in HEADINGS or tag == "dt":
                 wanted = gap == 1 if self.is_link(at) else gap <= 2 or at == self.headline or tag == "dt"
             else:
-                wanted = not self.is_link(at) or (tag in CELLS and self.blocks[at].size < _SENTENCE)
+                wanted = not self.is_link(at) or (tag in CELLS and self.blocks[at].size < SENTENCE)
             if wanted:
                 kept.append(at)
         return kept[::-1]
@@ -209,27 +139,11 @@ class _Choice:
             near = range(self.headline + 1, min(section.end, self.headline + _LEAD_BLOCKS))
         else:
             near = range(self.headline + 1, body.start if body.start - self.headline < _LEAD_BLOCKS else 0)
-        return sorted(chosen + [at for at in near if not self.noise[at] and self.prose[at] > 2 * _LABEL])
+        return sorted(chosen + [at for at in near if not self.noise[at] and self.prose[at] > 2 * LABEL])
 
     def after_headline(self, chosen: list[int]) -> list[int]:
         """The title holds the headline already, and what stands before it is a label, unless it is prose."""
         if self.headline not in chosen:
             return chosen
         cut = chosen.index(self.headline)
-        return chosen if sum(self.prose[at] for at in chosen[:cut]) >= _SENTENCE else chosen[cut + 1 :]
-
-
-def _says_main(box: Box) -> bool:
-    return box.tag == "main" or (isinstance(box.node, Element) and box.node.attr("role") == "main")
-
-
-def _is_picture(figure: Box) -> bool:
-    return figure.node.select_one("pre, table, blockquote") is None
-
-
-def _is_one_of_a_series(box: Box, siblings: list[Box]) -> bool:
-    """Posts of a thread and sections of a manual look alike, and belong together however short the others are."""
-    kind = _kind(box)
-    if not kind[1] and box.tag not in ("section", "article"):
-        return False
-    return sum(sibling.tag == box.tag and _kind(sibling) == kind for sibling in siblings) > 2
+        return chosen if sum(self.prose[at] for at in chosen[:cut]) >= SENTENCE else chosen[cut + 1 :]

@@ -13,21 +13,23 @@ class Role(IntEnum):
     PLAIN = 0
     CONTENT = 1  # says that it holds the main text
     ASIDE = 2  # probably not main text, but may be this page's own
-    COMMENTS = 3
-    HIDDEN = 4
-    CHROME = 5  # menus and adverts, which differ between copies of one page
-    NOTICE = 6  # consent requests and other dialogs, often the longest prose on a page
+    SIDEBAR = 3
+    COMMENTS = 4
+    HIDDEN = 5
+    CHROME = 6  # menus and adverts, which differ between copies of one page
+    NOTICE = 7  # consent requests and other dialogs, often the longest prose on a page
 
 
 _TAGS = {
     **dict.fromkeys(("article", "main"), Role.CONTENT),
-    **dict.fromkeys(("aside", "figcaption", "label"), Role.ASIDE),
+    **dict.fromkeys(("figcaption", "label"), Role.ASIDE),
+    "aside": Role.SIDEBAR,
     **dict.fromkeys(("nav", "footer", "menu", "button"), Role.CHROME),
     "dialog": Role.NOTICE,
 }
 _ARIA = {
     **dict.fromkeys(("main", "article"), Role.CONTENT),
-    "complementary": Role.ASIDE,
+    "complementary": Role.SIDEBAR,
     **dict.fromkeys(("navigation", "banner", "contentinfo", "search", "menu", "menubar", "toolbar"), Role.CHROME),
     **dict.fromkeys(("dialog", "alertdialog"), Role.NOTICE),
 }
@@ -55,17 +57,18 @@ _STEMS = (
         ),
     ),
     (Role.COMMENTS, re.compile("comment(?!ar[yi])|kommentar|komentar|comentario|disqus")),
+    (Role.SIDEBAR, re.compile("sidebar")),
     (
         Role.ASIDE,
         re.compile(
-            "sidebar|related|recommend|sharing|sharedaddy|social|byline|caption|subscri|trending|outbrain|taboola"
+            "related|recommend|sharing|sharedaddy|social|byline|caption|subscri|trending|outbrain|taboola"
             "|timestamp|dateline|metadata|gallery|slideshow|carousel|disclaimer|readmore|noprint|nocontent"
         ),
     ),
 )
 _WHOLE_NAMES = {
     **dict.fromkeys(("content", "article", "main"), Role.CONTENT),
-    **dict.fromkeys(("widget", "most-read"), Role.ASIDE),
+    **dict.fromkeys(("widget", "most-read"), Role.SIDEBAR),
     **dict.fromkeys((
         "sr-only", "screen-reader-text", "visually-hidden", "visuallyhidden", "hidden", "hide", "headerlink",
     ), Role.HIDDEN),
