@@ -26,7 +26,7 @@ _SEEDS = text(f"""
     SELECT s.text, s.error, first.state, first.reason, first.rule,
            coalesce((SELECT url FROM urls WHERE id = last.url_id AND id <> s.key), s.text) AS final_url,
            last.state AS final_state, last.reason AS final_reason
-    FROM seeds s
+    FROM (SELECT * FROM seeds WHERE batch_id = :batch ORDER BY position LIMIT :limit) s
     LEFT JOIN LATERAL ({STANDING} WHERE m.url_id = s.key AND m.batch_id = :batch) first ON true
     LEFT JOIN LATERAL ({STANDING} WHERE m.batch_id = :batch AND m.url_id = (
         WITH RECURSIVE hops(id, number) AS (
@@ -35,12 +35,12 @@ _SEEDS = text(f"""
             WHERE first.state = 'redirected' AND state = 'redirected' AND location IS NOT NULL AND number < 100)
         SELECT id FROM hops JOIN members ON url_id = id AND batch_id = :batch ORDER BY number DESC LIMIT 1
     )) last ON true
-    WHERE s.batch_id = :batch ORDER BY s.position
+    ORDER BY s.position
 """)
 
 
-def seeds_of(engine: Engine, batch_id: int) -> Iterator[Seed]:
-    for row in stream(engine, _SEEDS, {"batch": batch_id}):
+def seeds_of(engine: Engine, batch_id: int, limit: int | None = None) -> Iterator[Seed]:
+    for row in stream(engine, _SEEDS, {"batch": batch_id, "limit": limit}):
         state, reason, rule = ("skipped", "bad_url", row.error) if row.error else (row.state, row.reason, row.rule)
         yield Seed(
             url=row.text,

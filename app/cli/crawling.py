@@ -1,0 +1,195 @@
+"""The commands that add work: `crawl`, `demo`, `seed` and `recrawl`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from longline.cli import options as opt
+from longline.cli.output import count_of, print_lines, say
+from longline.cli.running import Job, checked_job, run_job
+from longline.corpus.explain import known_url
+from longline.db.engine import transact
+from longline.errors import LonglineError, UsageError
+from longline.frontier import batches, requeue, seeding
+from longline.frontier.rules import Rules
+from longline.runtime.servers import Servers
+from longline.seeds.given import given_seeds
+from longline.seeds.reader import SeedLine, read_seeds
+from longline.settings.durations import seconds_of
+from longline.urls.keys import url_id
+from longline.urls.resolve import target_of
+
+_BAD_LINES_SHOWN = 100
+_DEMO_DELAY = 0.2
+
+
+@dataclass(frozen=True)
+class _Order:
+    """A batch as the command line describes it."""
+
+    spool: seeding.Spool
+    name: str | None
+    options: dict[str, Any]
+    max_age: float | None
+
+    def place(self, servers: Servers) -> Rules | None:
+        """With neither seeds nor a name, it takes up all that is queued."""
+        if self.spool.first_url is None and self.name is None:
+            transact(servers.engine, lambda db: requeue.unpark_hosts(db, None))
+            transact(servers.engine, lambda db: requeue.refresh_older_than(db, None, self.max_age))
+            return None
+        if self.spool.first_url is None and self.name:
+            with servers.engine.connect() as connection:
+                batches.find_batch(connection, self.name)
+        settings = servers.settings()
+        return seeding.enqueue(servers.engine, settings, self.spool, self.name, self.options, servers.private, self.max_age)
+
+
+def crawl(
+    urls: opt.Urls = None,
+    seeds: opt.SeedFiles = None,
+    name: opt.Name = None,
+    scope: opt.Scope = None,
+    include: opt.Include = None,
+    exclude: opt.Exclude = None,
+    max_pages: opt.MaxPages = None,
+    max_pages_per_host: opt.MaxPagesPerHost = None,
+    max_depth: opt.MaxDepth = None,
+    priority: opt.Priority = None,
+    max_age: opt.MaxAge = None,
+    delay: opt.Delay = None,
+    max_time: opt.MaxTime = None,
+    flower: opt.Flower = False,
+    output: opt.Output = None,
+    format: opt.Format = None,
+    settings: opt.Settings = None,
+    data: opt.Data = None,
+) -> None:
+    """Crawl from seeds. The same command resumes; with no seeds, it carries on with whatever is queued."""
+    given = batches.given_options(name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority)
+    job = checked_job(data, opt.parse_flags(settings, delay), max_time, flower, output, format)
+    with _ordered(urls or [], seeds or [], name, given, max_age) as order:
+        if scope is None and (url := order.spool.first_url) and (folder := _folder_of(url)) != "/":
+            say(f"The whole host is in scope; add --scope prefix to stay under {folder}")
+        _crawl(job, order)
+
+
+def demo(
+    name: opt.Name = "demo",
+    scope: opt.Scope = None,
+    include: opt.Include = None,
+    exclude: opt.Exclude = None,
+    max_pages: opt.MaxPages = None,
+    max_pages_per_host: opt.MaxPagesPerHost = None,
+    max_depth: opt.MaxDepth = None,
+    max_age: opt.MaxAge = None,
+    delay: opt.Delay = None,
+    max_time: opt.MaxTime = None,
+    flower: opt.Flower = False,
+    output: opt.Output = None,
+    format: opt.Format = None,
+    settings: opt.Settings = None,
+    data: opt.Data = None,
+) -> None:
+    """Crawl three small built-in sites, offline."""
+    from longline.testweb import TestWeb
+    from longline.testweb.demo import demo_web
+
+    given = batches.given_options(name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, None)
+    flags = {"delay": _DEMO_DELAY, "allow_networks": ("127.0.0.1",), "proxy": None} | opt.parse_flags(settings, delay)
+    job = checked_job(data, flags, max_time, flower, output, format)
+    with TestWeb() as web, _ordered(demo_web(web), [], name, given, max_age) as order:
+        _crawl(job, order)
+
+
+def seed(
+    urls: opt.Urls = None,
+    seeds: opt.SeedFiles = None,
+    name: opt.Name = None,
+    scope: opt.Scope = None,
+    include: opt.Include = None,
+    exclude: opt.Exclude = None,
+    max_pages: opt.MaxPages = None,
+    max_pages_per_host: opt.MaxPagesPerHost = None,
+    max_depth: opt.MaxDepth = None,
+    priority: opt.Priority = None,
+    max_age: opt.MaxAge = None,
+    data: opt.Data = None,
+) -> None:
+    """Enqueue a batch for workers that run elsewhere, and print its name."""
+    given = batches.given_options(name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority)
+    if not (urls or seeds or name):
+        raise UsageError("no seeds were given: name URLs, or a file with --seeds")
+    with (
+        _ordered(urls or [], seeds or [], name, given, max_age) as order,
+        opt.open_corpus(data, create=bool(order.spool.first_url)) as servers,
+    ):
+        if rules := order.place(servers):
+            print_lines([rules.name])
+    say(f"Enqueued. Unless workers are running, `{opt.command_line(data, 'crawl')}` fetches it.")
+
+
+def recrawl(
+    urls: opt.Urls = None,
+    everything: Annotated[bool, Option("--all", help="Every page.")] = False,
+    data: opt.Data = None,
+) -> None:
+    """Make pages due now."""
+    if bool(urls) == everything:
+        raise UsageError("name the URLs to fetch again, or give --all")
+    with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
+        ids = {url_id(known_url(connection, url)) for url in urls} if urls else None
+        count = transact(servers.engine, lambda db: requeue.recrawl(db, None, ids))
+    if ids and not count:
+        raise LonglineError("no open batch has fetched any of these URLs: `longline why URL` says more")
+    print_lines([f"{count_of(count, 'page')} due now" + (f", of {len(ids):,} named" if ids and count < len(ids) else "")])
+    say(f"Unless workers are running, `{opt.command_line(data, 'crawl')}` fetches them.")
+
+
+def _crawl(job: Job, order: _Order) -> None:
+    with opt.open_corpus(job.data, job.flags, create=order.spool.first_url is not None) as servers:
+        run_job(servers, job, order.place)
+
+
+@contextmanager
+def _ordered(
+    urls: Sequence[str], files: Sequence[str], name: str | None, options: dict[str, Any], max_age: str | None
+) -> Iterator[_Order]:
+    age = None if max_age is None else seconds_of(max_age, "--max-age")
+    typed = list(given_seeds(urls))
+    for line in typed:
+        if line.error:
+            hint = "; for a file of seeds, use --seeds" if Path(line.text[:200]).is_file() else ""
+            raise UsageError(f"bad URL {line.text!r}: {line.error}{hint}")
+    for url in urls:
+        if url.endswith((".txt", ".csv", ".tsv", ".gz")) and Path(url[:200]).is_file():
+            raise UsageError(f"{url} is a file, not a URL: use --seeds {url}")
+    if options and not (urls or files or name):
+        raise UsageError(f"--{next(iter(options)).replace('_', '-')} belongs to a batch: give seeds, or --name")
+    if "-" in files and sys.stdin.isatty():
+        say("Reading seeds from the terminal; end with Ctrl-D.")
+    with seeding.spooled(chain(typed, *map(_reported, files))) as spool:
+        if urls or files:
+            spool.require_a_url()
+        yield _Order(spool, name, options, age)
+
+
+def _reported(file: str) -> Iterator[SeedLine]:
+    bad = 0
+    for line in read_seeds(file):
+        bad += line.error is not None
+        if line.error and bad <= _BAD_LINES_SHOWN:
+            say(f"{'standard input' if file == '-' else file}, line {line.number}: {line.error}: {line.text}")
+        yield line
+    if bad > _BAD_LINES_SHOWN:
+        say(f"{file}: {bad - _BAD_LINES_SHOWN:,} more bad lines; `longline batches show NAME --seeds` lists them")
+
+
+def _folder_of(url: str) -> str:
+    return target_of(url).partition("?")[0].rpartition("/")[0] + "/"

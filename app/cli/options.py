@@ -1,0 +1,61 @@
+"""The options that several commands share, and the corpus that they name."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from longline.cli.output import say
+from longline.errors import UsageError
+from longline.runtime.preflight import require_usable
+from longline.runtime.servers import Servers
+from longline.settings.sources import Layers, local_layers
+
+Data = Annotated[Path | None, Option(metavar="DIR", help="The data folder.  [default: ./longline-data]")]
+AsJson = Annotated[bool, Option("--json", help="Give JSON.")]
+
+Urls = Annotated[list[str] | None, Argument(metavar="[URL]...", help="Seeds.", show_default=False)]
+SeedFiles = Annotated[list[str] | None, Option("--seeds", metavar="FILE", help="A list or table of seeds; - is stdin.")]
+Name = Annotated[str | None, Option("--name", metavar="NAME", help="The batch's name. The same name resumes it.")]
+Scope = Annotated[
+    str | None,
+    Option(metavar="prefix|host|domain|any", help="Stay in the seeds' folders, hosts or domains.  [default: host]"),
+]
+Include = Annotated[list[str] | None, Option(metavar="RE", help="Follow only links that match one of these.")]
+Exclude = Annotated[list[str] | None, Option(metavar="RE", help="Follow no link that matches.")]
+MaxPages = Annotated[int | None, Option(metavar="N", help="Fetch at most this many pages.")]
+MaxPagesPerHost = Annotated[int | None, Option(metavar="N", help="Fetch at most this many pages of each host.")]
+MaxDepth = Annotated[int | None, Option(metavar="N", help="Follow links this far from the seeds, which are at 0.")]
+Priority = Annotated[int | None, Option(metavar="N", help="Batches with higher numbers go first.  [default: 0]")]
+MaxAge = Annotated[str | None, Option(metavar="AGE", help="Fetch again what is older, such as 12h or 7d.")]
+
+Delay = Annotated[float | None, Option(metavar="S", help="Seconds between requests to one host.  [default: 1]")]
+MaxTime = Annotated[str | None, Option(metavar="S", help="Stop after this long, such as 90 or 10m.")]
+Flower = Annotated[bool, Option("--flower", help="Show the workers in Flower, on loopback.")]
+Output = Annotated[Path | None, Option("-o", "--output", metavar="PATH", help="Export to this file; - is stdout.")]
+Format = Annotated[str | None, Option("--format", metavar="jsonl", help="The export's format.")]
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting, for this run.")]
+
+
+def parse_flags(assignments: Sequence[str] | None, delay: float | None = None) -> dict[str, Any]:
+    flags = Layers()
+    for assignment in assignments or ():
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UsageError(f"--set needs KEY=VALUE, not {assignment!r}")
+        flags = flags.under({key.strip(): value}, "--set")
+    return dict(flags.under({} if delay is None else {"delay": delay}, "--delay").values)
+
+
+def open_corpus(data: Path | None, flags: dict[str, Any] | None = None, *, create: bool = False, upgrade: bool = False) -> Servers:
+    local = local_layers().located(data, None, None, "--data").under(flags or {}, "--set")
+    if flags is not None:
+        require_usable(local.settings)
+    return Servers(local, create=create, upgrade=upgrade, notify=say, flags=flags)
+
+
+def command_line(data: Path | None, *words: str) -> str:
+    """A command to suggest, for the same corpus."""
+    return shlex.join(["longline", *words, *(["--data", str(data)] if data else [])])

@@ -1,0 +1,55 @@
+"""Writes to the terminal. Results go to standard output and the rest to standard error, always as plain text."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import chain, islice
+from typing import Any
+
+from longline.corpus.export import json_line
+from longline.plain_text import one_line, plain
+
+_ROWS_MEASURED = 1000
+
+
+def say(line: str, *, aligned: bool = False) -> None:
+    with suppress(OSError):  # a crawl outlives the terminal or the pipe that watched it
+        print(plain(line) if aligned else one_line(line, 2000), file=sys.stderr, flush=True)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(plain(line))
+    sys.stdout.flush()
+
+
+def print_json(value: Any) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(json_line(value))
+
+
+def table(rows: Iterable[Sequence[Any]], indent: str = "") -> Iterable[str]:
+    """Aligned columns, with numbers to the right. Only the first rows are measured, so the rest can stream."""
+    remaining = iter(rows)
+    first = list(islice(remaining, _ROWS_MEASURED))
+    columns = list(zip(*first, strict=True))
+    widths = [max(len(cell(value)) for value in column) for column in columns]
+    aligns = [str.rjust if all(isinstance(value, int | float) for value in column[1:] or column) else str.ljust for column in columns]
+    for row in chain(first, remaining):
+        cells = (align(cell(value), width) for align, value, width in zip(aligns, row, widths, strict=True))
+        yield (indent + "  ".join(cells)).rstrip()
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, datetime):
+        return value.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else one_line(str(value), 20_000)
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

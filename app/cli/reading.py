@@ -1,0 +1,115 @@
+"""The commands that read a corpus: `status`, `why`, `show` and `export`."""
+
+import sys
+from dataclasses import asdict
+from itertools import islice
+from typing import Annotated
+
+from typer import Argument, Option
+
+from longline.cli import options as opt
+from longline.cli.exporting import check_export, write_export
+from longline.cli.listing import batch_table
+from longline.cli.output import count_of, print_json, print_lines, table
+from longline.cli.summary import breakdown, paused_hosts
+from longline.corpus.documents import Document, find_document
+from longline.corpus.explain import Explanation, explain
+from longline.corpus.export import row_of
+from longline.corpus.listings import list_batches
+from longline.corpus.progress import corpus_progress
+from longline.corpus.reasons import meaning_of
+from longline.errors import LonglineError
+from longline.frontier.batches import find_batch
+from longline.runtime.roster import Roster
+from longline.urls.keys import url_id
+
+Url = Annotated[str, Argument(metavar="URL", show_default=False)]
+_MAX_REDIRECTS = 100
+
+
+def status(as_json: opt.AsJson = False, data: opt.Data = None) -> None:
+    """Count the corpus's URLs by state and reason."""
+    with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
+        progress, batches = corpus_progress(connection), list_batches(connection)
+        workers = len(Roster(servers.redis, servers.prefix).live())
+        if as_json:
+            print_json({"corpus": servers.where, **asdict(progress), "fetch_workers": workers, "batches": batches})
+            return
+        running = f"{count_of(workers, 'fetch worker')} running" if workers else "no workers running"
+        print_lines([f"{servers.where}: {count_of(progress.stored, 'document')}, {running}", *breakdown(progress)])
+        if batches:
+            print_lines(["", *batch_table(batches)])
+        if paused := list(islice(paused_hosts(servers, None), 10)):
+            print_lines(["", "Hosts whose URLs must wait:", *(f"  {line}" for line in paused)])
+
+
+def why(url: Url, as_json: opt.AsJson = False, data: opt.Data = None) -> None:
+    """Say what became of a URL, and why."""
+    with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
+        found = explain(connection, url, servers.settings().delay)
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        ("state", found.state),
+        ("reason", found.reason and ": ".join(filter(None, (found.reason, meaning_of(found.reason))))),
+        ("rule", found.rule),
+        ("redirects to", found.redirects_to),
+        ("mirror of", found.mirror_of),
+        ("linked from", found.linked_from or (found.batches and "it is a seed")),
+        ("depth", found.depth and str(found.depth)),
+        ("attempts", found.attempts and str(found.attempts)),
+        ("last visit", found.checked_at),
+        ("next visit", found.next_visit),
+        *(("note", note) for note in found.notes),
+        *(("batch", f"{batch['name']}: {batch['state']} {batch['reason'] or ''}") for batch in found.batches),
+    ]
+    print_lines([found.url, *table([row for row in rows if row[1]], "  ")])
+
+
+def show(
+    url: Url,
+    html: Annotated[bool, Option("--html", help="Give the page's HTML.")] = False,
+    as_json: opt.AsJson = False,
+    data: opt.Data = None,
+) -> None:
+    """Print a stored page's text."""
+    with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
+        found = explain(connection, url, 0)
+        for _ in range(_MAX_REDIRECTS):
+            if found.redirects_to is None:
+                break
+            found = explain(connection, found.redirects_to, 0)
+        document = find_document(connection, servers.settings().storage_path, url_id(found.url))
+    if document is None:
+        raise LonglineError(f"no page is stored for {found.url}: {_in_short(found)}")
+    if as_json:
+        print_json(row_of(document, duplicates=True) | ({"html": document.html} if html else {}))
+    elif html and not sys.stdout.isatty():
+        sys.stdout.buffer.write(document.body)
+    else:
+        print_lines(document.html.splitlines() if html else [*_heading(document), "", document.text])
+
+
+def export(
+    format: opt.Format = None,
+    batch: Annotated[str | None, Option(metavar="NAME", help="Only this batch's documents.")] = None,
+    everything: Annotated[bool, Option("--all", help="Add the duplicates, with duplicate_of.")] = False,
+    output: opt.Output = None,
+    data: opt.Data = None,
+) -> None:
+    """Write a row for each distinct document."""
+    check_export(output, format)
+    with opt.open_corpus(data) as servers:
+        with servers.engine.connect() as connection:
+            batch_id = None if batch is None else find_batch(connection, batch)
+        write_export(servers, batch_id, output, everything)
+
+
+def _in_short(found: Explanation) -> str:
+    return ", ".join(filter(None, (f"its state is {found.state}", found.reason, found.rule)))
+
+
+def _heading(document: Document) -> list[str]:
+    names = ("url", "title", "description", "language", "published_at", "fetched_at", "duplicate_of")
+    return list(table([(name.replace("_", " "), value) for name in names if (value := getattr(document, name))]))

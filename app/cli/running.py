@@ -1,0 +1,85 @@
+"""Runs a crawl in the foreground: until it is done, out of time or interrupted."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from longline.cli.exporting import check_export, write_export
+from longline.cli.meter import Meter
+from longline.cli.output import print_lines, say
+from longline.cli.summary import Ending, summary
+from longline.frontier.rules import Rules
+from longline.runtime.run import Run
+from longline.runtime.servers import Servers
+from longline.settings.durations import seconds_of
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Path | None
+    flags: dict[str, Any]
+    max_time: float
+    flower: bool
+    output: Path | None
+
+
+def checked_job(
+    data: Path | None, flags: dict[str, Any], max_time: str | None, flower: bool, output: Path | None, format: str | None
+) -> Job:
+    check_export(output, format)
+    seconds = math.inf if max_time is None else seconds_of(max_time, "--max-time")
+    return Job(data, flags, seconds, flower, output or (Path("-") if format else None))
+
+
+def run_job(servers: Servers, job: Job, enqueue: Callable[[Servers], Rules | None]) -> None:
+    # The workers load while the seeds go in.
+    with Run(servers, job.flags, flower=job.flower) as run:
+        rules = enqueue(servers)
+        batch_id = rules.id if rules else None
+        say(f"Crawling {f'batch {rules.name}' if rules else 'what is queued'} into {servers.where}")
+        if run.flower_url:
+            say(f"Flower is at {run.flower_url}")
+        began = time.monotonic()
+        with stop_signals() as stopped:
+            with Meter(servers, batch_id) as meter:
+                while (busy := run.step([batch_id] if batch_id else None)) and not stopped.is_set():
+                    meter.show(run.trouble)
+                    if time.monotonic() - began > job.max_time:
+                        break
+            run.close()
+    ending: Ending = "done" if not busy else "interrupted" if stopped.is_set() else "out of time"
+    lines = summary(servers, rules, job.data, ending, time.monotonic() - began)
+    if job.output == Path("-"):
+        for line in lines:
+            say(line, aligned=True)
+    else:
+        print_lines(lines)
+    if job.output and ending == "interrupted":
+        say("Nothing was exported, as the crawl was interrupted.")
+        raise KeyboardInterrupt
+    if job.output:
+        write_export(servers, batch_id, job.output, duplicates=False)
+
+
+@contextmanager
+def stop_signals() -> Iterator[threading.Event]:
+    """Set by Ctrl-C or SIGTERM, which then interrupt nothing. A second one does."""
+    stopped = threading.Event()
+
+    def stop(*_: object) -> None:
+        if stopped.is_set():
+            raise KeyboardInterrupt
+        stopped.set()
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stopped
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

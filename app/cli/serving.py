@@ -1,0 +1,61 @@
+"""The commands for a corpus that keeps running: `up`, `flower` and `migrate`."""
+
+import math
+from typing import Annotated
+
+from typer import Option
+
+from longline.cli import options as opt
+from longline.cli.output import print_lines, say
+from longline.cli.running import stop_signals
+from longline.db.schema import REVISION
+from longline.errors import LonglineError
+from longline.runtime.processes import start_flower
+from longline.runtime.run import Run
+
+_IDLE_SECONDS = 0.25
+
+
+def up(delay: opt.Delay = None, settings: opt.Settings = None, data: opt.Data = None) -> None:
+    """Run the workers, the dispatcher and Flower until stopped, and fetch whatever is enqueued."""
+    flags = opt.parse_flags(settings, delay)
+    with (
+        opt.open_corpus(data, flags, create=True) as servers,
+        stop_signals() as stopped,
+        Run(servers, flags, flower=True, patience=math.inf) as run,
+    ):
+        if not servers.settings().contact:
+            say("Warning: `contact` is not set, so webmasters cannot reach you: `longline config set contact URL`")
+        say(f"Working on {servers.where}. Flower is at {run.flower_url}")
+        trouble = None
+        while not stopped.is_set():
+            if not run.step(None):
+                stopped.wait(_IDLE_SECONDS)
+            if run.trouble and run.trouble != trouble:
+                say(run.trouble)
+            trouble = run.trouble
+
+
+def flower(
+    port: Annotated[int | None, Option(metavar="N", help="The port.  [default: 5555]")] = None, data: opt.Data = None
+) -> None:
+    """Show the workers, queues and tasks in Flower, on loopback."""
+    with opt.open_corpus(data, opt.parse_flags([f"flower_port={port}"] if port is not None else [])) as servers:
+        port = servers.settings().flower_port
+        servers.redis.ping()
+        child = start_flower(servers, port, None)
+        try:
+            print_lines([f"Flower is at http://127.0.0.1:{port}"])
+            with stop_signals() as stopped:
+                while not stopped.wait(_IDLE_SECONDS):
+                    if not child.alive:
+                        raise LonglineError(f"Flower has stopped: {child.last_words()}")
+        finally:
+            child.kill()
+
+
+def migrate(data: opt.Data = None) -> None:
+    """Create the schema, or bring it up to date."""
+    with opt.open_corpus(data, create=True, upgrade=True) as servers:
+        servers.redis.ping()
+        print_lines([f"{servers.where} has schema {REVISION}, the latest"])

@@ -1,0 +1,76 @@
+"""Says what a crawl kept, what it did not and why, and what to type next."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from longline.cli.options import command_line
+from longline.cli.output import cell, count_of, table
+from longline.corpus.listings import list_hosts
+from longline.corpus.progress import Progress, batch_progress, corpus_progress
+from longline.corpus.reasons import meaning_of
+from longline.corpus.seeds import Seed, seeds_of
+from longline.frontier.rules import Rules
+from longline.runtime.servers import Servers
+
+Ending = Literal["done", "interrupted", "out of time"]
+
+_EXAMPLES = 5
+_SEEDS_LOOKED_AT = 1000
+
+
+def summary(servers: Servers, rules: Rules | None, data: Path | None, ending: Ending, seconds: float) -> list[str]:
+    with servers.engine.connect() as connection:
+        progress = batch_progress(connection, rules.id) if rules else corpus_progress(connection)
+    verb = {"done": "Finished in", "interrupted": "Interrupted after", "out of time": "Stopped by --max-time after"}[ending]
+    if ending == "done" and not progress.done:
+        verb = "Nothing more is due after"
+    whose = f"Batch {rules.name}" if rules else "The corpus"
+    lines = [f"{verb} {seconds:.1f} s. {whose} has {count_of(progress.stored, 'document')}.", *breakdown(progress)]
+    seeds = list(seeds_of(servers.engine, rules.id, _SEEDS_LOOKED_AT)) if rules else []
+    lines += _section("Seeds that gave no document:", (_seed_line(seed) for seed in seeds if _gave_nothing(seed)))
+    if ending == "done" and not progress.done:
+        lines += _section("Hosts whose URLs must wait:", paused_hosts(servers, [rules.id] if rules else None))
+    example = next((seed.url for seed in seeds if seed.reason != "bad_url"), "URL")
+    return [*lines, "", "Next:", *table(_next_steps(rules, data, progress, example), "  ")]
+
+
+def breakdown(progress: Progress) -> list[str]:
+    rows: list[tuple[int, str, str, str]] = [(progress.stored, "stored", "", "")]
+    for state in ("duplicate", "redirected", "skipped", "failed", "gone"):
+        rows += [(count, state, reason, meaning_of(reason)) for reason, count in progress.reasons.get(state, {}).items()]
+    rows += [(count, state, "", "") for count, state in ((progress.in_flight, "in_flight"), (progress.queued, "queued")) if count]
+    return list(table(rows, "  "))
+
+
+def paused_hosts(servers: Servers, batches: list[int] | None) -> Iterator[str]:
+    for host in list_hosts(servers.engine, servers.settings().delay, batches, paused=True):
+        yield f"{host.host}: {count_of(host.queued, 'URL')} until {cell(host.paused_until)}, after {cell(host.trouble)}"
+
+
+def _section(title: str, lines: Iterator[str]) -> list[str]:
+    shown = [f"  {line}" for line in islice(lines, _EXAMPLES + 1)]
+    return ["", title, *shown[:_EXAMPLES], *(["  and more"] if shown[_EXAMPLES:] else [])] if shown else []
+
+
+def _gave_nothing(seed: Seed) -> bool:
+    return seed.final_state in ("skipped", "failed", "gone") and seed.final_reason not in ("bad_url", "budget", "cancelled")
+
+
+def _seed_line(seed: Seed) -> str:
+    reason = seed.final_reason or seed.final_state
+    if seed.final_url == seed.url:
+        return f"{seed.url}: {reason}" + (f" ({cell(seed.rule)})" if seed.rule else "")
+    advice = "; crawl that URL if it is the site you mean" if reason == "scope" else ""
+    return f"{seed.url} redirects to {seed.final_url}: {meaning_of(reason) or reason}{advice}"
+
+
+def _next_steps(rules: Rules | None, data: Path | None, progress: Progress, example: str) -> Iterator[tuple[str, str]]:
+    if not progress.done:
+        yield command_line(data, "crawl", *(["--name", rules.name] if rules else [])), "# go on; so does the same command"
+    if rules and rules.max_pages and progress.reasons.get("skipped", {}).get("budget"):
+        yield command_line(data, "crawl", "--name", rules.name, "--max-pages", str(rules.max_pages * 2)), "# fetch more"
+    if progress.stored or progress.duplicate:
+        yield command_line(data, "export", *(["--batch", rules.name] if rules else []), "-o", "pages.jsonl"), "# take the text"
+    yield command_line(data, "why", example), "# ask about any URL"
