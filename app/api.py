@@ -72,7 +72,9 @@ class Crawler:
 
         `urls` is streamed. An entry that is no URL does not stop the rest: `Batch.seeds` reports it.
         """
-        options = batches.given_options(name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority)
+        options = batches.given_options(
+            name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority
+        )
         age = None if max_age is None else seconds_of(max_age, "max_age")
         with seeding.spooled(given_seeds(urls)) as spool, explained():
             servers = self._open(create=True)

@@ -68,7 +68,9 @@ class _Heart:
     def _beat(self) -> None:
         now = time.monotonic()
         heard = frozenset(
-            host for host, held in self._hosts.items() if now - held.since > _HEARD_AFTER and now - held.busy_at < _IDLE_AFTER
+            host
+            for host, held in self._hosts.items()
+            if now - held.since > _HEARD_AFTER and now - held.busy_at < _IDLE_AFTER
         )
         busy = self._roster.announce(FetchWorker(self._name, self._capacity, heard))
         for host, held in list(self._hosts.items()):

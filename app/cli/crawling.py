@@ -48,7 +48,9 @@ class _Order:
             with servers.engine.connect() as connection:
                 batches.find_batch(connection, self.name)
         settings = servers.settings()
-        return seeding.enqueue(servers.engine, settings, self.spool, self.name, self.options, servers.private, self.max_age)
+        return seeding.enqueue(
+            servers.engine, settings, self.spool, self.name, self.options, servers.private, self.max_age
+        )
 
 
 def crawl(
@@ -148,7 +150,9 @@ def recrawl(
         count = transact(servers.engine, lambda db: requeue.recrawl(db, None, ids))
     if ids and not count:
         raise LonglineError("no open batch has fetched any of these URLs: `longline why URL` says more")
-    print_lines([f"{count_of(count, 'page')} due now" + (f", of {len(ids):,} named" if ids and count < len(ids) else "")])
+    print_lines(
+        [f"{count_of(count, 'page')} due now" + (f", of {len(ids):,} named" if ids and count < len(ids) else "")]
+    )
     say(f"Unless workers are running, `{opt.command_line(data, 'crawl')}` fetches them.")
 
 

@@ -16,7 +16,9 @@ def check_export(output: Path | None, format: str | None) -> None:
     if format not in (None, "jsonl"):
         raise UsageError(f"unknown format {format!r}: choose jsonl")
     if output and format is None and output.suffix.lower() in _OTHER_FORMATS:
-        raise UsageError(f"the export is JSON Lines, which {output.name} does not suggest: name it .jsonl, or add --format jsonl")
+        raise UsageError(
+            f"the export is JSON Lines, which {output.name} does not suggest: name it .jsonl, or add --format jsonl"
+        )
     if output and output != Path("-"):
         require_writable_file(output)
 

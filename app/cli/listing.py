@@ -62,7 +62,9 @@ def _show(
             print_json(batch)
         else:
             progress = Progress(**batch.pop("progress"))
-            values = ((key, "  ".join(value) if isinstance(value, list) else cell(value)) for key, value in batch.items())
+            values = (
+                (key, "  ".join(value) if isinstance(value, list) else cell(value)) for key, value in batch.items()
+            )
             print_lines([*table((key, value) for key, value in values if value), "", *breakdown(progress)])
 
 

@@ -32,7 +32,9 @@ app.add_typer(configuring.config, name="config")
 
 
 @app.callback(invoke_without_command=True)
-def _start(context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+def _start(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
     """A polite, durable web crawler. Try `longline demo`, or `longline crawl URL`."""
     if version:
         print(product().replace("/", " "))

@@ -59,6 +59,7 @@ class Meter:
         minutes, seconds = divmod(int(now - self._began), 60)
         return (
             f"{minutes}:{seconds:02} {progress.stored:,} stored, {progress.queued + progress.in_flight:,} to go, "
-            f"{progress.duplicate:,} duplicate, {progress.skipped:,} skipped, {progress.failed + progress.gone:,} failed, "
+            f"{progress.duplicate:,} duplicate, {progress.skipped:,} skipped, "
+            f"{progress.failed + progress.gone:,} failed, "
             f"{max(rate, 0):.{0 if rate >= 10 else 1}f} pages/s"
         )

@@ -49,7 +49,9 @@ def parse_flags(assignments: Sequence[str] | None, delay: float | None = None) -
     return dict(flags.under({} if delay is None else {"delay": delay}, "--delay").values)
 
 
-def open_corpus(data: Path | None, flags: dict[str, Any] | None = None, *, create: bool = False, upgrade: bool = False) -> Servers:
+def open_corpus(
+    data: Path | None, flags: dict[str, Any] | None = None, *, create: bool = False, upgrade: bool = False
+) -> Servers:
     local = local_layers().located(data, None, None, "--data").under(flags or {}, "--set")
     if flags is not None:
         require_usable(local.settings)

@@ -35,7 +35,10 @@ def table(rows: Iterable[Sequence[Any]], indent: str = "") -> Iterable[str]:
     first = list(islice(remaining, _ROWS_MEASURED))
     columns = list(zip(*first, strict=True))
     widths = [max(len(cell(value)) for value in column) for column in columns]
-    aligns = [str.rjust if all(isinstance(value, int | float) for value in column[1:] or column) else str.ljust for column in columns]
+    aligns = [
+        str.rjust if all(isinstance(value, int | float) for value in column[1:] or column) else str.ljust
+        for column in columns
+    ]
     for row in chain(first, remaining):
         cells = (align(cell(value), width) for align, value, width in zip(aligns, row, widths, strict=True))
         yield (indent + "  ".join(cells)).rstrip()

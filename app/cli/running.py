@@ -30,7 +30,12 @@ class Job:
 
 
 def checked_job(
-    data: Path | None, flags: dict[str, Any], max_time: str | None, flower: bool, output: Path | None, format: str | None
+    data: Path | None,
+    flags: dict[str, Any],
+    max_time: str | None,
+    flower: bool,
+    output: Path | None,
+    format: str | None,
 ) -> Job:
     check_export(output, format)
     seconds = math.inf if max_time is None else seconds_of(max_time, "--max-time")

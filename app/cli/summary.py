@@ -23,7 +23,9 @@ _SEEDS_LOOKED_AT = 1000
 def summary(servers: Servers, rules: Rules | None, data: Path | None, ending: Ending, seconds: float) -> list[str]:
     with servers.engine.connect() as connection:
         progress = batch_progress(connection, rules.id) if rules else corpus_progress(connection)
-    verb = {"done": "Finished in", "interrupted": "Interrupted after", "out of time": "Stopped by --max-time after"}[ending]
+    verb = {"done": "Finished in", "interrupted": "Interrupted after", "out of time": "Stopped by --max-time after"}[
+        ending
+    ]
     if ending == "done" and not progress.done:
         verb = "Nothing more is due after"
     whose = f"Batch {rules.name}" if rules else "The corpus"
@@ -39,8 +41,14 @@ def summary(servers: Servers, rules: Rules | None, data: Path | None, ending: En
 def breakdown(progress: Progress) -> list[str]:
     rows: list[tuple[int, str, str, str]] = [(progress.stored, "stored", "", "")]
     for state in ("duplicate", "redirected", "skipped", "failed", "gone"):
-        rows += [(count, state, reason, meaning_of(reason)) for reason, count in progress.reasons.get(state, {}).items()]
-    rows += [(count, state, "", "") for count, state in ((progress.in_flight, "in_flight"), (progress.queued, "queued")) if count]
+        rows += [
+            (count, state, reason, meaning_of(reason)) for reason, count in progress.reasons.get(state, {}).items()
+        ]
+    rows += [
+        (count, state, "", "")
+        for count, state in ((progress.in_flight, "in_flight"), (progress.queued, "queued"))
+        if count
+    ]
     return list(table(rows, "  "))
 
 
@@ -55,7 +63,11 @@ def _section(title: str, lines: Iterator[str]) -> list[str]:
 
 
 def _gave_nothing(seed: Seed) -> bool:
-    return seed.final_state in ("skipped", "failed", "gone") and seed.final_reason not in ("bad_url", "budget", "cancelled")
+    return seed.final_state in ("skipped", "failed", "gone") and seed.final_reason not in (
+        "bad_url",
+        "budget",
+        "cancelled",
+    )
 
 
 def _seed_line(seed: Seed) -> str:
@@ -68,9 +80,15 @@ def _seed_line(seed: Seed) -> str:
 
 def _next_steps(rules: Rules | None, data: Path | None, progress: Progress, example: str) -> Iterator[tuple[str, str]]:
     if not progress.done:
-        yield command_line(data, "crawl", *(["--name", rules.name] if rules else [])), "# go on; so does the same command"
+        yield (
+            command_line(data, "crawl", *(["--name", rules.name] if rules else [])),
+            "# go on; so does the same command",
+        )
     if rules and rules.max_pages and progress.reasons.get("skipped", {}).get("budget"):
         yield command_line(data, "crawl", "--name", rules.name, "--max-pages", str(rules.max_pages * 2)), "# fetch more"
     if progress.stored or progress.duplicate:
-        yield command_line(data, "export", *(["--batch", rules.name] if rules else []), "-o", "pages.jsonl"), "# take the text"
+        yield (
+            command_line(data, "export", *(["--batch", rules.name] if rules else []), "-o", "pages.jsonl"),
+            "# take the text",
+        )
     yield command_line(data, "why", example), "# ask about any URL"

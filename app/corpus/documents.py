@@ -85,14 +85,17 @@ _DOCUMENTS = f"""
     ) reach
     WHERE v.text_record IS NOT NULL
 """
-_OF_CORPUS = text(f"{_DOCUMENTS} AND (p.state = 'stored' OR (:duplicates AND p.state = 'duplicate')) ORDER BY v.fetched_at")
+_OF_CORPUS = text(
+    f"{_DOCUMENTS} AND (p.state = 'stored' OR (:duplicates AND p.state = 'duplicate')) ORDER BY v.fetched_at"
+)
 # Where a batch has copies of a page but not the original, the first copy stands in for it.
 _OF_BATCH = text(f"""
     {_DOCUMENTS} AND p.url_id IN (
         SELECT DISTINCT ON (CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END) url_id
         FROM members m JOIN pages d USING (url_id)
         WHERE m.batch_id = :batch AND m.reached AND d.state IN ('stored', 'duplicate')
-        ORDER BY CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END, d.original NULLS FIRST, d.version_at
+        ORDER BY CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END,
+                 d.original NULLS FIRST, d.version_at
     ) ORDER BY v.fetched_at
 """)
 _ONE = text(f"{_DOCUMENTS} AND p.url_id = :url")

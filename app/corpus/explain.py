@@ -42,7 +42,8 @@ _URL = text("SELECT url FROM urls WHERE id = :url")
 _STANDINGS = text(f"{STANDING} WHERE m.url_id = :url ORDER BY m.batch_id DESC")
 _PAGE = text("""
     SELECT p.state, p.reason, p.detail, p.attempts, p.status, p.checked_at, p.similarity, v.notes,
-           (SELECT url FROM urls WHERE id = p.location) AS location, (SELECT url FROM urls WHERE id = p.original) AS original
+           (SELECT url FROM urls WHERE id = p.location) AS location,
+           (SELECT url FROM urls WHERE id = p.original) AS original
     FROM pages p LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at) WHERE p.url_id = :url
 """)
 _HOST = text(f"""
@@ -79,9 +80,11 @@ def explain(connection: Connection, typed: str, delay: float) -> Explanation:
         linked_from=best.parent and connection.scalar(_URL, {"url": best.parent}),
         depth=best.depth,
         attempts=best.tries or 0,
-        next_visit=_next_visit(list(standings), host and host.ready_at),
-        mirror_of=host and host.mirror_of,
-        batches=[{"name": row.batch, "state": row.state, "reason": row.reason, "depth": row.depth} for row in standings],
+        next_visit=_next_visit(list(standings), host.ready_at if host else None),
+        mirror_of=host.mirror_of if host else None,
+        batches=[
+            {"name": row.batch, "state": row.state, "reason": row.reason, "depth": row.depth} for row in standings
+        ],
     )
     page = connection.execute(_PAGE, key).first()
     return _with_page(explanation, page) if page else explanation

@@ -39,7 +39,8 @@ _HOSTS = text(f"""
            nullif(concat_ws(': ', h.trouble, h.trouble_detail), ''),
            (SELECT origin FROM mirrors WHERE host_id = h.id AND marked)
     FROM hosts h, LATERAL (
-        SELECT count(*) AS urls FROM lanes l JOIN batches b ON b.id = l.batch_id JOIN frontier USING (host_id, batch_id, kind)
+        SELECT count(*) AS urls
+        FROM lanes l JOIN batches b ON b.id = l.batch_id JOIN frontier USING (host_id, batch_id, kind)
         WHERE l.host_id = h.id AND {HAS_ROOM}
     ) backlog
     WHERE EXISTS (SELECT FROM lanes WHERE host_id = h.id AND (:all OR batch_id = ANY(:batches)))
@@ -53,13 +54,17 @@ def list_batches(connection: Connection) -> list[dict[str, Any]]:
     rows = connection.execute(_BATCHES).all()
     progress = progress_by_batch(connection)
     batches = []
-    for batch_id, name, cancelled, *_ in rows:
-        state = "cancelled" if cancelled else "done" if progress[batch_id].done else "unfinished"
-        batches.append({"name": name, "state": state, "progress": asdict(progress[batch_id])})
-    return [batch | dict(list(row._mapping.items())[3:]) for batch, row in zip(batches, rows, strict=True)]
+    for row in rows:
+        options = row._asdict()
+        own, cancelled = progress[options.pop("id")], options.pop("cancelled")
+        state = "cancelled" if cancelled else "done" if own.done else "unfinished"
+        batches.append({"name": row.name, "state": state, **options, "progress": asdict(own)})
+    return batches
 
 
-def list_hosts(engine: Engine, delay: float, batches: list[int] | None = None, paused: bool = False) -> Iterator[HostSummary]:
+def list_hosts(
+    engine: Engine, delay: float, batches: list[int] | None = None, paused: bool = False
+) -> Iterator[HostSummary]:
     """The longest queue first. `paused` keeps only the hosts whose URLs wait for a pause to end."""
     choice = batch_filter(batches) | {"delay": delay, "paused": paused}
-    return (HostSummary(*row) for row in stream(engine, _HOSTS, choice))
+    return (HostSummary(*tuple(row)) for row in stream(engine, _HOSTS, choice))

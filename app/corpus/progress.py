@@ -13,7 +13,7 @@ _COUNTED = ("queued", "in_flight", "stored", "duplicate", "redirected", "skipped
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """The number of URLs in each state. `reasons` splits the states that have reasons: `reasons["skipped"]["robots"]`."""
+    """The number of URLs in each state. `reasons` splits them further: `reasons["skipped"]["robots"]`."""
 
     queued: int
     in_flight: int

@@ -19,6 +19,7 @@ MEANINGS = {
     "blocked": "on a block list",
     "extension": "its file extension is not that of a page",
     "too_long": "longer than max_url_length",
+    "trap": "its path repeats itself",
     "address": "its address is not public; see allow_networks",
     "mirror": "its host mirrors a site that has this page",
     "not_html": "not an HTML page",

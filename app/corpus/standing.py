@@ -8,9 +8,11 @@ STANDING = f"""
         CASE WHEN m.state <> 'queued' THEN m.state WHEN c.visit IS NOT NULL THEN 'in_flight'
              WHEN held.reason IS NOT NULL THEN 'skipped' ELSE 'queued' END AS state,
         CASE WHEN m.state <> 'queued' THEN m.reason WHEN c.visit IS NOT NULL THEN NULL
-             WHEN held.reason IS NOT NULL THEN held.reason WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN h.trouble
+             WHEN held.reason IS NOT NULL THEN held.reason
+             WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN h.trouble
              WHEN f.last_error IS NOT NULL THEN 'retry' END AS reason,
-        CASE WHEN m.reached THEN (SELECT detail FROM pages WHERE url_id = m.url_id) WHEN m.state <> 'queued' THEN m.detail
+        CASE WHEN m.reached THEN (SELECT detail FROM pages WHERE url_id = m.url_id)
+             WHEN m.state <> 'queued' THEN m.detail
              WHEN c.visit IS NOT NULL THEN NULL WHEN held.reason IS NOT NULL THEN held.rule
              WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN 'its host is left alone after ' || {_HOST_TROUBLE}
              ELSE f.last_error END AS rule

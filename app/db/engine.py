@@ -25,8 +25,8 @@ _SESSION = f"""
 """
 
 # Ids are 32 hex digits everywhere in the program; building UUID objects for them would only cost time.
-_ID = psycopg2.extensions.new_type((2950,), "ID", lambda value, _: value and value.replace("-", ""))
-_BYTES = psycopg2.extensions.new_type((17,), "BYTES", lambda value, _: value and bytes.fromhex(value[2:]))
+_ID = psycopg2.extensions.new_type((2950,), "ID", lambda value, _: value and str(value).replace("-", ""))
+_BYTES = psycopg2.extensions.new_type((17,), "BYTES", lambda value, _: value and bytes.fromhex(str(value)[2:]))
 _TYPES = (_ID, psycopg2.extensions.new_array_type((2951,), "IDS", _ID), _BYTES)
 
 
@@ -90,5 +90,7 @@ def cause_of(error: Exception) -> str:
 def stream(engine: Engine, query: TextClause, parameters: Mapping[str, Any]) -> Iterator[Row[Any]]:
     """The rows of one snapshot, a thousand at a time, however slowly they are taken."""
     with engine.connect() as connection:
-        connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL cursor_tuple_fraction = 1"))
+        connection.execute(
+            text("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL cursor_tuple_fraction = 1")
+        )
         yield from connection.execution_options(yield_per=1000).execute(query, parameters)

@@ -55,8 +55,8 @@ def propose(connection: Connection, prints: Sequence[Print], settings: Settings)
     if not prints:
         return []
     owners: dict[int, Print] = {}
-    for owned, *page in connection.execute(_OWNERS, {"bands": as_array(b for page in prints for b in page.bands)}):
-        owners.update(dict.fromkeys(owned, Print(*page)))
+    for owned, *columns in connection.execute(_OWNERS, {"bands": as_array(b for page in prints for b in page.bands)}):
+        owners.update(dict.fromkeys(owned, Print(*columns)))
     folds: list[Fold] = []
     folded_into: dict[str, Print] = {}
     for page in prints:
@@ -79,7 +79,7 @@ def fold(connection: Connection, prints: Sequence[Print], proposals: Sequence[Fo
     if not waiting:
         return folds
     claims = [{"id": page.id, "bands": page.bands} for page in waiting.values()]
-    won = dict(connection.execute(_CLAIM_BANDS, {"prints": as_json(claims)}).tuples().all())
+    won: dict[str, int] = dict(connection.execute(_CLAIM_BANDS, {"prints": as_json(claims)}).all())
     contested = [page for page in waiting.values() if won.get(page.id, 0) < len(page.bands)]
     late = _apply(connection, propose(connection, contested, settings))
     if late:
@@ -111,7 +111,10 @@ def prefer_canonical(
         done.original: done.id
         for done in folds
         if named.get(done.original) != done.original
-        and (named.get(done.original) == done.id or (prints[done.id].canonical == done.id and not named.get(done.original)))
+        and (
+            named.get(done.original) == done.id
+            or (prints[done.id].canonical == done.id and not named.get(done.original))
+        )
     }
     originals, duplicates = dissolve(connection, usurped)
     heirs = set(usurped.values())
@@ -122,7 +125,7 @@ def prefer_canonical(
 
 def _canonicals(connection: Connection, ids: Collection[str]) -> dict[str, str | None]:
     query = text("SELECT url_id, canonical FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[]))")
-    return dict(connection.execute(query, {"ids": as_array(ids)}).tuples().all())
+    return dict(connection.execute(query, {"ids": as_array(ids)}).all())
 
 
 def _as_canonical(page: Print) -> Print:
@@ -148,7 +151,13 @@ def _apply(connection: Connection, folds: Sequence[Fold]) -> list[Fold]:
     if not folds:
         return []
     rows = [
-        {"id": f.id, "original": f.original, "hash": as_bytea(f.original_hash), "similarity": f.similarity, "reason": f.reason}
+        {
+            "id": f.id,
+            "original": f.original,
+            "hash": as_bytea(f.original_hash),
+            "similarity": f.similarity,
+            "reason": f.reason,
+        }
         for f in folds
     ]
     made = set(connection.scalars(_FOLD, {"folds": as_json(rows)}))

@@ -70,7 +70,13 @@ def weigh_evidence(connection: Connection, host: int, outcomes: Sequence[Outcome
         if twin in roots:
             score = max(0, min(_TOP, score + (1 if roots.get(page) == roots[twin] else _DIFFERENT)))
             marked = score > _LIFT_AT if marked else score >= _MARK_AT
-    row = {"host": host, "origin": origin, "score": score, "marked": marked, "original": host_id_of(url_id(origin + "/"))}
+    row = {
+        "host": host,
+        "origin": origin,
+        "score": score,
+        "marked": marked,
+        "original": host_id_of(url_id(origin + "/")),
+    }
     connection.execute(_SAVE if score else _FORGET, row)
     return was_marked and not marked
 
@@ -94,7 +100,7 @@ def _suspect(connection: Connection, host: int, outcomes: Sequence[Outcome], fol
     abroad = {fold.id: fold.original for fold in folds if host_id_of(fold.original) != host}
     if not abroad:
         return None
-    urls = dict(connection.execute(_URLS, {"ids": as_array(abroad.values())}).tuples().all())
+    urls: dict[str | None, str] = dict(connection.execute(_URLS, {"ids": as_array(abroad.values())}).all())
     for outcome in outcomes:
         original = urls.get(abroad.get(outcome.target.id))
         if original and target_of(original) == target_of(outcome.target.url):
@@ -103,4 +109,4 @@ def _suspect(connection: Connection, host: int, outcomes: Sequence[Outcome], fol
 
 
 def _roots(connection: Connection, ids: Collection[str]) -> dict[str, str]:
-    return dict(connection.execute(_ROOTS, {"ids": as_array(ids)}).tuples().all())
+    return dict(connection.execute(_ROOTS, {"ids": as_array(ids)}).all())

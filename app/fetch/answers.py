@@ -55,7 +55,9 @@ def _judge_redirect(outcome: Outcome, response: Response) -> Outcome:
             raise BadUrl("there is no Location header")
         location = resolve_location(raw, outcome.target.url)
     except (FetchError, BadUrl) as error:
-        return replace(outcome, reason="bad_redirect", detail=one_line(getattr(error, "detail", str(error))), capture=None)
+        return replace(
+            outcome, reason="bad_redirect", detail=one_line(getattr(error, "detail", str(error))), capture=None
+        )
     return replace(outcome, state="redirected", reason="redirect", detail=None, location=location)
 
 

@@ -52,7 +52,12 @@ class VisitClient(Client):
         self._networks = [ipaddress.ip_network(network, strict=False) for network in settings.allow_networks]
         self._seeded: set[str] = set()
         options = HttpOptions(
-            settings.agent, self.deadline, settings.max_page_bytes, settings.ca_file, settings.proxy, settings.host_headers
+            settings.agent,
+            self.deadline,
+            settings.max_page_bytes,
+            settings.ca_file,
+            settings.proxy,
+            settings.host_headers,
         )
         resolver = _resolver(settings.dns_servers, settings.dns_cache_size, settings.hosts_file)
         super().__init__(options, resolver, lambda host, ip: host in self._seeded or permitted(ip, self._networks))

@@ -8,7 +8,8 @@ from typing import Any
 import requests
 from redis import Redis
 from requests.adapters import BaseAdapter
-from requests_cache import CachedSession, RedisCache
+from requests_cache import CachedSession
+from requests_cache.backends.redis import RedisCache
 
 from longline.db.engine import transact
 from longline.fetch.adapter import exact_request, from_session

@@ -28,7 +28,9 @@ _LONGEST_INLINE_GAP = 10.0  # with a longer gap, a redirect waits in the frontie
 RobotsAnswer = RobotsRules | FetchError | RobotsUnavailable
 
 
-def fetch_visit(tools: FetchTools, robots: Robots, token: str, hand_on: Callable[[Iterator[Outcome]], int]) -> int | None:
+def fetch_visit(
+    tools: FetchTools, robots: Robots, token: str, hand_on: Callable[[Iterator[Outcome]], int]
+) -> int | None:
     """What `hand_on` counted, or None if the visit is not ours: its message came twice, or its lease ran out."""
     settings = tools.settings()
     asked_at, lease = time.monotonic(), lease_length(settings)
@@ -149,7 +151,9 @@ class _Fetcher:
             hop = Target(url_id(outcome.location), outcome.location, first.depth, target.id, hops)
             if hops > self._settings.max_redirects:
                 detail = f"more than {self._settings.max_redirects} redirects"
-                outcomes = {key: replace(done, location=None) if key == target.id else done for key, done in outcomes.items()}
+                outcomes = {
+                    key: replace(done, location=None) if key == target.id else done for key, done in outcomes.items()
+                }
                 outcomes[first.id] = Outcome(first, "failed", "too_many_redirects", detail, True, outcome.status)
                 break
             if not self._may_run_inline(hop, held, has_cookies):

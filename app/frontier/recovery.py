@@ -34,7 +34,9 @@ _RECLAIM = text("""
     SELECT DISTINCT host_id, batch_id, kind FROM ended
 """)
 _SUM_TALLIES = text("""
-    WITH steps AS (DELETE FROM tallies WHERE ctid = ANY(ARRAY(SELECT ctid FROM tallies FOR UPDATE SKIP LOCKED)) RETURNING *)
+    WITH steps AS (
+        DELETE FROM tallies WHERE ctid = ANY(ARRAY(SELECT ctid FROM tallies FOR UPDATE SKIP LOCKED)) RETURNING *
+    )
     INSERT INTO tallies SELECT batch_id, state, reason, sum(count) FROM steps GROUP BY 1, 2, 3 HAVING sum(count) <> 0
 """)
 # A host that has failed for longer than our patience takes its queued URLs with it, and then starts afresh.

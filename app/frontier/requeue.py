@@ -93,12 +93,12 @@ def _judge_chunk(
 
 def unpark_hosts(connection: Connection, batches: Sequence[int] | None) -> None:
     hosts = connection.scalars(_UNPARK, batch_filter(batches)).all()
-    wake(connection, connection.execute(_LANES_OF, {"hosts": as_array(hosts)}).tuples().all())
+    wake(connection, connection.execute(_LANES_OF, {"hosts": as_array(hosts)}).all())
 
 
 def wake_full_lanes(connection: Connection, batch_id: int) -> None:
     """For when a batch's limit for each host may have risen."""
-    wake(connection, connection.execute(_SLEEPING_LANES, {"batch": batch_id}).tuples().all())
+    wake(connection, connection.execute(_SLEEPING_LANES, {"batch": batch_id}).all())
 
 
 def refresh_older_than(connection: Connection, batches: Sequence[int] | None, max_age: float | None) -> None:

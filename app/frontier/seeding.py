@@ -96,7 +96,9 @@ def _seed(line: SeedLine) -> _Seed:
     if line.url:
         return _Seed(url_id(line.url), line.url, None, line.weight)
     shown = one_line(line.text)
-    return _Seed(hashlib.md5(shown.encode(), usedforsecurity=False).hexdigest(), shown, one_line(line.error or ""), None)
+    return _Seed(
+        hashlib.md5(shown.encode(), usedforsecurity=False).hexdigest(), shown, one_line(line.error or ""), None
+    )
 
 
 def enqueue(

@@ -24,7 +24,7 @@ class EndingVisit:
 
 # Deleting the row is the check of the token: only one transaction can, and only while nobody has reclaimed it.
 _END = text("""
-    WITH ended AS (DELETE FROM visits WHERE token = :token AND stage = 'fetched' RETURNING token, host_id, batch_id, kind),
+    WITH ended AS (DELETE FROM visits WHERE token = :token AND stage = 'fetched' RETURNING *),
     freed AS (DELETE FROM claims WHERE visit = (SELECT token FROM ended))
     SELECT host_id, batch_id, kind FROM ended
 """)
@@ -49,7 +49,8 @@ _REFUSE = text("""
 _DEFER = text("""
     UPDATE frontier f SET tries = tries + 1, rank = rank + 2, last_error = o.error,
         due_at = now() + make_interval(secs => o.seconds)
-    FROM json_to_recordset(:rows) AS o(id uuid, error text, seconds float8) WHERE f.url_id = o.id AND f.batch_id = :batch
+    FROM json_to_recordset(:rows) AS o(id uuid, error text, seconds float8)
+    WHERE f.url_id = o.id AND f.batch_id = :batch
 """)
 _DEQUEUE = text("DELETE FROM frontier WHERE url_id = ANY(CAST(:ids AS uuid[])) AND batch_id = :batch")
 _SPEND = text("UPDATE batches SET used = used + :pages WHERE id = :batch")

@@ -21,7 +21,7 @@ def with_stored_links(connection: Connection, outcomes: Sequence[Outcome]) -> li
         return list(outcomes)
     pages = {row.url_id: row for row in connection.execute(_STORED, {"ids": as_array(sources.values())})}
     ids = {link for page in pages.values() for link in (page.location, *page.links, *(page.nofollow or ())) if link}
-    urls: dict[str, str] = dict(connection.execute(_URLS, {"ids": as_array(ids)}).tuples().all())
+    urls: dict[str, str] = dict(connection.execute(_URLS, {"ids": as_array(ids)}).all())
 
     def walked(outcome: Outcome) -> Outcome:
         page = pages.get(sources.get(outcome.target.id))

@@ -44,7 +44,9 @@ def parse_outcome(outcome: Outcome, settings: Settings, strikes: Strikes) -> Out
     if page.refresh and url_id(page.refresh) != target.id:
         return replace(outcome, state="redirected", reason="refresh", location=page.refresh)
     if page.noindex:
-        return replace(outcome, state="skipped", reason="noindex", detail=one_line(page.noindex), capture=None, record=None)
+        return replace(
+            outcome, state="skipped", reason="noindex", detail=one_line(page.noindex), capture=None, record=None
+        )
 
     content = page.content
     parsed = Parsed(
@@ -69,7 +71,9 @@ def _print(page_id: str, body: bytes, page: ParsedPage) -> Print:
     content_hash = hashlib.sha256(body).digest()
     similar = fingerprint(page.content)
     bands = [int.from_bytes(content_hash[:8], signed=True), *(similar.bands if similar else ())]
-    return Print(page_id, content_hash, bands, similar and similar.sketch, page.canonical and url_id(page.canonical))
+    return Print(
+        page_id, content_hash, bands, similar.sketch if similar else None, page.canonical and url_id(page.canonical)
+    )
 
 
 def _notes(capture: Capture, page: ParsedPage, trouble: str | None) -> tuple[str, ...]:

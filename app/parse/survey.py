@@ -80,7 +80,7 @@ class Survey:
         return core
 
     def is_in_chrome(self, box: Box | None) -> bool:
-        while box and not box.holds(self.headline) and box is not self.main:
+        while box and not box.holds(self.headline):
             if box.role >= Role.CHROME:
                 return True
             box = box.parent
@@ -91,6 +91,7 @@ class Survey:
         excused = set(self.lineage)
         # Where comments are what the page has to say, it is a forum, and all of them count.
         thread = any(box.role is Role.COMMENTS and not box.holds(self.headline) for box in self.lineage)
+        excused.update(self.misnamed_paragraphs())
         worst: dict[Box | None, Role] = {None: PLAIN}
         for box in reversed(self.boxes):
             role = box.role
@@ -105,6 +106,15 @@ class Survey:
                 role = PLAIN
             worst[box] = role if role > worst[box.parent] else worst[box.parent]
         return [worst[block.box] for block in self.blocks]
+
+    def misnamed_paragraphs(self) -> list[Box]:
+        """A doubtful name means nothing if most of the core's prose bears it, as with a generated "tagStyle_x1"."""
+        core = self.lineage[0]
+        named = [at for at in range(core.start, core.end) if self.blocks[at].box.role is Role.ASIDE]
+        named = [at for at in named if self.blocks[at].box.tag == "p"]
+        if 2 * sum(self.prose[at] for at in named) <= sum(self.prose[core.start : core.end]):
+            return []
+        return [self.blocks[at].box for at in named]
 
     def grow(self) -> Box:
         rows = list(zip(self.blocks, self.prose, self.noise, strict=True))

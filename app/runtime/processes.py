@@ -22,7 +22,9 @@ _MAX_LOG_BYTES = 10_000_000
 class Child:
     """A Celery process in a process group of its own, which ends when this process does."""
 
-    def __init__(self, servers: Servers, arguments: Sequence[str], log: Path | None, inherit: Sequence[int] = ()) -> None:
+    def __init__(
+        self, servers: Servers, arguments: Sequence[str], log: Path | None, inherit: Sequence[int] = ()
+    ) -> None:
         self.log = log
         self._started_at = time.monotonic()
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("CELERY_", "FLOWER_"))}
@@ -39,7 +41,16 @@ class Child:
             stack.callback(os.close, lifeline)
             output = stack.enter_context(open(_rotated(log), "ab")) if log else sys.stderr
             # -P keeps the user's own app.py or celery.py, in the current folder, off the import path.
-            command = [sys.executable, "-P", "-m", "longline.runtime.child", str(lifeline), "-q", "-A", "longline.tasks"]
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                "longline.runtime.child",
+                str(lifeline),
+                "-q",
+                "-A",
+                "longline.tasks",
+            ]
             self._process = subprocess.Popen(
                 [*command, *arguments],
                 env=environment,

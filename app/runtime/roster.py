@@ -38,15 +38,21 @@ class Roster:
         """Says that the worker lives, and returns the hosts of its that were found to have a backlog since."""
         with self._redis.pipeline() as pipe:
             pipe.set(self._key(worker.name), msgspec.json.encode(worker), ex=_PRESENCE_SECONDS)
-            pipe.sadd(self._names, worker.name).smembers(self._busy(worker.name)).delete(self._busy(worker.name))
+            pipe.sadd(self._names, worker.name)
+            pipe.smembers(self._busy(worker.name))
+            pipe.delete(self._busy(worker.name))
             return {host.decode() for host in pipe.execute()[2]}
 
     def report_backlog(self, worker: str, hosts: Collection[str]) -> None:
-        self._redis.pipeline().sadd(self._busy(worker), *hosts).expire(self._busy(worker), _PRESENCE_SECONDS).execute()
+        with self._redis.pipeline() as pipe:
+            pipe.sadd(self._busy(worker), *hosts)
+            pipe.expire(self._busy(worker), _PRESENCE_SECONDS)
+            pipe.execute()
 
     def withdraw(self, name: str) -> None:
         queue = self._prefix + shared_queue_of(name)
-        self._redis.pipeline().srem(self._names, name).delete(self._key(name), self._busy(name), queue).execute()
+        self._redis.delete(self._key(name), self._busy(name), queue)
+        self._redis.srem(self._names, name)
 
     def live(self) -> list[FetchWorker]:
         names = sorted(name.decode() for name in cast(set[bytes], self._redis.smembers(self._names)))

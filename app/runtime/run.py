@@ -32,7 +32,13 @@ class Run:
     """
 
     def __init__(
-        self, servers: Servers, flags: Mapping[str, Any], *, workers: bool = True, flower: bool = False, patience: float = 60
+        self,
+        servers: Servers,
+        flags: Mapping[str, Any],
+        *,
+        workers: bool = True,
+        flower: bool = False,
+        patience: float = 60,
     ) -> None:
         self.trouble: str | None = None  # what is holding the crawl up, in words
         self.flower_url: str | None = None
@@ -55,15 +61,19 @@ class Run:
             if workers:
                 require_ready(settings)
             if flower:
-                self._stack.callback(start_flower(servers, settings.flower_port, settings.data_path / "logs/flower.log").kill)
+                self._stack.callback(
+                    start_flower(servers, settings.flower_port, settings.data_path / "logs/flower.log").kill
+                )
                 self.flower_url = f"http://127.0.0.1:{settings.flower_port}"
-            self._runner = self._stack.enter_context(Lock(settings.data_path / "run/runner.lock")) if servers.private else None
-            self._stack.callback(lambda: self._workers and self._workers.stop())
+            self._runner = (
+                self._stack.enter_context(Lock(settings.data_path / "run/runner.lock")) if servers.private else None
+            )
+            self._stack.callback(self._stop_workers)
             self._tend_workers()
             self._stack = self._stack.pop_all()
 
     def step(self, batches: Sequence[int] | None) -> bool:
-        """Works for a tenth of a second at most, on these batches or on all. False if nothing is due within a minute."""
+        """Works for a moment, on these batches or on all. False if nothing is due within a minute."""
         try:
             busy = self._step(batches)
         except (OperationalError, InterfaceError, RedisError) as error:
@@ -103,7 +113,9 @@ class Run:
         transact(self._servers.engine, self._flags.renew)
         if time.monotonic() - self._renewed_at > _SILENT_RUN_SECONDS:
             transact(self._servers.engine, lambda db: self._flags.drop_others(db, _SILENT_RUN_SECONDS))
-            self._quiet_until = time.monotonic() + CACHE_SECONDS  # workers that are running must hear of the flags first
+            self._quiet_until = (
+                time.monotonic() + CACHE_SECONDS
+            )  # workers that are running must hear of the flags first
         self._renewed_at = time.monotonic()
 
     def _withdraw_flags(self) -> None:
@@ -111,18 +123,16 @@ class Run:
             transact(self._servers.engine, self._flags.end)
 
     def _tend_workers(self) -> None:
-        if self._workers:
-            self._workers.replace_dead()
-        elif self._needs_workers and (self._runner is None or self._runner.take()):
+        if self._workers is None and self._needs_workers and (self._runner is None or self._runner.take()):
             if self._runner:  # the flags of a command that was killed a moment ago must not outlive it
                 transact(self._servers.engine, lambda db: self._flags.drop_others(db, 0))
-            workers = Workers(self._servers, self._events)
-            try:
-                workers.start()
-            except BaseException:
-                workers.stop()
-                raise
-            self._workers = workers
+            self._workers = Workers(self._servers, self._events)
+        if self._workers:
+            self._workers.tend()
+
+    def _stop_workers(self) -> None:
+        if self._workers:
+            self._workers.stop()
 
     def _read_trouble(self) -> str | None:
         if self._dispatcher.seconds_without_workers > _WORKERLESS_SECONDS:

@@ -55,7 +55,9 @@ class Servers:
     def redis(self) -> Redis:
         """Connects on first use: reading a corpus needs no Redis."""
         try:
-            redis = Redis.from_url(self.redis_url, socket_timeout=20, socket_connect_timeout=5, retry=Retry(NoBackoff(), 1))
+            redis = Redis.from_url(
+                self.redis_url, socket_timeout=20, socket_connect_timeout=5, retry=Retry(NoBackoff(), 1)
+            )
             redis.ping()
         except (RedisError, ValueError) as error:
             raise LonglineError(f"cannot use Redis at {_without_password(self.redis_url)}: {error}") from None

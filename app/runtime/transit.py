@@ -66,7 +66,8 @@ class Parcel:
         with self._redis.pipeline() as pipe:
             pipe.set(self._key + "parsed", _encode(outcomes), ex=_LIFETIME)
             pipe.set(self._key + "prints", _encode(prints), ex=_LIFETIME)
-            pipe.delete(self._key + "fetched").execute()
+            pipe.delete(self._key + "fetched")
+            pipe.execute()
 
     def prints(self) -> list[Print]:
         return _prints(cast(bytes, self._redis.get(self._key + "prints") or _NOTHING))
@@ -82,7 +83,9 @@ class Parcel:
     def discard(self) -> None:
         """The visit has ended, so there may be new work: this wakes the dispatcher too."""
         with self._redis.pipeline(transaction=False) as pipe:
-            pipe.delete(*(self._key + part for part in _PARTS)).publish(wake_channel(self._prefix), "").execute()
+            pipe.delete(*(self._key + part for part in _PARTS))
+            pipe.publish(wake_channel(self._prefix), "")
+            pipe.execute()
 
     def mark_working(self, seconds: float) -> None:
         """Tells the dispatcher that the visit is in good hands for this long."""
@@ -93,14 +96,18 @@ class Parcel:
 
     def count_delivery(self) -> "ParserStrikes":
         with self._redis.pipeline(transaction=False) as pipe:
-            pipe.incr(self._key + "deliveries").expire(self._key + "deliveries", _LIFETIME)
-            deliveries, _, strikes = pipe.hgetall(self._key + "strikes").execute()
+            pipe.incr(self._key + "deliveries")
+            pipe.expire(self._key + "deliveries", _LIFETIME)
+            pipe.hgetall(self._key + "strikes")
+            deliveries, _, strikes = pipe.execute()
         counts = {page.decode(): int(count) for page, count in strikes.items()}
         return ParserStrikes(self._redis, self._key + "strikes", deliveries, counts)
 
     def _push(self, chunk: list[Outcome]) -> None:
         with self._redis.pipeline(transaction=False) as pipe:
-            pipe.rpush(self._key + "fetched", _encode(chunk)).expire(self._key + "fetched", _LIFETIME).execute()
+            pipe.rpush(self._key + "fetched", _encode(chunk))
+            pipe.expire(self._key + "fetched", _LIFETIME)
+            pipe.execute()
 
 
 class ParserStrikes:
@@ -122,4 +129,5 @@ class ParserStrikes:
 
     def on_trial(self, page_id: str, strikes: int) -> None:
         if self._deliveries > 1:
-            self._redis.pipeline().hset(self._key, page_id, str(strikes)).expire(self._key, _LIFETIME).execute()
+            self._redis.hset(self._key, page_id, str(strikes))
+            self._redis.expire(self._key, _LIFETIME)

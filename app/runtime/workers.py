@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 from longline.db.engine import transact
 from longline.errors import LonglineError
@@ -39,13 +38,14 @@ class Workers:
         self._fetchers: dict[Child, str] = {}
         self._posts: list[_Post] = []
 
-    def start(self) -> None:
-        self._take_back_leases(patience=_DYING_SECONDS, count=False)
-        process = partial(start_process_worker, self._servers, PROCESS_QUEUES, self._logs / "process.log", self._events)
-        for start in [*[self._start_fetcher] * self._servers.settings.refresh().fetch_workers, process]:
-            self._posts.append(_Post(start, start()))
-
-    def replace_dead(self) -> None:
+    def tend(self) -> None:
+        """Starts the workers, or replaces those that have died."""
+        if not self._posts:
+            self._take_back_leases(patience=_DYING_SECONDS, count=False)
+            for start in [self._start_fetcher] * self._servers.settings.refresh().fetch_workers + [
+                self._start_processor
+            ]:
+                self._posts.append(_Post(start, start()))
         for post in self._posts:
             if post.child.alive:
                 continue
@@ -78,6 +78,9 @@ class Workers:
         child = start_fetch_worker(self._servers, name, self._logs / "fetch.log", self._events)
         self._fetchers[child] = name
         return child
+
+    def _start_processor(self) -> Child:
+        return start_process_worker(self._servers, PROCESS_QUEUES, self._logs / "process.log", self._events)
 
     def _drain(self) -> None:
         for child in self._fetchers:

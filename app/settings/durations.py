@@ -7,7 +7,17 @@ from datetime import timedelta
 from longline.errors import UsageError
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
-_WORDS = {"sec": "s", "second": "s", "min": "m", "minute": "m", "hr": "h", "hour": "h", "day": "d", "week": "w", "year": "y"}
+_WORDS = {
+    "sec": "s",
+    "second": "s",
+    "min": "m",
+    "minute": "m",
+    "hr": "h",
+    "hour": "h",
+    "day": "d",
+    "week": "w",
+    "year": "y",
+}
 _PART = r"(\d+\.?\d*|\.\d+) ?([a-z]*) ?"
 _LONGEST = 1000 * _UNITS["y"]
 

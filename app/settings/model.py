@@ -44,7 +44,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     block_lists: tuple[str, ...] = ()
     ca_file: str | None = None
     proxy: str | None = None
-    host_headers: dict[str, dict[str, str]] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    host_headers: dict[str, dict[str, str]] = {}
     dns_servers: tuple[str, ...] = ()
     dns_cache_size: Annotated[int, Meta(ge=0)] = 10_000
     hosts_file: str = "/etc/hosts"

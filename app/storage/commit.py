@@ -31,7 +31,12 @@ class Store:
             self._seen.remember(*admitted)
 
     def _write(
-        self, connection: Connection, token: str, outcomes: Sequence[Outcome], proposals: Sequence[Fold], settings: Settings
+        self,
+        connection: Connection,
+        token: str,
+        outcomes: Sequence[Outcome],
+        proposals: Sequence[Fold],
+        settings: Settings,
     ) -> tuple[Rules, list[Link]] | None:
         visit = settling.end_visit(connection, token)
         if visit is None:

@@ -62,7 +62,9 @@ _KEEP = text("""
 """)
 
 
-def write_pages(connection: Connection, outcomes: Sequence[Outcome], proposals: Sequence[Fold], settings: Settings) -> Written:
+def write_pages(
+    connection: Connection, outcomes: Sequence[Outcome], proposals: Sequence[Fold], settings: Settings
+) -> Written:
     requested = [outcome for outcome in outcomes if outcome.requested]
     if not requested:
         return Written()

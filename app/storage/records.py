@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 from longline.outcomes import Capture, Record
 from longline.settings.model import product
@@ -60,14 +61,16 @@ def text_record(url: str, at: datetime, response_id: str, text: str) -> Record:
 
 def info_record(file_name: str) -> Record:
     block = f"software: {product()}\r\nformat: WARC File Format 1.1\r\nrobots: obey\r\n".encode()
-    return _record("warcinfo", datetime.now(UTC), {"WARC-Filename": file_name}, "application/warc-fields", block, new_id())
+    return _record(
+        "warcinfo", datetime.now(UTC), {"WARC-Filename": file_name}, "application/warc-fields", block, new_id()
+    )
 
 
 def block_of(member: bytes) -> bytes:
     """What a record holds below its WARC header. Raises ValueError if the bytes are damaged."""
     try:
         return isal_zlib.decompress(member, _GZIP).partition(b"\r\n\r\n")[2][:-4]
-    except isal_zlib.error as error:
+    except IsalError as error:
         raise ValueError(str(error)) from None
 
 

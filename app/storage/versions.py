@@ -16,7 +16,9 @@ _CLAIM_BODIES = text("""
     INSERT INTO bodies SELECT * FROM json_populate_recordset(CAST(NULL AS bodies), :bodies)
     ORDER BY content_hash ON CONFLICT DO NOTHING RETURNING content_hash
 """)
-_BODIES = text("SELECT content_hash, record, fetched_at, url, payload_digest FROM bodies WHERE content_hash = ANY(:hashes)")
+_BODIES = text(
+    "SELECT content_hash, record, fetched_at, url, payload_digest FROM bodies WHERE content_hash = ANY(:hashes)"
+)
 
 
 def add_versions(connection: Connection, outcomes: Sequence[Outcome]) -> list[Record]:
@@ -30,7 +32,12 @@ def add_versions(connection: Connection, outcomes: Sequence[Outcome]) -> list[Re
         if parsed and (body := holders[parsed.print.content_hash]).record != record.id:
             record = revisit_record(record.id, target.url, capture, body)
         records += [record, parsed.text_record] if parsed else [record]
-        version: dict[str, object] = {"url_id": target.id, "url": target.url, "status": outcome.status, "record": record.id}
+        version: dict[str, object] = {
+            "url_id": target.id,
+            "url": target.url,
+            "status": outcome.status,
+            "record": record.id,
+        }
         version |= {"fetched_at": capture.at.isoformat(), "seconds": capture.seconds, "notes": capture.notes}
         if parsed:
             version |= {name: getattr(parsed, name) for name in _DESCRIPTION} | {"text_record": parsed.text_record.id}

@@ -1,0 +1,43 @@
+# Each target sets up what it needs in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+# The URL reaches the shell as a variable, so that its & and $ stay text.
+override URL := $(value URL)
+export URL
+
+.PHONY: crawl test lint check-wheel bench
+
+crawl: .venv/has-longline
+	@if [ -n "$$URL" ]; then $(BIN)/longline crawl "$$URL" $(ARGS); else $(BIN)/longline demo $(ARGS); fi
+	@echo "To have the longline command in this shell: . $(BIN)/activate"
+
+test: .venv/has-test
+	$(BIN)/python -m pytest --quiet --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+check-wheel: .venv/has-lint .venv/has-test
+	.ci/check-wheel
+
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/throughput.py $(ARGS)
+
+# Debian's Python can make a virtual environment without python3-venv, but then has no pip to put in it.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Longline needs Python 3.11 or newer: set PYTHON")'
+	@$(PYTHON) -m venv .venv >/dev/null 2>&1 \
+		|| { $(PYTHON) -m venv --without-pip .venv && $(PYTHON) -m pip --python $(BIN)/python install --quiet pip; } \
+		|| { echo "$(PYTHON) has neither venv's pip nor its own: install python3-venv" >&2; exit 1; }
+
+.venv/has-longline: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Longline into .venv"
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,93 @@
+"""What the tests of the whole pipeline share."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import uuid
+
+import psutil
+from servers.rig import wait_until
+
+from longline.testweb import Reply, html
+from longline.testweb.generated import article
+
+__all__ = ["wait_until"]
+
+LONGLINE = [sys.executable, "-m", "longline"]
+
+
+def page(*links, head="", words=60):
+    """A page like no other, as the tests share a corpus."""
+    name = uuid.uuid4().hex
+    return html(f"Page {name}", article(name, words), links, head=head)
+
+
+def markup(body, content_type="text/html", headers=()):
+    """Exactly these bytes, and a comment that keeps them from being an exact duplicate."""
+    body = body.encode() if isinstance(body, str) else body
+    return Reply(body + f"<!-- {uuid.uuid4()} -->".encode(), headers=[("Content-Type", content_type), *headers])
+
+
+def tree(site, pages, fan=5, prefix="/p"):
+    """A site whose page n links to its `fan` children. Returns the targets, home first."""
+    targets = ["/", *(f"{prefix}{number}" for number in range(1, pages))]
+    for number, target in enumerate(targets):
+        site.route(target, page("/", *targets[number * fan + 1 : number * fan + fan + 1]))
+    return targets
+
+
+def fetched(site):
+    """The targets that the server was asked for, but for robots.txt."""
+    return [target for target in site.targets() if target != "/robots.txt"]
+
+
+def paths(batch, site, **options):
+    return sorted(document.url.removeprefix(site.url("")) for document in batch.documents(**options))
+
+
+def verdict(crawler, url):
+    found = crawler.why(url)
+    return found.state, found.reason
+
+
+def longline(*arguments, cwd=None, stdin=None, **environment):
+    return subprocess.run(
+        [*LONGLINE, *map(str, arguments)],
+        cwd=cwd,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+        timeout=180,
+        check=False,
+    )
+
+
+def rows(*arguments, **options):
+    done = longline(*arguments, **options)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@contextlib.contextmanager
+def running(*arguments, **environment):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*LONGLINE, *map(str, arguments)], env=os.environ | environment, **pipes) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                process.terminate()
+                process.wait(60)
+
+
+def workers_of(process, pool):
+    """The workers that this process started, each before the children of its pool."""
+    found = []
+    for child in psutil.Process(process).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if f"--pool={pool}" in child.cmdline():
+                found.append(child)
+    return found
