@@ -1,9 +1,10 @@
 """Score and time main-text extraction on two public sets, against trafilatura in the same run.
 
-    python benchmarks/extraction.py DATA
+    python benchmarks/extraction.py DATA [--manual FOLDER]
 
 DATA holds article-extraction/ and multilingual-extraction/. A third of each set, chosen by a hash of the page's
 name, is held out: look at the pages of the other two thirds only when changing the rules.
+FOLDER holds a manual that Sphinx built, such as Python's, whose role=main element serves as the truth.
 """
 
 import argparse
@@ -119,12 +120,34 @@ def report(title: str, samples: list[Sample], score: Callable[[Results], float])
         )
 
 
+def report_manual(folder: Path) -> None:
+    wanted: Counter[str] = Counter()
+    kept: Counter[str] = Counter()
+    paths = sorted(folder.rglob("*.html"))
+    errors = 0
+    for path in paths:
+        html = path.read_text("utf-8", "replace")
+        content = extract_content(turbohtml.parse(html), "http://manual.test/")
+        errors += content.not_found
+        text = "".join(content.text.split())
+        for element in turbohtml.parse(html).remove(".headerlink").select("[role=main] :is(p, pre)"):
+            wanted[element.tag] += 1
+            kept[element.tag] += "".join(element.text.split()) in text
+    print(f"\nmanual: {len(paths)} pages, {errors} taken for error pages")
+    for tag, name in (("p", "paragraphs"), ("pre", "code blocks")):
+        print(f"{name} kept: {kept[tag]:,} of {wanted[tag]:,}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
+    parser.add_argument("--manual", type=Path)
+    options = parser.parse_args()
+    data = options.data
     report("article-extraction", articles(data), article_f1)
     report("multilingual-extraction", multilingual(data), snippet_f1)
+    if options.manual:
+        report_manual(options.manual)
 
 
 if __name__ == "__main__":

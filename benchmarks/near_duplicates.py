@@ -1,8 +1,8 @@
 """Measure which pages fold, through a model of the crawler's band index.
 
-    python benchmarks/near_duplicates.py DATA
+    python benchmarks/near_duplicates.py DATA [--manual FOLDER]
 
-DATA holds article-extraction/ and multilingual-extraction/.
+DATA holds article-extraction/ and multilingual-extraction/. FOLDER holds distinct HTML pages, such as a manual's.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from html import escape
+from itertools import count
 from pathlib import Path
 
 import turbohtml
@@ -59,16 +60,17 @@ def report(label: str, outcomes: Iterable[bool]) -> None:
 
 
 def copy_of(html: str, rng: random.Random) -> str:
-    """The page with 2% of its body's words changed, its <nav> menus replaced, and a new advert and date."""
+    """The page with every 50th word of its body changed, its <nav> menus replaced, and a new advert and date."""
     document = turbohtml.parse(html)
     document.remove("script, style")
     for menu in document.select("nav"):
         if menu.select_one("h1, article, main") is None:
             menu.set_inner_html("".join(f'<a href="/">Topic {rng.randrange(999)}</a> ' for _ in range(20)))
     body = document.select_one("body") or document
+    turns = count(rng.randrange(50))  # evenly spread changes spoil the most runs of words
     for node in list(body.descendants):
         if isinstance(node, turbohtml.Text):
-            node.data = WORD.sub(lambda word: f"x{rng.randrange(9999)}" if rng.random() < 0.02 else word[0], node.data)
+            node.data = WORD.sub(lambda word: word[0] if next(turns) % 50 else f"x{rng.randrange(9999)}", node.data)
     if paragraphs := body.select("p"):
         longest = max(paragraphs, key=lambda paragraph: len(paragraph.text))
         longest.insert_adjacent_html("afterend", f"<p>Save {rng.randrange(90)}% on garden chairs, this week only.</p>")
@@ -80,9 +82,15 @@ def real_pages(label: str, pages: list[str], rng: random.Random) -> None:
     contents = [read(page) for page in pages]
     prints = [fingerprint(content) for content in contents]
     index = Index()
-    report(f"{label}: the pages themselves ({prints.count(None)} have too little text)", map(index.add, prints))
-    usable = [page for page, found in zip(pages, prints, strict=True) if found]
-    report(f"{label}: copies", (index.folds(fingerprint(read(copy_of(page, rng)))) for page in usable * 3))
+    report(f"{label}: the pages themselves ({prints.count(None)} have no fingerprint)", map(index.add, prints))
+    # The advert and the date are 11 words, which is over a tenth of a shorter page.
+    copies = [
+        (len(WORD.findall(content.text)) >= 100, index.folds(fingerprint(read(copy_of(page, rng)))))
+        for page, content in zip(pages, contents, strict=True)
+        for _ in range(5)
+    ]
+    report(f"{label}: copies", (folded for _, folded in copies))
+    report("  of pages with 100 words or more", (folded for long, folded in copies if long))
     texts = [content.text.split() for content in contents]
     outcomes = []
     for words in texts:
@@ -99,7 +107,7 @@ def vocabulary(first: int, last: int, lengths: tuple[int, int], space: str, rng:
     """Made-up words from a range of characters, drawn by Zipf's law."""
     words = ["".join(chr(rng.randint(first, last)) for _ in range(rng.randint(*lengths))) + space for _ in range(5000)]
     drawn = rng.choices(words, [1 / rank for rank in range(1, 5001)], k=300_000)
-    return lambda count: rng.choices(drawn, k=count)
+    return lambda number: rng.choices(drawn, k=number)
 
 
 def edited(words: list[str], share: float, draw: Words, rng: random.Random) -> list[str]:
@@ -127,10 +135,10 @@ def made_up_pages(label: str, draw: Words, rng: random.Random) -> None:
         report(f"{label}: {name}", (index.folds(plain("".join(change(words)))) for words in originals))
 
 
-def template_pages(count: int, draw: Words, rng: random.Random) -> None:
+def template_pages(number: int, draw: Words, rng: random.Random) -> None:
     template = draw(400)
     index = Index()
-    pages = [template + draw(200) for _ in range(count)]
+    pages = [template + draw(200) for _ in range(number)]
     label = "one title, and a template that is two thirds of the main text"
     report(label, (index.add(plain("".join(words))) for words in pages))
     copies = (edited(words, 0.02, draw, rng) for words in rng.sample(pages, 1000))
@@ -157,10 +165,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--template-pages", type=int, default=20_000)
+    parser.add_argument("--manual", type=Path)
     options = parser.parse_args()
     rng = random.Random(1)
     real_pages("articles", [sample.html for sample in articles(options.data)], rng)
     real_pages("multilingual", [sample.html for sample in multilingual(options.data)], rng)
+    if options.manual:
+        pages = (read(path.read_text("utf-8", "replace")) for path in sorted(options.manual.rglob("*.html")))
+        report("manual: the pages themselves", map(Index().add, map(fingerprint, pages)))
     latin = vocabulary(ord("a"), ord("z"), (2, 9), " ", rng)
     made_up_pages("Latin", latin, rng)
     made_up_pages("Chinese", vocabulary(0x4E00, 0x5A00, (1, 3), "", rng), rng)

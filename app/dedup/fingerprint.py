@@ -11,6 +11,7 @@ from hashlib import blake2b
 
 import numpy as np
 
+from longline.dedup import names
 from longline.dedup.shingles import Hashes, as_set, shingles
 from longline.errors import LonglineError
 from longline.parse.content import Content
@@ -28,10 +29,8 @@ _BIN_STARTS = np.arange(_BINS, dtype=np.uint32) << np.uint32(_BIN_SHIFT)
 _ROW_STARTS = np.array(
     [((row * BANDS + band) << 32) // (BANDS * _ROWS) for band in range(BANDS) for row in range(_ROWS)], np.uint32
 )
-_HEAD = struct.Struct("<B6s6s4s")  # format, and the hashes of the title, the headline and the site
+_HEAD_SIZE = 1 + names.SIZE  # the format comes first
 _PART = struct.Struct(f"<I{_BINS}s")  # a text's number of runs, and its bins; 0 is an empty bin
-# Signs that tell titles apart, as in "C" and "C++", stay. Spacing, dashes and quotation marks vary between copies.
-_TITLE_PUNCTUATION = dict.fromkeys(map(ord, "\"'‘’“”„«»|·•–—-:,!?"), " ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,31 +55,25 @@ def fingerprint(content: Content) -> Fingerprint | None:
         full, _ = as_set(runs, shingles(content.side_text)[0])
     elif content.side_text is None and len(content.page_text) > len(content.text):
         full = max(as_set(shingles(content.page_text)[0])[0], main, key=len)
-    title, headline = _name_hash(content.title), _name_hash(content.headline or content.title)
-    sketch = _HEAD.pack(_FORMAT, title, headline, _name_hash(content.site)[:4]) + _part(main)
+    named = names.names_of(content)
+    sketch = bytes([_FORMAT]) + named.pack() + _part(main)
     if full is not main:
         sketch += _part(full)
-    # Pages fold only under one headline, so it is part of each key: pages of one template then leave each other's
-    # bands free. Half of the bands take the whole title and the full text, for pages that differ only there.
+    # Pages fold only under one heading or one title, so these are part of the keys: pages of one template then leave
+    # each other's bands free. Half of the bands take the full text, for pages that differ only there.
     half = BANDS // 2
-    return Fingerprint(_bands(main, headline, range(half)) + _bands(full, title + headline, range(half, BANDS)), sketch)
+    bands = _bands(main, names.heading_hash(content), range(half)) + _bands(full, named.title, range(half, BANDS))
+    return Fingerprint(bands, sketch)
 
 
 def match(sketch_a: bytes, sketch_b: bytes, threshold: float) -> float | None:
     """The similarity of the main texts if the pages should fold: the titles agree, and the main and full texts do."""
-    (title_a, headline_a, site_a), (title_b, headline_b, site_b) = _head(sketch_a), _head(sketch_b)
-    # On one site the rest of a title is no site's name but a colour, a version or a page number.
-    if headline_a != headline_b or (title_a != title_b and site_a == site_b):
+    if not names.names_agree(_names(sketch_a), _names(sketch_b)):
         return None
-    main = _similarity(sketch_a, sketch_b, _HEAD.size)
+    main = _similarity(sketch_a, sketch_b, _HEAD_SIZE)
     if main < threshold or _similarity(sketch_a, sketch_b, -_PART.size) < threshold:
         return None
     return main
-
-
-def _name_hash(name: str | None) -> bytes:
-    words = (name or "").translate(_TITLE_PUNCTUATION).encode("utf-8", "replace").lower().split()
-    return blake2b(b" ".join(words), digest_size=6).digest()
 
 
 def _part(hashes: Hashes) -> bytes:
@@ -96,10 +89,10 @@ def _bands(hashes: Hashes, salt: bytes, numbers: range) -> tuple[int, ...]:
     return tuple(int.from_bytes(blake2b(key, digest_size=8).digest(), signed=True) for key in keys)
 
 
-def _head(sketch: bytes) -> tuple[bytes, ...]:
-    if len(sketch) - _HEAD.size not in (_PART.size, 2 * _PART.size) or sketch[0] != _FORMAT:
+def _names(sketch: bytes) -> names.Names:
+    if len(sketch) - _HEAD_SIZE not in (_PART.size, 2 * _PART.size) or sketch[0] != _FORMAT:
         raise LonglineError(f"a stored sketch of {len(sketch)} bytes is damaged, or from a newer version of Longline")
-    return _HEAD.unpack_from(sketch)[1:]
+    return names.unpack_names(sketch, 1)
 
 
 def _similarity(sketch_a: bytes, sketch_b: bytes, offset: int) -> float:

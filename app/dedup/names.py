@@ -34,6 +34,10 @@ def names_of(content: Content) -> Names:
     return Names(_hash(title), _hash(headline), site, _each_hash(title), _each_hash(_words(content.heading)))
 
 
+def heading_hash(content: Content) -> bytes:
+    return _hash(_words(content.heading or content.headline or content.title))
+
+
 def unpack_names(sketch: bytes, offset: int) -> Names:
     return Names(*_LAYOUT.unpack_from(sketch, offset))
 

@@ -13,6 +13,7 @@ from longline.parse.layout import join_blocks, read_layout
 from longline.parse.main_text import MainText, choose_main_text
 from longline.parse.metadata import MAX_TITLE, one_line, read_metadata
 from longline.parse.soft404 import is_not_found
+from longline.parse.survey import SENTENCE
 
 EXTRACTORS = ("fast", "thorough", "all-text")
 
@@ -48,7 +49,8 @@ def extract_content(
     metadata = read_metadata(document, url)
     layout = read_layout(document)
     headline = find_headline(layout.blocks, metadata.title)
-    heading = None if headline.position is None else one_line(layout.blocks[headline.position].text, MAX_TITLE)
+    head = None if headline.position is None else layout.blocks[headline.position]
+    heading = None if head is None else one_line(head.text, MAX_TITLE)
     main = choose_main_text(layout, headline.position, headline.in_title)
     text = fast_text = _storable(join_blocks(main.blocks))
     shown = set(main.blocks)  # a script may reveal what was chosen from a hidden box
@@ -65,7 +67,7 @@ def extract_content(
         published_at=metadata.published_at,
         text=text,
         page_text=page_text,
-        not_found=is_not_found(metadata.title, heading, _own_opening(main)),
+        not_found=_is_error_page(metadata.title, None if head and head.box.hidden else heading, main),
         headline=headline.text and _storable(headline.text),
         heading=heading,
         site=host[1] if host else None,
@@ -74,10 +76,15 @@ def extract_content(
     )
 
 
-def _own_opening(main: MainText) -> str:
-    """Enough of the main text, less bare links, to tell an error page from one with something to say."""
-    own = (block for block in main.blocks if block.linked < 0.7 and not block.marked)
-    return "\n".join(block.text[:2000] for block in islice(own, 200))
+def _is_error_page(title: str | None, heading: str | None, main: MainText) -> bool:
+    """Judged by enough of the page's own text, less bare links, to tell that it has something to say."""
+    blocks = main.aside if main.in_sidebar else main.blocks
+    own = list(islice((block for block in blocks if block.linked < 0.7 and not block.marked), 200))
+    # An application may carry its error message hidden in every page.
+    own = [block for block in own if not (block.box.hidden and block.size < SENTENCE)]
+    if len(own) > 2 and any(block.box.tag == "pre" for block in own):  # a manual's example
+        return False
+    return is_not_found(title, heading, "\n".join(block.text[:2000] for block in own))
 
 
 def _thorough_text(document: Document) -> str:

@@ -32,7 +32,8 @@ def find_headline(blocks: list[Block], title: str | None) -> Headline:
     for at in (firsts + headings)[:_CANDIDATES]:
         words = _words(blocks[at].text)
         shared = len(words & in_title)
-        if shared > most and shared >= 0.75 * len(words) and (at in firsts or shared > 3):
+        # An <h2> must do much better than an <h1>: "12 replies to ..." repeats the title too.
+        if shared >= 0.75 * len(words) and shared > (most if at in firsts else max(3, 1.5 * most)):
             best, most = at, shared
     if title and best is not None:
         return Headline(best, True, _part_repeated(title, _words(blocks[best].text)))

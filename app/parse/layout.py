@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from turbohtml import Element, Node, Text
 
@@ -29,6 +30,7 @@ _WORTH_A_WALK = "h1, main, [role=main], pre"  # signs of the page itself under a
 _LONGEST_SKIMMED_TEXT = 100  # bytes; a longer piece is prose
 _FAILED_SKIMS = 24  # each costs a pass over its box, and boxes nest
 _LITTLE_TEXT = 250  # bytes
+_MOST_NOSCRIPTS = 20
 _NEAR_HEADLINE = 20  # blocks
 _PHRASING = frozenset(("b", "code", "em", "i", "small", "span", "strong", "sub", "sup", "u"))
 _BREAK = "\0"  # stands for <br>; the parser lets no NUL through
@@ -71,7 +73,8 @@ def read_layout(root: Node) -> Layout:
     layout = _Walk().over(root)
     if sum(block.size for block in layout.blocks if not block.marked) < _LITTLE_TEXT:
         # A page that a script fills in may have its whole text ready for visitors without one.
-        spare = next((box for box in root.iter_elements("noscript") if len(box.text.strip()) > _LITTLE_TEXT), None)
+        spares = islice(root.iter_elements("noscript"), _MOST_NOSCRIPTS)
+        spare = next((box for box in spares if len(box.text.strip()) > _LITTLE_TEXT), None)
         if spare is not None:
             spare.tag = "div"
             return _Walk().over(root)
@@ -114,7 +117,7 @@ class _Walk:
 
     def over(self, root: Node) -> Layout:
         blocks, pieces = self.blocks, self.pieces
-        boxes = []
+        boxes: list[Box] = []
         box = Box(root, "", PLAIN, None, 0)
         stack: list[tuple[Iterator[Node], Box, bool, bool]] = []
         children, in_link, in_marked = iter(root), False, False

@@ -22,6 +22,7 @@ class MainText:
     blocks: list[Block]
     aside: list[Block]  # the prose left out, less menus, adverts and notices
     doubtful: bool = False  # nothing stood out, so the blocks may be mostly the site's template
+    in_sidebar: bool = False  # the prose is beside the main heading, not under it
 
 
 def choose_main_text(layout: Layout, headline: int | None, headline_in_title: bool) -> MainText:
@@ -35,7 +36,8 @@ class _Choice(Survey):
         chosen = self.with_lead(body, self.manual(body) or self.without_links(body))
         size = self.size(chosen)
         main = self.main if self.main in self.lineage else None
-        doubtful = self.is_in_chrome(self.lineage[0])
+        plainly_an_article = main is not None and main.holds(self.headline) and size >= ARTICLE
+        doubtful = self.is_in_chrome(self.lineage[0]) and not plainly_an_article
         if size < _SHORT_PAGE or not any(self.prose[at] for at in chosen):
             chosen, guessed = self.short_page(main)
             doubtful = doubtful or guessed
@@ -43,13 +45,18 @@ class _Choice(Survey):
             chosen = entries
         elif headline_in_title:
             chosen = self.after_headline(chosen)
+        if self.headline is None and not main:
+            chosen = self.with_lone_sidebar(chosen)
         taken = set(chosen)
         aside = [
             block
             for at, block in enumerate(self.blocks)
             if self.prose[at] > LABEL and at not in taken and self.noise[at] < HIDDEN
         ]
-        return MainText([self.blocks[at] for at in chosen], aside, doubtful)
+        in_sidebar = self.headline is not None and any(
+            box.role is Role.SIDEBAR and not box.holds(self.headline) for box in self.lineage
+        )
+        return MainText([self.blocks[at] for at in chosen], aside, doubtful, in_sidebar)
 
     def short_page(self, main: Box | None) -> tuple[list[int], bool]:
         """All that may be the page's own, and whether much of it may be the site's template instead."""
@@ -71,6 +78,13 @@ class _Choice(Survey):
         footer = max((box.start for box in self.boxes if box.tag == "footer" and box.start > start), default=region.end)
         shown = [at for at in under or everything if at < footer and not blocks[at].box.hidden]
         return shown or list(everything), True
+
+    def with_lone_sidebar(self, chosen: list[int]) -> list[int]:
+        """With no headline or name to say which is the page, prose in a sidebar may be it, and the body a notice."""
+        if any(box.role is CONTENT for box in self.lineage):
+            return chosen
+        side = [at for at, noise in enumerate(self.noise) if noise is Role.SIDEBAR and self.prose[at] > SENTENCE]
+        return sorted({*chosen, *side}) if 5 * self.size(side) > self.size(chosen) else chosen
 
     def first_heading(self, positions: list[int], default: int) -> int:
         return next((at for at in positions if self.blocks[at].box.tag in HEADINGS), default)

@@ -21,6 +21,10 @@ _DATE_NAMES = (
 )  # fmt: skip
 _JSON_DATE = re.compile(r'"datePublished"\s*:\s*"([^"]{8,40})"')
 _DAY = re.compile(r"(\d{4})([-/.]?)(\d\d?)\2(\d\d?)(?!\d)", re.ASCII)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DAY_IN_WORDS = re.compile(
+    rf"(?:(\d\d?) )?({'|'.join(_MONTHS)})[a-z]*\.?(?(1)| (\d\d?)),? (\d{{4}})(?!\d)", re.ASCII | re.IGNORECASE
+)
 _DAY_IN_PATH = re.compile(r"/((?:19|20)\d\d([-/])\d\d\2\d\d)(?:[-/]|$)", re.ASCII)
 _YEARS = range(1900, 2100)  # outside these a date is a placeholder, such as 0001-01-01
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -60,6 +64,8 @@ def iso_date(text: str) -> str | None:
     text = text.strip()[:64]
     day = _DAY.match(text)
     try:
+        if (spelt := _DAY_IN_WORDS.match(text)) and not (spelt[1] and ":" in text):
+            return _format(date(int(spelt[4]), _MONTHS.index(spelt[2].lower()) + 1, int(spelt[1] or spelt[3])))
         if not day:
             moment = parsedate_to_datetime(text)
             return _format(moment if moment.tzinfo else moment.date())
@@ -109,7 +115,7 @@ def _dates(document: Document, metas: dict[str, str], url: str) -> Iterator[str]
     times = list(islice(document.iter_elements("time"), _MOST_TAGS))
     for time in times:
         if time.matches("[pubdate], [itemprop~=datePublished], [class*=publish]"):
-            yield time.attr("datetime") or time.attr("content") or time.text
+            yield time.attr("datetime") or time.attr("content") or next(time.stripped_strings, "")
     if found := _DAY_IN_PATH.search(url.partition("?")[0]):
         yield found[1]
     # A listing has a date in each of its articles, and none of its own.

@@ -46,10 +46,14 @@ _APOLOGY = (
 )
 _STATEMENT = rf"(?:{_APOLOGY} ?){{0,5}}(?:{_MISSING})(?: ?{_APOLOGY}){{0,3}}"
 _BARE_CODE = rf"(?:{_APOLOGY} ){{0,2}}404(?: {_APOLOGY}| page)?"
-# A reference entry on the error has the same title as the error itself.
+# A reference entry on the error, or a plea for help with it, has the same title as the error itself.
 _EXPLANATION = (
-    r"status[ -]?code(?!:? ?404)|response code|\brfc ?\d|\b(?:indicates|means|bedeutet|signifie|significa|означает)\b"
-    r"|\b404 (?:is|was) (?:an?|the) |(?:returned|raised|thrown|occurs|appears) (?:when|if)|状态码|ステータスコード"
+    r"status[ -]?code(?!:? ?404)|response code|\brfc ?\d|状态码|ステータスコード"
+    r"|(?:404|not found|error|code|status|fehler|erreur)\W? (?:\w+ ){0,3}"
+    r"(?:indicates|means|bedeutet|signifie|significa|означает)\b"
+    r"|\b404 (?:is|was) (?:an?|the) |(?:returned|raised|thrown|occurs|appears|404(?: error)?) (?:when|if)\b"
+    r"|\b(?:200 ok|301 moved|400 bad|401 unauthorized|403 forbidden|500 internal)"
+    r"|\bi(?: am|['’]m| keep)? (?:get|got|getting|tried|installed|upgraded)\b"
 )
 _PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~¡«»\u2010-\u2027\u3001\u3002！，：（）]+")
 _SENTENCE_END = re.compile(r"[.。\n]")
@@ -66,6 +70,8 @@ def is_not_found(title: str | None, heading: str | None, text: str) -> bool:
     if size > _LONGEST_ON_A_HINT:
         return False
     if any(_says(_BARE_CODE, name) for name in [*parts[:1], heading or ""]):
+        return True
+    if any(_says(_STATEMENT, part.partition(": ")[2]) for part in parts):
         return True
     # The opening sentence counts only where the title is no more than a site's name.
     unnamed = sum(len(part.split()) for part in parts) <= 5 and len((heading or "").split()) <= 4

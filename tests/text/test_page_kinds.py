@@ -48,10 +48,10 @@ def test_an_index_keeps_entries_that_are_only_links():
 @pytest.mark.parametrize(
     "post",
     [
-        '<div class="post bg{n}"><div class="postbody"><p class="author">by u{n}</p><div class="content">{}</div></div></div>',
+        '<div class="post bg{n}"><div><p class="author">by u{n}</p><div class="content">{}</div></div></div>',
         '<article class="message"><div class="message-body">{}</div><a href="/r">Reply</a></article>',
         '<div class="comment" id="comment-{n}"><p>{}</p></div>',
-        '<table class="tborder"><tr><td><a href="/u">u{n}</a></td><td><div id="post_message_{n}">{}</div></td></tr></table>',
+        '<table class="tborder"><tr><td><a href="/u">u{n}</a></td><td><div id="text_{n}">{}</div></td></tr></table>',
         '<li class="reply odd{n}"><div><p>{}</p></div></li>',
     ],
 )

@@ -1,0 +1,61 @@
+import pytest
+from text.pages import page, paragraphs, prose, read
+
+from longline.parse.content import EXTRACTORS
+
+SUGGESTIONS = "".join(f'<li><a href="/{n}">A story that many readers liked, number {n}</a></li>' for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("title", "body"),
+    [
+        ("404 Not Found", "<h1>Not Found</h1><p>The requested URL /x was not found on this server.</p>"),
+        ("Page not found – Gazette", "<h1>Oops! That page can’t be found.</h1><p>Maybe try a search?</p>"),
+        ("Gazette", "<h1>Sorry, we couldn't find that page</h1>"),
+        ("Gazette", "<h2>Page Not Found</h2><p>Go back home.</p>"),
+        ("Gazette", "<p>The page you are looking for does not exist. Go back home.</p>"),
+        ("Gazette", "<h1>404</h1><p>Nothing here.</p>"),
+        ("Error 404 (Not Found)!", "<p>That is an error.</p>"),
+        ("Gazette: Page not found", "<p>Try the search.</p>"),
+        ("Page not found | Gazette", f"<main><p>Try one of these.</p><ul>{SUGGESTIONS}</ul></main>"),
+        ("Page not found | Gazette", f"<div class=cookie-notice><p>{prose(1, 400)}</p></div><h1>Oops</h1>"),
+        ("Page not found | Gazette", f"<h1>Oops</h1><p>Go home.</p><aside>{paragraphs([prose(1, 90)] * 3)}</aside>"),
+        ("Page not found | Gazette", "<p>This means that the link is old or was mistyped.</p>"),
+        ("Seite nicht gefunden - Zeitung", "<p>Zur Startseite</p>"),
+        ("Journal", "<h1>Page introuvable</h1>"),
+        ("Страница не найдена", ""),
+        ("页面不存在_新闻网", "<p>返回首页</p>"),
+        ("ไม่พบหน้านี้", ""),
+    ],
+)
+def test_an_error_page_is_recognised(title, body):
+    assert read(page(body, title)).not_found
+
+
+@pytest.mark.parametrize(
+    ("title", "body"),
+    [
+        ("How to fix 404 Not Found", "<h1>How to fix 404 Not Found</h1><p>Check the address.</p>"),
+        ("404 Not Found - HTTP | Reference", "<h1>404 Not Found</h1><p>This status code is for a missing page.</p>"),
+        ("404 Not Found", f"<h1>404 Not Found</h1>{paragraphs(prose(n) for n in range(6))}"),
+        ("Not Found", "<h1>Not Found</h1><p>Raised when a key is missing.</p>"),
+        ("Page not found | Manual", "<h1>Page not found</h1><p>Set your own:</p><pre>error_page 404 /a.html;</pre>"),
+        ("HTTP 404", "<h1>HTTP 404</h1><p>The server answers with 404 when it has nothing at an address.</p>"),
+        ("Help: my blog shows an error since the update", "<p>Page not found. That is all it says.</p>"),
+        ("404 Not Found - Forum", "<h1>404 Not Found</h1><p>Since the update I get this on every page.</p>"),
+        ("Peugeot 404", "<h1>Peugeot 404</h1><p>A family car.</p>"),
+        ("Room 404 | Hotel", "<p>Two beds.</p>"),
+        ("Comics - 404", "<img src=a>"),
+        ("Missing hiker still not found", "<p>The search goes on.</p>"),
+        ("Gazette", f"<div hidden><h1>Page not found</h1></div><h2>Opening hours</h2><p>{prose(1)}</p>"),
+        ("Status codes", "<ul><li>200 OK<li>404 Not Found<li>410 Gone</ul>"),
+        ("Gazette", "<p>Closed today.</p>"),
+    ],
+)
+def test_a_real_page_is_not(title, body):
+    assert not read(page(body, title)).not_found
+
+
+@pytest.mark.parametrize("extractor", EXTRACTORS)
+def test_the_extractor_makes_no_difference(extractor):
+    assert read(page("<h1>Page not found</h1>", "Gazette"), extractor=extractor).not_found
