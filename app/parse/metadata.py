@@ -94,10 +94,11 @@ def _format(moment: date) -> str | None:
 def _metas(document: Document) -> dict[str, str]:
     metas: dict[str, str] = {}
     for meta in islice(document.iter_elements("meta"), _MOST_TAGS):
-        content = meta.attr("content")
+        attribute = meta.attr
+        content = attribute("content")
         if content and not content.isspace():
-            for attribute in ("name", "property", "itemprop", "http-equiv"):
-                if name := meta.attr(attribute):
+            for name in (attribute("name") or attribute("http-equiv"), attribute("property"), attribute("itemprop")):
+                if name:
                     metas.setdefault(name.lower(), content)
     return metas
 

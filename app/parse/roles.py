@@ -66,6 +66,7 @@ _STEMS = (
         ),
     ),
 )
+_SHORTEST_STEM = 4
 _WHOLE_NAMES = {
     **dict.fromkeys(("content", "article", "main"), Role.CONTENT),
     **dict.fromkeys(("widget", "most-read"), Role.SIDEBAR),
@@ -107,7 +108,8 @@ def role_of(element: Element, tag: str) -> Role:
         role = max(role, _ARIA.get(aria, PLAIN))
     # The id of a section or a heading is usually made from its words: "cookie-objects".
     if tag not in _ANCHORED_TAGS and (name := attribute("id")) and not element.has_class("section"):
-        role = max(role, _role_of_name(name[:_LONGEST_NAMES]))
+        named = _role_of_name(name[:_LONGEST_NAMES])
+        return named if named > role else role
     return role
 
 
@@ -115,7 +117,11 @@ def role_of(element: Element, tag: str) -> Role:
 def _role_of_names(names: str) -> Role:
     if ":" in names:  # "hidden md:block" shows on all but the smallest screens
         names = names.replace("hidden", "")
-    return max(map(_role_of_name, names.split()), default=PLAIN)
+    role = PLAIN
+    for name in names.split():
+        if (named := _role_of_name(name)) > role:
+            role = named
+    return role
 
 
 @lru_cache(maxsize=8192)
@@ -124,7 +130,10 @@ def _role_of_name(name: str) -> Role:
     if lowered in _WHOLE_NAMES:
         return _WHOLE_NAMES[lowered]
     words = _WORD.findall(name)
-    role = max(map(_role_of_word, words), default=PLAIN)
+    role = PLAIN
+    for word in words:
+        if (named := _role_of_word(word)) > role:
+            role = named
     if not role and _CONTENT_NAME.search(lowered):
         role = CONTENT
     if role and (lowered.startswith(_DESCRIPTIVE_STARTS) or not _DESCRIPTIVE_WORDS.isdisjoint(words[:-1])):
@@ -132,7 +141,12 @@ def _role_of_name(name: str) -> Role:
     return role
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=16384)
 def _role_of_word(word: str) -> Role:
     word = word.lower()
-    return _WORDS.get(word) or next((role for role, stems in _STEMS if stems.search(word)), PLAIN)
+    if word in _WORDS or len(word) < _SHORTEST_STEM:
+        return _WORDS.get(word, PLAIN)
+    for role, stems in _STEMS:
+        if stems.search(word):
+            return role
+    return PLAIN

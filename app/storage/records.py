@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from longline.outcomes import Capture, Record
 from longline.settings.model import product
@@ -70,7 +69,7 @@ def block_of(member: bytes) -> bytes:
     """What a record holds below its WARC header. Raises ValueError if the bytes are damaged."""
     try:
         return isal_zlib.decompress(member, _GZIP).partition(b"\r\n\r\n")[2][:-4]
-    except IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]  # its stub is wrong
         raise ValueError(str(error)) from None
 
 

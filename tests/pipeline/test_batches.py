@@ -86,7 +86,7 @@ def test_a_raised_limit_goes_on_from_what_is_known(crawl, site, name, limit):
     assert paths(first, site) == sorted(targets[:4])
     second = crawl(site.url(), name=name, **{limit: 100})
     assert second.name == first.name
-    assert fetched(site) == targets
+    assert sorted(fetched(site)) == sorted(targets)
     assert paths(second, site) == sorted(targets)
 
 

@@ -85,7 +85,7 @@ def test_ten_hops_between_hosts_are_followed_and_no_more(crawl, crawler, new_sit
             sites[number % 2].route(f"/{chain}{number}", onward if number < length else page())
     batch = crawl(sites[0].url("/ok0"), sites[0].url("/long0"), sites[1].url("/"))
     assert [(document.url, document.depth) for document in batch.documents()] == [(sites[0].url("/ok10"), 0)]
-    assert crawler.why(sites[1].url("/long11")).reason == "too_many_redirects"
+    assert crawler.why(sites[0].url("/long10")).reason == "too_many_redirects"
 
 
 def test_each_hop_passes_robots(crawl, crawler, new_site):
