@@ -63,15 +63,14 @@ def _section(title: str, lines: Iterator[str]) -> list[str]:
 
 
 def _gave_nothing(seed: Seed) -> bool:
-    return seed.final_state in ("skipped", "failed", "gone") and seed.final_reason not in (
-        "bad_url",
-        "budget",
-        "cancelled",
-    )
+    told_elsewhere = seed.final_reason in ("bad_url", "budget", "cancelled")
+    return seed.final_state in ("skipped", "failed", "gone", "redirected") and not told_elsewhere
 
 
 def _seed_line(seed: Seed) -> str:
     reason = seed.final_reason or seed.final_state
+    if seed.final_state == "redirected":
+        return f"{seed.url}: its redirects run in a circle"
     if seed.final_url == seed.url:
         return f"{seed.url}: {reason}" + (f" ({cell(seed.rule)})" if seed.rule else "")
     advice = "; crawl that URL if it is the site you mean" if reason == "scope" else ""

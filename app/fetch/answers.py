@@ -35,7 +35,7 @@ def judge_response(target: Target, response: Response, seconds: float, health: H
     if status in REDIRECTS:
         return _judge_redirect(replace(outcome, capture=capture), response)
     if not 200 <= status < 300:
-        return outcome
+        return replace(outcome, capture=capture)
     if response.dropped:
         return replace(outcome, state="skipped", reason="not_html", detail=one_line(response.dropped, 100))
     if response.cut == "disconnect" or (response.cut and not response.body):

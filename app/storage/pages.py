@@ -21,6 +21,7 @@ class Written:
     records: list[Record] = field(default_factory=list)  # for the WARC file
     folds: list[Fold] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)  # pages whose state may have changed for other batches too
+    kept: list[str] = field(default_factory=list)  # pages whose stored copy stands, and with it its links
 
 
 _BEFORE = text("""
@@ -91,7 +92,8 @@ def write_pages(
     # A page that is fetched again goes before its former copies, and so stays their original if it still fits.
     prints = {o.target.id: o.parsed.print for o in replaced if o.state == "fetched" and o.parsed} | prints
     folds = folding.fold(connection, list(prints.values()), proposals, settings)
-    return Written(records, folds, changed + folding.prefer_canonical(connection, folds, prints, settings))
+    changed += folding.prefer_canonical(connection, folds, prints, settings)
+    return Written(records, folds, changed, [row["id"] for row in kept])
 
 
 def _write(connection: Connection, statement: TextClause, rows: list[dict[str, Any]]) -> None:
@@ -100,9 +102,11 @@ def _write(connection: Connection, statement: TextClause, rows: list[dict[str, A
 
 
 def _keeps_good_copy(outcome: Outcome, old: Row[Any]) -> dict[str, Any] | None:
-    """A failure that may pass, a first 404 or a body that broke off never replaces a document."""
+    """A 304, a failure that may pass, a first 404 or a body that broke off never replaces a document."""
     if old.state not in _DOCUMENT_STATES or outcome.status == 410 or (outcome.status == 404 and old.misses):
         return None
+    if outcome.status == 304:
+        return {"id": outcome.target.id, "misses": 0, "detail": None}
     if outcome.state == "failed":
         trouble = f"{outcome.reason}: {outcome.detail}"
     elif outcome.parsed and outcome.capture and outcome.capture.cut in ("time", "disconnect"):

@@ -9,6 +9,7 @@ import uuid
 
 import psutil
 from servers.rig import wait_until
+from warcio import ArchiveIterator
 
 from longline.testweb import Reply, html
 from longline.testweb.generated import article
@@ -81,6 +82,18 @@ def running(*arguments, **environment):
             if process.poll() is None:
                 process.terminate()
                 process.wait(60)
+
+
+def archived(data):
+    """The URL of each response or revisit record, all digests checked."""
+    urls = []
+    for path in data.glob("warc/*.warc.gz"):
+        with path.open("rb") as file:
+            for record in ArchiveIterator(file, check_digests="raise"):
+                record.content_stream().read()
+                if record.rec_type in ("response", "revisit"):
+                    urls.append(record.rec_headers["WARC-Target-URI"])
+    return urls
 
 
 def workers_of(process, pool):

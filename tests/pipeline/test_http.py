@@ -161,3 +161,11 @@ def test_other_answers_have_reasons(crawl, crawler, site, status):
     site.route("/", Reply(status=status))
     crawl(site.url())
     assert verdict(crawler, site.url()) == (("skipped", "empty") if status == 204 else ("failed", f"http_{status}"))
+
+
+def test_a_page_that_fails_again_for_a_new_batch_still_leads_to_its_links(crawl, site):
+    site.route("/", page("/child"))
+    site.route("/child", page())
+    crawl(site.url())
+    site.route("/", Reply(status=403))
+    assert paths(crawl(site.url(), name=f"again {site.host}", max_age=0), site) == ["/", "/child"]

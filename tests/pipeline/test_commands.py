@@ -1,0 +1,150 @@
+"""The command line, as a user types it."""
+
+import gzip
+import json
+import re
+import socket
+from pathlib import Path
+
+import pytest
+from pipeline.rig import fetched, longline, markup, page, rows, tree
+
+from longline.corpus.reasons import MEANINGS
+from longline.servers.private import PrivateServers
+from longline.settings.model import Settings
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """A folder in which the demo has run, and what that printed. Its servers stay up, to spare their starts."""
+    folder = tmp_path_factory.mktemp("demo")
+    done = longline("demo", "--delay", 0, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    with PrivateServers(folder / "longline-data"):
+        yield folder, done.stdout
+
+
+def test_the_summary_says_what_was_kept_and_why_not_and_its_advice_works(demo):
+    folder, said = demo
+    assert "has 24 documents" in said
+    for reason in ("robots", "scope", "exact_duplicate", "near_duplicate", "not_html", "http_404", "redirect"):
+        assert re.search(rf"^ +1 +\w+ +{reason} ", said, re.MULTILINE), reason
+    advice = re.findall(r"^  longline (.*?) +#", said, re.MULTILINE)
+    assert [longline(*command.split(), cwd=folder).returncode for command in advice] == [0, 0]
+    assert len((folder / "pages.jsonl").read_text().splitlines()) == 24
+
+
+def test_export_why_and_show_agree(demo):
+    folder, _ = demo
+    everything = rows("export", "--format", "jsonl", "--all", cwd=folder)
+    assert len(everything) == 26
+    assert set(everything[0]) >= {"id", "url", "host", "status", "fetched_at", "title", "description", "published_at"}
+    assert set(everything[0]) >= {"text", "language", "content_hash", "depth", "batches", "duplicate_of"}
+    copy = next(row for row in everything if row["url"].endswith("/puffin/print"))
+    [found] = rows("why", copy["url"], "--json", cwd=folder)
+    assert (found["state"], found["duplicate_of"]) == ("duplicate", copy["duplicate_of"])
+    assert copy["duplicate_of"] in longline("why", copy["url"], cwd=folder).stdout
+    assert copy["text"] in longline("show", copy["url"], cwd=folder).stdout
+    assert rows("why", "http://nowhere.test/", "--json", cwd=folder)[0]["state"] == "unknown"
+    assert longline("show", "http://nowhere.test/", cwd=folder).returncode == 1
+
+
+def test_the_listings_count_the_same(demo):
+    folder, _ = demo
+    assert rows("status", "--json", cwd=folder)[0]["stored"] == 24
+    assert re.search(r"demo +done +24 ", longline("batches", "list", cwd=folder).stdout)
+    assert longline("batches", "show", "demo", "--seeds", cwd=folder).stdout.count("stored") == 3
+    assert "tea.localhost" in longline("hosts", cwd=folder).stdout
+
+
+def test_settings_come_from_the_file_then_the_environment_then_the_corpus(demo, tmp_path):
+    data = demo[0] / "longline-data"
+
+    def delay(**environment):
+        return tuple(rows("config", "get", "--json", "--data", data, cwd=tmp_path, **environment)[0]["delay"].values())
+
+    assert delay() == (1, "default")  # the flag of the demo's run ended with it
+    (tmp_path / "longline.toml").write_text("delay = 2")
+    assert delay() == (2, "longline.toml")
+    assert delay(LONGLINE_DELAY="3") == (3, "LONGLINE_DELAY")
+    assert longline("config", "set", "delay", 4, "--data", data).returncode == 0
+    assert delay(LONGLINE_DELAY="3")[0] == 4
+    assert longline("config", "unset", "delay", "--data", data).returncode == 0
+    assert delay()[0] == 2
+
+
+def test_seed_files_are_read_as_saved_and_a_bad_line_stops_nothing(new_site, tmp_path):
+    first, second, third = sites = [new_site() for _ in range(3)]
+    for site in sites:
+        site.route("/", page())
+    table = f"Name;Address\r\nOne;{first.url()}\r\nOdd;not a url\r\nTwo;{second.url().removeprefix('http://')}\r\n"
+    (tmp_path / "seeds.csv.gz").write_bytes(gzip.compress(table.encode("utf-16")))
+    done = longline("crawl", "--seeds", "seeds.csv.gz", "--seeds", "-", "-o", "-", cwd=tmp_path, stdin=third.url())
+    assert sorted(json.loads(line)["url"] for line in done.stdout.splitlines()) == sorted(site.url() for site in sites)
+    assert "seeds.csv.gz, line 3: " in done.stderr
+
+
+def test_max_time_stops_a_crawl_and_a_bare_crawl_carries_on(new_site, tmp_path):
+    site = new_site()
+    targets = tree(site, 30)
+    assert longline("crawl", site.url(), "--max-time", 1, cwd=tmp_path).stdout.startswith("Stopped by --max-time")
+    assert longline("crawl", "--delay", 0, cwd=tmp_path).stdout.startswith("Finished")
+    assert sorted(fetched(site)) == sorted(targets)
+
+
+def test_crawled_text_cannot_steer_the_terminal(crawl, site, data):
+    site.route("/", markup("<meta charset=utf-8><title>a\x1b]0;x\x07</title><p>b\x1b[2J\x9b31m\u202ec</p>"))
+    crawl(site.url())
+    for command in (["show", site.url()], ["show", site.url(), "--json"], ["why", site.url()]):
+        done = longline(*command, "--data", data)
+        assert done.returncode == 0
+        assert not set(done.stdout) & set("\x1b\x07\x9b\u202e")
+
+
+URL = "http://a.test/"  # each mistake is caught before anything is fetched
+MISTAKES = [
+    (["crawl", "ftp://a.test/"], 2, "ftp"),
+    (["crawl", "http://[bad"], 2, "bad URL"),
+    (["crawl", URL, "--frobnicate"], 2, "--frobnicate"),
+    (["crawl", URL, "--max-pages", "many"], 2, "many"),
+    (["crawl", URL, "--scope", "world"], 2, "world"),
+    (["crawl", URL, "--include", "("], 2, "regular expression"),
+    (["crawl", URL, "--delay", "-1"], 2, "delay"),
+    (["crawl", URL, "--set", "dealy=1"], 2, "dealy"),
+    (["crawl", URL, "--max-age", "soon"], 2, "soon"),
+    (["crawl", "--seeds", "absent.txt"], 2, "absent.txt"),
+    (["crawl", URL, "-o", "absent/pages.jsonl"], 1, "absent"),
+    (["crawl", URL, "--data", "/dev/null/data"], 1, "/dev/null/data"),
+    (["status"], 1, "longline-data"),
+    (["crawl"], 1, "longline-data"),
+]
+
+
+@pytest.mark.parametrize(("arguments", "code", "cause"), MISTAKES)
+def test_a_mistake_gets_one_line_that_names_it(arguments, code, cause, tmp_path):
+    done = longline(*arguments, cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (code, "", 1), done.stderr
+    assert cause in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_server_that_is_away_gets_one_line_without_the_password(by_url):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        where = f"me:secret@127.0.0.1:{closed.getsockname()[1]}"
+        for change, cause in (
+            ({"LONGLINE_DATABASE_URL": f"postgresql://{where}/corpus"}, "PostgreSQL"),
+            ({"LONGLINE_REDIS_URL": f"redis://{where}"}, "Redis"),
+            ({"LONGLINE_REDIS_URL": ""}, "LONGLINE_REDIS_URL"),
+        ):
+            done = longline("migrate", **by_url | change)
+            assert (done.returncode > 0, done.stderr.count("\n")) == (True, 1), done.stderr
+            assert cause in done.stderr
+            assert "secret" not in done.stderr
+
+
+def test_the_manual_has_every_reason_and_setting():
+    assert [name for name in MEANINGS if f"`{name}`" not in (DOCS / "reasons.md").read_text()] == []
+    assert [name for name in Settings.__struct_fields__ if f"`{name}`" not in (DOCS / "settings.md").read_text()] == []
