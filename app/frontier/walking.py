@@ -16,7 +16,11 @@ _URLS = text("SELECT id, url FROM urls WHERE id = ANY(CAST(:ids AS uuid[]))")
 
 def with_stored_links(connection: Connection, outcomes: Sequence[Outcome], kept: Collection[str]) -> list[Outcome]:
     """A known or `kept` page gets its own links. A mirror's page gets its twin's, turned to point at the mirror."""
-    sources = {o.target.id: url_id(o.twin) if o.twin else o.target.id for o in outcomes if o.twin or o.state == "known" or o.target.id in kept}
+    sources = {
+        o.target.id: url_id(o.twin) if o.twin else o.target.id
+        for o in outcomes
+        if o.twin or o.state == "known" or o.target.id in kept
+    }
     if not sources:
         return list(outcomes)
     pages = {row.url_id: row for row in connection.execute(_STORED, {"ids": as_array(sources.values())})}

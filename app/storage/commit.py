@@ -48,7 +48,9 @@ class Store:
         if any(outcome.twin for outcome in outcomes) and not mirrors.is_marked(connection, visit.host_id):
             outcomes = [outcome for outcome in outcomes if not outcome.twin]
 
-        links = settling.new_links(with_stored_links(connection, outcomes, written.kept), self._seen.depths(visit.rules))
+        links = settling.new_links(
+            with_stored_links(connection, outcomes, written.kept), self._seen.depths(visit.rules)
+        )
         settling.settle(connection, visit, settings, outcomes, links, written.changed)
         if lifted:
             lanes = mirrors.bring_back(connection, outcomes[0].target.id)

@@ -107,8 +107,8 @@ def _resolve_bare(text: str) -> str:
         raise BadUrl("not a URL: a number that is not a full IP address")
     if "." not in host and not local and port is None:
         raise BadUrl("not a URL: a host name without a dot needs http:// or https:// before it")
-    secure = port == "443" or (port is None and not local)
-    return resolve(f"https://{text}", _NO_BASE) if secure else url
+    # Nearly every https site redirects from http, while a site without TLS has no way to say so.
+    return resolve(f"https://{text}", _NO_BASE) if port == "443" else url
 
 
 def _check_host(host: str) -> None:

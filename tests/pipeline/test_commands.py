@@ -108,7 +108,7 @@ MISTAKES = [
     (["crawl", "ftp://a.test/"], 2, "ftp"),
     (["crawl", "http://[bad"], 2, "bad URL"),
     (["crawl", URL, "--frobnicate"], 2, "--frobnicate"),
-    (["crawl", URL, "--max-pages", "many"], 2, "many"),
+    (["crawl", URL, "--max-pages", "many"], 2, "--max-pages"),
     (["crawl", URL, "--scope", "world"], 2, "world"),
     (["crawl", URL, "--include", "("], 2, "regular expression"),
     (["crawl", URL, "--delay", "-1"], 2, "delay"),

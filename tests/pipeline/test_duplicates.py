@@ -134,7 +134,9 @@ def test_a_mirror_costs_few_fetches_and_keeps_its_own_pages(crawl, crawler, new_
     crawl(original.url())
     batch = crawl(mirror.url())
     assert len(fetched(mirror)) < 150
-    assert {document.url for document in batch.documents() if not document.duplicate_of} == set(map(mirror.url, ["/", *own]))
+    assert {document.url for document in batch.documents() if not document.duplicate_of} == set(
+        map(mirror.url, ["/", *own])
+    )
     spared = next(target for target in reversed(targets) if target not in mirror.targets())
     found = crawler.why(mirror.url(spared))
     assert (found.state, found.reason, found.mirror_of) == ("skipped", "mirror", original.url(""))

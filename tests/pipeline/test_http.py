@@ -82,7 +82,9 @@ def test_an_error_with_odd_header_bytes_is_archived_as_it_came(crawl, crawler, s
 
 def test_a_body_that_is_not_html_is_not_downloaded(crawl, crawler, site):
     site.route("/", page("/film", "/after"))
-    site.route("/film", Reply((bytes(65_536) for _ in range(5000)), headers=[("Content-Type", "video/mp4")], pause=0.01))
+    site.route(
+        "/film", Reply((bytes(65_536) for _ in range(5000)), headers=[("Content-Type", "video/mp4")], pause=0.01)
+    )
     site.route("/after", page())
     assert paths(crawl(site.url()), site) == ["/", "/after"]
     found = crawler.why(site.url("/film"))

@@ -112,7 +112,13 @@ TEXTS = {
     "unknown label": ('<meta charset="utf-8"><p>Tiếng Việt</p>'.encode(), "; charset=ISO-88509-1", "Tiếng Việt"),
     **{
         f"undeclared {codec}": (f"<p>{text}</p>".encode(codec), "", text)
-        for text, codec in ((THAI, "cp874"), (KOREAN, "euc-kr"), (JAPANESE, "sjis"), (CHINESE, "gbk"), (RUSSIAN, "koi8-r"))
+        for text, codec in (
+            (THAI, "cp874"),
+            (KOREAN, "euc-kr"),
+            (JAPANESE, "sjis"),
+            (CHINESE, "gbk"),
+            (RUSSIAN, "koi8-r"),
+        )
     },
 }
 

@@ -18,7 +18,9 @@ RULES = {
         ["/", "/a", "/b", "/page"],
     ),
     "whole token, merged groups": (
-        Reply.text("User-agent: line\nDisallow: /\n\nUSER-AGENT: longline\nDisallow: /a\n\nuser-agent: LONGLINE\nDisallow: /b"),
+        Reply.text(
+            "User-agent: line\nDisallow: /\n\nUSER-AGENT: longline\nDisallow: /a\n\nuser-agent: LONGLINE\nDisallow: /b"
+        ),
         ["/", "/page", "/page?s=1"],
     ),
     "a home page": (page("/x"), ["/", "/a", "/b", "/page", "/page?s=1"]),

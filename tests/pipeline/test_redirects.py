@@ -6,7 +6,9 @@ from longline.testweb import Reply
 
 
 def moved(*locations):
-    return Reply.raw(b"HTTP/1.1 302 Found\r\n%sContent-Length: 0\r\n\r\n" % b"".join(b"Location: %s\r\n" % to for to in locations))
+    return Reply.raw(
+        b"HTTP/1.1 302 Found\r\n%sContent-Length: 0\r\n\r\n" % b"".join(b"Location: %s\r\n" % to for to in locations)
+    )
 
 
 def test_a_locations_own_bytes_and_escapes_go_on_the_wire(crawl, site):
@@ -55,7 +57,9 @@ def test_a_repeated_location_is_followed_only_if_the_copies_agree(crawl, crawler
     site.route("/mail", moved(b"mailto:a@b.test"))
     site.route("/ok", page())
     assert paths(crawl(*map(site.url, ("/same", "/differ", "/none", "/mail"))), site) == ["/ok"]
-    assert {verdict(crawler, site.url(target)) for target in ("/differ", "/none", "/mail")} == {("failed", "bad_redirect")}
+    assert {verdict(crawler, site.url(target)) for target in ("/differ", "/none", "/mail")} == {
+        ("failed", "bad_redirect")
+    }
 
 
 def test_many_ways_to_one_page_fetch_it_once(crawl, site):
@@ -95,7 +99,11 @@ def test_each_hop_passes_robots(crawl, crawler, new_site):
     second.route("/robots.txt", Reply.text("User-agent: *\nDisallow: /private/\n"))
     crawl(first.url("/go"), second.url("/in"))
     assert second.targets() == ["/robots.txt", "/in"]
-    assert verdict(crawler, second.url("/private/x")) == verdict(crawler, second.url("/private/y")) == ("skipped", "robots")
+    assert (
+        verdict(crawler, second.url("/private/x"))
+        == verdict(crawler, second.url("/private/y"))
+        == ("skipped", "robots")
+    )
 
 
 def test_a_seed_may_move_to_www_but_not_to_another_site(crawl, new_site):
@@ -122,7 +130,9 @@ def test_a_page_cannot_steer_the_crawler_to_a_private_address(crawl, crawler, ne
         assert verdict(crawler, url) == ("skipped", "address")
 
 
-def test_credentials_stay_with_their_host_and_out_of_all_that_is_stored(crawl, own_crawler, new_site, tmp_path, monkeypatch):
+def test_credentials_stay_with_their_host_and_out_of_all_that_is_stored(
+    crawl, own_crawler, new_site, tmp_path, monkeypatch
+):
     site, other = new_site(), new_site()
     site.route("/", page("/go"))
     site.route("/go", Reply.redirect(other.url("/there")))

@@ -48,7 +48,9 @@ def test_flower_lists_the_four_tasks_and_a_queue_for_each_busy_host(by_url, new_
             return {}
 
     def queues():
-        return {queue["name"] for worker in api("workers?refresh=1").values() for queue in worker.get("active_queues", ())}
+        return {
+            queue["name"] for worker in api("workers?refresh=1").values() for queue in worker.get("active_queues", ())
+        }
 
     with running("up", "--delay", 0.1, "--set", f"flower_port={port}", "--set", "fetch_workers=2", **by_url) as up:
         wait_until(lambda: api("workers?refresh=1"))

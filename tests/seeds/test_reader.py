@@ -16,7 +16,7 @@ from longline.errors import UsageError
 from longline.seeds.reader import SeedLine, read_seeds
 
 A, B, C = "http://a.test/1", "http://b.test/2", "http://c.test/3"
-HOSTS = ["https://a.test/", "https://b.test/"]
+HOSTS = ["http://a.test/", "http://b.test/"]
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
@@ -45,7 +45,7 @@ def test_a_mark_blank_lines_comments_and_padding_are_dropped(read):
 
 def test_bare_hosts_get_a_scheme_and_a_bad_line_its_number(read):
     lines = read("http://a.test/\nb.test\nc.test:8080/x\nnot a url")
-    assert outcomes(lines) == ["http://a.test/", "https://b.test/", "http://c.test:8080/x", 4]
+    assert outcomes(lines) == ["http://a.test/", "http://b.test/", "http://c.test:8080/x", 4]
     assert lines[3].text == "not a url"
     assert "not a URL" in lines[3].error
 

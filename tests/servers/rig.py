@@ -13,9 +13,10 @@ import redis
 from longline.servers.layout import Layout
 
 COMMAND = """
-import sys
+import signal, sys
 from pathlib import Path
 from longline.servers.private import PrivateServers
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 with PrivateServers(Path(sys.argv[1])) as servers:
     try:
         print(servers.database_url, flush=True)
