@@ -1,0 +1,1 @@
+"""Freshness: when a page or a feed is fetched again."""
