@@ -9,15 +9,16 @@ import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
-# A stored format. Empty, or seven numbers: the quiet seconds, then (visits, mean gap) for each group of visits that
+# A stored format. Empty, or seven numbers: the quiet seconds, then (visits, typical gap) for each group of visits that
 # found a change, by rising gap, with zeros for unused groups. The quiet seconds and the visits fade with each visit.
 History: TypeAlias = Sequence[float]
 
 _GROUPS = 3
 # A change fades the past faster, so that years of quiet do not hide a page that has come to life.
-_KEPT_AFTER_CHANGE = 0.88
+_KEPT_AFTER_CHANGE = 0.93
 _KEPT_AFTER_QUIET = 0.98
 _NEGLIGIBLE = 1e-6  # what fades is dropped here, since PostgreSQL refuses a number too small for a real
+_PRIOR_WEIGHT = 2.0  # the prior pulls as hard as this many changes at most
 _HINT_RANGE = 1000.0  # how far a hint can move the prior, either way
 _DAY = 86_400.0
 
@@ -46,7 +47,7 @@ def change_rate(history: History, hinted_period: float | None = None, *, typical
     """The likeliest number of changes a second; always positive and finite.
 
     The prior is logistic in the rate's logarithm and centred on a change every `hinted_period`, or else every `typical`
-    seconds. Its tails are heavy, so a few visits overrule a wrong hint.
+    seconds. Its tails are heavy, so visits soon overrule a wrong hint.
     """
     period = typical
     if hinted_period is not None and hinted_period >= 0:
@@ -54,7 +55,7 @@ def change_rate(history: History, hinted_period: float | None = None, *, typical
     if not history:
         return 1 / period
     quiet, groups = history[0], _groups(history)
-    changes, seconds = 1.0, quiet + period
+    changes, seconds = _PRIOR_WEIGHT, quiet + _PRIOR_WEIGHT * period
     for gap, visits in groups:
         changes += visits
         seconds += visits * gap / 2
@@ -64,8 +65,8 @@ def change_rate(history: History, hinted_period: float | None = None, *, typical
     limit, step = 2.0, 0.0
     for _ in range(50):
         share = 1 / (1 + rate * period)
-        slope = 2 * share - 1 - rate * quiet
-        bend = 2 * share * (1 - share) + rate * quiet
+        slope = _PRIOR_WEIGHT * (2 * share - 1) - rate * quiet
+        bend = _PRIOR_WEIGHT * 2 * share * (1 - share) + rate * quiet
         for gap, visits in groups:
             expected = rate * gap
             if expected < 50:
@@ -82,7 +83,7 @@ def change_rate(history: History, hinted_period: float | None = None, *, typical
 
 
 def _groups(history: History) -> list[tuple[float, float]]:
-    """Each group in use, as (mean gap, visits)."""
+    """Each group in use, as (gap, visits)."""
     return [(history[at + 1], history[at]) for at in range(1, len(history), 2) if history[at] > _NEGLIGIBLE]
 
 
