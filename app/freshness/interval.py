@@ -6,7 +6,10 @@ from datetime import UTC, datetime
 
 from longline.freshness.rate import History, change_rate
 
-_CHASE_UP_TO = 2.5  # changes in one base interval
+# In changes to one base interval:
+_DORMANT_BELOW = 0.1
+_CHASE_UP_TO = 2.5
+
 _MOST_EASING = 2.0
 _RECENT_ENTRIES = 10
 _POLLS_AN_ENTRY = 2
@@ -25,9 +28,10 @@ def next_interval(
 ) -> float:
     """Seconds until a page's next visit: `typical` for an average page that changes that often, or is new.
 
-    The curve is that of the freshness-optimal allocation (Cho and Garcia-Molina), made cautious. A slow page waits by
-    the cube root of its time between changes, not the square root, since that time is only an estimate. A page too fast
-    to keep fresh is eased off but never given up: it is often a front page, where new links appear.
+    The curve is that of the freshness-optimal allocation (Cho and Garcia-Molina), made cautious. The optimum waits by
+    the square root of a page's time between changes; near the base interval, where the estimate's noise costs more than
+    following it gains, this takes the cube root. A page too fast to keep fresh is eased off but never given up: it is
+    often a front page, where new links appear.
     """
     if importance <= 0:
         return longest
@@ -35,7 +39,10 @@ def next_interval(
     if hinted_period is not None and hinted_period >= 0:
         hinted_period = max(hinted_period, min(base, typical))  # to claim "hourly" must not get a page eased off
     changes = base * change_rate(history, hinted_period, typical=typical)
-    stretch = changes ** (-1 / 3) if changes < 1 else min(max(1, changes / _CHASE_UP_TO), _MOST_EASING)
+    if changes < 1:
+        stretch = math.sqrt(max(1, _DORMANT_BELOW / changes)) / math.cbrt(max(changes, _DORMANT_BELOW))
+    else:
+        stretch = min(max(1, changes / _CHASE_UP_TO), _MOST_EASING)
     return min(max(base * stretch, shortest), longest)
 
 

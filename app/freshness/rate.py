@@ -16,7 +16,7 @@ History: TypeAlias = Sequence[float]
 _GROUPS = 3
 # A change fades the past faster, so that years of quiet do not hide a page that has come to life.
 _KEPT_AFTER_CHANGE = 0.93
-_KEPT_AFTER_QUIET = 0.98
+_KEPT_AFTER_QUIET = 0.995
 _NEGLIGIBLE = 1e-6  # what fades is dropped here, since PostgreSQL refuses a number too small for a real
 _PRIOR_WEIGHT = 2.0  # the prior pulls as hard as this many changes at most
 _HINT_RANGE = 1000.0  # how far a hint can move the prior, either way

@@ -26,10 +26,10 @@ def test_a_new_page_waits_the_typical_time():
 
 
 def test_a_quiet_page_waits_ever_longer():
-    chosen = intervals([False] * 30)
+    chosen = intervals([False] * 500)
     assert chosen == sorted(chosen)
-    assert chosen[-1] > 3 * DAY
-    assert intervals([False] * 30, longest=2 * DAY)[-1] == 2 * DAY
+    assert chosen[30] > 3 * DAY
+    assert chosen[-1] == 30 * DAY
 
 
 @pytest.mark.parametrize("importance", [1, 4, 24])
@@ -42,8 +42,8 @@ def test_a_page_too_fast_to_keep_fresh_is_eased_off():
 
 
 def test_a_page_that_comes_to_life_is_caught_up_with():
-    chosen = intervals([False] * 300 + [True] * 30)
-    assert chosen[300] > 4 * DAY
+    chosen = intervals([False] * 70 + [True] * 30)
+    assert chosen[70] > 7 * DAY
     assert chosen[-1] < 2 * DAY
 
 

@@ -23,7 +23,7 @@ def test_stored_format():
     assert after([(100, False)]) == [100, 0, 0, 0, 0, 0, 0]
     assert after([(100, False), (50, True)]) == pytest.approx([93, 1, 50, 0, 0, 0, 0])
     history = after([(100, False), (1000, True), (10, True), (90_000, True), (20, True), (7, False)])
-    assert history == pytest.approx([80.3091, 1.82760, 14.5017, 0.788270, 1000, 0.9114, 90_000], rel=1e-4)
+    assert history == pytest.approx([81.4312, 1.85558, 14.5017, 0.800335, 1000, 0.92535, 90_000], rel=1e-4)
 
 
 def test_stored_history_keeps_its_meaning():
@@ -55,7 +55,7 @@ def test_a_hint_sets_the_start_and_visits_overrule_it():
 
 def test_follows_a_new_pace():
     assert change_rate(after([(DAY, True)] * 100, after([(10 * DAY, False)] * 1000))) > 1 / DAY
-    assert change_rate(after([(DAY, False)] * 100, after([(DAY, True)] * 1000))) < 1 / (10 * DAY)
+    assert change_rate(after([(DAY, False)] * 100, after([(DAY, True)] * 1000))) < 1 / (5 * DAY)
 
 
 @pytest.mark.parametrize("gap", [0, -5, math.nan, math.inf])
