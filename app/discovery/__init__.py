@@ -1,0 +1,1 @@
+"""Discovery: the URLs that sitemaps and feeds list."""

@@ -1,0 +1,114 @@
+"""Read a sitemap or a feed, whichever the bytes turn out to be. No I/O."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import chain
+
+from longline.discovery.decoding import decode
+from longline.discovery.entries import Cut, Entry, Findings, Listing, NotAListing
+from longline.discovery.feed import FeedReader
+from longline.discovery.json_feed import read_json_feed
+from longline.discovery.sitemap import SitemapReader, add_lines, read_lines
+from longline.discovery.sniff import Format, names_json_feed, sniff
+from longline.discovery.unpack import BLOCK, Unpacked
+from longline.discovery.xml_events import BrokenXml, Scanner, parse
+from longline.fetch.headers import Headers
+from longline.parse.directives import header_links
+from longline.urls.resolve import escape_header
+
+__all__ = ["Entry", "Listing", "NotAListing", "looks_like_listing", "read_listing"]
+
+_START_BYTES = 4096
+
+
+class _Text:
+    """The text of a body, which can be streamed more than once."""
+
+    def __init__(self, body: bytes, content_type: str | None, url: str) -> None:
+        self.unpacked = Unpacked(body)
+        self.notes: list[str] = []
+        self._content_type, self._url = content_type, url
+
+    def open(self) -> tuple[str, Iterator[str]]:
+        """The head, without the space before it, and the blocks that follow."""
+        blocks = decode(self.unpacked, self._content_type, self._url, self.notes)
+        head = ""
+        for block in blocks:
+            head = (head + block).lstrip()
+            if len(head) >= BLOCK:
+                break
+        return head, blocks
+
+    def blocks(self, start: int = 0) -> Iterator[str]:
+        head, rest = self.open()
+        return chain([head[start:]], rest)
+
+
+def read_listing(body: bytes, url: str, headers: Headers, *, now: datetime | None = None) -> Listing:
+    """Read `body`, which came from the resolved URL `url` and may be gzip. Raises NotAListing.
+
+    `now` decides which dates lie in the future.
+    """
+    now = now or datetime.now(UTC)
+    text = _Text(body, headers.content_type(), url)
+    head, _ = text.open()
+    if not head and text.unpacked.notes:
+        raise NotAListing(f"nothing to read ({text.unpacked.notes[0]})")
+    found = sniff(head)
+    if found.name == "json":
+        read_json_feed(text.blocks(), findings := Findings(url, now))
+    elif found.name == "text":
+        _read_list(text, findings := Findings(url, now))
+    else:
+        findings = _read_xml(text, found, url, now)
+    findings.notes[:0] = text.unpacked.notes + text.notes
+
+    announced = Findings(url, now)
+    for href, relations, _ in header_links(headers.get_all("link")):
+        announced.add_link(relations, escape_header(href), url)
+    findings.hubs = announced.hubs or findings.hubs
+    findings.self_url = announced.self_url or findings.self_url
+    return findings.listing("feed" if found.name in ("feed", "json") else "sitemap")
+
+
+def looks_like_listing(start: bytes) -> bool:
+    """Whether a body that begins with `start` is worth giving to `read_listing`. A kilobyte is enough."""
+    try:
+        blocks = decode([next(iter(Unpacked(start[:_START_BYTES])))[:_START_BYTES]], None, "", [])
+        head = "".join(blocks).lstrip()
+        return sniff(head).name != "json" or names_json_feed(head) is not None
+    except NotAListing:
+        return False
+
+
+def _read_list(text: _Text, findings: Findings) -> None:
+    try:
+        last_line = read_lines(text.blocks(), findings)
+        if not text.unpacked.is_cut:
+            add_lines(last_line, findings)
+    except Cut as cut:
+        findings.notes.append(str(cut))
+
+
+def _read_xml(text: _Text, found: Format, url: str, now: datetime) -> Findings:
+    new_reader = SitemapReader if found.name == "sitemap" else FeedReader
+    reader = new_reader(Findings(url, now), found.root)
+    notes = ["text before the XML passed over"] if found.has_junk else []
+    if found.entities:
+        notes.append("the DTD's entities are not expanded")
+    try:
+        try:
+            parse(text.blocks(found.start), reader)
+        except BrokenXml as fault:
+            if not (fault.is_at_end and text.unpacked.is_cut):  # a cut has a note of its own
+                notes.append(f"broken XML repaired: {fault}")
+                reader = new_reader(Findings(url, now), found.root)
+                Scanner(reader, found.entities).scan(text.blocks(found.start))
+    except Cut as cut:
+        notes.append(str(cut))
+    try:
+        reader.finish()
+    except Cut as cut:
+        notes.append(str(cut))
+    reader.findings.notes += notes
+    return reader.findings
