@@ -62,6 +62,7 @@ class FeedReader(RecordReader):
         names = [name for name in _LINKS if name in fields]
         names += [name for name in _IDENTIFIERS if is_absolute(fields.get(name, ""))]
         if not names:  # an item needs no link: a podcast's has only its enclosure
+            self.spend(URL_WORK)  # the limit on URLs does not count it
             return
         urls = (resolve_listed(fields[name], self._link_bases.get(name, self._base)) for name in names)
         self.findings.add(next(filter(None, urls), None), *map(fields.get, _DATES))

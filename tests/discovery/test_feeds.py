@@ -148,3 +148,9 @@ def test_broken_json_keeps_the_items_before_the_fault(rest):
 def test_a_large_feed_is_cut_and_keeps_its_pace():
     listing = read(rss("<ttl>1</ttl>" + "".join(f"<item><link>/{number}</link></item>" for number in range(50_001))))
     assert (len(listing.entries), listing.ttl, listing.notes) == (50_000, 60, ("cut at 50,000 URLs",))
+
+
+def test_items_without_links_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr("longline.discovery.records._MAX_WORK", 1000)
+    listing = read(rss("<item><link>/1</link></item>" + "<item/>" * 100))
+    assert (len(listing.entries), listing.notes) == (1, ("cut at the limit on tags and attributes",))
