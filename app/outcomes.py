@@ -1,15 +1,18 @@
-"""What travels down the chain: `fetch` makes an outcome for each URL, `parse` and `dedup` add to it."""
+"""What travels down the chain: `fetch` makes an outcome for each URL, `parse` and `dedup` add to it.
 
-from dataclasses import dataclass, field
+Structs are several times cheaper to make, copy and encode than dataclasses.
+"""
+
 from datetime import datetime
 from typing import Literal
+
+from msgspec import Struct
 
 # "fetched" awaits its verdict, "retry" stays in the frontier, and "known" was fetched before and is only walked.
 State = Literal["fetched", "redirected", "skipped", "failed", "gone", "retry", "known"]
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     """A URL that a visit holds."""
 
     id: str
@@ -23,8 +26,7 @@ class Target:
     recrawl: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Capture:
+class Capture(Struct, frozen=True):
     """A response as it came. `parse` moves its body into a WARC record."""
 
     head: bytes
@@ -36,8 +38,7 @@ class Capture:
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Struct, frozen=True):
     """A WARC record as one gzip member."""
 
     id: str
@@ -45,8 +46,7 @@ class Record:
     payload_digest: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Print:
+class Print(Struct, frozen=True):
     """All that folding needs to know of a page."""
 
     id: str
@@ -56,8 +56,7 @@ class Print:
     canonical: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class Fold:
+class Fold(Struct, frozen=True):
     """The finding that a page is a copy of `original`, as that was when it had `original_hash`."""
 
     id: str
@@ -67,8 +66,7 @@ class Fold:
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Parsed:
+class Parsed(Struct, frozen=True):
     print: Print
     text_hash: bytes
     text_record: Record
@@ -81,8 +79,7 @@ class Parsed:
     canonical_url: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     target: Target
     state: State
     reason: str | None = None
@@ -95,5 +92,5 @@ class Outcome:
     capture: Capture | None = None
     record: Record | None = None
     parsed: Parsed | None = None
-    links: dict[str, str] = field(default_factory=dict)
-    nofollow: dict[str, str] = field(default_factory=dict)
+    links: dict[str, str] = {}
+    nofollow: dict[str, str] = {}

@@ -1,7 +1,7 @@
 """Longline beside tuned Scrapy on a generated web: 45 KB pages of 80 links, 50 ms latency, no delay.
 
-Each run has a fresh web and an empty data folder, and the two crawlers take turns. Figures are medians, and faults are
-sums. The exit status is 1 if a run failed, or if a crawler missed or repeated a page or was impolite.
+Each run has a fresh web and an empty data folder, and the crawlers take turns. Figures are medians, and faults are
+sums. The exit status is 1 if a run failed, or if Longline missed or repeated a page or was impolite.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from pathlib import Path
 
 from harness import BenchmarkError, Traffic, Usage, WebPlan, measure, served
 
-CRAWLERS = ("longline", "scrapy")
+CRAWLERS = ("longline", "tuned", "stripped")  # the last two are Scrapy
 BY_LOG = "pages a second, first to last request"
 BY_COMMAND = "pages a second, whole command"
 CPU = "CPU ms a page, all processes"
@@ -52,8 +52,8 @@ class Run:
 
 
 def command_for(crawler: str, folder: Path, seeds: Path, settings: list[str]) -> list[str]:
-    if crawler == "scrapy":
-        spider = Path(__file__).resolve().with_name("scrapy_spider.py")
+    if crawler != "longline":
+        spider = Path(__file__).resolve().with_name(f"scrapy_{crawler}.py")
         return [sys.executable, str(spider), str(seeds), str(folder / "pages.gz")]
     crawl = [sys.executable, "-m", "longline", "crawl", "--data", str(folder / "data"), "--seeds", str(seeds)]
     return [*crawl, "--delay", "0", *(word for setting in settings for word in ("--set", setting))]
@@ -89,11 +89,11 @@ def report(runs: dict[str, list[Run]]) -> None:
     print_row("each page fetched exactly once", ["yes" if held else "NO" for held in once])
     for label in next(iter(runs.values()))[0].faults():
         print_row(label, [str(sum(run.faults()[label] for run in own)) for own in runs.values()])
-    if len(runs) == len(CRAWLERS):
+    if "longline" in runs and len(runs) > 1:
         print("\nLongline / Scrapy")
         for label in (BY_LOG, BY_COMMAND, CPU):
-            ours, theirs = medians[label]
-            print_row(label, [f"{ours / theirs:.2f}" if ours and theirs else "-"])
+            ours, *others = medians[label]
+            print_row(label, ["", *(f"{ours / theirs:.2f}" if ours and theirs else "-" for theirs in others)])
 
 
 def positive(text: str) -> int:
@@ -105,17 +105,17 @@ def positive(text: str) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=positive, default=100, help="default: 100")
-    parser.add_argument("--pages", type=positive, default=100, help="on each host; default: 100")
+    parser.add_argument("--pages", type=positive, default=300, help="on each host; default: 300")
     parser.add_argument("--runs", type=positive, default=3, help="of each crawler; default: 3")
-    parser.add_argument("--only", choices=CRAWLERS, help="run just this crawler")
+    parser.add_argument("--only", choices=CRAWLERS, nargs="+", help="run just these crawlers")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting for Longline")
     parser.add_argument("--timeout", type=positive, default=900, help="seconds that a run may take; default: 900")
     options = parser.parse_args()
 
     plan = WebPlan(options.hosts, options.pages)
-    runs: dict[str, list[Run]] = {crawler: [] for crawler in CRAWLERS if options.only in (None, crawler)}
+    runs: dict[str, list[Run]] = {crawler: [] for crawler in CRAWLERS if crawler in (options.only or CRAWLERS)}
     try:
-        versions = ", ".join(f"{crawler} {version(crawler)}" for crawler in runs)
+        versions = ", ".join(f"{crawler} {version(crawler)}" for crawler in ("longline", "scrapy"))
     except PackageNotFoundError as error:
         parser.error(f"{error.name} is not installed: pip install '.[bench]'")
     print(f"{plan.hosts} hosts of {plan.pages_per_host} pages; runs of each crawler: {options.runs}")
@@ -129,7 +129,7 @@ def main() -> int:
                 return 1
             print(f"{crawler}, run {number}: {own[-1].figures([])[BY_LOG]:.0f} pages a second", file=sys.stderr)
     report(runs)
-    return int(any(count for own in runs.values() for run in own for count in run.faults().values()))
+    return int(any(count for run in runs.get("longline", ()) for count in run.faults().values()))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ class _Setup(bootsteps.Step):  # type: ignore[misc]
         else:
             importlib.import_module("longline.runtime.processing")  # once, before the children are made
         gc.freeze()  # the collector need never look at the libraries again
+        gc.set_threshold(20_000)  # a visit makes many objects and hardly any cycles
 
 
 def _stop_fetching(**_: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Self
 
 from longline.cli.output import say
 from longline.corpus.progress import Progress, batch_progress, corpus_progress
-from longline.runtime.dispatcher import Every
+from longline.runtime.every import Every
 from longline.runtime.servers import Servers
 from longline.runtime.stages import OUTAGES
 

@@ -1,8 +1,9 @@
 """What an answer, or the lack of one, means for the URL and for its host."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
+
+from msgspec.structs import replace
 
 from longline.fetch.errors import FetchError
 from longline.fetch.health import Health

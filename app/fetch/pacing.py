@@ -22,7 +22,7 @@ from longline.frontier import visits
 from longline.frontier.visits import Host, HostReport, Visit
 from longline.settings.model import Settings
 
-_SLOT_SECONDS = 1.0  # requests that follow each other without a gap keep their address slot for this long
+_SLOT_SECONDS = 2.0  # requests that follow each other without a gap keep their address slot for this long
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from longline.db.engine import transact
 from longline.dedup.mirrors import twins_of

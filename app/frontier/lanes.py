@@ -26,8 +26,9 @@ _WAKE = text("""
     WHERE l.ready_at IS NULL OR l.ready_at > excluded.ready_at OR excluded.ready_at > now() OR excluded.used > 0
 """)
 # One snapshot sees a URL either in a visit or in the frontier, so nothing slips between the two.
+_VISITING = "SELECT EXISTS (SELECT FROM visits WHERE :all OR batch_id = ANY(:batches))"
 _BUSY = text(f"""
-    SELECT EXISTS (SELECT FROM visits WHERE :all OR batch_id = ANY(:batches)) OR EXISTS (
+    {_VISITING} OR EXISTS (
         SELECT FROM batches b JOIN lanes l ON l.batch_id = b.id JOIN hosts h ON h.id = l.host_id
         WHERE (:all OR b.id = ANY(:batches)) AND {HAS_ROOM} AND l.ready_at <= now() + interval '1 minute'
           AND coalesce({HOST_READY_AT}, now()) <= now() + interval '1 minute'
@@ -45,7 +46,8 @@ def wake(connection: Connection, lanes: Iterable[tuple[int, int, str, int]]) -> 
 
 def has_work_soon(connection: Connection, batches: Sequence[int] | None, delay: float) -> bool:
     """Whether a visit is under way or a page is due within a minute, in these batches or in any."""
-    return bool(connection.scalar(_BUSY, batch_filter(batches) | {"delay": delay}))
+    choice = batch_filter(batches) | {"delay": delay}
+    return any(connection.scalar(query, choice) for query in (text(_VISITING), _BUSY))  # the first is far cheaper
 
 
 def batch_filter(batches: Sequence[int] | None) -> dict[str, object]:

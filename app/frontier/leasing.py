@@ -14,6 +14,7 @@ from longline.settings.model import Settings
 
 SINGLY_AFTER = 2  # lost visits, after which a URL travels alone
 _FIRST_VISIT_PAGES = 8  # visits start small, so that what the first pages show can steer the rest
+_GROWTH = 2  # a visit may take this many times the pages that its lane has had
 _OPEN_VISITS_A_LANE = 2  # one being fetched while the last is stored
 _LANES_A_ROUND = 200
 _ROUND_LOCK = 0x4C4C_0002
@@ -94,8 +95,10 @@ def lease_visits(
     connection.execute(_TAKE_TURN, {"lock": _ROUND_LOCK})
     fetching, held = connection.execute(_LOAD).one()
     limit = min(max_visits - fetching, _LANES_A_ROUND)
-    if limit <= 0 or held >= max_pages:
+    # A visit costs as much as some twenty pages, so it is better to wait for room than to send a part of one.
+    if limit <= 0 or (held and held + settings.visit_pages > max_pages):
         return []
+    limit = min(limit, max_pages - held)
     ready = connection.execute(_READY_LANES, batch_filter(batches) | {"delay": settings.delay, "limit": limit}).all()
     plans = _plan(ready, settings, max_pages - held)
     if not plans:
@@ -124,7 +127,10 @@ def _plan(ready: Sequence[Row[Any]], settings: Settings, room: int) -> list[dict
     plans: dict[int, dict[str, Any]] = {}
     spent: Counter[int] = Counter()
     for lane in ready:
-        size = min(_visit_size(lane, settings), room)
+        size = _visit_size(lane, settings)
+        if size > room and plans:
+            break
+        size = min(size, room)
         if lane.batch_room is not None:
             size = min(size, int(lane.batch_room) - spent[lane.batch_id])
         if size <= 0 or lane.host_id in plans:
@@ -139,7 +145,7 @@ def _plan(ready: Sequence[Row[Any]], settings: Settings, room: int) -> list[dict
 
 
 def _visit_size(lane: Row[Any], settings: Settings) -> int:
-    size: int = min(settings.visit_pages, max(_FIRST_VISIT_PAGES, lane.used))
+    size: int = min(settings.visit_pages, max(_FIRST_VISIT_PAGES, _GROWTH * lane.used))
     # A lane that sends no requests is walking pages that another batch fetched, and the gap does not slow that.
     if lane.gap and lane.in_use:
         size = min(size, 1 + int(settings.visit_seconds / lane.gap))

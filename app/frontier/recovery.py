@@ -7,7 +7,10 @@ from sqlalchemy import Connection, text
 from longline.db.engine import as_array
 from longline.frontier.lanes import wake
 
-_EXPIRED = text("SELECT token, stage FROM visits WHERE expires_at < now()")
+_EXPIRING = text("""
+    SELECT token, stage, expires_at < now() AS expired FROM visits
+    WHERE expires_at < now() + make_interval(secs => :within)
+""")
 _ALL = text("SELECT token FROM visits")
 _UNSTARTED = text("SELECT token FROM visits WHERE stage = 'sent' FOR UPDATE SKIP LOCKED")
 _EXTEND = text("""
@@ -57,9 +60,10 @@ _GIVE_UP = text("""
 """)
 
 
-def expired_visits(connection: Connection) -> dict[str, str]:
-    """The stage of each, by token."""
-    return {row.token: row.stage for row in connection.execute(_EXPIRED)}
+def expiring_visits(connection: Connection, within: float) -> tuple[set[str], set[str]]:
+    """The fetched visits that expire within this time, and the visits of any stage that have expired."""
+    rows = connection.execute(_EXPIRING, {"within": within}).all()
+    return {row.token for row in rows if row.stage == "fetched"}, {row.token for row in rows if row.expired}
 
 
 def extend(connection: Connection, tokens: Collection[str], lease: float) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
 
+from msgspec import Struct
 from sqlalchemy import Connection, text
 
 from longline.errors import UsageError
@@ -18,8 +19,7 @@ SCOPES = ("prefix", "host", "domain", "any")
 _LARGEST = 2**31 - 1
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(Struct, frozen=True, gc=False):
     """A way to a URL. A seed, and whatever a seed redirects to, has depth 0."""
 
     id: str

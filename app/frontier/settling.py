@@ -1,8 +1,9 @@
 """Writes a visit's outcomes into its batch: follows the links, settles the members and frees the URLs."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, text
 
 from longline.db.engine import as_array, as_json

@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from types import FrameType
 from typing import Protocol
 
@@ -61,7 +62,7 @@ def _cpu_limit(seconds: float) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    signal.signal(signal.SIGVTALRM, _give_up)
+    _install_handler()
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     signal.setitimer(signal.ITIMER_PROF, seconds * 1.5 + 1)
     try:
@@ -73,3 +74,8 @@ def _cpu_limit(seconds: float) -> Iterator[None]:
 
 def _give_up(_signal: int, _frame: FrameType | None) -> None:
     raise _OutOfTime
+
+
+@cache
+def _install_handler() -> None:
+    signal.signal(signal.SIGVTALRM, _give_up)

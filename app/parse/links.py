@@ -71,14 +71,21 @@ class PageLinks:
         """Read the page's `LINK_TAGS`, each with its tag."""
         self._targets = Targets(self._base(elements), self._charset)
         known, find = self._targets.known.get, self._targets.find
+        links, own_id = self.links, self._own_id
+        crowded = len(links) + len(self.nofollow) + len(elements) >= self._max_links
         for tag, element in elements:
             if tag == "a" or tag == "area":  # nine links in ten, so this branch makes as few calls as it can
                 if self._full or (href := element.attr("href") or _unusual_href(element)) is None:
                     continue
                 if target := known(href) or find(href):
-                    rel = element.attr("rel")
-                    if self._add(target, not rel or "nofollow" not in _relations(rel)) and self._with_anchors:
-                        self._add_anchor_text(target[0], element)
+                    key = target[0]
+                    if (rel := element.attr("rel")) or crowded or self.nofollow or key == own_id:
+                        if not self._add(target, not rel or "nofollow" not in _relations(rel)):
+                            continue
+                    elif key not in links:
+                        links[key] = target[1]
+                    if self._with_anchors:
+                        self._add_anchor_text(key, element)
             elif tag == "link":
                 self._add_relation(element.attr("href"), element.attr("rel") or "", element.attr("type") or "")
             elif tag == "meta":

@@ -1,7 +1,6 @@
 """Resolve and key the links of one page, remembering those that a site repeats on every page."""
 
 import re
-from functools import lru_cache
 
 from longline.urls.keys import canonical, key_hash, url_id
 from longline.urls.resolve import BadUrl, OtherScheme, origin_of, resolve
@@ -9,8 +8,7 @@ from longline.urls.resolve import BadUrl, OtherScheme, origin_of, resolve
 MAX_HREF_LENGTH = 65_536  # far past any URL worth a stated refusal
 MAX_LINK_CHARACTERS = 4_000_000  # for one page: a long base would otherwise be copied into every link
 
-_REMEMBERED_SITES = 32
-_REMEMBERED_LINKS = 2000  # for each site
+_REMEMBERED_LINKS = 100_000  # about 35 MB
 _MAX_REMEMBERED_LENGTH = 250
 
 # A path that neither resolving nor the canonical form changes, as most are.
@@ -19,9 +17,21 @@ _is_plain_path = re.compile(r"(?:/(?![./])[\w.~,=+:@-]*+)++", re.ASCII).fullmatc
 Target = tuple[str, str]  # the url_id and the URL
 
 
-@lru_cache(maxsize=_REMEMBERED_SITES)
-def _known_links(origin: str, encoding: str) -> dict[str, Target]:
-    return {}
+class _Memory:
+    """For each origin and encoding, the hrefs that lead to one place from any of its pages."""
+
+    def __init__(self) -> None:
+        self.sites: dict[tuple[str, str], dict[str, Target]] = {}
+        self.size = 0
+
+    def of(self, origin: str, encoding: str) -> dict[str, Target]:
+        self.size += (origin, encoding) not in self.sites
+        if self.size > _REMEMBERED_LINKS:
+            self.sites, self.size = {}, 1
+        return self.sites.setdefault((origin, encoding), {})
+
+
+_memory = _Memory()
 
 
 class Targets:
@@ -36,9 +46,7 @@ class Targets:
         self._characters = 0
         self.exhausted = False
         self.bad: set[str] = set()
-        self.known = _known_links(self._origin, encoding)  # hrefs that lead to one place from any page of the site
-        if len(self.known) >= _REMEMBERED_LINKS:
-            self.known.clear()
+        self.known = _memory.of(self._origin, encoding)
 
     def find(self, href: str) -> Target | None:
         """Where `href` leads; None if it is malformed or not on the web, or the page is over its limit."""
@@ -62,10 +70,7 @@ class Targets:
                 return None
             target = url_id(url), url
         self._characters += len(url)
-        if (
-            len(href) + len(url) <= _MAX_REMEMBERED_LENGTH
-            and len(self.known) < _REMEMBERED_LINKS
-            and href.startswith(("/", "https://", "http://"))
-        ):
+        if len(href) + len(url) <= _MAX_REMEMBERED_LENGTH and href.startswith(("/", "https://", "http://")):
             self.known[href] = target
+            _memory.size += 1
         return target

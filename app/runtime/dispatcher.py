@@ -10,6 +10,7 @@ from longline.db.engine import transact
 from longline.frontier import recovery
 from longline.frontier.leasing import Lease, lease_visits
 from longline.runtime.broker import PROCESS_QUEUES, GuestCelery, Ticket, celery_config, direct_queue
+from longline.runtime.every import Every
 from longline.runtime.roster import FetchWorker, Roster, owner_of
 from longline.runtime.servers import Servers
 from longline.runtime.transit import Parcel, wake_channel
@@ -19,20 +20,6 @@ _LONGEST_NAP = 0.1  # nothing wakes the dispatcher when a gap ends or a retry co
 _REST_FACTOR = 3  # under load, rounds take a quarter of the time at most, and each hands out more
 _LONGEST_REST = 0.05
 _TOKEN = re.compile(rb'"root_id": ?"([0-9a-f]{32})"')
-
-
-class Every:
-    """True once in each period."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._next = 0.0
-
-    def __call__(self) -> bool:
-        if time.monotonic() < self._next:
-            return False
-        self._next = time.monotonic() + self._seconds
-        return True
 
 
 class Dispatcher:
@@ -108,18 +95,21 @@ class Dispatcher:
             self._roster.report_backlog(name, hosts)
 
     def _reclaim_lost_visits(self) -> None:
-        """A fetched visit is not lost, however old, while its message waits in a queue or a worker is at it."""
-        servers = self._servers
+        """A fetched visit is not lost, however old, while its message waits in a queue or a worker is at it.
+
+        It is looked for well before it expires, as it cannot be seen while a worker holds it in reserve.
+        """
+        servers, lease = self._servers, self._servers.settings().lease_seconds
         with servers.engine.connect() as connection:
-            expired = recovery.expired_visits(connection)
-        if not expired:
+            fetched, expired = recovery.expiring_visits(connection, lease * 2 / 3)
+        if not (fetched or expired):
             return
         waiting = self._waiting_visits()
-        parcels = {token: Parcel(servers.redis, servers.prefix, token) for token in expired}
-        alive = {t for t, stage in expired.items() if stage == "fetched" and (t in waiting or parcels[t].is_working())}
-        transact(servers.engine, lambda db: recovery.extend(db, alive, servers.settings().lease_seconds))
-        transact(servers.engine, lambda db: recovery.reclaim(db, expired.keys() - alive))
-        for token in expired.keys() - alive:
+        parcels = {token: Parcel(servers.redis, servers.prefix, token) for token in fetched | expired}
+        alive = {token for token in fetched if token in waiting or parcels[token].is_working()}
+        transact(servers.engine, lambda db: recovery.extend(db, alive, lease))
+        transact(servers.engine, lambda db: recovery.reclaim(db, expired - alive))
+        for token in expired - alive:
             parcels[token].discard()
 
     def _waiting_visits(self) -> set[str]:

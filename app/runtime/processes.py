@@ -35,6 +35,9 @@ class Child:
             "C_FORCE_ROOT": "1",
             "FLOWER_UNAUTHENTICATED_API": "true",
             "OPENBLAS_NUM_THREADS": "1",  # we do no linear algebra, and idle threads cost start-up time
+            # glibc would hand each visit's megabytes back to the system, and fault them in again for the next.
+            "MALLOC_MMAP_THRESHOLD_": "8000000",
+            "MALLOC_TRIM_THRESHOLD_": "32000000",
         }
         lifeline, self._lifeline = os.pipe()
         with ExitStack() as stack:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from longline.db.engine import cause_of
 from longline.dedup.folding import propose
-from longline.parse.stage import parse_outcome
+from longline.parse.stage import parse_outcomes
 from longline.runtime.broker import Ticket
+from longline.runtime.every import Every
 from longline.runtime.servers import Servers
 from longline.runtime.stages import OUTAGES, Stages
 from longline.runtime.transit import Parcel
@@ -25,13 +26,13 @@ class Processing(Stages):
         strikes = parcel.count_delivery()
         if strikes.hopeless:
             raise RuntimeError("workers keep dying on it")
-        parsed = []
-        marked_at = 0.0
-        for outcome in parcel.fetched():
-            if time.monotonic() - marked_at > 1:
+        each_second = Every(1)
+
+        def keep_visit() -> None:
+            if each_second():
                 parcel.mark_working(settings.lease_seconds + 2 * settings.parse_deadline)
-                marked_at = time.monotonic()
-            parsed.append(parse_outcome(outcome, settings, strikes))
+
+        parsed = parse_outcomes(parcel.fetched(), settings, strikes, keep_visit)
         if parsed:  # a second delivery finds nothing, and must not replace the first one's result
             parcel.put_parsed(parsed)
         return ticket

@@ -11,7 +11,8 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from longline.db.engine import cause_of, transact
 from longline.errors import LonglineError
 from longline.frontier.lanes import has_work_soon
-from longline.runtime.dispatcher import Dispatcher, Every
+from longline.runtime.dispatcher import Dispatcher
+from longline.runtime.every import Every
 from longline.runtime.preflight import require_ready
 from longline.runtime.processes import start_flower
 from longline.runtime.servers import Servers

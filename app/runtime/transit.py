@@ -10,7 +10,7 @@ from longline.outcomes import Fold, Outcome, Print
 from longline.runtime.broker import HOST_QUEUE_PREFIX
 
 _LIFETIME = 3600
-_CHUNK_BYTES = 256_000  # a visit holds no more than this, and one page, in the fetch worker's memory
+_CHUNK_BYTES = 500_000  # a visit holds no more than this, and one page, in the fetch worker's memory
 _PARTS = ("fetched", "parsed", "prints", "folds", "deliveries", "strikes", "working")
 
 _encode = msgspec.msgpack.Encoder().encode

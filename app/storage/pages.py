@@ -1,13 +1,15 @@
 """Writes what a visit learnt about its URLs: each page's present state."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, Row, TextClause, text
 
 from longline.db.engine import as_array, as_bytea, as_json
 from longline.dedup import folding
+from longline.frontier.link_lists import pack_links
 from longline.outcomes import Fold, Outcome, Print, Record
 from longline.settings.model import Settings
 from longline.storage.versions import add_versions
@@ -42,8 +44,8 @@ _COLUMNS = {
     "text_hash": "bytea",
     "bands": "bigint[]",
     "sketch": "bytea",
-    "links": "uuid[]",
-    "nofollow": "uuid[]",
+    "links": "bytea",
+    "nofollow": "bytea",
 }
 _ROWS = f"json_to_recordset(:pages) AS r({', '.join(f'{name} {kind}' for name, kind in _COLUMNS.items())})"
 _REPLACE = text(f"""
@@ -141,8 +143,8 @@ def _row(outcome: Outcome) -> dict[str, Any]:
         "reason": outcome.reason,
         "detail": outcome.detail,
         "location": outcome.location and url_id(outcome.location),
-        "links": as_array(outcome.links),
-        "nofollow": as_array(outcome.nofollow) if outcome.nofollow else None,
+        "links": pack_links(outcome.target.id, outcome.links),
+        "nofollow": pack_links(outcome.target.id, outcome.nofollow) if outcome.nofollow else None,
     }
     if parsed := outcome.parsed:
         row["canonical"] = parsed.print.canonical

@@ -1,24 +1,25 @@
 """WARC 1.1 records, each a gzip member of its own: how they are written and read back."""
 
-import base64
 import hashlib
-import uuid
-from dataclasses import dataclass
+import os
+import time
 from datetime import UTC, datetime
 
 from isal import isal_zlib
+from msgspec import Struct
 
 from longline.outcomes import Capture, Record
 from longline.settings.model import product
 
 _GZIP = 31
 _LEVEL = 1  # ISA-L's higher levels cost more time than the few per cent of space are worth
+_BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
+_BASE32_PAIRS = [first + second for first in _BASE32 for second in _BASE32]  # base64.b32encode costs more than SHA-1
 _RESPONSE = "application/http; msgtype=response"
 _IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 
 
-@dataclass(frozen=True, slots=True)
-class Body:
+class Body(Struct, frozen=True):
     """The response record that holds a body."""
 
     record: str
@@ -29,8 +30,8 @@ class Body:
 
 def new_id() -> str:
     """A version 7 UUID: ids made close in time lie close in an index."""
-    random = uuid.uuid4().hex
-    return f"{int(datetime.now(UTC).timestamp() * 1000):012x}7{random[13:]}"
+    random = os.urandom(10).hex()
+    return f"{time.time_ns() // 1_000_000:012x}7{random[:3]}{'89ab'[int(random[3], 16) % 4]}{random[4:19]}"
 
 
 def response_record(url: str, capture: Capture) -> Record:
@@ -90,7 +91,8 @@ def _record(
 
 def _digest(data: bytes) -> str:
     """SHA-1, as replay tools expect. Identity rests on the content hash, which is SHA-256."""
-    return "sha1:" + base64.b32encode(hashlib.sha1(data, usedforsecurity=False).digest()).decode()
+    bits = int.from_bytes(hashlib.sha1(data, usedforsecurity=False).digest())
+    return "sha1:" + "".join([_BASE32_PAIRS[bits >> shift & 1023] for shift in range(150, -1, -10)])
 
 
 def _urn(hex_id: str) -> str:
@@ -98,4 +100,4 @@ def _urn(hex_id: str) -> str:
 
 
 def _date(at: datetime) -> str:
-    return at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return at.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -1,8 +1,8 @@
 """Adds responses to the archive: a version each, and each distinct body once."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
+from msgspec.structs import asdict
 from sqlalchemy import Connection, text
 
 from longline.db.engine import as_bytea, as_json

@@ -14,7 +14,11 @@ _EDGE_SPACE = "".join(map(chr, range(0x21)))
 # Most links need no parser: nothing in these patterns is escaped, folded or removed by the URL Standard.
 _PLAIN_TARGET = r"(?:/(?!\.|%2[eE])[\w.~%!$&()*+,;=:@-]*+)++(?:\?[\w.~%!$&()*+,;=:@/?-]*+)?"
 _PLAIN_HOST = r"(?:(?!xn--)[a-z0-9-]{1,40}+\.){0,4}+(?!xn--)[a-z][a-z0-9-]{0,39}+"
-_plain_link = re.compile(rf"((?:https?://{_PLAIN_HOST}|(?!//)){_PLAIN_TARGET})(?:#|\Z)", re.ASCII).match
+_PLAIN_IP = r"(?:(?:1\d\d|2[0-4]\d|[1-9]?\d)\.){3}(?:1\d\d|2[0-4]\d|[1-9]?\d)"
+_PLAIN_PORT = r"(?::(?:[1-5]\d{4}|[1-9]\d{3}))?"
+_plain_link = re.compile(
+    rf"((?:https?://(?:{_PLAIN_HOST}|{_PLAIN_IP}){_PLAIN_PORT}|(?!//)){_PLAIN_TARGET})(?:#|\Z)", re.ASCII
+).match
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _HIGH_BYTE = re.compile(r"[\x80-\xff]")

@@ -187,8 +187,8 @@ CREATE TABLE pages (
     text_hash bytea,
     bands bigint[],
     sketch bytea,
-    links uuid[],
-    nofollow uuid[]
+    links bytea,  -- ids, packed as in frontier/link_lists.py
+    nofollow bytea
 ) WITH (toast_tuple_target = 8160);
 -- Hashes do not compress, and trying costs time.
 ALTER TABLE pages ALTER links SET STORAGE EXTERNAL, ALTER nofollow SET STORAGE EXTERNAL,

@@ -11,7 +11,7 @@ from longline.testweb import Reply
 LINKS = {
     "spaces": ('<a href=" {origin}/one">1</a><a href="\n\t /two.html\n  ">2</a>', ["/one", "/two.html"]),
     "late base": (
-        f'<head><!-- <base href="/old/"> --><!--{"x" * 6000}--><base target="_top" href="/app/"></head><a href="x.html">',
+        f'<head><!-- <base href="/old/"> --><!--{"x" * 6000}--><base target="_top" href="/app/"><a href="x.html">',
         ["/app/x.html"],
     ),
     "bad links": (
