@@ -171,13 +171,6 @@ class _Census:
                 continue
         self.peak_memory = max(self.peak_memory, memory)
 
-    def command_ended(self, usage: resource.struct_rusage) -> None:
-        """The system's account of the command covers it and all that it waited for, to their last moment."""
-        self._samples += 1
-        self.command.reaped_cpu = usage.ru_utime + usage.ru_stime - self.command.own_cpu
-        self.command.last_seen = self._samples
-        self.living.pop(self.command.process.pid, None)
-
     def running(self) -> list[_Tracked]:
         found = []
         for tracked in self.living.values():
@@ -189,12 +182,13 @@ class _Census:
     def cpu(self) -> dict[str, float]:
         """A process that lived between two samples shows in its parent's account, and counts as the parent's kind.
 
-        macOS keeps no such account that others can read, so there it is missed unless the command waited for it.
+        macOS keeps no such account that others can read, so there it is missed. So is each process's last moment.
         """
         unseen = {tracked: tracked.reaped_cpu for tracked in self._all}
         for child in self._all:
             if child.parent and child.last_seen < child.parent.last_seen:
                 unseen[child.parent] -= child.own_cpu + child.reaped_cpu
+        unseen[self.command] = 0.0  # its workers die with their pools, which they may or may not have waited for
         kinds: dict[str, float] = {}
         for tracked in self._all:
             kinds[tracked.kind] = kinds.get(tracked.kind, 0.0) + tracked.own_cpu + max(unseen[tracked], 0.0)
@@ -251,10 +245,7 @@ def _follow(child: subprocess.Popen[bytes], census: _Census, deadline: float) ->
     """Sample until the command exits, and return that moment; None at the deadline."""
     next_sample = 0.0
     while (now := time.monotonic()) < deadline:
-        pid, status, usage = os.wait4(child.pid, os.WNOHANG)
-        if pid:
-            child.returncode = os.waitstatus_to_exitcode(status)
-            census.command_ended(usage)
+        if child.poll() is not None:
             return now
         if now >= next_sample:
             census.sample()

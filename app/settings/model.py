@@ -60,7 +60,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     fetch_concurrency: Count = 500
     parse_processes: Count | None = None
     max_host_queues: Annotated[int, Meta(ge=0)] = 256
-    max_in_flight: Count = 5000
+    max_in_flight: Count = 3000
     visit_pages: Count = 80
     visit_seconds: Seconds = 5.0
     lease_seconds: Annotated[float, Meta(ge=2, le=3600)] = 15.0
