@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Period = Annotated[float, Meta(gt=0, le=1e10)]  # may be given as "12h" or "30d"
 Count = Annotated[int, Meta(ge=1)]
 HeaderText = Annotated[str, Meta(pattern=r"\A[ -~]+\Z")]
 
@@ -33,7 +34,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     contact: HeaderText | None = None
     user_agent: HeaderText | None = None
     max_per_address: Count = 8
-    host_patience: Annotated[float, Meta(gt=0, le=1e9)] = 3 * 86_400.0
+    host_patience: Period = 3 * 86_400.0
 
     fetch_deadline: Seconds = 30.0
     max_page_bytes: Annotated[int, Meta(ge=1, le=200_000_000)] = 10_000_000
@@ -55,6 +56,19 @@ class Settings(Struct, frozen=True, kw_only=True):
     near_duplicates: bool = True
     near_duplicate_threshold: Annotated[float, Meta(gt=0, le=1)] | None = None
     detect_mirrors: bool = True
+
+    strategy: Literal["best-first", "breadth-first", "depth-first"] = "best-first"
+    scorer: str | None = None
+    max_wait: Period = 600.0
+    trust_budgets: bool = True
+    topic_detour: Annotated[int, Meta(ge=0, le=1000)] = 3
+    detect_traps: bool = True
+    rank_every: Period = 3600.0
+    seen_filter: Literal["exact", "bloom"] = "exact"
+    bloom_capacity: Count = 10_000_000
+    bloom_error_rate: Annotated[float, Meta(ge=1e-9, le=0.1)] = 0.0001
+
+    retention: Period = 5 * 365.25 * 86_400
 
     fetch_workers: Count = 1
     fetch_concurrency: Count = 500

@@ -12,7 +12,8 @@ from urllib.parse import urlsplit
 import msgspec
 
 from longline.errors import UsageError
-from longline.settings.model import SECRET_KEYS, Settings
+from longline.settings.durations import seconds_of
+from longline.settings.model import SECRET_KEYS, Period, Settings
 
 _TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 _PATH_KEYS = ("data", "storage_dir", "ca_file", "hosts_file")
@@ -60,6 +61,8 @@ def _unpack(given: Any, kind: Any) -> Any:
         return json.loads(text) if text.startswith("[") else [part.strip() for part in text.split(",") if part.strip()]
     if get_origin(kind) is dict:
         return json.loads(text or "{}")
+    if kind == Period and re.search(r"\d *[a-df-z]", text):
+        return seconds_of(text, "a period")
     if kind is bool:
         return _BOOLEANS.get(text.lower(), text)
     if not text and type(None) in get_args(kind):

@@ -7,7 +7,9 @@ CREATE FUNCTION host_of(url_id uuid) RETURNS bigint LANGUAGE sql IMMUTABLE
 -- One row. The id prefixes this corpus's Redis keys, so that several corpora can share a Redis.
 CREATE TABLE corpus (
     id uuid PRIMARY KEY DEFAULT gen_random_uuid(),
-    created_at timestamptz NOT NULL DEFAULT now()
+    created_at timestamptz NOT NULL DEFAULT now(),
+    ranked_at timestamptz,  -- when `ranks` was computed
+    ranked_pages bigint NOT NULL DEFAULT 0
 );
 INSERT INTO corpus DEFAULT VALUES;
 
@@ -91,6 +93,8 @@ CREATE TABLE members (
     state text NOT NULL,
     reason text,
     detail text,
+    parts real[],  -- of its priority when it was reached
+    topic_score real,  -- of the page's own text, in a batch with a topic
     PRIMARY KEY (url_id, batch_id)
 ) WITH (fillfactor = 85);
 CREATE INDEX members_batch ON members (batch_id);
@@ -271,4 +275,10 @@ CREATE TABLE mirrors (
     origin text NOT NULL,
     score integer NOT NULL,
     marked boolean NOT NULL DEFAULT false
+);
+
+-- PageRank of the live documents, replaced as a whole. The scores sum to 1.
+CREATE TABLE ranks (
+    url_id uuid PRIMARY KEY,
+    pagerank real NOT NULL
 );
