@@ -6,7 +6,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from typing import Any, Self
@@ -56,7 +56,7 @@ class Crawler:
 
     def enqueue(
         self,
-        urls: Iterable[str] | str,
+        urls: Iterable[str | tuple[str, float]] | Mapping[str, float] | str,
         *,
         name: str | None = None,
         scope: str | None = None,
@@ -66,14 +66,16 @@ class Crawler:
         max_pages_per_host: int | None = None,
         max_depth: int | None = None,
         priority: int | None = None,
+        topic: Iterable[str] | str | None = None,
         max_age: str | float | timedelta | None = None,
     ) -> "Batch":
         """Adds a batch, or resumes the one with this name or with these seeds, scope and filters.
 
-        `urls` is streamed. An entry that is no URL does not stop the rest: `Batch.seeds` reports it.
+        `urls` is streamed, and may give each URL a weight. An entry that is no URL does not stop the rest:
+        `Batch.seeds` reports it.
         """
         options = batches.given_options(
-            name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority
+            name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic
         )
         age = None if max_age is None else seconds_of(max_age, "max_age")
         with seeding.spooled(given_seeds(urls)) as spool, explained():

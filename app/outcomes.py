@@ -4,12 +4,22 @@ Structs are several times cheaper to make, copy and encode than dataclasses.
 """
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 # "fetched" awaits its verdict, "retry" stays in the frontier, and "known" was fetched before and is only walked.
 State = Literal["fetched", "redirected", "skipped", "failed", "gone", "retry", "known"]
+
+
+class Merit(NamedTuple):
+    """What speaks for fetching a URL, besides its depth. It is stored as an array in this order."""
+
+    cash: float = 1.0  # the running link score: a seed has 1, and each page shares most of its own among its links
+    weight: float = 1.0  # of the seed that it stems from
+    topic: float = 0.0  # from 0 to 1
+    detour: float = 0  # the off-topic pages in a row that led to it
+    custom: float = 0.0  # the user's scorer's points
 
 
 class Target(Struct, frozen=True):
@@ -24,6 +34,8 @@ class Target(Struct, frozen=True):
     lost: int = 0
     known: bool = False
     recrawl: bool = False
+    merit: Merit = Merit()
+    topic: str | None = None  # of its batch
 
 
 class Capture(Struct, frozen=True):
@@ -94,3 +106,6 @@ class Outcome(Struct, frozen=True):
     parsed: Parsed | None = None
     links: dict[str, str] = {}
     nofollow: dict[str, str] = {}
+    anchors: dict[str, str] = {}  # the links' text, if a topic or a scorer needs it
+    topic_score: float | None = None
+    phrases: dict[int, int] | None = None  # what it says, for finding traps

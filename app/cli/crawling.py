@@ -64,6 +64,7 @@ def crawl(
     max_pages_per_host: opt.MaxPagesPerHost = None,
     max_depth: opt.MaxDepth = None,
     priority: opt.Priority = None,
+    topic: opt.Topic = None,
     max_age: opt.MaxAge = None,
     delay: opt.Delay = None,
     max_time: opt.MaxTime = None,
@@ -74,7 +75,9 @@ def crawl(
     data: opt.Data = None,
 ) -> None:
     """Crawl from seeds. The same command resumes; with no seeds, it carries on with whatever is queued."""
-    given = batches.given_options(name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority)
+    given = batches.given_options(
+        name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic
+    )
     job = checked_job(data, opt.parse_flags(settings, delay), max_time, flower, output, format)
     with _ordered(urls or [], seeds or [], name, given, max_age) as order:
         if scope is None and (url := order.spool.first_url) and (folder := _folder_of(url)) != "/":
@@ -90,6 +93,7 @@ def demo(
     max_pages: opt.MaxPages = None,
     max_pages_per_host: opt.MaxPagesPerHost = None,
     max_depth: opt.MaxDepth = None,
+    topic: opt.Topic = None,
     max_age: opt.MaxAge = None,
     delay: opt.Delay = None,
     max_time: opt.MaxTime = None,
@@ -103,7 +107,7 @@ def demo(
     from longline.testweb import TestWeb
     from longline.testweb.demo import demo_web
 
-    given = batches.given_options(name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, None)
+    given = batches.given_options(name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, None, topic)
     flags = {"delay": _DEMO_DELAY, "allow_networks": ("127.0.0.1",), "proxy": None} | opt.parse_flags(settings, delay)
     job = checked_job(data, flags, max_time, flower, output, format)
     with TestWeb() as web, _ordered(demo_web(web), [], name, given, max_age) as order:
@@ -121,11 +125,14 @@ def seed(
     max_pages_per_host: opt.MaxPagesPerHost = None,
     max_depth: opt.MaxDepth = None,
     priority: opt.Priority = None,
+    topic: opt.Topic = None,
     max_age: opt.MaxAge = None,
     data: opt.Data = None,
 ) -> None:
     """Enqueue a batch for workers that run elsewhere, and print its name."""
-    given = batches.given_options(name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority)
+    given = batches.given_options(
+        name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic
+    )
     if not (urls or seeds or name):
         raise UsageError("no seeds were given: name URLs, or a file with --seeds")
     with (

@@ -34,6 +34,8 @@ class Explanation:
     duplicate_of: str | None = None
     similarity: float | None = None
     mirror_of: str | None = None  # the site that its host copies
+    priority: dict[str, float] = field(default_factory=dict)  # its batch's, and the points of each part
+    topic_score: float | None = None
     notes: list[str] = field(default_factory=list)  # repairs and cuts
     batches: list[dict[str, Any]] = field(default_factory=list)  # its name, state, reason and depth in each
 
@@ -82,6 +84,8 @@ def explain(connection: Connection, typed: str, delay: float) -> Explanation:
         attempts=best.tries or 0,
         next_visit=_next_visit(list(standings), host.ready_at if host else None),
         mirror_of=host.mirror_of if host else None,
+        priority={part: round(points, 2) + 0 for part, points in best.priority.items()},
+        topic_score=best.topic_score,
         batches=[
             {"name": row.batch, "state": row.state, "reason": row.reason, "depth": row.depth} for row in standings
         ],

@@ -1,21 +1,26 @@
 """Where a URL stands in a batch, as users see it: its member's state, refined by leases, limits and its host."""
 
+from longline.frontier.priority import parts
+
+_PARTS = ", ".join(f"'{name}', {points}" for name, points in parts("u").items())
 _HOST_TROUBLE = "concat_ws(': ', h.trouble, h.trouble_detail)"
 
 # Ends in a FROM clause, with the member as `m`.
 STANDING = f"""
-    SELECT m.url_id, b.name AS batch, m.depth, m.parent, m.reached, f.tries, f.due_at,
+    SELECT m.url_id, b.name AS batch, m.depth, m.parent, m.reached, f.tries, f.due_at, m.topic_score,
+        (SELECT json_build_object('batch', b.priority, {_PARTS}) FROM (
+            SELECT m.depth, coalesce(f.merit, m.merit) AS merit) u) AS priority,
         CASE WHEN m.state <> 'queued' THEN m.state WHEN c.visit IS NOT NULL THEN 'in_flight'
              WHEN held.reason IS NOT NULL THEN 'skipped' ELSE 'queued' END AS state,
         CASE WHEN m.state <> 'queued' THEN m.reason WHEN c.visit IS NOT NULL THEN NULL
              WHEN held.reason IS NOT NULL THEN held.reason
              WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN h.trouble
-             WHEN f.last_error IS NOT NULL THEN 'retry' END AS reason,
+             WHEN f.last_error IS NOT NULL THEN 'retry' WHEN deferred.rule IS NOT NULL THEN 'domain_budget' END AS reason,
         CASE WHEN m.reached THEN (SELECT detail FROM pages WHERE url_id = m.url_id)
              WHEN m.state <> 'queued' THEN m.detail
              WHEN c.visit IS NOT NULL THEN NULL WHEN held.reason IS NOT NULL THEN held.rule
              WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN 'its host is left alone after ' || {_HOST_TROUBLE}
-             ELSE f.last_error END AS rule
+             ELSE coalesce(f.last_error, deferred.rule) END AS rule
     FROM members m JOIN batches b ON b.id = m.batch_id
     LEFT JOIN frontier f ON (f.url_id, f.batch_id) = (m.url_id, m.batch_id)
     LEFT JOIN lanes l ON (l.host_id, l.batch_id, l.kind) = (f.host_id, f.batch_id, f.kind)
@@ -28,4 +33,9 @@ STANDING = f"""
             (l.used >= b.max_pages_per_host, 'budget', 'max_pages_per_host is ' || b.max_pages_per_host)
         ) AS limits(applies, reason, rule) WHERE applies LIMIT 1
     ) held ON true
+    LEFT JOIN domains d ON (d.batch_id, d.id) = (b.id, h.domain_id)
+    LEFT JOIN LATERAL (
+        SELECT 'its domain has had the ' || coalesce(d.used, 0) || ' pages that its trust buys while other work is left'
+        WHERE b.scope = 'any' AND l.ready_at IS NULL AND d.seed IS NOT true AND coalesce(d.used >= d.budget, true)
+    ) deferred(rule) ON true
 """

@@ -5,8 +5,6 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection, Engine, text
 
 from longline.db.engine import as_array
-from longline.frontier.admission import Lane, queue
-from longline.frontier.rules import Link
 from longline.frontier.visits import Visit
 from longline.outcomes import Fold, Outcome
 from longline.urls.keys import host_id_of, url_id
@@ -34,11 +32,6 @@ _SAVE = text("""
     ON CONFLICT (host_id) DO UPDATE SET origin = excluded.origin, score = excluded.score, marked = excluded.marked
 """)
 _FORGET = text("DELETE FROM mirrors WHERE host_id = :host")
-_BRING_BACK = text("""
-    UPDATE members SET state = 'queued', reason = NULL, detail = NULL
-    WHERE url_id BETWEEN CAST(:first AS uuid) AND CAST(:last AS uuid) AND reason = 'mirror' AND NOT reached
-    RETURNING batch_id, url_id, (SELECT url FROM urls WHERE id = url_id), depth
-""")
 
 
 def twins_of(engine: Engine, visit: Visit) -> dict[str, str]:
@@ -84,15 +77,6 @@ def weigh_evidence(connection: Connection, host: int, outcomes: Sequence[Outcome
 def is_marked(connection: Connection, host: int) -> bool:
     evidence = connection.execute(_EVIDENCE, {"host": host}).first()
     return bool(evidence and evidence.marked)
-
-
-def bring_back(connection: Connection, any_id_of_host: str) -> list[tuple[int, Lane]]:
-    """Queues what was skipped on a host that is no longer a mirror. Returns the lanes to wake, with their batches."""
-    bounds = {"first": any_id_of_host[:16] + "0" * 16, "last": any_id_of_host[:16] + "f" * 16}
-    by_batch: dict[int, list[tuple[Link, str]]] = {}
-    for batch, *link in connection.execute(_BRING_BACK, bounds):
-        by_batch.setdefault(batch, []).append((Link(*link), "page"))
-    return [(batch, lane) for batch, work in by_batch.items() for lane in queue(connection, batch, work)]
 
 
 def _suspect(connection: Connection, host: int, outcomes: Sequence[Outcome], folds: Collection[Fold]) -> str | None:

@@ -20,6 +20,8 @@ from longline.frontier.leasing import SINGLY_AFTER
 from longline.frontier.rules import Link, read_rules, refusals
 from longline.outcomes import Outcome, Target
 from longline.plain_text import one_line
+from longline.traps.gate import screen
+from longline.traps.yields import read_yields
 from longline.urls.keys import url_id
 from longline.urls.resolve import host_of, origin_of
 
@@ -58,6 +60,7 @@ class _Fetcher:
         self._settings = tools.settings()
         self._pending = {target.id: target for target in pacer.visit.targets}
         self._robots_answers: dict[str, RobotsAnswer] = {}
+        self._traps: dict[str, str] = {}
         self._redirected: set[str] = set()
         self._ends_at = time.monotonic() + self._settings.visit_seconds
         self._bytes = 0
@@ -65,6 +68,9 @@ class _Fetcher:
 
     def outcomes(self) -> Iterator[Outcome]:
         twins = twins_of(self._tools.engine, self._visit) if self._settings.detect_mirrors else {}
+        if self._settings.detect_traps:
+            taken, self._traps = screen(self._tools.engine, read_yields(self._visit.host.yields), self._visit.targets)
+            self._pending = {target.id: target for target in taken}
         try:
             while self._pending and not self._must_end:
                 target = self._pending.pop(next(iter(self._pending)))
@@ -80,6 +86,8 @@ class _Fetcher:
             return [Outcome(target, "known")]
         if refusal := blocked(self._settings, target.url):
             return [Outcome(target, "skipped", refusal.reason, refusal.rule)]
+        if trap := self._traps.get(target.id):
+            return [Outcome(target, "skipped", "trap", one_line(trap))]
         if twin:
             return [Outcome(target, "skipped", "mirror", f"this host is a mirror: see {twin}", twin=twin)]
         answer = self._robots_of(origin_of(target.url))
@@ -149,7 +157,15 @@ class _Fetcher:
             if outcome.location is None:
                 break
             self._redirected.add(target.id)
-            hop = Target(url_id(outcome.location), outcome.location, first.depth, target.id, hops)
+            hop = Target(
+                url_id(outcome.location),
+                outcome.location,
+                first.depth,
+                target.id,
+                hops,
+                merit=first.merit,
+                topic=first.topic,
+            )
             if hops > self._settings.max_redirects:
                 detail = f"more than {self._settings.max_redirects} redirects"
                 outcomes = {

@@ -1,22 +1,28 @@
 """Lets links into a batch: each becomes a member, and is queued or refused."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, text
 
 from longline.db.engine import as_json
+from longline.frontier.priority import rank_of
 from longline.frontier.rules import Link, Rules, refusals
+from longline.frontier.scorer import Candidate, points_for
 from longline.settings.model import LONGEST_URL, Settings
+from longline.urls.domains import domain_id
 from longline.urls.keys import host_id_of
 from longline.urls.resolve import host_of
 
 Lane = tuple[int, str]  # a host's id and a kind of work, within one batch
 
+_WEAK = "coalesce({}.reason IN ('nofollow', 'off_topic'), false)"
 # The links that tell the batch nothing new. Leaving them out first spares judging them and locking their rows.
-_OLD_NEWS = text("""
-    SELECT l.id FROM json_to_recordset(:links) AS l(id uuid, depth int, nofollow bool)
+_OLD_NEWS = text(f"""
+    SELECT l.id FROM json_to_recordset(:links) AS l(id uuid, depth int, weak text)
     JOIN members m ON m.url_id = l.id AND m.batch_id = :batch
-    WHERE l.nofollow OR (m.depth <= l.depth AND m.reason IS DISTINCT FROM 'nofollow')
+    WHERE l.weak IS NOT NULL OR (m.depth <= l.depth AND NOT {_WEAK.format("m")})
 """)
 # All writers insert in the order of the key, so they may wait for one another but never in a circle.
 _ADD_URLS = text("""
@@ -24,52 +30,66 @@ _ADD_URLS = text("""
     ORDER BY id ON CONFLICT DO NOTHING
 """)
 _ADD_HOSTS = text("""
-    INSERT INTO hosts (id, name) SELECT id, name FROM json_to_recordset(:hosts) AS h(id bigint, name text)
+    INSERT INTO hosts (id, name, domain_id)
+    SELECT * FROM json_to_recordset(:hosts) AS h(id bigint, name text, domain bigint)
     WHERE NOT EXISTS (SELECT FROM hosts WHERE hosts.id = h.id) ORDER BY id ON CONFLICT DO NOTHING
 """)
 # A better link lowers a member's depth, and lifts a refusal that rested on the worse link alone.
-_LIFTED = "m.state = 'skipped' AND NOT m.reached AND (m.reason IN ('depth', 'nofollow') OR excluded.depth = 0)"
+_LIFTED = f"m.state = 'skipped' AND NOT m.reached AND (m.reason = 'depth' OR {_WEAK.format('m')} OR excluded.depth = 0)"
 _ADD_MEMBERS = text(f"""
-    INSERT INTO members AS m (url_id, batch_id, depth, parent, state, reason, detail)
-    SELECT id, :batch, depth, parent, CASE WHEN reason IS NULL THEN 'queued' ELSE 'skipped' END, reason, detail
-    FROM json_to_recordset(:links) AS l(id uuid, depth int, parent uuid, reason text, detail text) ORDER BY id
+    INSERT INTO members AS m (url_id, batch_id, depth, parent, state, reason, detail, merit)
+    SELECT id, :batch, depth, parent, CASE WHEN reason IS NULL THEN 'queued' ELSE 'skipped' END, reason, detail, merit
+    FROM json_to_recordset(:links) AS l(id uuid, depth int, parent uuid, reason text, detail text, merit real[])
+    ORDER BY id
     ON CONFLICT (url_id, batch_id) DO UPDATE SET
-        depth = excluded.depth, parent = excluded.parent,
+        depth = excluded.depth, parent = excluded.parent, merit = excluded.merit,
         state = CASE WHEN {_LIFTED} THEN excluded.state ELSE m.state END,
         reason = CASE WHEN {_LIFTED} THEN excluded.reason ELSE m.reason END,
         detail = CASE WHEN {_LIFTED} THEN excluded.detail ELSE m.detail END
-    WHERE excluded.reason IS DISTINCT FROM 'nofollow' AND (excluded.depth < m.depth OR m.reason = 'nofollow')
+    WHERE NOT {_WEAK.format("excluded")} AND (excluded.depth < m.depth OR {_WEAK.format("m")})
     RETURNING url_id, state, reached
 """)
-_QUEUE = text("""
-    INSERT INTO frontier AS f (url_id, batch_id, host_id, kind, rank, hops)
-    SELECT id, :batch, host, kind, rank, hops
-    FROM json_to_recordset(:rows) AS r(id uuid, host bigint, kind text, rank float8, hops int)
-    ON CONFLICT (url_id, batch_id) DO UPDATE SET rank = excluded.rank WHERE excluded.rank < f.rank
+_QUEUE = text(f"""
+    INSERT INTO frontier AS f (url_id, batch_id, host_id, kind, depth, merit, rank, hops)
+    SELECT r.id, b.id, host, kind, m.depth, m.merit, {rank_of("m")}, hops
+    FROM ROWS FROM (json_to_recordset(:rows) AS (id uuid, host bigint, kind text, hops int))
+         WITH ORDINALITY AS r(id, host, kind, hops, place)
+    JOIN batches b ON b.id = :batch,
+    LATERAL (SELECT depth, merit FROM members WHERE url_id = r.id AND batch_id = :batch OFFSET 0) m ORDER BY place
+    ON CONFLICT (url_id, batch_id) DO UPDATE SET depth = excluded.depth, merit = excluded.merit, rank = excluded.rank
+    WHERE excluded.rank < f.rank
 """)
+
+
+@dataclass(frozen=True, slots=True)
+class Admitted:
+    lanes: set[Lane]  # which the caller must wake
+    queued: list[Link]
 
 
 def admit(
     connection: Connection, rules: Rules, settings: Settings, links: Collection[Link], held: Collection[Link] = ()
-) -> set[Lane]:
-    """Adds links with distinct ids, and returns the lanes that the caller must wake.
+) -> Admitted:
+    """Adds links with distinct ids.
 
     `held` are the URLs of the caller's own visit. They pass unjudged, so that their rows are locked in one order
     with the rest.
     """
     by_id = {link.id: link for link in _news(connection, rules, links)}
     refused = refusals(connection, rules, settings, by_id.values())
+    if settings.scorer:
+        by_id |= {key: _scored(link, rules, settings.scorer) for key, link in by_id.items() if key not in refused}
     for link in held:
         if link.id not in by_id or link.id in refused or link.depth <= by_id[link.id].depth:
             by_id[link.id] = link
             refused.pop(link.id, None)
     if not by_id:
-        return set()
+        return Admitted(set(), [])
 
     urls = [{"id": link.id, "url": link.url[: LONGEST_URL + 1]} for link in by_id.values()]
     connection.execute(_ADD_URLS, {"links": as_json(urls)})
     rows = [
-        {"id": link.id, "depth": link.depth, "parent": link.parent}
+        {"id": link.id, "depth": link.depth, "parent": link.parent, "merit": link.merit}
         | ({"reason": refusal.reason, "detail": refusal.rule} if (refusal := refused.get(link.id)) else {})
         for link in by_id.values()
     ]
@@ -79,17 +99,23 @@ def admit(
             kinds[member.url_id] = "page"
         elif member.reached and rules.max_depth is not None:
             kinds[member.url_id] = "walk"  # its links are now nearer too
-    return queue(connection, rules.id, [(link, kinds[link.id]) for link in by_id.values() if link.id in kinds])
+    work = [(link, kinds[link.id]) for link in by_id.values() if link.id in kinds]
+    return Admitted(queue(connection, rules.id, work), [link for link, kind in work if kind == "page"])
+
+
+def _scored(link: Link, rules: Rules, scorer: str) -> Link:
+    points = points_for(scorer, Candidate(url=link.url, depth=link.depth, anchor=link.anchor, batch=rules.name))
+    return replace(link, merit=link.merit._replace(custom=points))
 
 
 def queue(connection: Connection, batch_id: int, work: Collection[tuple[Link, str]]) -> set[Lane]:
-    """Puts members, whose rows the caller has locked, into the frontier: breadth first, then in the order given."""
+    """Puts members, whose rows the caller has locked, into the frontier. Those of equal rank keep the order given."""
     if not work:
         return set()
     hosts = [host_id_of(link.id) for link, _ in work]
     add_hosts(connection, {host: link.url for host, (link, _) in zip(hosts, work, strict=True)}.items())
     rows = [
-        {"id": link.id, "host": host, "kind": kind, "rank": link.depth, "hops": link.hops}
+        {"id": link.id, "host": host, "kind": kind, "hops": link.hops}
         for host, (link, kind) in zip(hosts, work, strict=True)
     ]
     connection.execute(_QUEUE, {"batch": batch_id, "rows": as_json(rows)})
@@ -97,13 +123,14 @@ def queue(connection: Connection, batch_id: int, work: Collection[tuple[Link, st
 
 
 def add_hosts(connection: Connection, urls_by_host: Iterable[tuple[int, str]]) -> None:
-    hosts = [{"id": host, "name": host_of(url)} for host, url in urls_by_host]
+    names = ((host, host_of(url)) for host, url in urls_by_host)
+    hosts = [{"id": host, "name": name, "domain": domain_id(name)} for host, name in names]
     connection.execute(_ADD_HOSTS, {"hosts": as_json(hosts)})
 
 
 def _news(connection: Connection, rules: Rules, links: Collection[Link]) -> list[Link]:
     if not links:
         return []
-    rows = [{"id": link.id, "depth": link.depth, "nofollow": link.nofollow} for link in links]
+    rows = [{"id": link.id, "depth": link.depth, "weak": link.weak} for link in links]
     old = set(connection.scalars(_OLD_NEWS, {"batch": rules.id, "links": as_json(rows)}))
     return [link for link in links if link.id not in old]

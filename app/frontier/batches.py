@@ -39,9 +39,12 @@ def given_options(
     max_pages_per_host: int | None,
     max_depth: int | None,
     priority: int | None,
+    topic: Iterable[str] | str | None,
 ) -> dict[str, Any]:
     """Those that are not None, checked."""
-    values = (scope, _patterns(include), _patterns(exclude), max_pages, max_pages_per_host, max_depth, priority)
+    limits = (max_pages, max_pages_per_host, max_depth)
+    words = None if topic is None else one_line(" ".join(map(str, _patterns(topic) or ())), 10_000)
+    values = (scope, _patterns(include), _patterns(exclude), *limits, priority, words)
     given = {option: value for option, value in zip(_OPTIONS, values, strict=True) if value is not None}
     _checked(name, given)
     return given
@@ -73,7 +76,9 @@ def open_batch(
     connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _NAMING_LOCK})
     identity = None
     if name is None:
-        described = as_json([seeds_digest, options.scope, sorted(options.include), sorted(options.exclude)])
+        described = as_json(
+            [seeds_digest, options.scope, sorted(options.include), sorted(options.exclude), options.topic]
+        )
         identity = hashlib.sha256(described.encode()).hexdigest()
     batch_id = connection.scalar(_BY_NAME if name else _BY_IDENTITY, {"name": name, "identity": identity})
     if batch_id is None:
@@ -83,8 +88,10 @@ def open_batch(
     old = read_rules(connection, batch_id)
     if name:
         options = replace(options, **{option: getattr(old, option) for option in _OPTIONS if option not in given})
-    if options.scope != old.scope:
-        raise UsageError(f"batch {old.name} has scope {old.scope}, which cannot change: give the new one another name")
+    for option in ("scope", "topic"):
+        if getattr(options, option) != (was := getattr(old, option)):
+            has = f"{option} {was}" if was else f"no {option}"
+            raise UsageError(f"batch {old.name} has {has}, which cannot change: give the new one another name")
     changed = any(getattr(options, option) != getattr(old, option) for option in ("include", "exclude", "max_depth"))
     connection.execute(_CHANGE, asdict(options) | {"batch": batch_id, "step": int(changed)})
     return batch_id, False

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Engine, text
 from longline.db.engine import as_array, as_json, transact
 from longline.frontier.admission import queue
 from longline.frontier.lanes import batch_filter, wake
+from longline.frontier.priority import rank_of
 from longline.frontier.rules import Link, Rules, refusals
 from longline.settings.model import Settings
 
@@ -49,10 +50,11 @@ _SET_CUTOFF = text("""
     UPDATE batches SET stale_before = now() - make_interval(secs => :age) WHERE :all OR id = ANY(:batches)
 """)
 # Each page is recrawled once, under the newest batch that has reached it.
-_RECRAWL = text("""
+_RECRAWL = text(f"""
     WITH due AS (
-        INSERT INTO frontier AS f (url_id, batch_id, host_id, kind, rank)
-        SELECT DISTINCT ON (m.url_id) m.url_id, m.batch_id, host_of(m.url_id), 'recrawl', m.depth
+        INSERT INTO frontier AS f (url_id, batch_id, host_id, kind, depth, merit, rank)
+        SELECT DISTINCT ON (m.url_id) m.url_id, m.batch_id, host_of(m.url_id), 'recrawl', m.depth, m.merit,
+            {rank_of("m")}
         FROM members m JOIN pages p USING (url_id) JOIN batches b ON b.id = m.batch_id
         WHERE m.reached AND NOT b.cancelled AND (:all OR m.batch_id = ANY(:batches))
           AND (CAST(:ids AS uuid[]) IS NULL OR m.url_id = ANY(CAST(:ids AS uuid[])))
@@ -63,6 +65,25 @@ _RECRAWL = text("""
     )
     SELECT host_id, batch_id, count(*) AS pages FROM due GROUP BY 1, 2
 """)
+_BRING_BACK = text("""
+    UPDATE members SET state = 'queued', reason = NULL, detail = NULL
+    WHERE url_id BETWEEN CAST(:first AS uuid) AND CAST(:last AS uuid) AND reason = :reason AND NOT reached
+      AND detail ^@ ANY(CAST(:rules AS text[]))
+    RETURNING batch_id, url_id, (SELECT url FROM urls WHERE id = url_id), depth
+""")
+
+
+def bring_back(connection: Connection, host: int, reason: str, rules: Sequence[str] = ("",)) -> int:
+    """Queues the host's URLs that were skipped for a reason, by a rule that starts like one of these. Counts them."""
+    digits = host.to_bytes(8, signed=True).hex()
+    choice = {"first": digits + "0" * 16, "last": digits + "f" * 16, "reason": reason, "rules": list(rules)}
+    by_batch: dict[int, list[tuple[Link, str]]] = {}
+    for batch, *link in connection.execute(_BRING_BACK, choice):
+        by_batch.setdefault(batch, []).append((Link(*link), "page"))
+    for batch, work in by_batch.items():
+        queue(connection, batch, work)
+    wake(connection, [(host, batch, "page", 0) for batch in by_batch])
+    return sum(map(len, by_batch.values()))
 
 
 def judge_again(engine: Engine, rules: Rules, settings: Settings, reasons: Sequence[str], *, queued: bool) -> None:

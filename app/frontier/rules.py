@@ -9,6 +9,8 @@ from sqlalchemy import Connection, text
 
 from longline.errors import UsageError
 from longline.frontier.block_lists import blocked
+from longline.frontier.topic import read_topic
+from longline.outcomes import Merit
 from longline.settings.model import Settings
 from longline.urls.domains import registered_domain, without_www
 from longline.urls.filters import Refusal, refuse_shape
@@ -27,7 +29,9 @@ class Link(Struct, frozen=True, gc=False):
     depth: int
     parent: str | None = None
     hops: int = 0
-    nofollow: bool = False
+    weak: str | None = None  # why this link alone does not let it in: "nofollow" or "off_topic"
+    merit: Merit = Merit()
+    anchor: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,10 +43,13 @@ class BatchOptions:
     max_pages_per_host: int | None = None
     max_depth: int | None = None
     priority: int = 0
+    topic: str | None = None
 
     def check(self) -> None:
         if self.scope not in SCOPES:
             raise UsageError(f"unknown scope {self.scope!r}: choose one of {', '.join(SCOPES)}")
+        if self.topic is not None:
+            read_topic(self.topic)
         for pattern in self.include + self.exclude:
             if not isinstance(pattern, str):
                 raise UsageError(f"a regular expression must be given as text, not as {type(pattern).__name__}")
@@ -101,7 +108,7 @@ def _out_of_scope(connection: Connection, rules: Rules, links: Iterable[Link]) -
 
 
 def _judge(rules: Rules, settings: Settings, link: Link, outside: bool) -> Refusal | None:
-    # Depth and nofollow come last: a shorter or a followed link can lift those two, and no other.
+    # Depth and weak links come last: a better link can lift those, and no other.
     if outside:
         return Refusal("scope", f"outside the seeds' {rules.scope}")
     shape = refuse_shape(link.url, settings.max_url_length)
@@ -118,8 +125,10 @@ def _judge(rules: Rules, settings: Settings, link: Link, outside: bool) -> Refus
             return Refusal("exclude", pattern)
     if rules.include and link.depth > 0 and not any(re.search(pattern, link.url) for pattern in rules.include):
         return Refusal("include", "matches none of: " + "  ".join(rules.include))
-    if link.nofollow:
+    if link.weak == "nofollow":
         return Refusal("nofollow", "every link to it says nofollow")
+    if link.weak:
+        return Refusal("off_topic", f"topic_detour is {settings.topic_detour}")
     if rules.max_depth is not None and link.depth > rules.max_depth:
         return Refusal("depth", f"max_depth is {rules.max_depth}")
     return None

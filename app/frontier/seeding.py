@@ -18,11 +18,14 @@ from longline.frontier import requeue
 from longline.frontier.admission import admit
 from longline.frontier.batches import open_batch
 from longline.frontier.lanes import wake
+from longline.frontier.priority import follow_strategy
 from longline.frontier.rules import Link, Rules, read_rules, scope_keys
+from longline.frontier.trust import add_seed_domains
+from longline.outcomes import Merit
 from longline.plain_text import one_line
 from longline.seeds.reader import SeedLine
 from longline.settings.model import Settings
-from longline.urls.domains import without_www
+from longline.urls.domains import domain_id, without_www
 from longline.urls.keys import host_id, url_id
 from longline.urls.resolve import host_of, is_ip_literal
 
@@ -69,7 +72,8 @@ _ADD_SEEDS = text("""
     FROM json_to_recordset(:seeds) AS s(key uuid, text text, error text, weight float8) ON CONFLICT DO NOTHING
 """)
 _TRUST_HOSTS = text("""
-    INSERT INTO hosts (id, name, seeded) SELECT id, name, true FROM json_to_recordset(:hosts) AS h(id bigint, name text)
+    INSERT INTO hosts (id, name, domain_id, seeded)
+    SELECT *, true FROM json_to_recordset(:hosts) AS h(id bigint, name text, domain bigint)
     ORDER BY id ON CONFLICT (id) DO UPDATE SET seeded = true WHERE NOT hosts.seeded
 """)
 _JUDGED = text("SELECT judged FROM batches WHERE id = :batch")
@@ -113,6 +117,7 @@ def enqueue(
     """Safe to repeat, and so to interrupt. `trust_hosts` lets the seeds' hosts have private addresses."""
     host = host_of(spool.first_url) if spool.first_url else None
     batch_id, created = transact(engine, lambda db: open_batch(db, name, spool.digest, host, options))
+    transact(engine, lambda db: follow_strategy(db, [batch_id], settings.strategy))
     with engine.connect() as connection:
         rules = read_rules(connection, batch_id)
     # The whole scope comes first: workers that are running would otherwise refuse links to the later seeds' hosts.
@@ -123,6 +128,7 @@ def enqueue(
         changed = connection.scalar(_JUDGED, {"batch": batch_id}) != rules.revision
     if not created:
         reasons = requeue.PASSING_REASONS + (requeue.RULE_REASONS if changed else ())
+        reasons += () if settings.detect_traps else ("trap",)
         requeue.judge_again(engine, rules, settings, reasons, queued=changed)
         transact(engine, lambda db: requeue.wake_full_lanes(db, batch_id))
     transact(engine, lambda db: db.execute(_MARK_JUDGED, {"batch": batch_id, "revision": rules.revision}))
@@ -138,7 +144,10 @@ def _widen_scope(connection: Connection, rules: Rules, seeds: Sequence[_Seed], t
     if trust_hosts:
         sites = {without_www(host_of(url)) for url in urls}
         names = sites | {f"www.{site}" for site in sites if not is_ip_literal(site)}
-        connection.execute(_TRUST_HOSTS, {"hosts": as_json([{"id": host_id(name), "name": name} for name in names])})
+        hosts = [{"id": host_id(name), "name": name, "domain": domain_id(name)} for name in names]
+        connection.execute(_TRUST_HOSTS, {"hosts": as_json(hosts)})
+    if rules.scope == "any":
+        add_seed_domains(connection, rules.id, {domain_id(host_of(url)) for url in urls})
     keys = {scope_keys(rules.scope, url)[-1] for url in urls}
     connection.execute(_ADD_SCOPES, {"batch": rules.id, "keys": list(keys)})
 
@@ -146,8 +155,10 @@ def _widen_scope(connection: Connection, rules: Rules, seeds: Sequence[_Seed], t
 def _admit_seeds(connection: Connection, rules: Rules, settings: Settings, seeds: Sequence[_Seed]) -> None:
     connection.execute(_ADD_SEEDS, {"batch": rules.id, "seeds": as_json(seeds)})
     links: dict[str, Link] = {}
+    topic = 1.0 if rules.topic else 0.0
     for seed in seeds:
         if seed.error is None:
-            links.setdefault(seed.key, Link(seed.key, seed.text, 0))
-    lanes = admit(connection, rules, settings, links.values())
+            weight = 1.0 if seed.weight is None else min(max(seed.weight, 1e-9), 1e30)
+            links.setdefault(seed.key, Link(seed.key, seed.text, 0, merit=Merit(weight=weight, topic=topic)))
+    lanes = admit(connection, rules, settings, links.values()).lanes
     wake(connection, [(host, rules.id, kind, 0) for host, kind in lanes])

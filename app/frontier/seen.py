@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from longline.frontier.rules import Link, Rules
 
-NOFOLLOW = 1 << 30  # as a depth: worse than any followed link
+WEAK = 1 << 30  # as a depth: worse than any followed link
 _MAX_LINKS = 300_000  # about 40 MB
 
 
@@ -25,5 +25,5 @@ class SeenLinks:
             self._depths.clear()
             self._count = 0
         for link in links:
-            self.depths(rules)[link.id] = NOFOLLOW if link.nofollow else link.depth
+            self.depths(rules)[link.id] = WEAK if link.weak else link.depth
             self._count += 1

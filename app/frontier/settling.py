@@ -9,11 +9,11 @@ from sqlalchemy import Connection, text
 from longline.db.engine import as_array, as_json
 from longline.frontier.admission import Lane, admit, queue
 from longline.frontier.lanes import wake
+from longline.frontier.priority import RETRY_POINTS
 from longline.frontier.rules import Link, Rules, read_rules
-from longline.frontier.seen import NOFOLLOW
+from longline.frontier.trust import count_visit
 from longline.outcomes import Outcome
 from longline.settings.model import Settings
-from longline.urls.keys import url_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +31,11 @@ _END = text("""
 """)
 _COPY_PAGE = "state = p.state, reason = p.reason"
 _REACH = text(f"""
-    UPDATE members m SET reached = true, detail = NULL, {_COPY_PAGE} FROM pages p
-    WHERE p.url_id = ANY(CAST(:ids AS uuid[])) AND m.url_id = ANY(CAST(:ids AS uuid[]))
-      AND m.url_id = p.url_id AND m.batch_id = :batch
+    UPDATE members m SET reached = true, detail = NULL, merit = r.merit, {_COPY_PAGE},
+        topic_score = coalesce(r.topic_score, m.topic_score)
+    FROM json_to_recordset(:rows) AS r(id uuid, merit real[], topic_score real), LATERAL (
+        SELECT state, reason, status FROM pages WHERE url_id = r.id OFFSET 0) p
+    WHERE m.url_id = r.id AND m.url_id = ANY(CAST(:ids AS uuid[])) AND m.batch_id = :batch
     RETURNING m.url_id, m.depth, p.state = 'redirected' AND p.status >= 300 AS passed_through
 """)
 _FOLLOW_PAGES = text(f"""
@@ -46,9 +48,8 @@ _REFUSE = text("""
     FROM json_to_recordset(:rows) AS o(id uuid, state text, reason text, detail text)
     WHERE m.url_id = o.id AND m.batch_id = :batch AND NOT m.reached
 """)
-# A retry also steps back in the line, so that a bad stretch of URLs cannot hold up the host's good ones.
-_DEFER = text("""
-    UPDATE frontier f SET tries = tries + 1, rank = rank + 2, last_error = o.error,
+_DEFER = text(f"""
+    UPDATE frontier f SET tries = tries + 1, rank = rank + {RETRY_POINTS}, last_error = o.error,
         due_at = now() + make_interval(secs => o.seconds)
     FROM json_to_recordset(:rows) AS o(id uuid, error text, seconds float8)
     WHERE f.url_id = o.id AND f.batch_id = :batch
@@ -63,24 +64,6 @@ def end_visit(connection: Connection, token: str) -> EndingVisit | None:
     return EndingVisit(row.host_id, row.kind, read_rules(connection, row.batch_id)) if row else None
 
 
-def new_links(outcomes: Sequence[Outcome], seen: dict[str, int]) -> list[Link]:
-    """The best link to each URL that the outcomes lead to, unless one as good has been seen."""
-    best: dict[str, Link] = {}
-    depths: dict[str, int] = {}
-    for outcome in outcomes:
-        target = outcome.target
-        if outcome.location:
-            hop = Link(url_id(outcome.location), outcome.location, target.depth, target.id, target.hops + 1)
-            if hop.depth < min(seen.get(hop.id, NOFOLLOW), depths.get(hop.id, NOFOLLOW)):
-                best[hop.id], depths[hop.id] = hop, hop.depth
-        for links, worth in ((outcome.links, target.depth + 1), (outcome.nofollow, NOFOLLOW)):
-            for link_id, url in links.items():
-                if worth < seen.get(link_id, NOFOLLOW + 1) and worth < depths.get(link_id, NOFOLLOW + 1):
-                    best[link_id] = Link(link_id, url, target.depth + 1, target.id, nofollow=worth == NOFOLLOW)
-                    depths[link_id] = worth
-    return list(best.values())
-
-
 def settle(
     connection: Connection,
     visit: EndingVisit,
@@ -88,21 +71,29 @@ def settle(
     outcomes: Sequence[Outcome],
     links: Collection[Link],
     changed_pages: Collection[str],
-) -> None:
-    """Runs after the pages are written. Lanes and the batch come last, as every other writer wants them too."""
+) -> list[Link]:
+    """Runs after the pages are written, and returns the links that were queued.
+
+    Lanes and the batch come last, as every other writer wants them too.
+    """
     batch = visit.rules.id
-    held = {t.id: Link(t.id, t.url, t.depth, t.parent, t.hops) for t in (outcome.target for outcome in outcomes)}
-    lanes = admit(connection, visit.rules, settings, links, held.values())
+    held = {t.id: Link(t.id, t.url, t.depth, t.parent, t.hops, None, t.merit) for t in (o.target for o in outcomes)}
+    admitted = admit(connection, visit.rules, settings, links, held.values())
     _dequeue(connection, batch, outcomes)
 
     pages = 0
     nearer = []
-    reached = [outcome.target.id for outcome in outcomes if outcome.requested or outcome.state == "known"]
-    for member in connection.execute(_REACH, {"ids": as_array(reached), "batch": batch}):
+    reached = [o for o in outcomes if o.requested or o.state == "known"]
+    rows = as_json([{"id": o.target.id, "merit": o.target.merit, "topic_score": o.topic_score} for o in reached])
+    ids = as_array(outcome.target.id for outcome in reached)
+    for member in connection.execute(_REACH, {"rows": rows, "ids": ids, "batch": batch}):
         pages += not member.passed_through
         if member.depth < held[member.url_id].depth and visit.rules.max_depth is not None:
             nearer.append((replace(held[member.url_id], depth=member.depth), "walk"))
-    lanes |= queue(connection, batch, nearer)  # a shorter way to these was found while they were being fetched
+    # A shorter way to these was found while they were being fetched.
+    lanes = admitted.lanes | queue(connection, batch, nearer)
+    if visit.rules.scope == "any" and outcomes:
+        count_visit(connection, batch, outcomes, pages if visit.kind == "page" else 0)
     if changed_pages:
         connection.execute(_FOLLOW_PAGES, {"ids": as_array(changed_pages)})
 
@@ -110,6 +101,7 @@ def settle(
     wake(connection, [(host, batch, kind, pages if (host, kind) == own else 0) for host, kind in lanes | {own}])
     if pages and visit.kind == "page":
         connection.execute(_SPEND, {"batch": batch, "pages": pages})
+    return [link for link in admitted.queued if link.id not in held]
 
 
 def _dequeue(connection: Connection, batch: int, outcomes: Sequence[Outcome]) -> None:

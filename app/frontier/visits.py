@@ -4,11 +4,12 @@ import uuid
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, text
 
 from longline.frontier.admission import add_hosts
 from longline.frontier.lanes import HOST_READY_AT
-from longline.outcomes import Target
+from longline.outcomes import Merit, Target
 from longline.urls.keys import host_id
 from longline.urls.resolve import host_of
 
@@ -27,6 +28,7 @@ class Host:
     trouble_detail: str | None
     answering_origin: str | None
     mirror_of: str | None
+    yields: str | None  # of its URL shapes
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +53,8 @@ class HostReport:
 
 _HOST = """h.id, h.name, h.seeded, h.crawl_delay, date_part('epoch', now() - h.last_request_at),
            h.failures, h.trouble, h.trouble_detail, h.answering_origin,
-           (SELECT origin FROM mirrors WHERE host_id = h.id AND marked)"""
+           (SELECT origin FROM mirrors WHERE host_id = h.id AND marked),
+           (SELECT shapes FROM host_yields WHERE host_id = h.id)"""
 # Compare-and-set: a message that is delivered twice, or too late, ends here.
 _START = text(f"""
     UPDATE visits v SET stage = 'fetching', expires_at = now() + make_interval(secs => :lease)
@@ -62,7 +65,7 @@ _TARGETS = text("""
     SELECT c.url_id, (SELECT url FROM urls WHERE id = c.url_id), m.depth, m.parent, f.hops, f.tries, f.lost,
            f.kind <> 'recrawl' AND (SELECT true FROM pages WHERE url_id = c.url_id AND checked_at > (
                SELECT coalesce(stale_before, '-infinity') FROM batches WHERE id = :batch)) IS NOT NULL,
-           f.kind = 'recrawl'
+           f.kind = 'recrawl', f.merit, (SELECT topic FROM batches WHERE id = :batch)
     FROM claims c
     CROSS JOIN LATERAL (SELECT * FROM frontier WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) f
     CROSS JOIN LATERAL (SELECT * FROM members WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) m
@@ -108,8 +111,8 @@ def start_visit(connection: Connection, token: str, lease: float) -> Visit | Non
     row = connection.execute(_START, {"token": token, "lease": lease}).first()
     if row is None:
         return None
-    targets = connection.execute(_TARGETS, {"token": token, "batch": row.batch_id})
-    return Visit(token, row.batch_id, Host(*row[1:]), [Target(*target) for target in targets])
+    targets = [Target(*target) for target in connection.execute(_TARGETS, {"token": token, "batch": row.batch_id})]
+    return Visit(token, row.batch_id, Host(*row[1:]), [replace(t, merit=Merit(*t.merit)) for t in targets])
 
 
 def renew(connection: Connection, token: str, lease: float) -> bool:

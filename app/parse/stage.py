@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from longline.dedup.fingerprint import fingerprint, text_hash
 from longline.fetch.decoding import decode_body
 from longline.fetch.headers import parse_head
+from longline.frontier.topic import read_topic
 from longline.outcomes import Capture, Outcome, Parsed, Print
 from longline.parse.isolation import Strikes, Unparsable, parse_safely
 from longline.parse.page import ParsedPage, ParseOptions
 from longline.plain_text import one_line
 from longline.settings.model import Settings
 from longline.storage.records import response_record, text_record
+from longline.traps.phrases import phrases_of
 from longline.urls.keys import url_id
 
 _CUTS = {
@@ -30,13 +32,15 @@ class _Reading:
     trouble: str | None
     size: int
     content_hash: bytes
+    phrases: dict[int, int] | None
 
 
 def parse_outcomes(
     outcomes: Sequence[Outcome], settings: Settings, strikes: Strikes, before_page: Callable[[], None]
 ) -> list[Outcome]:
     """Takes all the pages through each step in turn, which is a tenth faster: its code stays in the CPU's caches."""
-    options = ParseOptions(settings.robots_token, settings.extractor, settings.max_links)
+    anchors = bool(settings.scorer) or any(outcome.target.topic for outcome in outcomes)
+    options = ParseOptions(settings.robots_token, settings.extractor, settings.max_links, anchors)
     readings = []
     for outcome in outcomes:
         before_page()
@@ -59,7 +63,8 @@ def _read(outcome: Outcome, settings: Settings, options: ParseOptions, strikes: 
         page, trouble = parse_safely(target.id, body, target.url, headers, options, settings.parse_deadline, strikes)
     except Unparsable as error:
         return str(error)
-    return _Reading(page, trouble, len(body), hashlib.sha256(body).digest())
+    phrases = phrases_of(target.url, page.content.title, page.content.text, body) if settings.detect_traps else None
+    return _Reading(page, trouble, len(body), hashlib.sha256(body).digest(), phrases)
 
 
 def _archive(outcome: Outcome) -> Outcome:
@@ -78,9 +83,12 @@ def _judge(outcome: Outcome, reading: _Reading | str | None, page_print: Print |
         return outcome
     page = reading.page
     noted = replace(capture, notes=_notes(capture, page, reading.trouble))
-    outcome = replace(outcome, capture=noted, links=page.links, nofollow=page.nofollow)
+    outcome = replace(outcome, capture=noted, links=page.links, nofollow=page.nofollow, anchors=page.anchors)
+    if target.topic:
+        outcome = replace(outcome, topic_score=_topic_score(target.topic, page))
     if page.refresh and url_id(page.refresh) != target.id:
         return replace(outcome, state="redirected", reason="refresh", location=page.refresh)
+    outcome = replace(outcome, phrases=reading.phrases)
     if page.noindex:
         return replace(
             outcome, state="skipped", reason="noindex", detail=one_line(page.noindex), capture=None, record=None
@@ -102,6 +110,26 @@ def _judge(outcome: Outcome, reading: _Reading | str | None, page_print: Print |
     if content.not_found:
         return replace(outcome, state="skipped", reason="soft_404", detail='a "not found" page', parsed=parsed)
     return replace(outcome, parsed=parsed)
+
+
+def reread(outcome: Outcome, html: str, settings: Settings, strikes: Strikes) -> Outcome:
+    """Gives a page that another batch stored what this batch needs of it: its links' text and its topic score."""
+    target, headers = (
+        outcome.target,
+        parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n")[1],
+    )
+    options = ParseOptions(settings.robots_token, "fast", settings.max_links, anchors=True)
+    try:
+        page, _ = parse_safely(target.id, html.encode(), target.url, headers, options, settings.parse_deadline, strikes)
+    except Unparsable:
+        return outcome
+    return replace(
+        outcome, anchors=page.anchors, topic_score=_topic_score(target.topic, page) if target.topic else None
+    )
+
+
+def _topic_score(topic: str, page: ParsedPage) -> float:
+    return round(read_topic(topic).score_page(page.content.title, page.content.text), 3)
 
 
 def _print(page_id: str, reading: _Reading) -> Print:

@@ -4,11 +4,14 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import cast
 
 from longline.db.engine import transact
-from longline.frontier import recovery
+from longline.frontier import recovery, trust
+from longline.frontier.lanes import bring_forward
 from longline.frontier.leasing import Lease, lease_visits
+from longline.frontier.priority import follow_strategy
 from longline.runtime.broker import PROCESS_QUEUES, GuestCelery, Ticket, celery_config, direct_queue
 from longline.runtime.every import Every
 from longline.runtime.roster import FetchWorker, Roster, owner_of
@@ -19,6 +22,8 @@ from longline.storage.files import seal_abandoned_files
 _LONGEST_NAP = 0.1  # nothing wakes the dispatcher when a gap ends or a retry comes due
 _REST_FACTOR = 3  # under load, rounds take a quarter of the time at most, and each hands out more
 _LONGEST_REST = 0.05
+_REVIEW_REST_FACTOR = 10  # a review reads all the links between domains
+_LEAST_REVIEW_REST = 0.3
 _TOKEN = re.compile(rb'"root_id": ?"([0-9a-f]{32})"')
 
 
@@ -32,10 +37,13 @@ class Dispatcher:
         self._rest_of_chain = [self._celery.signature(name) for name in reversed(PROCESS_QUEUES)]
         self._wakes = servers.redis.pubsub(ignore_subscribe_messages=True)
         self._wakes.subscribe(wake_channel(servers.prefix))
-        self._rest_until = 0.0
+        self._rest_until = self._review_at = 0.0
+        self._rounds = 0  # that have sent something
+        self._each_second = Every(1)
         self._workerless_since: float | None = None
         self._chores: list[tuple[Every, Callable[[], None]]] = [
             (Every(1), self._reclaim_lost_visits),
+            (Every(1), lambda: transact(servers.engine, bring_forward)),
             (Every(5), lambda: transact(servers.engine, recovery.sum_tallies)),
             (Every(30), self._tidy),
         ]
@@ -49,17 +57,34 @@ class Dispatcher:
         for due, chore in self._chores:
             if due():
                 chore()
+        if self._each_second():
+            transact(self._servers.engine, lambda db: follow_strategy(db, batches, self._servers.settings().strategy))
+        if time.monotonic() > self._review_at:
+            self.review_budgets(batches)
         workers = self._roster.live()
         self._workerless_since = None if workers else self._workerless_since or time.monotonic()
         if not workers:
             return 0
         began, settings = time.monotonic(), self._servers.settings()
         visits, pages = sum(worker.capacity for worker in workers), settings.max_in_flight * len(workers)
-        leases = transact(self._servers.engine, lambda db: lease_visits(db, settings, batches, visits, pages))
+        leases = transact(
+            self._servers.engine, lambda db: lease_visits(db, settings, batches, visits, pages, self._rounds)
+        )
         self._rest_until = time.monotonic() + min(_LONGEST_REST, _REST_FACTOR * (time.monotonic() - began))
         if leases:
             self._send(leases, workers)
+            self._rounds += 1
         return len(leases)
+
+    def review_budgets(self, batches: Sequence[int] | None) -> bool:
+        """True if a domain that was over its budget may go on."""
+        engine, settings, began = self._servers.engine, self._servers.settings(), time.monotonic()
+        with engine.connect() as connection:
+            budgeted = trust.budgeted_batches(connection, batches)
+        review = partial(trust.review_budgets, delay=settings.delay, enforced=settings.trust_budgets)
+        woken = [transact(engine, partial(review, batch=batch)) for batch in budgeted]
+        self._review_at = time.monotonic() + max(_LEAST_REVIEW_REST, _REVIEW_REST_FACTOR * (time.monotonic() - began))
+        return any(woken)
 
     def nap(self) -> None:
         """Returns when a worker has ended a stage that may have freed some work, or after a moment."""

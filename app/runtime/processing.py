@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
+from longline.corpus.documents import find_document
 from longline.db.engine import cause_of
 from longline.dedup.folding import propose
-from longline.parse.stage import parse_outcomes
+from longline.errors import LonglineError
+from longline.parse.stage import parse_outcomes, reread
 from longline.runtime.broker import Ticket
 from longline.runtime.every import Every
 from longline.runtime.servers import Servers
@@ -33,6 +36,13 @@ class Processing(Stages):
                 parcel.mark_working(settings.lease_seconds + 2 * settings.parse_deadline)
 
         parsed = parse_outcomes(parcel.fetched(), settings, strikes, keep_visit)
+        for place, outcome in enumerate(parsed):
+            if outcome.state == "known" and (outcome.target.topic or settings.scorer):
+                keep_visit()
+                with self.servers.engine.connect() as connection:
+                    document = find_document(connection, settings.storage_path, outcome.target.id)
+                with suppress(LonglineError):  # its file may be on another machine
+                    parsed[place] = reread(outcome, document.html, settings, strikes) if document else outcome
         if parsed:  # a second delivery finds nothing, and must not replace the first one's result
             parcel.put_parsed(parsed)
         return ticket

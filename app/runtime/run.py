@@ -102,13 +102,16 @@ class Run:
             self._tend_workers()
             self.trouble = self._read_trouble()
         sent = time.monotonic() > self._quiet_until and self._dispatcher.dispatch(batches)
-        if not sent:
-            delay = self._servers.settings().delay
-            with self._servers.engine.connect() as connection:
-                if not has_work_soon(connection, batches, delay):
-                    return False
+        # Another dispatcher's review may wake a domain between the first look and ours.
+        if not (sent or self._has_work(batches) or self._dispatcher.review_budgets(batches) or self._has_work(batches)):
+            return False
         self._dispatcher.nap()
         return True
+
+    def _has_work(self, batches: Sequence[int] | None) -> bool:
+        delay = self._servers.settings().delay
+        with self._servers.engine.connect() as connection:
+            return has_work_soon(connection, batches, delay)
 
     def _renew_flags(self) -> None:
         transact(self._servers.engine, self._flags.renew)

@@ -1,6 +1,10 @@
 """Seeds that are given one by one, as arguments."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from decimal import Decimal
+from numbers import Real
 
 from longline.errors import UsageError
 from longline.seeds.seed_line import SeedLine, bad_line, seed_line
@@ -12,8 +16,11 @@ def given_seeds(urls: Iterable[object] | str) -> Iterator[SeedLine]:
         urls = [urls]
     if not isinstance(urls, Iterable):
         raise UsageError(f"the seeds must be a URL or an iterable of URLs, not {type(urls).__name__}")
-    for number, url in enumerate(urls, 1):
-        if not isinstance(url, str):
+    for number, entry in enumerate(urls.items() if isinstance(urls, Mapping) else urls, 1):
+        url, weight = entry if isinstance(entry, tuple | list) and len(entry) == 2 else (entry, None)
+        if weight is not None and not (isinstance(weight, Real | Decimal) and 0 <= float(weight) < math.inf):
+            yield bad_line(number, str(url), f"a weight must be a number from 0 up, not {weight!r}")
+        elif not isinstance(url, str):
             yield bad_line(number, repr(url), f"a URL must be text, not {type(url).__name__}")
         elif written := url.strip():
-            yield seed_line(number, written, written)
+            yield replace(seed_line(number, written, written), weight=None if weight is None else float(weight))

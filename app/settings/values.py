@@ -1,6 +1,7 @@
 """Turns a value as a user gave it into a setting's type, or says what is wrong with it."""
 
 import difflib
+import inspect
 import ipaddress
 import json
 import os
@@ -34,6 +35,8 @@ def convert(key: str, given: Any, source: str) -> Any:
         value = msgspec.convert(_unpack(given, _TYPES[key]), _TYPES[key], strict=False)
         if value and key in _PATH_KEYS:
             value = _absolute(value)
+        elif value and key == "scorer":
+            value = _scorer_name(value)
         elif key == "block_lists":
             value = tuple(map(_absolute, value))
         if value and key in _CHECKS:
@@ -48,10 +51,20 @@ def _absolute(path: str) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
+def _scorer_name(name: str) -> str:
+    place, _, function = name.rpartition(":")
+    if not place or not function.isidentifier() or place == "__main__":
+        raise ValueError("expected module:function or file.py:function, which the workers can load")
+    return f"{_absolute(place)}:{function}" if place.endswith(".py") else name
+
+
 def _unpack(given: Any, kind: Any) -> Any:
     """Reads the lists, tables and empty values that the environment and the command line can only give as text."""
     if isinstance(given, os.PathLike):
         given = os.fspath(given)
+    if inspect.isfunction(given):  # workers may not share this process's import path, but a package is installed
+        plain_module = "." not in given.__module__ and given.__module__ != "__main__"
+        return f"{inspect.getfile(given) if plain_module else given.__module__}:{given.__qualname__}"
     if isinstance(given, list | tuple | set):
         return [str(item) for item in given]
     if not isinstance(given, str):

@@ -7,7 +7,9 @@ from sqlalchemy import Connection, Engine
 from longline.db.engine import transact
 from longline.dedup import mirrors
 from longline.frontier import settling
-from longline.frontier.lanes import wake
+from longline.frontier.following import Followed, follow
+from longline.frontier.raising import Savings
+from longline.frontier.requeue import bring_back
 from longline.frontier.rules import Link, Rules
 from longline.frontier.seen import SeenLinks
 from longline.frontier.walking import with_stored_links
@@ -15,6 +17,7 @@ from longline.outcomes import Fold, Outcome
 from longline.settings.model import Settings
 from longline.storage.files import WarcWriter
 from longline.storage.pages import write_pages
+from longline.traps.learning import learn
 
 
 class Store:
@@ -24,11 +27,17 @@ class Store:
         self._engine = engine
         self._writer = WarcWriter(engine)
         self._seen = SeenLinks()
+        self._savings = Savings()
 
     def commit(self, token: str, outcomes: Sequence[Outcome], proposals: Sequence[Fold], settings: Settings) -> None:
         """Does nothing if the visit is stored already, or was given to another worker."""
-        if admitted := transact(self._engine, lambda db: self._write(db, token, outcomes, proposals, settings)):
-            self._seen.remember(*admitted)
+        done = transact(self._engine, lambda db: self._write(db, token, outcomes, proposals, settings))
+        if done is None:
+            return
+        rules, followed, queued = done
+        self._seen.remember(rules, followed.links)
+        if gains := self._savings.due(rules.id, followed, queued):
+            transact(self._engine, lambda db: self._savings.write(db, rules.id, gains))
 
     def _write(
         self,
@@ -37,7 +46,7 @@ class Store:
         outcomes: Sequence[Outcome],
         proposals: Sequence[Fold],
         settings: Settings,
-    ) -> tuple[Rules, list[Link]] | None:
+    ) -> tuple[Rules, Followed, list[Link]] | None:
         visit = settling.end_visit(connection, token)
         if visit is None:
             return None
@@ -48,11 +57,12 @@ class Store:
         if any(outcome.twin for outcome in outcomes) and not mirrors.is_marked(connection, visit.host_id):
             outcomes = [outcome for outcome in outcomes if not outcome.twin]
 
-        links = settling.new_links(
-            with_stored_links(connection, outcomes, written.kept), self._seen.depths(visit.rules)
-        )
-        settling.settle(connection, visit, settings, outcomes, links, written.changed)
+        outcomes = with_stored_links(connection, outcomes, written.kept)
+        followed = follow(outcomes, self._seen.depths(visit.rules), settings)
+        queued = settling.settle(connection, visit, settings, outcomes, followed.links, written.changed)
         if lifted:
-            lanes = mirrors.bring_back(connection, outcomes[0].target.id)
-            wake(connection, [(host, batch, kind, 0) for batch, (host, kind) in lanes])
-        return visit.rules, links
+            bring_back(connection, visit.host_id, "mirror")
+        if settings.detect_traps and visit.kind == "page":
+            for shape in learn(connection, visit.host_id, outcomes, written.folds, queued):
+                bring_back(connection, visit.host_id, "trap", [f"{shape} "])
+        return visit.rules, followed, queued

@@ -3,6 +3,7 @@
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from longline.urls.keys import host_id
 from longline.urls.resolve import is_ip_literal
 
 if TYPE_CHECKING:
@@ -19,6 +20,10 @@ def registered_domain(host: str) -> str:
     if not parts.suffix:
         return ".".join(host.split(".")[-2:])
     return f"{parts.domain}.{parts.suffix}" if parts.domain else host
+
+
+def domain_id(host: str) -> int:
+    return host_id(registered_domain(host))
 
 
 def without_www(host: str) -> str:

@@ -34,6 +34,9 @@ CREATE TABLE batches (
     max_pages_per_host bigint,
     max_depth integer,
     priority integer NOT NULL,
+    topic text,
+    strategy text NOT NULL DEFAULT 'best-first',  -- by which its frontier is ranked at present
+    trust_scale double precision NOT NULL DEFAULT 1,  -- pages that a unit of trust buys
     revision integer NOT NULL DEFAULT 1,  -- rises when the rules change, which outdates the workers' caches
     judged integer NOT NULL DEFAULT 1,  -- the revision by which the refused URLs were last judged
     used bigint NOT NULL DEFAULT 0,  -- pages counted against max_pages
@@ -63,6 +66,7 @@ CREATE TABLE scopes (
 CREATE TABLE hosts (
     id bigint PRIMARY KEY,
     name text NOT NULL,
+    domain_id bigint NOT NULL,  -- the hash of its registered domain
     seeded boolean NOT NULL DEFAULT false,  -- a seed on a data folder names it, so it may have a private address
     crawl_delay double precision NOT NULL DEFAULT 0,
     last_request_at timestamptz,  -- when the last request ended; the gap counts from here
@@ -93,7 +97,7 @@ CREATE TABLE members (
     state text NOT NULL,
     reason text,
     detail text,
-    parts real[],  -- of its priority when it was reached
+    merit real[] NOT NULL,  -- what its priority is made of: see Merit in outcomes.py
     topic_score real,  -- of the page's own text, in a batch with a topic
     PRIMARY KEY (url_id, batch_id)
 ) WITH (fillfactor = 85);
@@ -133,14 +137,17 @@ CREATE TABLE frontier (
     position bigint GENERATED ALWAYS AS IDENTITY (CACHE 100),
     due_at timestamptz NOT NULL DEFAULT now(),
     batch_id integer,
+    depth integer NOT NULL,
     hops smallint NOT NULL DEFAULT 0,
     tries smallint NOT NULL DEFAULT 0,
     lost smallint NOT NULL DEFAULT 0,  -- visits that held it and never ended
     kind text NOT NULL,
     last_error text,
+    merit real[] NOT NULL,
     PRIMARY KEY (url_id, batch_id)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 CREATE INDEX frontier_order ON frontier (host_id, batch_id, kind, rank, position);
+CREATE INDEX frontier_age ON frontier (host_id, batch_id, kind, position);
 
 -- One queue of the frontier. `ready_at` is when to look at it next, or null while it has nothing to hand out.
 CREATE TABLE lanes (
@@ -148,10 +155,32 @@ CREATE TABLE lanes (
     batch_id integer,
     kind text,
     ready_at timestamptz,
+    soon boolean NOT NULL DEFAULT false,  -- ready within a minute; this keeps parked hosts out of lanes_best
+    rank double precision,  -- of its best URL
     used bigint NOT NULL DEFAULT 0,  -- pages counted against max_pages_per_host
     PRIMARY KEY (host_id, batch_id, kind)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 CREATE INDEX lanes_ready ON lanes (batch_id, kind, ready_at) WHERE ready_at IS NOT NULL;
+CREATE INDEX lanes_best ON lanes (batch_id, kind, rank, ready_at) WHERE soon;
+CREATE INDEX lanes_later ON lanes (ready_at) WHERE NOT soon AND ready_at IS NOT NULL;
+
+-- For batches of scope `any`: how much each registered domain links to each other one, and its budget of pages.
+CREATE TABLE domain_links (
+    batch_id integer,
+    source bigint,
+    target bigint,
+    weight real NOT NULL,
+    PRIMARY KEY (batch_id, source, target)
+) WITH (fillfactor = 85);
+
+CREATE TABLE domains (
+    batch_id integer,
+    id bigint,
+    seed boolean NOT NULL DEFAULT false,
+    budget bigint NOT NULL DEFAULT 0,
+    used bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (batch_id, id)
+) WITH (fillfactor = 70);
 
 -- Visits under way. Stages: 'sent', 'fetching', 'fetched'.
 CREATE TABLE visits (
@@ -160,6 +189,7 @@ CREATE TABLE visits (
     batch_id integer NOT NULL,
     kind text NOT NULL,
     size integer NOT NULL,  -- pages reserved from the batch's limits
+    rank double precision,  -- of its best URL
     stage text NOT NULL DEFAULT 'sent',
     expires_at timestamptz NOT NULL
 ) WITH (fillfactor = 50);
@@ -180,6 +210,7 @@ CREATE TABLE pages (
     status smallint,
     attempts smallint NOT NULL,
     misses smallint NOT NULL DEFAULT 0,  -- 404s in a row since it was last stored
+    stale boolean NOT NULL DEFAULT false,  -- when first fetched, it said nothing that its host had not said
     state text NOT NULL,
     reason text,
     detail text,
@@ -281,4 +312,17 @@ CREATE TABLE mirrors (
 CREATE TABLE ranks (
     url_id uuid PRIMARY KEY,
     pagerank real NOT NULL
+);
+
+-- For finding traps: what each URL shape of a host has yielded, as JSON, and hashes of the phrases it said last.
+CREATE TABLE host_yields (
+    host_id bigint PRIMARY KEY,
+    shapes text,
+    phrases bytea NOT NULL DEFAULT ''
+);
+ALTER TABLE host_yields ALTER phrases SET STORAGE EXTERNAL;
+
+-- The ids that fetched URLs would have without one of their parameters.
+CREATE TABLE variants (
+    id uuid PRIMARY KEY
 );

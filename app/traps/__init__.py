@@ -1,0 +1,1 @@
+"""Traps: learns which URL shapes and parameters of a host yield nothing new, and cuts them."""

@@ -1,0 +1,62 @@
+"""What a page says, as hashes of its lines, less what any URL of a trap would change: dates, tokens and page numbers."""
+
+import re
+from urllib.parse import unquote
+from zlib import crc32
+
+from longline.traps.shapes import PAGING, Form, form_of
+from longline.urls.resolve import target_of
+
+ENOUGH = 60  # characters: a page with this much that is new has new content, whatever its length
+_PARAGRAPH = 200
+_MOST_LINES = 1000
+_YEAR_AND_MONTH = (
+    r"(?<!\d)(?:1[6-9]|2\d)\d\d(?:[-/_.年]?[01]\d|[-/_.年][wW]?\d)|(?<![\d.])\d\d?[-/.](?:19|20)\d\d(?!\d)"
+)
+_is_dated_url = re.compile(
+    rf"(?:{_YEAR_AND_MONTH})[\d/_.-]*(?:html?|php)?(?:$|[?&])|[?&/_-](?:cal|calendar|year|month|week|day|date)[=/?.]"
+).search
+_has_date = re.compile(
+    r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? (?:\d\d?,? )?\d{4}\b|\b\d{4}[-/年]\d",
+    re.IGNORECASE,
+).search
+_DATE_NUMBER = re.compile(r"\d{4}(?:\d\d){0,2}|[0-4]?\d|5[0-3]")
+_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?")
+_WORD = re.compile(r"\d+[.,]\d\d?(?![\d.])|\d+|[^\W\d]+")
+_IMAGE = re.compile(rb"<img\s[^<>]{0,500}?src=[\"']?([^\"'\s<>]{1,300})", re.IGNORECASE)
+
+
+def phrases_of(url: str, title: str | None, text: str, body: bytes) -> dict[int, int]:
+    """The weight of each hash. A new title is enough by itself."""
+    form, title = form_of(url), title or ""
+    lines = [title, *(line for line in text.split("\n", 2 * _MOST_LINES)[: 2 * _MOST_LINES] if line)][:_MOST_LINES]
+    if len(text) < _PARAGRAPH:  # a gallery says it with pictures
+        lines += [found.decode("latin-1") for found in _IMAGE.findall(body[:200_000])[:20]]
+    for token in form.tokens:
+        lines = [line.replace(token, "").replace(unquote(token), "") for line in lines]
+    target = target_of(url).lower()
+    dated = bool(_is_dated_url(target) or any(_has_date(line) for line in lines[:2] if len(line) < ENOUGH))
+    echoes = set(_WORD.findall(target)) if dated else _page_numbers(form)
+    # Calendars and facets make endless lines from a few words.
+    by_word = dated or len(form.parameters) > 1 or form.path.count("/") > 4
+
+    phrases: dict[int, int] = {}
+    for place, line in enumerate(lines):
+        if len(line) >= _PARAGRAPH:
+            phrases[crc32(line.encode())] = ENOUGH
+            continue
+        line = _CLOCK.sub("", line) if ":" in line else line
+        words = _WORD.findall(line) if by_word or echoes else [line]
+        words = [w for w in words if not (w.isdigit() and (w in echoes or (dated and _DATE_NUMBER.fullmatch(w))))]
+        for phrase in words if by_word else [" ".join(words)]:
+            if phrase:
+                phrases.setdefault(crc32(phrase.encode()), ENOUGH if place == 0 else min(len(phrase), ENOUGH))
+    return phrases
+
+
+def _page_numbers(form: Form) -> set[str]:
+    """With their neighbours, which the links to the next and the last page show."""
+    values = (pair.partition("=")[2] for name, pair in form.parameters if PAGING.fullmatch(name))
+    return {
+        str(int(value) + step) for value in values if value.isdecimal() and len(value) < 10 for step in range(-5, 6)
+    }
