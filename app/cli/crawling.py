@@ -82,6 +82,8 @@ def crawl(
     with _ordered(urls or [], seeds or [], name, given, max_age) as order:
         if scope is None and (url := order.spool.first_url) and (folder := _folder_of(url)) != "/":
             say(f"The whole host is in scope; add --scope prefix to stay under {folder}")
+        elif scope == "prefix" and (url := order.spool.first_url) and not url.endswith("/"):
+            say(f"All under {_folder_of(url)} is in scope; end the seed with / if it is itself the folder")
         _crawl(job, order)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from longline.cli import configuring, crawling, listing, reading, serving
+from longline.cli import configuring, crawling, listing, reading, serving, trapping
 from longline.cli.output import say
 from longline.errors import LonglineError, UsageError
 from longline.runtime.servers import explained
@@ -28,6 +28,7 @@ for command in (
     app.command()(command)
 app.add_typer(listing.batches, name="batches")
 app.add_typer(listing.hosts, name="hosts")
+app.add_typer(trapping.traps, name="traps")
 app.add_typer(configuring.config, name="config")
 
 

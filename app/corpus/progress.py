@@ -36,7 +36,11 @@ _TALLIES = text("""
 """)
 _BATCHES = text(f"""
     SELECT b.id, b.cancelled, b.used >= b.max_pages AS spent,
-           (SELECT coalesce(sum(size), 0) FROM visits WHERE batch_id = b.id AND kind = 'page') AS in_flight,
+           (SELECT coalesce(sum(size), 0) FROM visits WHERE batch_id = b.id AND kind IN ('page', 'retry'))
+           AS in_flight,
+           (SELECT count(*) FROM lanes l JOIN frontier f USING (host_id, batch_id, kind)
+            WHERE l.batch_id = b.id AND l.kind = 'retry' AND l.ready_at IS NOT NULL
+              AND NOT EXISTS (SELECT FROM claims WHERE url_id = f.url_id)) AS retries,
            CASE WHEN NOT b.cancelled AND b.used < coalesce(b.max_pages, b.used + 1) AND b.max_pages_per_host IS NOT NULL
            THEN (SELECT count(*) FROM lanes l JOIN frontier f USING (host_id, batch_id, kind)
                  WHERE l.batch_id = b.id AND NOT ({HAS_ROOM})) ELSE 0 END AS over_host_limit
@@ -79,7 +83,8 @@ def _split_queued(counts: Counts, batch: Any) -> None:
     queued = counts.pop(("queued", None), 0)
     counts["in_flight", None] = min(queued, batch.in_flight)
     queued -= counts["in_flight", None]
-    held_back = queued if batch.cancelled or batch.spent else min(queued, batch.over_host_limit)
+    over_limit = max(queued - batch.retries, 0) if batch.spent else min(queued, batch.over_host_limit)
+    held_back = queued if batch.cancelled else over_limit
     counts["skipped", "cancelled" if batch.cancelled else "budget"] = held_back
     counts["queued", None] = queued - held_back
 

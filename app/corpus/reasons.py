@@ -35,7 +35,7 @@ MEANINGS = {
     "proxy": "the proxy refused",
     "bad_response": "the answer is not HTTP",
     "bad_redirect": "a redirect to no usable URL",
-    "too_many_redirects": "more than max_redirects, or a loop",
+    "too_many_redirects": "more than max_redirects, or a loop within a host",
     "robots_unavailable": "its robots.txt gives a server error",
     "dead_host": "its host failed for longer than host_patience",
     "parse": "no parser could read it",

@@ -15,7 +15,8 @@ STANDING = f"""
         CASE WHEN m.state <> 'queued' THEN m.reason WHEN c.visit IS NOT NULL THEN NULL
              WHEN held.reason IS NOT NULL THEN held.reason
              WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN h.trouble
-             WHEN f.last_error IS NOT NULL THEN 'retry' WHEN deferred.rule IS NOT NULL THEN 'domain_budget' END AS reason,
+             WHEN f.last_error IS NOT NULL THEN 'retry'
+             WHEN deferred.rule IS NOT NULL THEN 'domain_budget' END AS reason,
         CASE WHEN m.reached THEN (SELECT detail FROM pages WHERE url_id = m.url_id)
              WHEN m.state <> 'queued' THEN m.detail
              WHEN c.visit IS NOT NULL THEN NULL WHEN held.reason IS NOT NULL THEN held.rule
@@ -31,7 +32,7 @@ STANDING = f"""
             (b.cancelled, 'cancelled', 'the batch was cancelled'),
             (b.used >= b.max_pages, 'budget', 'max_pages is ' || b.max_pages),
             (l.used >= b.max_pages_per_host, 'budget', 'max_pages_per_host is ' || b.max_pages_per_host)
-        ) AS limits(applies, reason, rule) WHERE applies LIMIT 1
+        ) AS limits(applies, reason, rule) WHERE applies AND (f.kind = 'page' OR reason = 'cancelled') LIMIT 1
     ) held ON true
     LEFT JOIN domains d ON (d.batch_id, d.id) = (b.id, h.domain_id)
     LEFT JOIN LATERAL (

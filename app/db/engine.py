@@ -93,4 +93,8 @@ def stream(engine: Engine, query: TextClause, parameters: Mapping[str, Any]) -> 
         connection.execute(
             text("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL cursor_tuple_fraction = 1")
         )
-        yield from connection.execution_options(yield_per=1000).execute(query, parameters)
+        try:
+            yield from connection.execution_options(yield_per=1000).execute(query, parameters)
+        except GeneratorExit:
+            connection.invalidate()  # the reader may have left for good, and the private server with it
+            raise

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection, Engine, text
 
 from longline.db.engine import as_array
+from longline.frontier.requeue import bring_back
 from longline.frontier.visits import Visit
 from longline.outcomes import Fold, Outcome
 from longline.urls.keys import host_id_of, url_id
@@ -17,6 +18,7 @@ _TOP = 16
 _LIFT_AT = 4
 _DIFFERENT = -3
 SAMPLE_ONE_IN = 20
+SEE = "this host is a mirror: see "
 
 _EVIDENCE = text("SELECT origin, score, marked FROM mirrors WHERE host_id = :host FOR UPDATE")
 # The original that each of these documents is, or is folded into.
@@ -31,6 +33,7 @@ _SAVE = text("""
         :host, :origin, :score, :marked AND NOT EXISTS (SELECT FROM mirrors WHERE host_id = :original AND marked))
     ON CONFLICT (host_id) DO UPDATE SET origin = excluded.origin, score = excluded.score, marked = excluded.marked
 """)
+_MIRRORS_OF = text("SELECT host_id FROM mirrors WHERE marked AND origin = ANY(:origins) ORDER BY 1")
 _FORGET = text("DELETE FROM mirrors WHERE host_id = :host")
 
 
@@ -77,6 +80,13 @@ def weigh_evidence(connection: Connection, host: int, outcomes: Sequence[Outcome
 def is_marked(connection: Connection, host: int) -> bool:
     evidence = connection.execute(_EVIDENCE, {"host": host}).first()
     return bool(evidence and evidence.marked)
+
+
+def replace_lost_pages(connection: Connection, urls: Collection[str]) -> None:
+    """Has the mirrors of a site fetch their own copies of pages that it no longer has."""
+    if urls:
+        for host in connection.scalars(_MIRRORS_OF, {"origins": list(set(map(origin_of, urls)))}).all():
+            bring_back(connection, host, "mirror", [SEE + url for url in urls])
 
 
 def _suspect(connection: Connection, host: int, outcomes: Sequence[Outcome], folds: Collection[Fold]) -> str | None:

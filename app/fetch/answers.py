@@ -44,7 +44,7 @@ def judge_response(target: Target, response: Response, seconds: float, health: H
         broken = retry_or(replace(outcome, reason=reason, detail="the body broke off"), max_tries)
         if broken.state == "retry" or not response.body:
             return broken
-    if not response.body:
+    if not response.body and "refresh" not in response.headers:
         return replace(outcome, state="skipped", reason="empty", detail="the response has no body")
     return replace(outcome, state="fetched", reason=None, detail=None, capture=capture)
 

@@ -29,6 +29,10 @@ class Health:
         """Whether to try robots.txt before any page, so that a dead host costs its URLs none of their tries."""
         return self.failures >= BACK_OFF_AFTER and self.trouble not in _OVERLOADS
 
+    @property
+    def needs_page_probe(self) -> bool:
+        return self.failures >= BACK_OFF_AFTER and self.trouble == "overloaded" and self.detail != "HTTP 429"
+
     def answered(self, origin: str) -> None:
         self.failures, self.trouble, self.detail, self.pause = 0, None, None, 0.0
         self.answering_origin = origin

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from longline.db.engine import transact
-from longline.dedup.mirrors import twins_of
+from longline.dedup.mirrors import SEE, twins_of
 from longline.fetch.answers import describe_status, judge_error, judge_response, retry_or
 from longline.fetch.cookies import ChainCookies
 from longline.fetch.errors import FetchError
@@ -89,7 +89,7 @@ class _Fetcher:
         if trap := self._traps.get(target.id):
             return [Outcome(target, "skipped", "trap", one_line(trap))]
         if twin:
-            return [Outcome(target, "skipped", "mirror", f"this host is a mirror: see {twin}", twin=twin)]
+            return [Outcome(target, "skipped", "mirror", SEE + twin, twin=twin)]
         answer = self._robots_of(origin_of(target.url))
         if not isinstance(answer, RobotsRules):
             return self._without_robots(target, answer)
@@ -97,7 +97,18 @@ class _Fetcher:
             return [Outcome(target, "skipped", "robots", one_line(rule))]
         if self._out_of_time():
             raise Interrupted
+        if self._pacer.health.needs_page_probe:
+            self._probe(target, answer)
         return self._follow(target)
+
+    def _probe(self, target: Target, robots: RobotsRules) -> None:
+        """Asks again for the page that linked here: if that still works, the errors are the URLs' and not the host's."""
+        with self._tools.engine.connect() as connection:
+            url = visits.url_of(connection, target.parent)
+        if url and origin_of(url) == origin_of(target.url) and not robots.refusal(url):
+            self._request(Target(url_id(url), url, 0), ChainCookies())
+            if self._must_end:
+                raise Interrupted
 
     def _out_of_time(self) -> bool:
         wait = self._pacer.wait_needed()
@@ -213,7 +224,7 @@ class _Fetcher:
         if hop.id in self._pending and not self._pending[hop.id].known:
             held[hop.id] = replace(self._pending.pop(hop.id), url=hop.url)
             return True
-        claim = transact(self._tools.engine, lambda db: visits.claim_hop(db, self._visit.token, hop.id))
+        claim = transact(self._tools.engine, lambda db: visits.claim_hop(db, self._visit.token, hop.id, has_cookies))
         if claim == "claimed":
             held[hop.id] = hop
         # A known redirect is passed through again only for the sake of its cookies.

@@ -12,7 +12,7 @@ from longline.frontier.rules import Link, Rules, refusals
 from longline.frontier.scorer import Candidate, points_for
 from longline.settings.model import LONGEST_URL, Settings
 from longline.urls.domains import domain_id
-from longline.urls.keys import host_id_of
+from longline.urls.keys import host_id_of, is_padded
 from longline.urls.resolve import host_of
 
 Lane = tuple[int, str]  # a host's id and a kind of work, within one batch
@@ -20,14 +20,15 @@ Lane = tuple[int, str]  # a host's id and a kind of work, within one batch
 _WEAK = "coalesce({}.reason IN ('nofollow', 'off_topic'), false)"
 # The links that tell the batch nothing new. Leaving them out first spares judging them and locking their rows.
 _OLD_NEWS = text(f"""
-    SELECT l.id FROM json_to_recordset(:links) AS l(id uuid, depth int, weak text)
+    SELECT l.id, m.padded AND NOT l.padded AND l.weak IS NULL AS respelt
+    FROM json_to_recordset(:links) AS l(id uuid, depth int, weak text, padded bool)
     JOIN members m ON m.url_id = l.id AND m.batch_id = :batch
-    WHERE l.weak IS NOT NULL OR (m.depth <= l.depth AND NOT {_WEAK.format("m")})
+    WHERE l.weak IS NOT NULL OR (m.depth <= l.depth AND NOT {_WEAK.format("m")}) OR (m.padded AND NOT l.padded)
 """)
 # All writers insert in the order of the key, so they may wait for one another but never in a circle.
 _ADD_URLS = text("""
     INSERT INTO urls SELECT id, url FROM json_to_recordset(:links) AS l(id uuid, url text)
-    ORDER BY id ON CONFLICT DO NOTHING
+    ORDER BY id ON CONFLICT (id) DO UPDATE SET url = excluded.url WHERE length(excluded.url) < length(urls.url)
 """)
 _ADD_HOSTS = text("""
     INSERT INTO hosts (id, name, domain_id)
@@ -35,18 +36,26 @@ _ADD_HOSTS = text("""
     WHERE NOT EXISTS (SELECT FROM hosts WHERE hosts.id = h.id) ORDER BY id ON CONFLICT DO NOTHING
 """)
 # A better link lowers a member's depth, and lifts a refusal that rested on the worse link alone.
-_LIFTED = f"m.state = 'skipped' AND NOT m.reached AND (m.reason = 'depth' OR {_WEAK.format('m')} OR excluded.depth = 0)"
+_RESPELT = "(m.padded AND NOT excluded.padded)"
+_BETTER = f"(excluded.depth < m.depth OR {_WEAK.format('m')})"
+_LIFTED = f"""m.state = 'skipped' AND NOT m.reached
+              AND (m.reason = 'depth' OR {_WEAK.format("m")} OR excluded.depth = 0 OR {_RESPELT})"""
 _ADD_MEMBERS = text(f"""
-    INSERT INTO members AS m (url_id, batch_id, depth, parent, state, reason, detail, merit)
-    SELECT id, :batch, depth, parent, CASE WHEN reason IS NULL THEN 'queued' ELSE 'skipped' END, reason, detail, merit
-    FROM json_to_recordset(:links) AS l(id uuid, depth int, parent uuid, reason text, detail text, merit real[])
+    INSERT INTO members AS m (url_id, batch_id, depth, parent, state, reason, detail, merit, padded)
+    SELECT id, :batch, depth, parent, CASE WHEN reason IS NULL THEN 'queued' ELSE 'skipped' END, reason, detail,
+           merit, padded
+    FROM json_to_recordset(:links)
+        AS l(id uuid, depth int, parent uuid, reason text, detail text, merit real[], padded bool)
     ORDER BY id
     ON CONFLICT (url_id, batch_id) DO UPDATE SET
-        depth = excluded.depth, parent = excluded.parent, merit = excluded.merit,
+        padded = m.padded AND excluded.padded,
+        depth = CASE WHEN {_BETTER} OR {_LIFTED} THEN excluded.depth ELSE m.depth END,
+        parent = CASE WHEN {_BETTER} OR {_LIFTED} THEN excluded.parent ELSE m.parent END,
+        merit = CASE WHEN {_BETTER} THEN excluded.merit ELSE m.merit END,
         state = CASE WHEN {_LIFTED} THEN excluded.state ELSE m.state END,
         reason = CASE WHEN {_LIFTED} THEN excluded.reason ELSE m.reason END,
         detail = CASE WHEN {_LIFTED} THEN excluded.detail ELSE m.detail END
-    WHERE NOT {_WEAK.format("excluded")} AND (excluded.depth < m.depth OR {_WEAK.format("m")})
+    WHERE NOT {_WEAK.format("excluded")} AND ({_BETTER} OR {_RESPELT})
     RETURNING url_id, state, reached
 """)
 _QUEUE = text(f"""
@@ -75,7 +84,8 @@ def admit(
     `held` are the URLs of the caller's own visit. They pass unjudged, so that their rows are locked in one order
     with the rest.
     """
-    by_id = {link.id: link for link in _news(connection, rules, links)}
+    old = _old_news(connection, rules, links)
+    by_id = {link.id: link for link in links if old.get(link.id, True)}
     refused = refusals(connection, rules, settings, by_id.values())
     if settings.scorer:
         by_id |= {key: _scored(link, rules, settings.scorer) for key, link in by_id.items() if key not in refused}
@@ -89,7 +99,7 @@ def admit(
     urls = [{"id": link.id, "url": link.url[: LONGEST_URL + 1]} for link in by_id.values()]
     connection.execute(_ADD_URLS, {"links": as_json(urls)})
     rows = [
-        {"id": link.id, "depth": link.depth, "parent": link.parent, "merit": link.merit}
+        {"id": link.id, "depth": link.depth, "parent": link.parent, "merit": link.merit, "padded": is_padded(link.url)}
         | ({"reason": refusal.reason, "detail": refusal.rule} if (refusal := refused.get(link.id)) else {})
         for link in by_id.values()
     ]
@@ -97,6 +107,8 @@ def admit(
     for member in connection.execute(_ADD_MEMBERS, {"batch": rules.id, "links": as_json(rows)}):
         if member.state == "queued":
             kinds[member.url_id] = "page"
+        elif member.reached and member.state == "failed" and old.get(member.url_id):
+            kinds[member.url_id] = "recrawl"  # the plainer spelling may fare better
         elif member.reached and rules.max_depth is not None:
             kinds[member.url_id] = "walk"  # its links are now nearer too
     work = [(link, kinds[link.id]) for link in by_id.values() if link.id in kinds]
@@ -128,9 +140,9 @@ def add_hosts(connection: Connection, urls_by_host: Iterable[tuple[int, str]]) -
     connection.execute(_ADD_HOSTS, {"hosts": as_json(hosts)})
 
 
-def _news(connection: Connection, rules: Rules, links: Collection[Link]) -> list[Link]:
+def _old_news(connection: Connection, rules: Rules, links: Collection[Link]) -> dict[str, bool]:
+    """For each link that is no shorter a way to its URL, whether it is at least a plainer spelling."""
     if not links:
-        return []
-    rows = [{"id": link.id, "depth": link.depth, "weak": link.weak} for link in links]
-    old = set(connection.scalars(_OLD_NEWS, {"batch": rules.id, "links": as_json(rows)}))
-    return [link for link in links if link.id not in old]
+        return {}
+    rows = [{"id": link.id, "depth": link.depth, "weak": link.weak, "padded": is_padded(link.url)} for link in links]
+    return dict(connection.execute(_OLD_NEWS, {"batch": rules.id, "links": as_json(rows)}).all())

@@ -78,7 +78,7 @@ def ready_lanes(
     connection: Connection, settings: Settings, batches: Sequence[int] | None, limit: int, round_number: int
 ) -> list[Row[Any]]:
     """Locks them. First fetches and recrawls take turns at going first."""
-    kinds = ["walk", *(("page", "recrawl") if round_number % 2 == 0 else ("recrawl", "page"))]
+    kinds = ["walk", *(("page", "recrawl") if round_number % 2 == 0 else ("recrawl", "page")), "retry"]
     choice = batch_filter(batches) | {"limit": limit, "kinds": kinds, "budgets": settings.trust_budgets}
     choice |= {"delay": settings.delay, "max_wait": settings.max_wait}
     queries = (_STARVED, _BEST) if is_fair_round(round_number) else (_BEST,)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from longline.frontier.rules import Link
 from longline.frontier.seen import WEAK
 from longline.frontier.topic import ON_TOPIC, read_topic
@@ -52,6 +54,8 @@ def follow(outcomes: Sequence[Outcome], seen: dict[str, int], settings: Settings
                     anchor = outcome.anchors.get(link_id)
                     best[link_id] = Link(link_id, url, target.depth + 1, target.id, 0, weak, merit, anchor)
                     worths[link_id] = worth
+                elif link_id in best and not weak and len(url) < len(best[link_id].url):
+                    best[link_id] = replace(best[link_id], url=url)
     followed.links = list(best.values())
     return followed
 

@@ -16,7 +16,7 @@ _CHUNK = 5000
 # Refusals that a change of the batch's own rules may lift.
 RULE_REASONS = ("scope", "depth", "include", "exclude")
 # Refusals that rest on settings or on the site, which may have changed since.
-PASSING_REASONS = ("robots", "address", "blocked", "too_long")
+PASSING_REASONS = ("robots", "address", "blocked", "too_long", "mirror")
 
 _MEMBERS = """
     SELECT m.url_id, (SELECT url FROM urls WHERE id = m.url_id), m.depth, m.parent, m.state, m.reason FROM members m

@@ -53,13 +53,15 @@ class BatchOptions:
         for pattern in self.include + self.exclude:
             if not isinstance(pattern, str):
                 raise UsageError(f"a regular expression must be given as text, not as {type(pattern).__name__}")
+            if re.search("[\0\ud800-\udfff]", pattern):
+                raise UsageError(f"bad regular expression {pattern!r}: it is not text; URLs are matched in ASCII")
             try:
                 re.compile(pattern)
             except re.error as error:
                 raise UsageError(f"bad regular expression {pattern!r}: {error}") from None
         for name, least in (("max_pages", 1), ("max_pages_per_host", 1), ("max_depth", 0), ("priority", -_LARGEST)):
             value = getattr(self, name)
-            if value is not None and (not isinstance(value, int) or not least <= value <= _LARGEST):
+            if value is not None and (type(value) is not int or not least <= value <= _LARGEST):
                 raise UsageError(f"{name} must be a whole number from {least:,} to {_LARGEST:,}, not {value!r}")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from longline.frontier.rules import Link, Rules
+from longline.urls.keys import is_padded
 
 WEAK = 1 << 30  # as a depth: worse than any followed link
 _MAX_LINKS = 300_000  # about 40 MB
@@ -25,5 +26,7 @@ class SeenLinks:
             self._depths.clear()
             self._count = 0
         for link in links:
+            if is_padded(link.url):  # a plainer spelling must still get through
+                continue
             self.depths(rules)[link.id] = WEAK if link.weak else link.depth
             self._count += 1

@@ -48,9 +48,10 @@ _REFUSE = text("""
     FROM json_to_recordset(:rows) AS o(id uuid, state text, reason text, detail text)
     WHERE m.url_id = o.id AND m.batch_id = :batch AND NOT m.reached
 """)
+# A page counts against the limits at its first try, so its later tries wait in a lane that has none.
 _DEFER = text(f"""
     UPDATE frontier f SET tries = tries + 1, rank = rank + {RETRY_POINTS}, last_error = o.error,
-        due_at = now() + make_interval(secs => o.seconds)
+        due_at = now() + make_interval(secs => o.seconds), kind = CASE kind WHEN 'page' THEN 'retry' ELSE kind END
     FROM json_to_recordset(:rows) AS o(id uuid, error text, seconds float8)
     WHERE f.url_id = o.id AND f.batch_id = :batch
 """)
@@ -81,7 +82,8 @@ def settle(
     admitted = admit(connection, visit.rules, settings, links, held.values())
     _dequeue(connection, batch, outcomes)
 
-    pages = 0
+    retries = [outcome for outcome in outcomes if outcome.state == "retry" and visit.kind == "page"]
+    pages = len(retries)
     nearer = []
     reached = [o for o in outcomes if o.requested or o.state == "known"]
     rows = as_json([{"id": o.target.id, "merit": o.target.merit, "topic_score": o.topic_score} for o in reached])
@@ -92,6 +94,8 @@ def settle(
             nearer.append((replace(held[member.url_id], depth=member.depth), "walk"))
     # A shorter way to these was found while they were being fetched.
     lanes = admitted.lanes | queue(connection, batch, nearer)
+    if retries:
+        lanes.add((visit.host_id, "retry"))
     if visit.rules.scope == "any" and outcomes:
         count_visit(connection, batch, outcomes, pages if visit.kind == "page" else 0)
     if changed_pages:

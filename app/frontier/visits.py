@@ -119,16 +119,24 @@ def renew(connection: Connection, token: str, lease: float) -> bool:
     return connection.execute(_RENEW, {"token": token, "lease": lease}).rowcount == 1
 
 
-def claim_hop(connection: Connection, token: str, url_id: str) -> Literal["claimed", "redirects", "taken"]:
-    """Adds the target of a redirect to a visit, unless it was fetched before or another visit holds it."""
+def claim_hop(connection: Connection, token: str, url_id: str, again: bool) -> Literal["claimed", "redirects", "taken"]:
+    """Adds the target of a redirect to a visit, unless it was fetched before or another visit holds it.
+
+    `again` takes one that redirected before, as it may answer differently now that there are cookies.
+    """
     key = {"token": token, "url": url_id}
     claimed = connection.execute(_CLAIM_URL, key).rowcount == 1
     state = connection.scalar(_PAGE_STATE, key)
-    if claimed and state is None:
+    if claimed and (state is None or (again and state == "redirected")):
         return "claimed"
     if claimed:
         connection.execute(_UNCLAIM_URL, key)
     return "redirects" if state == "redirected" else "taken"
+
+
+def url_of(connection: Connection, url_id: str | None) -> str | None:
+    url: str | None = connection.scalar(text("SELECT url FROM urls WHERE id = :id"), {"id": url_id})
+    return url
 
 
 def set_crawl_delay(connection: Connection, host: int, seconds: float) -> None:

@@ -82,7 +82,7 @@ class PageLinks:
                     if (rel := element.attr("rel")) or crowded or self.nofollow or key == own_id:
                         if not self._add(target, not rel or "nofollow" not in _relations(rel)):
                             continue
-                    elif key not in links:
+                    elif key not in links or len(target[1]) < len(links[key]):
                         links[key] = target[1]
                     if self._with_anchors:
                         self._add_anchor_text(key, element)
@@ -108,6 +108,8 @@ class PageLinks:
     def _add(self, target: Target, follow: bool = True) -> bool:
         key, url = target
         if key in self.links:
+            if follow and len(url) < len(self.links[key]):
+                self.links[key] = url
             return True
         if key == self._own_id:
             return False

@@ -8,6 +8,7 @@ from numbers import Real
 
 from longline.errors import UsageError
 from longline.seeds.seed_line import SeedLine, bad_line, seed_line
+from longline.urls.resolve import BadUrl, host_of, resolve_seed
 
 
 def given_seeds(urls: Iterable[object] | str) -> Iterator[SeedLine]:
@@ -24,3 +25,11 @@ def given_seeds(urls: Iterable[object] | str) -> Iterator[SeedLine]:
             yield bad_line(number, repr(url), f"a URL must be text, not {type(url).__name__}")
         elif written := url.strip():
             yield replace(seed_line(number, written, written), weight=None if weight is None else float(weight))
+
+
+def given_host(typed: str) -> str:
+    """The host of a name or a URL."""
+    try:
+        return host_of(resolve_seed(typed if "://" in typed else f"http://{typed}"))
+    except BadUrl as error:
+        raise UsageError(f"bad host {bad_line(0, typed, '').text!r}: {error}") from None

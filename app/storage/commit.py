@@ -62,7 +62,9 @@ class Store:
         queued = settling.settle(connection, visit, settings, outcomes, followed.links, written.changed)
         if lifted:
             bring_back(connection, visit.host_id, "mirror")
-        if settings.detect_traps and visit.kind == "page":
+        lost = (o.target for o in outcomes if o.requested and o.state != "fetched" and o.target.id in written.changed)
+        mirrors.replace_lost_pages(connection, [target.url for target in lost if target.id not in written.kept])
+        if settings.detect_traps and visit.kind in ("page", "retry"):
             for shape in learn(connection, visit.host_id, outcomes, written.folds, queued):
                 bring_back(connection, visit.host_id, "trap", [f"{shape} "])
         return visit.rules, followed, queued

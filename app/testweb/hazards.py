@@ -145,8 +145,8 @@ class TopicalWeb:
 def topical_web(web: TestWeb, hosts: int = 10, pages: int = 10_000) -> TopicalWeb:
     """A tenth of the pages are on the topic, and none of the seeds. URLs tell nothing.
 
-    A page on the topic has 3 of its 10 links to others that are; elsewhere it is 1 link in 13. Half of the links to such
-    pages name the topic, and so does 1 in 50 of the rest.
+    A page on the topic has 3 of its 10 links to others that are; elsewhere it is 1 link in 13. Half of the links to
+    such pages name the topic, and so does 1 in 50 of the rest.
     """
     sites = [web.site() for _ in range(hosts)]
     made = TopicalWeb([site.url(f"/n/{index * 10 + 1}") for index, site in enumerate(sites)], sites)

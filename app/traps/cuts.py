@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Engine, text
 from longline.db.engine import stream
 from longline.errors import LonglineError
 from longline.frontier.requeue import bring_back
+from longline.traps.shapes import ANYWHERE
 from longline.traps.yields import pack_yields, read_yields
 from longline.urls.keys import host_id
 
@@ -28,10 +29,10 @@ _SAVE = text("UPDATE host_yields SET shapes = :shapes WHERE host_id = :host")
 
 
 def list_traps(engine: Engine) -> Iterator[Trap]:
-    for host, shapes in stream(engine, _ALL, {}):
-        for shape, own in sorted(read_yields(shapes).items()):
+    for row in stream(engine, _ALL, {}):
+        for shape, own in sorted(read_yields(row.shapes).items()):
             if own.cut or own.lifted:
-                yield Trap(host=host, shape=shape, barren_pages=own.barren, lifted=own.lifted)
+                yield Trap(host=row.name, shape=shape, barren_pages=own.barren, lifted=own.lifted)
 
 
 def lift(connection: Connection, host: str, shape: str | None) -> int:
@@ -41,7 +42,9 @@ def lift(connection: Connection, host: str, shape: str | None) -> int:
     chosen = [name for name, own in yields.items() if (own.cut or own.lifted) and shape in (None, name)]
     for name in list(chosen):  # a parameter is cut for its path and for the whole host, and either would hold
         parameter = name.rpartition("?")[2] if "?" in name else "{token}" if "{token}" in name else None
-        chosen += [other for other in yields if parameter and other.endswith(("?" + parameter, "…/" + parameter))]
+        chosen += [
+            other for other in yields if parameter and other.endswith(("?" + parameter, ANYWHERE + "/" + parameter))
+        ]
     for name in chosen:
         yields[name].cut, yields[name].lifted = False, True
     connection.execute(_SAVE, key | {"shapes": pack_yields(yields)})

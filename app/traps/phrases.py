@@ -1,4 +1,4 @@
-"""What a page says, as hashes of its lines, less what any URL of a trap would change: dates, tokens and page numbers."""
+"""What a page says, as hashes of its lines, less what a trap changes: dates, tokens and page numbers."""
 
 import re
 from urllib.parse import unquote
@@ -40,7 +40,8 @@ def phrases_of(url: str, title: str | None, text: str, body: bytes) -> dict[int,
     # Calendars and facets make endless lines from a few words.
     by_word = dated or len(form.parameters) > 1 or form.path.count("/") > 4
 
-    phrases: dict[int, int] = {}
+    # On a dated page, the name of a month or a day must not pass for news: this dilutes it.
+    phrases = {0: _PARAGRAPH} if dated else {}
     for place, line in enumerate(lines):
         if len(line) >= _PARAGRAPH:
             phrases[crc32(line.encode())] = ENOUGH
@@ -50,7 +51,9 @@ def phrases_of(url: str, title: str | None, text: str, body: bytes) -> dict[int,
         words = [w for w in words if not (w.isdigit() and (w in echoes or (dated and _DATE_NUMBER.fullmatch(w))))]
         for phrase in words if by_word else [" ".join(words)]:
             if phrase:
-                phrases.setdefault(crc32(phrase.encode()), ENOUGH if place == 0 else min(len(phrase), ENOUGH))
+                phrases.setdefault(
+                    crc32(phrase.encode()), ENOUGH if place == 0 and not dated else min(len(phrase), ENOUGH)
+                )
     return phrases
 
 

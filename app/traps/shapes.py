@@ -10,7 +10,7 @@ from longline.urls.keys import canonical, url_id
 from longline.urls.resolve import origin_of, target_of
 
 PAGING = re.compile(r"page|paged|pg|pagenum|page_?n(?:o|um|umber)|offset|start|from|skip", re.IGNORECASE)
-ANYWHERE = "…"  # in place of a path: the parameter on any page of the host
+ANYWHERE = "**"  # in place of a path: the parameter on any page of the host
 _MOST_PARAMETERS = 16
 _TOKEN = "{token}"
 # Letters and digits that mix more than a word with a number does, a long number, or a UUID.

@@ -48,6 +48,11 @@ def canonical(url: str) -> str:
     return origin + path
 
 
+def is_padded(url: str) -> bool:
+    """Whether its key leaves something out. Rules and servers may treat a plainer spelling differently."""
+    return ("?" in url or ";" in url or "(" in url) and len(canonical(url)) < len(url)
+
+
 def normalise_escapes(target: str) -> str:
     """Give each character of a path and query one spelling, without changing what it means to a server."""
     return _ESCAPE.sub(_respell, target)

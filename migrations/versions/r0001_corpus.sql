@@ -81,7 +81,7 @@ CREATE TABLE hosts (
 ) WITH (fillfactor = 70);
 CREATE INDEX hosts_failing ON hosts (failing_since) WHERE failing_since IS NOT NULL;
 
--- Every URL that was ever seen, as it was first written.
+-- Every URL that was ever seen, in the shortest spelling that a page or a seed gave it.
 CREATE TABLE urls (
     id uuid PRIMARY KEY,
     url text NOT NULL
@@ -94,6 +94,7 @@ CREATE TABLE members (
     batch_id integer,
     depth integer NOT NULL,
     reached boolean NOT NULL DEFAULT false,
+    padded boolean NOT NULL DEFAULT false,  -- so far found only with tracking parameters or a session id
     state text NOT NULL,
     reason text,
     detail text,
@@ -129,7 +130,8 @@ CREATE TRIGGER tally_updates AFTER UPDATE ON members REFERENCING NEW TABLE AS ad
 CREATE TRIGGER tally_deletes AFTER DELETE ON members REFERENCING OLD TABLE AS removed
     FOR EACH STATEMENT EXECUTE FUNCTION tally_members();
 
--- Work that is left. Kinds: 'page' (reach it for the first time), 'walk' (follow its stored links again), 'recrawl'.
+-- Work that is left. Kinds: 'page' (reach it for the first time), 'retry' (the same, after a failed try),
+-- 'walk' (follow its stored links again), 'recrawl'.
 CREATE TABLE frontier (
     url_id uuid,
     host_id bigint NOT NULL,

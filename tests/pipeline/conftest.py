@@ -1,6 +1,8 @@
+import contextlib
 import itertools
 import os
 import ssl
+import time
 import uuid
 
 import pytest
@@ -10,6 +12,7 @@ from servers.rig import sql
 
 from longline import Crawler
 from longline.servers.private import PrivateServers
+from longline.settings.stored import CACHE_SECONDS, set_value, unset_value
 from longline.testweb import TestWeb
 
 _numbers = itertools.count()
@@ -109,6 +112,28 @@ def own_crawler(tmp_path, dns):
     yield make
     for crawler in made:
         crawler.close()
+
+
+@pytest.fixture(scope="session")
+def configure():
+    """Changes a running corpus's settings for a while, as `config set` would."""
+
+    @contextlib.contextmanager
+    def change(crawler, **settings):
+        servers = crawler._open(create=True)
+        with servers.engine.begin() as connection:
+            for key, value in settings.items():
+                set_value(connection, key, value)
+        time.sleep(CACHE_SECONDS + 0.1)
+        try:
+            yield
+        finally:
+            with servers.engine.begin() as connection:
+                for key in settings:
+                    unset_value(connection, key)
+            time.sleep(CACHE_SECONDS + 0.1)
+
+    return change
 
 
 @pytest.fixture(scope="session")

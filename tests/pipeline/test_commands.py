@@ -7,7 +7,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from pipeline.rig import fetched, longline, markup, page, rows, tree
+from pipeline.rig import fetched, longline, markup, page, rows, running, tree
 
 from longline.corpus.reasons import MEANINGS
 from longline.servers.private import PrivateServers
@@ -148,3 +148,11 @@ def test_a_server_that_is_away_gets_one_line_without_the_password(by_url):
 def test_the_manual_has_every_reason_and_setting():
     assert [name for name in MEANINGS if f"`{name}`" not in (DOCS / "reasons.md").read_text()] == []
     assert [name for name in Settings.__struct_fields__ if f"`{name}`" not in (DOCS / "settings.md").read_text()] == []
+
+
+def test_an_export_that_cannot_be_finished_ends_without_a_traceback(site, tmp_path):
+    site.route("/", page(words=20_000))
+    assert longline("crawl", site.url(), "--delay", 0, cwd=tmp_path).returncode == 0
+    with running("export", "--data", tmp_path / "longline-data") as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 0)

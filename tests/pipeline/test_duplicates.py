@@ -151,3 +151,17 @@ def test_a_mirror_that_diverges_is_fetched_after_all(crawl, crawler, new_site):
     batch = crawl(mirror.url())
     assert (batch.progress().stored, batch.progress().skipped) == (441, 0)
     assert crawler.why(mirror.url()).mirror_of is None
+
+
+def test_a_mirror_supplies_a_page_that_its_original_has_lost(crawl, crawler, new_site):
+    original, mirror = new_site(), new_site()
+    targets = tree(original, 120)
+    mirror_of(original, mirror, targets, [])
+    first, second = crawl(original.url()), crawl(mirror.url())
+    spared = next(target for target in reversed(targets) if target not in mirror.targets())
+    mirror.route(spared, page())
+    original.route(spared, Reply(status=410))
+    crawler.recrawl(original.url(spared))
+    assert first.wait(60)
+    assert second.wait(60)
+    assert verdict(crawler, mirror.url(spared)) == ("stored", None)

@@ -171,3 +171,28 @@ def test_a_page_that_fails_again_for_a_new_batch_still_leads_to_its_links(crawl,
     crawl(site.url())
     site.route("/", Reply(status=403))
     assert paths(crawl(site.url(), name=f"again {site.host}", max_age=0), site) == ["/", "/child"]
+
+
+def test_pages_that_are_tried_again_count_once_against_the_limit(crawl, site):
+    site.route("/robots.txt", Reply(status=404))
+    site.route("/", page(*(f"/{number}" for number in range(40))))
+    site.fallback(Reply(status=500))
+    progress = crawl(site.url(), max_pages=5).progress()
+    assert (len(set(fetched(site))), progress.failed, progress.reasons["skipped"]) == (5, 4, {"budget": 36})
+
+
+def test_a_stretch_of_bad_gateways_does_not_park_a_healthy_host(crawler, site):
+    site.route("/robots.txt", Reply(status=404))
+    site.route("/", page(*(f"/app/{number}" for number in range(9)), "/fine"))
+    site.route("/fine", page())
+    site.fallback(Reply(status=502))
+    batch = crawler.enqueue(site.url())
+    while crawler.why(site.url("/fine")).state != "stored":
+        assert not batch.wait(0.2)
+    batch.cancel()
+
+
+def test_an_empty_page_may_still_send_the_reader_on(crawl, site):
+    site.route("/", Reply(headers=[("Content-Type", "text/html"), ("Refresh", "0; url=/there")]))
+    site.route("/there", page())
+    assert paths(crawl(site.url()), site) == ["/there"]

@@ -133,3 +133,15 @@ def test_text_comes_out_whole(crawl, crawler, site, case):
     assert text in document.html
     assert "\ufeff" not in document.html
     assert document.body.startswith(body)
+
+
+@pytest.mark.parametrize("obstacle", ["robots", "exclude", "404"])
+def test_a_spelling_with_tracking_does_not_decide_for_the_plain_one(crawl, site, obstacle):
+    site.route("/robots.txt", Reply.text("User-agent: *\nDisallow: /*?utm_" if obstacle == "robots" else ""))
+    site.route("/", page("/a?utm_source=x", "/b?utm_source=x", "/b", "/one"))
+    site.route("/one", page("/two"))
+    site.route("/two", page("/a"))
+    site.route("/a", page())
+    site.route("/b", page())
+    batch = crawl(site.url(), exclude="utm_" if obstacle == "exclude" else None)
+    assert paths(batch, site) == ["/", "/a", "/b", "/one", "/two"]

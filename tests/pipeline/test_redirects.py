@@ -147,3 +147,11 @@ def test_credentials_stay_with_their_host_and_out_of_all_that_is_stored(
     kept = [gzip.decompress(file.read_bytes()) for file in tmp_path.glob("data/warc/*")]
     assert kept
     assert not any(b"sesame" in held for held in kept + [log.read_bytes() for log in tmp_path.glob("data/logs/*")])
+
+
+def test_a_bounce_through_another_host_that_ends_with_a_cookie_gets_the_page(crawl, new_site):
+    site, login = new_site(), new_site()
+    site.route("/p", lambda request: page() if request.headers.get("cookie") else Reply.redirect(login.url("/sso")))
+    login.route("/sso", Reply.redirect(site.url("/back")))
+    site.route("/back", Reply(status=302, headers=[("Set-Cookie", "ok=1; Path=/"), ("Location", "/p")]))
+    assert paths(crawl(site.url("/p"), login.url()), site) == ["/p"]
