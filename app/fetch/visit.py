@@ -102,7 +102,7 @@ class _Fetcher:
         return self._follow(target)
 
     def _probe(self, target: Target, robots: RobotsRules) -> None:
-        """Asks again for the page that linked here: if that still works, the errors are the URLs' and not the host's."""
+        """Asks again for the page that linked here: if that works, the errors are the URLs' and not the host's."""
         with self._tools.engine.connect() as connection:
             url = visits.url_of(connection, target.parent)
         if url and origin_of(url) == origin_of(target.url) and not robots.refusal(url):

@@ -10,7 +10,7 @@ from longline.db.engine import as_array
 from longline.frontier.rules import Link
 from longline.outcomes import Fold, Outcome
 from longline.traps.gate import fetched_before, unique_id
-from longline.traps.phrases import ENOUGH
+from longline.traps.phrases import ENOUGH, TITLE
 from longline.traps.shapes import Form, Shape, form_of
 from longline.traps.yields import Yields, note_barren, note_fruitful, pack_yields, read_yields
 
@@ -76,7 +76,7 @@ def _remember(memory: dict[int, None], phrases: dict[int, int]) -> bool:
     for phrase in phrases:
         memory.pop(phrase, None)
         memory[phrase] = None
-    return new > 0 and new >= min(ENOUGH, _NEW_SHARE * sum(phrases.values()))
+    return new > 0 and new >= min(ENOUGH, _NEW_SHARE * sum(weight for weight in phrases.values() if weight != TITLE))
 
 
 def _leads_on(link: Link, page: Form, shape: Shape, yields: Yields) -> bool:

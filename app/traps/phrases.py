@@ -8,6 +8,7 @@ from longline.traps.shapes import PAGING, Form, form_of
 from longline.urls.resolve import target_of
 
 ENOUGH = 60  # characters: a page with this much that is new has new content, whatever its length
+TITLE = ENOUGH + 1  # the weight of a title, which has no part in a page's length
 _PARAGRAPH = 200
 _MOST_LINES = 1000
 _YEAR_AND_MONTH = (
@@ -52,7 +53,7 @@ def phrases_of(url: str, title: str | None, text: str, body: bytes) -> dict[int,
         for phrase in words if by_word else [" ".join(words)]:
             if phrase:
                 phrases.setdefault(
-                    crc32(phrase.encode()), ENOUGH if place == 0 and not dated else min(len(phrase), ENOUGH)
+                    crc32(phrase.encode()), TITLE if place == 0 and not dated else min(len(phrase), ENOUGH)
                 )
     return phrases
 

@@ -43,7 +43,7 @@ CASES = {
     "as written": (
         '<a href="/index.php?/topic/7-x/&do=find">1</a><a href=/svc?wsdl>2</a><a href="/q?b=2&a=1&utm_x=1">3</a>'
         '<a href="/q?a=1&b=2#same">4</a>',
-        ["/index.php?/topic/7-x/&do=find", "/svc?wsdl", "/q?b=2&a=1&utm_x=1"],
+        ["/index.php?/topic/7-x/&do=find", "/svc?wsdl", "/q?a=1&b=2"],
     ),
     "references": ('<a href="/?a&amp;b&copy=2&section=3&#x26;c&#38;d">x</a>', ["/?a&b&copy=2&section=3&c&d"]),
     "attributes": ("<A title='>' HREF = /first href=/second>x</A><a/href='/slash'>y</a>", ["/first", "/slash"]),

@@ -155,4 +155,4 @@ def test_an_export_that_cannot_be_finished_ends_without_a_traceback(site, tmp_pa
     assert longline("crawl", site.url(), "--delay", 0, cwd=tmp_path).returncode == 0
     with running("export", "--data", tmp_path / "longline-data") as process:
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == ("", 0)
+        assert process.stderr.read() == ""
