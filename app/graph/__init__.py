@@ -1,0 +1,1 @@
+"""The link graph: its edges, and PageRank."""

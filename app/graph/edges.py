@@ -1,0 +1,70 @@
+"""The links of the stored pages, as URLs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlalchemy import Connection, Engine, text
+
+from longline.db.engine import as_array
+from longline.frontier.link_lists import unpack_links
+
+_READ_PAGES = 100
+_HELD_LINKS = 20_000
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    nofollow: bool
+
+
+_BEGIN = text("""
+    SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
+    SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL cursor_tuple_fraction = 1
+""")
+_PAGES = "SELECT url_id, links, nofollow FROM pages p WHERE state IN ('stored', 'duplicate')"
+# In the order of the key a host's pages come together, and they share most of their targets.
+_OF_CORPUS = text(f"{_PAGES} ORDER BY url_id")
+_OF_BATCH = text(f"""
+    {_PAGES} AND EXISTS (SELECT FROM members m WHERE m.url_id = p.url_id AND m.batch_id = :batch AND m.reached)
+    ORDER BY url_id
+""")
+# A URL that was fetched is spelt as its document is, so that the two exports can be joined.
+_URLS = text("""
+    SELECT id, coalesce(
+        (SELECT v.url FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
+         WHERE p.url_id = wanted.id),
+        (SELECT url FROM urls WHERE urls.id = wanted.id))
+    FROM unnest(CAST(:ids AS uuid[])) AS wanted(id)
+""")
+
+
+def edges(engine: Engine, batch_id: int | None) -> Iterator[Edge]:
+    """Every link of the stored and duplicate pages, or of those that a batch has reached, from one snapshot.
+
+    A target is the URL that the page names, whether it was fetched or not, and wherever it redirects.
+    """
+    with engine.connect() as connection:
+        connection.execute(_BEGIN)
+        query = _OF_CORPUS if batch_id is None else _OF_BATCH
+        pages = connection.execute(query, {"batch": batch_id}, execution_options={"yield_per": _READ_PAGES})
+        held: list[tuple[str, list[str], bool]] = []
+        count = 0
+        for page, followed, nofollow in pages:
+            for packed, is_nofollow in ((followed, False), (nofollow, True)):
+                if targets := unpack_links(page, packed):
+                    held.append((page, targets, is_nofollow))
+                    count += len(targets)
+            if count >= _HELD_LINKS:
+                yield from _as_urls(connection, held)
+                held, count = [], 0
+        yield from _as_urls(connection, held)
+
+
+def _as_urls(connection: Connection, held: list[tuple[str, list[str], bool]]) -> Iterator[Edge]:
+    ids = {page for page, _, _ in held}.union(*(targets for _, targets, _ in held))
+    urls: dict[str, str | None] = dict(connection.execute(_URLS, {"ids": as_array(sorted(ids))}).all())
+    for page, targets, nofollow in held:
+        if source := urls[page]:
+            # An id has no URL if the Bloom filter wrongly kept it out.
+            yield from (Edge(source, url, nofollow) for target in targets if (url := urls[target]))

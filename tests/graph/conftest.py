@@ -1,0 +1,24 @@
+import pytest
+from sqlalchemy import text
+
+from longline.db import schema
+from longline.db.engine import open_engine
+from longline.servers.private import PrivateServers
+
+
+@pytest.fixture(scope="session")
+def database_url(tmp_path_factory):
+    with PrivateServers(tmp_path_factory.mktemp("graph")) as servers:
+        yield servers.database_url
+
+
+@pytest.fixture
+def engine(database_url):
+    """An empty corpus."""
+    engine = open_engine(database_url)
+    schema.migrate(engine)
+    with engine.begin() as connection:
+        connection.execute(text("TRUNCATE pages, urls, members, versions, ranks, tallies"))
+        connection.execute(text("UPDATE corpus SET ranked_at = NULL, ranked_pages = 0"))
+    yield engine
+    engine.dispose()
