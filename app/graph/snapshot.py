@@ -11,6 +11,8 @@ from longline.graph.nodes import Nodes, as_ids, as_url_ids
 _READ_PAGES = 500
 _YIELD_SCORES = 10_000
 
+_Page = Row[str, Any]
+
 _BEGIN = text("""
     SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
     SET LOCAL idle_in_transaction_session_timeout = '1h'; SET LOCAL cursor_tuple_fraction = 1
@@ -29,7 +31,7 @@ def score_documents(engine: Engine) -> Iterator[tuple[list[str], list[float]]]:
         connection.execute(_BEGIN)
         nodes = _read_nodes(connection)
 
-        def link_lists() -> Iterator[Sequence[Row[Any]]]:
+        def link_lists() -> Iterator[Sequence[_Page]]:
             yield from _chunks(connection, _LINKS)
             connection.rollback()  # a snapshot that was held through the arithmetic would keep vacuum back
 
@@ -47,5 +49,5 @@ def _read_nodes(connection: Connection) -> Nodes:
     return Nodes(as_ids(documents), as_ids(aliases), as_ids(leads_to))
 
 
-def _chunks(connection: Connection, query: TextClause) -> Iterator[Sequence[Row[Any]]]:
+def _chunks(connection: Connection, query: TextClause) -> Iterator[Sequence[_Page]]:
     return connection.execute(query, execution_options={"yield_per": _READ_PAGES}).partitions(_READ_PAGES)
