@@ -7,21 +7,29 @@ from longline.errors import LonglineError, UsageError
 
 if TYPE_CHECKING:
     from longline.api import Batch, Crawler
+    from longline.corpus.changes import Change, Changes
     from longline.corpus.documents import Document
     from longline.corpus.explain import Explanation
+    from longline.corpus.history import Version
     from longline.corpus.progress import Progress
     from longline.corpus.seeds import Seed
+    from longline.storage.purge import PurgeReport
 
 __all__ = ["Batch", "Crawler", "Document", "Explanation", "LonglineError", "Progress", "Seed", "UsageError"]
+__all__ += ["Change", "Changes", "PurgeReport", "Version"]
 
 # Loaded on first use: a gevent worker must patch the standard library before anything else is imported.
 _HOMES = {
     "Batch": "api",
+    "Change": "corpus.changes",
+    "Changes": "corpus.changes",
     "Crawler": "api",
     "Document": "corpus.documents",
     "Explanation": "corpus.explain",
     "Progress": "corpus.progress",
+    "PurgeReport": "storage.purge",
     "Seed": "corpus.seeds",
+    "Version": "corpus.history",
 }
 
 

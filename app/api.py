@@ -8,13 +8,15 @@ import time
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any, Self
 
 from sqlalchemy import Connection
 
+from longline.corpus.changes import Changes
 from longline.corpus.documents import Document, documents, find_document
 from longline.corpus.explain import Explanation, explain, known_url
+from longline.corpus.history import Version, history_of, moment_of, version_at
 from longline.corpus.progress import Progress, batch_progress, corpus_progress
 from longline.corpus.seeds import Seed, seeds_of
 from longline.db.engine import transact
@@ -25,6 +27,7 @@ from longline.runtime.servers import Servers, explained
 from longline.seeds.given import given_seeds
 from longline.settings.durations import seconds_of
 from longline.settings.sources import local_layers
+from longline.storage.purge import PurgeReport, purge
 from longline.urls.keys import url_id
 
 log = logging.getLogger("longline")
@@ -93,10 +96,33 @@ class Crawler:
         """Every distinct live document of the corpus, streamed."""
         return self._documents(None, duplicates)
 
-    def document(self, url: str) -> Document | None:
+    def document(self, url: str, *, at: date | str | None = None) -> Document | None:
+        """The page as it is, or as it was `at` that time."""
+        moment = None if at is None else moment_of(at)
         with self._reading() as connection:
             folder = self._open().settings().storage_path
-            return find_document(connection, folder, url_id(known_url(connection, url)))
+            page = url_id(known_url(connection, url))
+            if moment is None:
+                return find_document(connection, folder, page)
+            version = version_at(connection, folder, page, moment)
+            return version.document if version else None
+
+    def history(self, url: str) -> list[Version]:
+        """The versions of a page that are kept, oldest first."""
+        with self._reading() as connection:
+            return history_of(connection, self._open().settings().storage_path, url_id(known_url(connection, url)))
+
+    def changes(self, since: str | int = 0) -> Changes:
+        """What was added, changed and removed since a cursor, streamed. 0 is the beginning."""
+        with explained():
+            servers = self._open()
+            return Changes(servers.engine, servers.settings().storage_path, since, owner=self)
+
+    def purge(self, url_or_host: str) -> PurgeReport:
+        """Erases every version of a page, or of all a host's pages, bytes included, and keeps them from coming back."""
+        with explained():
+            servers = self._open()
+            return purge(servers.engine, servers.settings(), url_or_host)
 
     def why(self, url: str) -> Explanation:
         with self._reading() as connection:

@@ -1,11 +1,14 @@
 """The export that `export` and `crawl -o` share."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from longline.cli.output import count_of, say
-from longline.corpus.documents import documents
-from longline.corpus.export import require_writable_file, whole_file, write_jsonl
+from longline.corpus.changes import Changes
+from longline.corpus.documents import documents, with_text
+from longline.corpus.export import change_row, require_writable_file, row_of, whole_file, write_jsonl
 from longline.errors import UsageError
 from longline.runtime.servers import Servers
 
@@ -24,10 +27,22 @@ def check_export(output: Path | None, format: str | None) -> None:
 
 
 def write_export(servers: Servers, batch_id: int | None, output: Path | None, duplicates: bool) -> None:
-    found = documents(servers.engine, servers.settings().storage_path, batch_id, duplicates)
+    engine, folder = servers.engine, servers.settings().storage_path
+    found = with_text(engine, folder, documents(engine, folder, batch_id, duplicates))
+    _write((row_of(document, duplicates) for document in found), output, "document")
+
+
+def write_changes(servers: Servers, since: str, output: Path | None) -> None:
+    changes = Changes(servers.engine, servers.settings().storage_path, since)
+    _write(map(change_row, changes), output, "change")
+    say(f"Next cursor: {changes.cursor}")
+
+
+def _write(rows: Iterable[dict[str, Any]], output: Path | None, noun: str) -> None:
     if output is None or output == Path("-"):
-        write_jsonl(found, sys.stdout.buffer, duplicates)
+        write_jsonl(rows, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
         return
     with whole_file(output) as file:
-        count = write_jsonl(found, file, duplicates)
-    say(f"Wrote {count_of(count, 'document')} to {output}")
+        count = write_jsonl(rows, file)
+    say(f"Wrote {count_of(count, noun)} to {output}")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from longline.cli import configuring, crawling, listing, reading, serving
+from longline.cli import configuring, crawling, erasing, listing, reading, serving
 from longline.cli.output import say
 from longline.errors import LonglineError, UsageError
 from longline.runtime.servers import explained
@@ -23,6 +23,7 @@ app = typer.Typer(
 for command in (
     *(crawling.crawl, crawling.demo, crawling.seed, crawling.recrawl),
     *(reading.status, reading.why, reading.show, reading.export),
+    *(erasing.expire, erasing.purge),
     *(serving.up, serving.flower, serving.migrate),
 ):
     app.command()(command)

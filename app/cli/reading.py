@@ -2,23 +2,27 @@
 
 import sys
 from dataclasses import asdict
+from datetime import datetime
 from itertools import islice
+from pathlib import Path
 from typing import Annotated
 
+from sqlalchemy import Connection
 from typer import Argument, Option
 
 from longline.cli import options as opt
-from longline.cli.exporting import check_export, write_export
+from longline.cli.exporting import check_export, write_changes, write_export
 from longline.cli.listing import batch_table
-from longline.cli.output import count_of, print_json, print_lines, table
+from longline.cli.output import cell, count_of, print_json, print_lines, table
 from longline.cli.summary import breakdown, paused_hosts
 from longline.corpus.documents import Document, find_document
-from longline.corpus.explain import Explanation, explain
+from longline.corpus.explain import Explanation, explain, known_url
 from longline.corpus.export import row_of
+from longline.corpus.history import Version, history_of, moment_of, version_at
 from longline.corpus.listings import list_batches
 from longline.corpus.progress import corpus_progress
 from longline.corpus.reasons import meaning_of
-from longline.errors import LonglineError
+from longline.errors import LonglineError, UsageError
 from longline.frontier.batches import find_batch
 from longline.runtime.roster import Roster
 from longline.urls.keys import url_id
@@ -70,19 +74,70 @@ def why(url: Url, as_json: opt.AsJson = False, data: opt.Data = None) -> None:
 def show(
     url: Url,
     html: Annotated[bool, Option("--html", help="Give the page's HTML.")] = False,
+    at: Annotated[str | None, Option(metavar="DATE", help="As it was then, such as 2026-03-01T12:00Z.")] = None,
+    history: Annotated[bool, Option("--history", help="List the page's versions.")] = False,
     as_json: opt.AsJson = False,
     data: opt.Data = None,
 ) -> None:
     """Print a stored page's text."""
+    if history and (at is not None or html):
+        raise UsageError("--history lists the versions: to read one, give --at without it")
+    moment = None if at is None else moment_of(at)
     with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
-        found = explain(connection, url, 0)
-        for _ in range(_MAX_REDIRECTS):
-            if found.redirects_to is None:
-                break
-            found = explain(connection, found.redirects_to, 0)
-        document = find_document(connection, servers.settings().storage_path, url_id(found.url))
-    if document is None:
-        raise LonglineError(f"no page is stored for {found.url}: {_in_short(found)}")
+        folder = servers.settings().storage_path
+        if history:
+            _print_history(connection, folder, url, as_json)
+        else:
+            document = _present(connection, folder, url) if moment is None else _past(connection, folder, url, moment)
+            _print_document(document, html, as_json)
+
+
+def export(
+    format: opt.Format = None,
+    batch: Annotated[str | None, Option(metavar="NAME", help="Only this batch's documents.")] = None,
+    everything: Annotated[bool, Option("--all", help="Add the duplicates, with duplicate_of.")] = False,
+    since: Annotated[str | None, Option(metavar="CURSOR", help="Only what changed since; 0 is the beginning.")] = None,
+    output: opt.Output = None,
+    data: opt.Data = None,
+) -> None:
+    """Write a row for each distinct document."""
+    check_export(output, format)
+    if since is not None and (batch is not None or everything):
+        raise UsageError("--since follows the distinct documents of the whole corpus: leave out --batch and --all")
+    with opt.open_corpus(data) as servers:
+        if since is not None:
+            write_changes(servers, since, output)
+            return
+        with servers.engine.connect() as connection:
+            batch_id = None if batch is None else find_batch(connection, batch)
+        write_export(servers, batch_id, output, everything)
+
+
+def _present(connection: Connection, folder: Path, url: str) -> Document:
+    found = explain(connection, url, 0)
+    for _ in range(_MAX_REDIRECTS):
+        if found.redirects_to is None:
+            break
+        found = explain(connection, found.redirects_to, 0)
+    if document := find_document(connection, folder, url_id(found.url)):
+        return document
+    raise LonglineError(f"no page is stored for {found.url}: {_in_short(found)}")
+
+
+def _past(connection: Connection, folder: Path, typed: str, moment: datetime) -> Document:
+    url = known_url(connection, typed)
+    for _ in range(_MAX_REDIRECTS):
+        version = version_at(connection, folder, url_id(url), moment)
+        if version is None or version.redirects_to is None:
+            break
+        url = version.redirects_to
+    if version and version.document:
+        return version.document
+    cause = f"its state was {_verdict(version)}" if version else "no version that old is kept"
+    raise LonglineError(f"no page is stored for {url} at {cell(moment)}: {cause}")
+
+
+def _print_document(document: Document, html: bool, as_json: bool) -> None:
     if as_json:
         print_json(row_of(document, duplicates=True) | ({"html": document.html} if html else {}))
     elif html and not sys.stdout.isatty():
@@ -91,19 +146,24 @@ def show(
         print_lines(document.html.splitlines() if html else [*_heading(document), "", document.text])
 
 
-def export(
-    format: opt.Format = None,
-    batch: Annotated[str | None, Option(metavar="NAME", help="Only this batch's documents.")] = None,
-    everything: Annotated[bool, Option("--all", help="Add the duplicates, with duplicate_of.")] = False,
-    output: opt.Output = None,
-    data: opt.Data = None,
-) -> None:
-    """Write a row for each distinct document."""
-    check_export(output, format)
-    with opt.open_corpus(data) as servers:
-        with servers.engine.connect() as connection:
-            batch_id = None if batch is None else find_batch(connection, batch)
-        write_export(servers, batch_id, output, everything)
+def _print_history(connection: Connection, folder: Path, url: str, as_json: bool) -> None:
+    found = explain(connection, url, 0)
+    versions = history_of(connection, folder, url_id(found.url))
+    if not versions:
+        raise LonglineError(f"no version is stored for {found.url}: {_in_short(found)}")
+    if as_json:
+        for version in versions:
+            print_json({name: value for name, value in vars(version).items() if name != "document"})
+        return
+    rows = [
+        (v.fetched_at, v.status, _verdict(v), "yes" if v.changed else "no", v.confirmed_at, v.redirects_to or v.title)
+        for v in versions
+    ]
+    print_lines([found.url, *table([("fetched", "status", "state", "changed", "last 304", "title"), *rows], "  ")])
+
+
+def _verdict(version: Version) -> str:
+    return ", ".join(filter(None, (version.state, version.reason)))
 
 
 def _in_short(found: Explanation) -> str:

@@ -1,7 +1,6 @@
 """Documents: the live pages of a corpus, with their text and HTML read from the WARC files on demand."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -10,23 +9,14 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, text
 
+from longline.corpus.stored import LOCATIONS, Removed, Stored
 from longline.db.engine import stream
 from longline.fetch.decoding import decode_body
 from longline.fetch.headers import parse_head
-from longline.storage.files import Location, read_block
+from longline.storage.files import Location
+from longline.storage.records import split_response
 from longline.urls.keys import short_id
 from longline.urls.resolve import host_of
-
-_END_OF_HEAD = re.compile(rb"\n\r?\n")
-
-
-@dataclass(frozen=True, slots=True)
-class _Stored:
-    folder: Path
-    text: Location
-    body: Location
-    size: int
-    charset: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,20 +34,21 @@ class Document:
     content_hash: str
     depth: int
     batches: list[str]
+    pagerank: float | None
+    topic_score: float | None
     duplicate_of: str | None
-    _stored: _Stored = field(repr=False, compare=False)
+    _stored: Stored = field(repr=False, compare=False)
 
     @cached_property
     def text(self) -> str:
         """The main text, with a blank line between paragraphs."""
-        return read_block(self._stored.folder, self._stored.text).decode()
+        return self._stored.read("text").decode()
 
     @property
     def body(self) -> bytes:
         """The page's bytes, decompressed."""
-        block = read_block(self._stored.folder, self._stored.body)
-        start = found.end() if (found := _END_OF_HEAD.search(block)) else len(block)
-        return decode_body(block[start:], parse_head(block[:start])[1], self._stored.size)
+        head, body = split_response(self._stored.read("body"))
+        return decode_body(body, parse_head(head)[1], self._stored.size)
 
     @cached_property
     def html(self) -> str:
@@ -66,23 +57,24 @@ class Document:
         return decode_as(self.body, self._stored.charset).removeprefix("\ufeff")
 
 
-def _location(record: str) -> str:
-    return f"""(SELECT json_build_array(f.name, f.folder, r.start, r.length)
-                FROM records r JOIN warc_files f ON f.id = r.file_id WHERE r.id = {record})"""
-
-
+# For a page as `p` and one of its versions as `v`, with REACH joined.
+DOCUMENT_COLUMNS = f"""
+    p.url_id, v.url, v.status, v.fetched_at, v.title, v.description, v.published_at, v.language,
+    v.canonical_url, v.content_hash, v.size, v.charset, reach.depth, reach.batches, reach.topic_score,
+    (SELECT pagerank FROM ranks WHERE url_id = p.url_id) AS pagerank,
+    (SELECT ov.url FROM pages o JOIN versions ov ON (ov.url_id, ov.fetched_at) = (o.url_id, o.version_at)
+     WHERE o.url_id = p.original AND v.fetched_at = p.version_at) AS duplicate_of,
+    {LOCATIONS}
+"""
+REACH = """LATERAL (
+    SELECT coalesce(min(m.depth) FILTER (WHERE m.batch_id = :batch), min(m.depth)) AS depth,
+           coalesce(max(m.topic_score) FILTER (WHERE m.batch_id = :batch), max(m.topic_score)) AS topic_score,
+           array_agg(b.name ORDER BY b.id) AS batches
+    FROM members m JOIN batches b ON b.id = m.batch_id WHERE m.url_id = p.url_id AND m.reached
+) reach"""
 _DOCUMENTS = f"""
-    SELECT p.url_id, v.url, v.status, v.fetched_at, v.title, v.description, v.published_at, v.language,
-           v.canonical_url, v.content_hash, v.size, v.charset, reach.depth, reach.batches,
-           (SELECT ov.url FROM pages o JOIN versions ov ON (ov.url_id, ov.fetched_at) = (o.url_id, o.version_at)
-            WHERE o.url_id = p.original) AS duplicate_of,
-           {_location("v.text_record")} AS text_at,
-           {_location("(SELECT record FROM bodies WHERE content_hash = v.content_hash)")} AS body_at
-    FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at), LATERAL (
-        SELECT coalesce(min(m.depth) FILTER (WHERE m.batch_id = :batch), min(m.depth)) AS depth,
-               array_agg(b.name ORDER BY b.id) AS batches
-        FROM members m JOIN batches b ON b.id = m.batch_id WHERE m.url_id = p.url_id AND m.reached
-    ) reach
+    SELECT {DOCUMENT_COLUMNS}
+    FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at), {REACH}
     WHERE v.text_record IS NOT NULL
 """
 _OF_CORPUS = text(
@@ -104,15 +96,35 @@ _ONE = text(f"{_DOCUMENTS} AND p.url_id = :url")
 def documents(engine: Engine, folder: Path, batch_id: int | None, duplicates: bool) -> Iterator[Document]:
     """In the order in which they were fetched, which is nearly that of their bytes on disk."""
     query = _OF_CORPUS if batch_id is None else _OF_BATCH
-    return (_document(row, folder) for row in stream(engine, query, {"batch": batch_id, "duplicates": duplicates}))
+    rows = stream(engine, query, {"batch": batch_id, "duplicates": duplicates})
+    return (document_of(row, engine, folder) for row in rows)
+
+
+def with_text(engine: Engine, folder: Path, found: Iterable[Document]) -> Iterator[Document]:
+    """Reads each text. A version that is removed meanwhile gives way to the page's present one, if it has any."""
+    for listed in found:
+        document: Document | None = listed
+        while document and not has_text(document):
+            with engine.connect() as connection:
+                document = find_document(connection, folder, listed._stored.url_id)
+        if document:
+            yield document
+
+
+def has_text(document: Document) -> bool:
+    try:
+        return document.text is not None
+    except Removed:
+        return False
 
 
 def find_document(connection: Connection, folder: Path, url_id: str) -> Document | None:
     row = connection.execute(_ONE, {"url": url_id, "batch": None}).first()
-    return _document(row, folder) if row else None
+    return document_of(row, connection.engine, folder) if row else None
 
 
-def _document(row: Row[Any], folder: Path) -> Document:
+def document_of(row: Row[Any], engine: Engine, folder: Path) -> Document:
+    places = {"text": Location(*row.text_at), "body": Location(*row.body_at)}
     return Document(
         id=short_id(row.url_id),
         url=row.url,
@@ -127,6 +139,8 @@ def _document(row: Row[Any], folder: Path) -> Document:
         content_hash=row.content_hash.hex(),
         depth=row.depth,
         batches=row.batches,
+        pagerank=row.pagerank,
+        topic_score=row.topic_score,
         duplicate_of=row.duplicate_of,
-        _stored=_Stored(folder, Location(*row.text_at), Location(*row.body_at), row.size, row.charset),
+        _stored=Stored(engine, folder, row.url_id, row.fetched_at, places, row.size, row.charset),
     )

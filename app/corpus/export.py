@@ -1,4 +1,4 @@
-"""Writes documents as JSON Lines."""
+"""Writes documents and changes as JSON Lines."""
 
 import os
 import re
@@ -11,12 +11,13 @@ from typing import IO, Any
 
 import msgspec
 
+from longline.corpus.changes import Change
 from longline.corpus.documents import Document
 from longline.errors import LonglineError
 
 FIELDS = (
     *("id", "url", "host", "status", "fetched_at", "title", "description", "published_at", "text", "language"),
-    *("canonical_url", "content_hash", "depth", "batches"),
+    *("canonical_url", "content_hash", "depth", "batches", "pagerank", "topic_score"),
 )
 # In UTF-8: what JSON leaves bare, though a terminal obeys it or a reader of lines splits on it.
 _NOT_PLAIN = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
@@ -31,10 +32,15 @@ def row_of(document: Document, duplicates: bool) -> dict[str, Any]:
     return {name: getattr(document, name) for name in ((*FIELDS, "duplicate_of") if duplicates else FIELDS)}
 
 
-def write_jsonl(documents: Iterable[Document], output: IO[bytes], duplicates: bool) -> int:
+def change_row(change: Change) -> dict[str, Any]:
+    row = {"op": change.op, "cursor": change.cursor, "id": change.id, "url": change.url}
+    return row | (row_of(change.document, duplicates=False) if change.document else {"reason": change.reason})
+
+
+def write_jsonl(rows: Iterable[dict[str, Any]], output: IO[bytes]) -> int:
     count = 0
-    for document in documents:
-        output.write(json_line(row_of(document, duplicates)))
+    for row in rows:
+        output.write(json_line(row))
         count += 1
     return count
 

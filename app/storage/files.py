@@ -3,8 +3,8 @@
 import fcntl
 import os
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,7 +24,7 @@ _ADD_RECORDS = text("""
     INSERT INTO records SELECT id, start, length, :file
     FROM json_to_recordset(:records) AS r(id uuid, start bigint, length int)
 """)
-_OPEN_FILES = text("SELECT id, name FROM warc_files WHERE NOT sealed")
+_OPEN_FILES = text("SELECT id, name, folder FROM warc_files WHERE NOT sealed")
 # Waits for a dead writer's last transaction, which may yet commit.
 _SEAL = text("UPDATE warc_files SET sealed = true WHERE id = :file RETURNING length")
 
@@ -35,6 +35,12 @@ class Location:
     folder: str  # where the file was written
     start: int
     length: int
+
+
+def location_sql(record: str) -> str:
+    """An expression for the fields of a `Location`, given one for a record's id."""
+    return f"""(SELECT json_build_array(f.name, f.folder, r.start, r.length)
+                FROM records r JOIN warc_files f ON f.id = r.file_id WHERE r.id = {record})"""
 
 
 @dataclass(slots=True)
@@ -70,6 +76,13 @@ class WarcWriter:
         os.fsync(file.descriptor)
         connection.execute(_ADD_RECORDS, {"file": file.id, "length": end, "records": as_json(rows)})
 
+    def finish(self) -> None:
+        """Closes and seals the file, outside any transaction. Without this, recovery does."""
+        if file := self._file:
+            self._file = None
+            os.close(file.descriptor)
+            _seal_if_abandoned(self._engine, file.id, file.path)
+
     def _file_with_room(self, connection: Connection, folder: Path, max_bytes: int) -> tuple[_OpenFile, int]:
         if self._file:
             length = connection.scalar(_LENGTH, {"file": self._file.id})
@@ -79,6 +92,7 @@ class WarcWriter:
             os.close(self._file.descriptor)  # recovery seals it
             self._file = None
         self._file = self._create(folder)
+        connection.execute(_LENGTH, {"file": self._file.id})  # whoever cuts a live file waits for this lock
         return self._file, 0
 
     def _create(self, folder: Path) -> _OpenFile:
@@ -87,7 +101,7 @@ class WarcWriter:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-            _sync_folder(folder)
+            sync_folder(folder)
             with self._engine.begin() as connection:  # committed first, so that recovery knows of the file
                 file_id = connection.execute(_ADD_FILE, {"name": path.name, "folder": str(folder)}).scalar_one()
             return _OpenFile(file_id, path, descriptor)
@@ -101,26 +115,67 @@ def seal_abandoned_files(engine: Engine, folder: Path) -> None:
     """Cuts each file whose writer has gone back to its committed length. Files on other machines are left to those."""
     with engine.connect() as connection:
         candidates = connection.execute(_OPEN_FILES).all()
-    for file_id, name in candidates:
-        with suppress(FileNotFoundError, BlockingIOError, PermissionError), open(folder / name, "r+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            with engine.begin() as connection:
-                length = connection.execute(_SEAL, {"file": file_id}).scalar_one()
-                if os.fstat(file.fileno()).st_size > length:
-                    file.truncate(length)
-                    os.fsync(file.fileno())
-            if length == 0:
-                (folder / name).unlink()
+    for file_id, name, _ in candidates:
+        _seal_if_abandoned(engine, file_id, folder / name)
+
+
+def cut_uncommitted_bytes(engine: Engine, folder: Path) -> None:
+    """Removes what failed transactions left at the end of open files, be their writers dead or alive."""
+    with engine.connect() as connection:
+        candidates = connection.execute(_OPEN_FILES).all()
+    for file_id, name, first_folder in candidates:
+        with engine.begin() as connection, suppress(FileNotFoundError):
+            if (length := connection.scalar(_LENGTH, {"file": file_id})) is not None:
+                _cut(path_of(folder, name, first_folder), length)
+
+
+def seal(engine: Engine, file_id: int, path: Path) -> None:
+    """Takes a file from its writer, which goes on in a new one."""
+    with engine.begin() as connection:
+        length = connection.scalar(_SEAL, {"file": file_id})
+        if length is not None:
+            _cut(path, length)
+    if length == 0:
+        path.unlink()
+
+
+def _seal_if_abandoned(engine: Engine, file_id: int, path: Path) -> None:
+    with suppress(FileNotFoundError, BlockingIOError, PermissionError), open(path, "r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        seal(engine, file_id, path)
+
+
+def _cut(path: Path, length: int) -> None:
+    if path.stat().st_size > length:
+        with open(path, "r+b") as file:
+            file.truncate(length)
+            os.fsync(file.fileno())
+
+
+def path_of(folder: Path, name: str, first_folder: str) -> Path:
+    """Looks in `folder` first, so that a corpus can be moved."""
+    path = folder / name
+    return first if not path.exists() and (first := Path(first_folder, name)).exists() else path
 
 
 def read_block(folder: Path, location: Location) -> bytes:
-    """Looks in `folder` first, so that a corpus can be moved."""
-    path = folder / location.file
-    if not path.exists() and (first := Path(location.folder, location.file)).exists():
-        path = first
+    with _member(folder, location) as member:
+        return block_of(member)
+
+
+def read_record(folder: Path, location: Location) -> bytes:
+    """The whole gzip member, checked."""
+    with _member(folder, location) as member:
+        block_of(member)
+        return member
+
+
+@contextmanager
+def _member(folder: Path, location: Location) -> Iterator[bytes]:
+    path = path_of(folder, location.file, location.folder)
     try:
         with open(path, "rb", buffering=0) as file:
-            return block_of(os.pread(file.fileno(), location.length, location.start))
+            yield os.pread(file.fileno(), location.length, location.start)
     except OSError as error:
         raise LonglineError(f"cannot read {path}: {error.strerror} (is storage_dir right?)") from None
     except ValueError as error:
@@ -137,7 +192,7 @@ def require_writable(folder: Path, what: str) -> None:
         raise LonglineError(f"cannot write {what} to {folder}: {error.strerror}") from None
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

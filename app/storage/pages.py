@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,7 +13,8 @@ from longline.dedup import folding
 from longline.frontier.link_lists import pack_links
 from longline.outcomes import Fold, Outcome, Print, Record
 from longline.settings.model import Settings
-from longline.storage.versions import add_versions
+from longline.storage import purged
+from longline.storage.versions import add_versions, confirm_versions
 from longline.urls.keys import url_id
 
 _DOCUMENT_STATES = ("stored", "duplicate")
@@ -27,8 +29,9 @@ class Written:
 
 
 _BEFORE = text("""
-    SELECT url_id, state, misses, content_hash, text_hash, canonical, sketch IS NOT NULL AS has_sketch FROM pages
-    WHERE url_id = ANY(CAST(:ids AS uuid[])) ORDER BY url_id FOR NO KEY UPDATE
+    SELECT url_id, state, reason, version_at, misses, content_hash, text_hash, canonical,
+           sketch IS NOT NULL AS has_sketch
+    FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[])) ORDER BY url_id FOR NO KEY UPDATE
 """)
 _COLUMNS = {
     "url_id": "uuid",
@@ -71,7 +74,10 @@ def write_pages(
     requested = [outcome for outcome in outcomes if outcome.requested]
     if not requested:
         return Written()
+    purges = purged.purges_of_hosts(connection, [outcome.target.id for outcome in requested])
     before = {row.url_id: row for row in connection.execute(_BEFORE, {"ids": as_array(o.target.id for o in requested)})}
+    barred = purged.keep_out(connection, [outcome.target.id for outcome in requested], before, purges)
+    requested = [outcome for outcome in requested if outcome.target.id not in barred]
     kept, same, replaced = [], [], []
     for outcome in requested:
         old = before.get(outcome.target.id)
@@ -82,12 +88,15 @@ def write_pages(
         else:
             replaced.append(_as_gone(outcome, old))
 
-    records = add_versions(connection, same + replaced)
+    current = {page: old.version_at for page, old in before.items() if old.version_at}
+    records, times = add_versions(connection, same + replaced, current)
+    kept_ids = {row["id"] for row in kept}
+    records += confirm_versions(connection, [outcome for outcome in requested if outcome.target.id in kept_ids])
     replaced_ids = {outcome.target.id for outcome in replaced}
     _write(connection, _KEEP, kept)
-    _write(connection, _REFRESH, [_row(outcome) for outcome in same])
+    _write(connection, _REFRESH, [_row(outcome, times) for outcome in same])
     _, orphans = folding.dissolve(connection, replaced_ids & before.keys())
-    _write(connection, _REPLACE, [_row(outcome) for outcome in replaced])
+    _write(connection, _REPLACE, [_row(outcome, times) for outcome in replaced])
 
     prints: dict[str, Print] = {page.id: page for page in orphans if page.id not in replaced_ids}
     changed = [*prints, *before]
@@ -95,7 +104,7 @@ def write_pages(
     prints = {o.target.id: o.parsed.print for o in replaced if o.state == "fetched" and o.parsed} | prints
     folds = folding.fold(connection, list(prints.values()), proposals, settings)
     changed += folding.prefer_canonical(connection, folds, prints, settings)
-    return Written(records, folds, changed, [row["id"] for row in kept])
+    return Written(records, folds, changed, [*kept_ids, *barred])
 
 
 def _write(connection: Connection, statement: TextClause, rows: list[dict[str, Any]]) -> None:
@@ -133,10 +142,10 @@ def _as_gone(outcome: Outcome, old: Row[Any] | None) -> Outcome:
     return replace(outcome, state="gone") if outcome.status == 410 or (outcome.status == 404 and was_there) else outcome
 
 
-def _row(outcome: Outcome) -> dict[str, Any]:
+def _row(outcome: Outcome, version_times: dict[str, datetime]) -> dict[str, Any]:
     row = {
         "url_id": outcome.target.id,
-        "version_at": outcome.capture and outcome.capture.at,
+        "version_at": version_times.get(outcome.target.id),
         "status": outcome.status,
         "attempts": outcome.target.tries + 1,
         "state": "stored" if outcome.state == "fetched" else outcome.state,

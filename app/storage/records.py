@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import time
 from datetime import UTC, datetime
 
@@ -17,6 +18,10 @@ _BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 _BASE32_PAIRS = [first + second for first in _BASE32 for second in _BASE32]  # base64.b32encode costs more than SHA-1
 _RESPONSE = "application/http; msgtype=response"
 _IDENTICAL_PAYLOAD = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
+_NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
+# The headers that say how a body's bytes are to be read, with their continuation lines.
+_FRAMING = re.compile(rb"(?im)^(?:content-encoding|content-length|transfer-encoding)[ \t]*:.*\n(?:[ \t].*\n)*")
 
 
 class Body(Struct, frozen=True):
@@ -44,14 +49,33 @@ def response_record(url: str, capture: Capture) -> Record:
 
 def revisit_record(record_id: str, url: str, capture: Capture, body: Body) -> Record:
     """Stands in for a response whose body is stored already. It takes that response's id, which its text names."""
-    fields = _about(url, capture) | {
-        "WARC-Profile": _IDENTICAL_PAYLOAD,
-        "WARC-Payload-Digest": body.payload_digest,
-        "WARC-Refers-To": _urn(body.record),
-        "WARC-Refers-To-Target-URI": body.url,
-        "WARC-Refers-To-Date": _date(body.fetched_at),
-    }
-    return _record("revisit", capture.at, fields, _RESPONSE, capture.head, record_id)
+    return _record("revisit", capture.at, _about(url, capture) | _same_as(body), _RESPONSE, capture.head, record_id)
+
+
+def not_modified_record(url: str, capture: Capture, version_id: str, version_url: str, version_at: datetime) -> Record:
+    """A 304. It names the URL's own version, and so is not affected by what becomes of other URLs."""
+    fields = _about(url, capture) | {"WARC-Profile": _NOT_MODIFIED} | _refers_to(version_id, version_url, version_at)
+    return _record("revisit", capture.at, fields, _RESPONSE, capture.head, new_id())
+
+
+def inherit_body(revisit_id: str, revisit: bytes, response: bytes) -> tuple[Record, Body]:
+    """Turns a revisit record into a response, with the body of the response that it refers to."""
+    (own, head), (theirs, block) = _opened(revisit), _opened(response)
+    their_head, payload = split_response(block)
+    framing = _FRAMING.findall(their_head)
+    if framing != _FRAMING.findall(head):  # the same body may have come in another coding
+        status_line, _, headers = _FRAMING.sub(b"", head).partition(b"\n")
+        head = b"".join((status_line, b"\n", *framing, headers))
+    fields = _only(own, "WARC-Target-URI", "WARC-IP-Address") | _only(theirs, "WARC-Payload-Digest", "WARC-Truncated")
+    body = Body(revisit_id, _date_of(own), own["WARC-Target-URI"], theirs["WARC-Payload-Digest"])
+    return _record("response", body.fetched_at, fields, _RESPONSE, head + payload, revisit_id), body
+
+
+def refer_anew(revisit_id: str, revisit: bytes, body: Body) -> Record:
+    """The same revisit record, naming the response that now holds its body."""
+    own, head = _opened(revisit)
+    fields = _only(own, "WARC-Target-URI", "WARC-IP-Address") | _same_as(body)
+    return _record("revisit", _date_of(own), fields, _RESPONSE, head, revisit_id)
 
 
 def text_record(url: str, at: datetime, response_id: str, text: str) -> Record:
@@ -68,10 +92,42 @@ def info_record(file_name: str) -> Record:
 
 def block_of(member: bytes) -> bytes:
     """What a record holds below its WARC header. Raises ValueError if the bytes are damaged."""
+    return _inflate(member).partition(b"\r\n\r\n")[2][:-4]
+
+
+def split_response(block: bytes) -> tuple[bytes, bytes]:
+    """The HTTP head and the body."""
+    start = found.end() if (found := _END_OF_HEAD.search(block)) else len(block)
+    return block[:start], block[start:]
+
+
+def _inflate(member: bytes) -> bytes:
     try:
-        return isal_zlib.decompress(member, _GZIP).partition(b"\r\n\r\n")[2][:-4]
+        return isal_zlib.decompress(member, _GZIP)
     except isal_zlib.error as error:  # type: ignore[misc]  # its stub is wrong
         raise ValueError(str(error)) from None
+
+
+def _opened(member: bytes) -> tuple[dict[str, str], bytes]:
+    header, _, rest = _inflate(member).partition(b"\r\n\r\n")
+    return dict(line.split(": ", 1) for line in header.decode().split("\r\n")[1:]), rest[:-4]
+
+
+def _only(fields: dict[str, str], *names: str) -> dict[str, str]:
+    return {name: fields[name] for name in names if name in fields}
+
+
+def _date_of(fields: dict[str, str]) -> datetime:
+    return datetime.fromisoformat(fields["WARC-Date"])
+
+
+def _same_as(body: Body) -> dict[str, str]:
+    fields = {"WARC-Profile": _IDENTICAL_PAYLOAD, "WARC-Payload-Digest": body.payload_digest}
+    return fields | _refers_to(body.record, body.url, body.fetched_at)
+
+
+def _refers_to(record_id: str, url: str, at: datetime) -> dict[str, str]:
+    return {"WARC-Refers-To": _urn(record_id), "WARC-Refers-To-Target-URI": url, "WARC-Refers-To-Date": _date(at)}
 
 
 def _about(url: str, capture: Capture) -> dict[str, str]:

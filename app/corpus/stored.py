@@ -1,0 +1,61 @@
+"""Reads a version's records, and finds them again when retention or a purge has moved them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Engine, text
+from sqlalchemy.exc import DBAPIError
+
+from longline.errors import LonglineError
+from longline.storage.files import Location, location_sql, read_block
+
+# Of a version as `v`.
+LOCATIONS = f"""
+    {location_sql("v.text_record")} AS text_at,
+    {location_sql("(SELECT record FROM bodies WHERE content_hash = v.content_hash)")} AS body_at
+"""
+_FIND = text(f"SELECT {LOCATIONS} FROM versions v WHERE url_id = :url AND fetched_at = :at")
+
+
+class Removed(LonglineError):
+    """The version was removed after it was listed."""
+
+
+@dataclass(slots=True)
+class Stored:
+    engine: Engine | None
+    folder: Path
+    url_id: str
+    fetched_at: datetime
+    places: dict[str, Location]
+    size: int
+    charset: str
+
+    def read(self, part: str) -> bytes:
+        """Committed bytes never change in place, so an old location gives the right record or none."""
+        while True:
+            tried = self.places[part]
+            try:
+                return read_block(self.folder, tried)
+            except LonglineError:
+                self._find_again()
+                if self.places[part] == tried:
+                    raise
+
+    def _find_again(self) -> None:
+        if self.engine is None:
+            return
+        try:
+            with self.engine.connect() as connection:
+                row = connection.execute(_FIND, {"url": self.url_id, "at": self.fetched_at}).first()
+        except DBAPIError:  # a document may outlive its crawler's servers
+            return
+        if row is None:
+            raise Removed(f"the version of {self.fetched_at.isoformat()} has been purged or has expired") from None
+        self.places = {"text": Location(*row.text_at), "body": Location(*row.body_at)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A document can be sent to another process, but its connections cannot."""
+        return Stored, (None, self.folder, self.url_id, self.fetched_at, self.places, self.size, self.charset)
