@@ -22,6 +22,7 @@ from longline.corpus.seeds import Seed, seeds_of
 from longline.db.engine import transact
 from longline.errors import LonglineError, UsageError
 from longline.frontier import batches, requeue, seeding
+from longline.graph.pagerank import refresh_ranks
 from longline.runtime.run import Run
 from longline.runtime.servers import Servers, explained
 from longline.seeds.given import given_seeds
@@ -70,6 +71,7 @@ class Crawler:
         max_depth: int | None = None,
         priority: int | None = None,
         topic: Iterable[str] | str | None = None,
+        recrawl: str | float | timedelta | None = None,
         max_age: str | float | timedelta | None = None,
     ) -> "Batch":
         """Adds a batch, or resumes the one with this name or with these seeds, scope and filters.
@@ -78,7 +80,7 @@ class Crawler:
         `Batch.seeds` reports it.
         """
         options = batches.given_options(
-            name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic
+            name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic, recrawl
         )
         age = None if max_age is None else seconds_of(max_age, "max_age")
         with seeding.spooled(given_seeds(urls)) as spool, explained():
@@ -133,8 +135,8 @@ class Crawler:
     def recrawl(self, urls: Iterable[str] | str) -> int:
         """Makes these pages due now, and says how many of them the corpus has. `Batch.wait` fetches them."""
         with self._reading() as connection:
-            ids = {url_id(known_url(connection, url)) for url in ([urls] if isinstance(urls, str) else urls)}
-            return transact(connection.engine, lambda db: requeue.recrawl(db, None, ids))
+            named = {known_url(connection, url) for url in ([urls] if isinstance(urls, str) else urls)}
+            return transact(connection.engine, lambda db: requeue.recrawl(db, None, named))
 
     def close(self) -> None:
         """Stops the workers and private servers that only this crawler uses."""
@@ -165,6 +167,7 @@ class Crawler:
     def _documents(self, batch_id: int | None, duplicates: bool) -> Iterator[Document]:
         with explained():
             servers = self._open()
+            refresh_ranks(servers.engine)
             yield from documents(servers.engine, servers.settings().storage_path, batch_id, duplicates)
 
     def _work(self, batch_id: int, deadline: float) -> bool:

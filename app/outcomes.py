@@ -20,6 +20,20 @@ class Merit(NamedTuple):
     topic: float = 0.0  # from 0 to 1
     detour: float = 0  # the off-topic pages in a row that led to it
     custom: float = 0.0  # the user's scorer's points
+    fresh: float = 0  # 1 if it is news: new in a feed, or in a sitemap or page that was read before
+
+
+class Prior(Struct, frozen=True):
+    """What the last visit to a URL found."""
+
+    age: float  # seconds since
+    is_document: bool
+    status: int | None = None
+    digest: bytes | None = None  # of a page's main text, or of a listing's body
+    history: list[float] = []
+    etag: str | None = None
+    last_modified: str | None = None
+    pagerank: float | None = None  # times the number of pages, so that the average is 1
 
 
 class Target(Struct, frozen=True):
@@ -36,6 +50,9 @@ class Target(Struct, frozen=True):
     recrawl: bool = False
     merit: Merit = Merit()
     topic: str | None = None  # of its batch
+    prior: Prior | None = None
+    period: float | None = None  # a sitemap's hint of how often it changes
+    listing: str | None = None  # "sitemap", "feed" or "unknown", if it is no page
 
 
 class Capture(Struct, frozen=True):
@@ -91,6 +108,20 @@ class Parsed(Struct, frozen=True):
     canonical_url: str | None
 
 
+class Listed(Struct, frozen=True):
+    """What a sitemap or feed says, besides its links."""
+
+    kind: str
+    digest: bytes
+    nested: list[str]
+    modified: dict[str, datetime]  # by URL id
+    periods: dict[str, float]
+    hub: str | None
+    topic_url: str | None
+    ttl: float | None
+    notes: tuple[str, ...]
+
+
 class Outcome(Struct, frozen=True):
     target: Target
     state: State
@@ -109,3 +140,8 @@ class Outcome(Struct, frozen=True):
     anchors: dict[str, str] = {}  # the links' text, if a topic or a scorer needs it
     topic_score: float | None = None
     phrases: dict[int, int] | None = None  # what it says, for finding traps
+    etag: str | None = None
+    last_modified: str | None = None
+    sitemaps: tuple[str, ...] = ()  # that its host's robots.txt names
+    feeds: tuple[str, ...] = ()
+    listed: Listed | None = None

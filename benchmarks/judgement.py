@@ -36,7 +36,7 @@ def farm(on: bool) -> str:
     with fresh(trust_budgets=on) as (crawler, web):
         made = farmed_web([web.site(latency=0.01) for _ in range(12)], [web.site() for _ in range(40)], 100, seeds=3)
         crawler.enqueue(made.seeds, scope="any", max_pages=MOST_PAGES).wait(300)
-        good = sum(len(site.log) - 1 for site in made.good if site.log)
+        good = sum(target.startswith("/p/") for site in made.good for target in site.targets())
         return (
             f"the farm got {made.farm_share():.1%} while good pages remained; {good} of {made.good_pages} good fetched"
         )

@@ -1,6 +1,6 @@
-"""Longline's Celery app, for workers and Flower: `celery -A longline.tasks …`."""
+"""Longline's Celery app, for workers, beat and Flower: `celery -A longline.tasks …`."""
 
-from longline.tasks import pipeline, worker_setup
+from longline.tasks import chores, pipeline, worker_setup
 from longline.tasks.application import app
 
-__all__ = ["app", "pipeline", "worker_setup"]
+__all__ = ["app", "chores", "pipeline", "worker_setup"]

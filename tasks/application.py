@@ -5,8 +5,9 @@ import sys
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from longline.runtime.broker import GuestCelery, celery_config
+from longline.runtime.broker import CHORE_QUEUE, GuestCelery, celery_config
 from longline.runtime.servers import Servers
+from longline.settings.model import Settings
 from longline.settings.sources import local_layers
 
 if TYPE_CHECKING:
@@ -60,6 +61,24 @@ def _configuration() -> dict[str, Any]:
         "worker_lost_wait": 1.0,
         "worker_proc_alive_timeout": 60.0,
         "worker_cancel_long_running_tasks_on_connection_loss": False,
+        "beat_scheduler": "celery.beat:Scheduler",  # it needs no file: what is due stands in the database
+        "beat_schedule": _beat_schedule(settings),
+    }
+
+
+def _beat_schedule(settings: Settings) -> dict[str, Any]:
+    seconds = {
+        "schedule": 1.0,
+        "rank": min(settings.rank_every, 60),
+        "retain": min(max(settings.retention / 2, 1), 3600),
+    }
+    return {
+        name: {
+            "task": f"longline.{name}",
+            "schedule": every,
+            "options": {"queue": CHORE_QUEUE, "expires": max(every, 10)},
+        }
+        for name, every in seconds.items()
     }
 
 

@@ -22,7 +22,6 @@ from longline.runtime.servers import Servers
 from longline.seeds.given import given_seeds
 from longline.seeds.reader import SeedLine, read_seeds
 from longline.settings.durations import seconds_of
-from longline.urls.keys import url_id
 from longline.urls.resolve import target_of
 
 _BAD_LINES_SHOWN = 100
@@ -65,6 +64,7 @@ def crawl(
     max_depth: opt.MaxDepth = None,
     priority: opt.Priority = None,
     topic: opt.Topic = None,
+    recrawl: opt.Recrawl = None,
     max_age: opt.MaxAge = None,
     delay: opt.Delay = None,
     max_time: opt.MaxTime = None,
@@ -76,7 +76,7 @@ def crawl(
 ) -> None:
     """Crawl from seeds. The same command resumes; with no seeds, it carries on with whatever is queued."""
     given = batches.given_options(
-        name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic
+        name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic, recrawl
     )
     job = checked_job(data, opt.parse_flags(settings, delay), max_time, flower, output, format)
     with _ordered(urls or [], seeds or [], name, given, max_age) as order:
@@ -109,7 +109,9 @@ def demo(
     from longline.testweb import TestWeb
     from longline.testweb.demo import demo_web
 
-    given = batches.given_options(name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, None, topic)
+    given = batches.given_options(
+        name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, None, topic, None
+    )
     flags = {"delay": _DEMO_DELAY, "allow_networks": ("127.0.0.1",), "proxy": None} | opt.parse_flags(settings, delay)
     job = checked_job(data, flags, max_time, flower, output, format)
     with TestWeb() as web, _ordered(demo_web(web), [], name, given, max_age) as order:
@@ -128,12 +130,13 @@ def seed(
     max_depth: opt.MaxDepth = None,
     priority: opt.Priority = None,
     topic: opt.Topic = None,
+    recrawl: opt.Recrawl = None,
     max_age: opt.MaxAge = None,
     data: opt.Data = None,
 ) -> None:
     """Enqueue a batch for workers that run elsewhere, and print its name."""
     given = batches.given_options(
-        name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic
+        name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic, recrawl
     )
     if not (urls or seeds or name):
         raise UsageError("no seeds were given: name URLs, or a file with --seeds")
@@ -155,12 +158,12 @@ def recrawl(
     if bool(urls) == everything:
         raise UsageError("name the URLs to fetch again, or give --all")
     with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
-        ids = {url_id(known_url(connection, url)) for url in urls} if urls else None
-        count = transact(servers.engine, lambda db: requeue.recrawl(db, None, ids))
-    if ids and not count:
+        named = {known_url(connection, url) for url in urls} if urls else None
+        count = transact(servers.engine, lambda db: requeue.recrawl(db, None, named))
+    if named and not count:
         raise LonglineError("no open batch has fetched any of these URLs: `longline why URL` says more")
     print_lines(
-        [f"{count_of(count, 'page')} due now" + (f", of {len(ids):,} named" if ids and count < len(ids) else "")]
+        [f"{count_of(count, 'page')} due now" + (f", of {len(named):,} named" if named and count < len(named) else "")]
     )
     say(f"Unless workers are running, `{opt.command_line(data, 'crawl')}` fetches them.")
 

@@ -10,6 +10,8 @@ from longline.corpus.changes import Changes
 from longline.corpus.documents import documents, with_text
 from longline.corpus.export import change_row, require_writable_file, row_of, whole_file, write_jsonl
 from longline.errors import UsageError
+from longline.graph.edges import edges
+from longline.graph.pagerank import refresh_ranks
 from longline.runtime.servers import Servers
 
 _OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".warc", ".gz", ".zip", ".xlsx", ".md", ".txt", ".html")
@@ -28,8 +30,13 @@ def check_export(output: Path | None, format: str | None) -> None:
 
 def write_export(servers: Servers, batch_id: int | None, output: Path | None, duplicates: bool) -> None:
     engine, folder = servers.engine, servers.settings().storage_path
+    refresh_ranks(engine)
     found = with_text(engine, folder, documents(engine, folder, batch_id, duplicates))
     _write((row_of(document, duplicates) for document in found), output, "document")
+
+
+def write_links(servers: Servers, batch_id: int | None, output: Path | None) -> None:
+    _write((edge._asdict() for edge in edges(servers.engine, batch_id)), output, "link")
 
 
 def write_changes(servers: Servers, since: str, output: Path | None) -> None:

@@ -14,7 +14,10 @@ from longline.corpus.listings import list_batches, list_hosts
 from longline.corpus.progress import Progress
 from longline.corpus.seeds import seeds_of
 from longline.db.engine import transact
+from longline.errors import UsageError
 from longline.frontier.batches import cancel_batch, find_batch
+from longline.frontier.hosts import set_head_first
+from longline.seeds.given import given_host
 
 batches = Typer()
 hosts = Typer()
@@ -87,6 +90,22 @@ def _hosts(as_json: opt.AsJson = False, data: opt.Data = None) -> None:
             return
         rows = ((*astuple(host)[:5], host.mirror_of and f"mirror of {host.mirror_of}", host.trouble) for host in found)
         print_lines(table(chain([("HOST", "STATE", "QUEUED", "PAGES", "GAP", "", "")], rows)))
+
+
+@hosts.command("set")
+def _set(
+    host: Annotated[str, Argument(metavar="HOST", show_default=False)],
+    head: Annotated[
+        bool | None, Option("--head/--no-head", help="Recrawl with HEAD first: for a server that ignores conditions.")
+    ] = None,
+    data: opt.Data = None,
+) -> None:
+    """Change how a host is treated."""
+    if head is None:
+        raise UsageError("say what to change, such as --head")
+    name = given_host(host)
+    with opt.open_corpus(data) as servers:
+        transact(servers.engine, lambda db: set_head_first(db, name, head))
 
 
 def batch_table(found: list[dict[str, Any]]) -> Iterable[str]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from longline.cli import configuring, crawling, erasing, listing, reading, serving, trapping
+from longline.cli import configuring, crawling, erasing, feeding, listing, reading, serving, trapping
 from longline.cli.output import say
 from longline.errors import LonglineError, UsageError
 from longline.runtime.servers import explained
@@ -24,11 +24,12 @@ for command in (
     *(crawling.crawl, crawling.demo, crawling.seed, crawling.recrawl),
     *(reading.status, reading.why, reading.show, reading.export),
     *(erasing.expire, erasing.purge),
-    *(serving.up, serving.flower, serving.migrate),
+    *(serving.up, serving.beat, serving.flower, serving.migrate),
 ):
     app.command()(command)
 app.add_typer(listing.batches, name="batches")
 app.add_typer(listing.hosts, name="hosts")
+app.add_typer(feeding.feeds, name="feeds")
 app.add_typer(trapping.traps, name="traps")
 app.add_typer(configuring.config, name="config")
 

@@ -30,6 +30,7 @@ MaxPagesPerHost = Annotated[int | None, Option(metavar="N", help="Fetch at most 
 MaxDepth = Annotated[int | None, Option(metavar="N", help="Follow links this far from the seeds, which are at 0.")]
 Priority = Annotated[int | None, Option(metavar="N", help="Batches with higher numbers go first.  [default: 0]")]
 Topic = Annotated[str | None, Option(metavar="WORDS", help="Follow the links that are about this first.")]
+Recrawl = Annotated[str | None, Option(metavar="RULE", help="adaptive, never, an interval such as 6h, or cron.")]
 MaxAge = Annotated[str | None, Option(metavar="AGE", help="Fetch again what is older, such as 12h or 7d.")]
 
 Delay = Annotated[float | None, Option(metavar="S", help="Seconds between requests to one host.  [default: 1]")]

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from typer import Argument, Option
 
 from longline.cli import options as opt
-from longline.cli.exporting import check_export, write_changes, write_export
+from longline.cli.exporting import check_export, write_changes, write_export, write_links
 from longline.cli.listing import batch_table
 from longline.cli.output import cell, count_of, print_json, print_lines, table
 from longline.cli.summary import breakdown, paused_hosts
@@ -62,6 +62,8 @@ def why(url: Url, as_json: opt.AsJson = False, data: opt.Data = None) -> None:
         ("mirror of", found.mirror_of),
         ("linked from", found.linked_from or (found.batches and "it is a seed")),
         ("depth", found.depth and str(found.depth)),
+        ("priority", ", ".join(f"{part} {points:+g}" for part, points in found.priority.items() if points)),
+        ("topic score", None if found.topic_score is None else f"{found.topic_score:.2f}"),
         ("attempts", found.attempts and str(found.attempts)),
         ("last visit", found.checked_at),
         ("next visit", found.next_visit),
@@ -96,21 +98,27 @@ def export(
     format: opt.Format = None,
     batch: Annotated[str | None, Option(metavar="NAME", help="Only this batch's documents.")] = None,
     everything: Annotated[bool, Option("--all", help="Add the duplicates, with duplicate_of.")] = False,
+    links: Annotated[bool, Option("--links", help="Give the links between pages instead.")] = False,
     since: Annotated[str | None, Option(metavar="CURSOR", help="Only what changed since; 0 is the beginning.")] = None,
     output: opt.Output = None,
     data: opt.Data = None,
 ) -> None:
     """Write a row for each distinct document."""
     check_export(output, format)
-    if since is not None and (batch is not None or everything):
-        raise UsageError("--since follows the distinct documents of the whole corpus: leave out --batch and --all")
+    if since is not None and (batch is not None or everything or links):
+        raise UsageError(
+            "--since follows the distinct documents of the whole corpus: leave out --batch, --all and --links"
+        )
     with opt.open_corpus(data) as servers:
         if since is not None:
             write_changes(servers, since, output)
             return
         with servers.engine.connect() as connection:
             batch_id = None if batch is None else find_batch(connection, batch)
-        write_export(servers, batch_id, output, everything)
+        if links:
+            write_links(servers, batch_id, output)
+        else:
+            write_export(servers, batch_id, output, everything)
 
 
 def _present(connection: Connection, folder: Path, url: str) -> Document:

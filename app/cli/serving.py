@@ -1,4 +1,4 @@
-"""The commands for a corpus that keeps running: `up`, `flower` and `migrate`."""
+"""The commands for a corpus that keeps running: `up`, `beat`, `flower` and `migrate`."""
 
 import math
 from typing import Annotated
@@ -10,19 +10,19 @@ from longline.cli.output import print_lines, say
 from longline.cli.running import stop_signals
 from longline.db.schema import REVISION
 from longline.errors import LonglineError
-from longline.runtime.processes import start_flower
+from longline.runtime.processes import Child, start_beat, start_flower
 from longline.runtime.run import Run
 
 _IDLE_SECONDS = 0.25
 
 
 def up(delay: opt.Delay = None, settings: opt.Settings = None, data: opt.Data = None) -> None:
-    """Run the workers, the dispatcher and Flower until stopped, and fetch whatever is enqueued."""
+    """Run the workers, the dispatcher, beat and Flower until stopped, and fetch whatever is enqueued."""
     flags = opt.parse_flags(settings, delay)
     with (
         opt.open_corpus(data, flags, create=True) as servers,
         stop_signals() as stopped,
-        Run(servers, flags, flower=True, patience=math.inf) as run,
+        Run(servers, flags, flower=True, beat=True, patience=math.inf) as run,
     ):
         if not servers.settings().contact:
             say("Warning: `contact` is not set, so webmasters cannot reach you: `longline config set contact URL`")
@@ -44,14 +44,25 @@ def flower(
         port = servers.settings().flower_port
         servers.redis.ping()
         child = start_flower(servers, port, None)
-        try:
-            print_lines([f"Flower is at http://127.0.0.1:{port}"])
-            with stop_signals() as stopped:
-                while not stopped.wait(_IDLE_SECONDS):
-                    if not child.alive:
-                        raise LonglineError(f"Flower has stopped: {child.last_words()}")
-        finally:
-            child.kill()
+        _attend(child, "Flower", f"Flower is at http://127.0.0.1:{port}")
+
+
+def beat(data: opt.Data = None) -> None:
+    """Schedule recrawls, polls, PageRank and retention, for workers that run elsewhere."""
+    with opt.open_corpus(data) as servers:
+        servers.redis.ping()
+        _attend(start_beat(servers, None), "Beat", f"Scheduling for {servers.where}")
+
+
+def _attend(child: Child, name: str, greeting: str) -> None:
+    try:
+        print_lines([greeting])
+        with stop_signals() as stopped:
+            while not stopped.wait(_IDLE_SECONDS):
+                if not child.alive:
+                    raise LonglineError(f"{name} has stopped: {child.last_words()}")
+    finally:
+        child.kill()
 
 
 def migrate(data: opt.Data = None) -> None:

@@ -63,7 +63,7 @@ def _section(title: str, lines: Iterator[str]) -> list[str]:
 
 
 def _gave_nothing(seed: Seed) -> bool:
-    told_elsewhere = seed.final_reason in ("bad_url", "budget", "cancelled")
+    told_elsewhere = seed.final_reason in ("bad_url", "budget", "cancelled", "listing")
     return seed.final_state in ("skipped", "failed", "gone", "redirected") and not told_elsewhere
 
 

@@ -7,12 +7,11 @@ from typing import Any
 from sqlalchemy import Connection, Row, text
 
 from longline.corpus.standing import STANDING
-from longline.errors import UsageError
+from longline.discovery.register import listing_id
 from longline.frontier.lanes import HOST_READY_AT
 from longline.plain_text import one_line
-from longline.seeds.seed_line import bad_line
+from longline.seeds.given import given_url
 from longline.urls.keys import host_id_of, url_id
-from longline.urls.resolve import BadUrl, resolve_seed
 
 # Of the batches that know a URL, the one that has taken it furthest speaks for it.
 _FURTHEST_FIRST = {"in_flight": 1, "queued": 2, "failed": 3, "skipped": 4}
@@ -48,6 +47,9 @@ _PAGE = text("""
            (SELECT url FROM urls WHERE id = p.original) AS original
     FROM pages p LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at) WHERE p.url_id = :url
 """)
+_LISTING = text("""
+    SELECT * FROM listings WHERE url_id = :id AND state <> 'removed' ORDER BY state = 'read' DESC, batch_id DESC LIMIT 1
+""")
 _HOST = text(f"""
     SELECT {HOST_READY_AT} AS ready_at, (SELECT origin FROM mirrors WHERE host_id = h.id AND marked) AS mirror_of
     FROM hosts h WHERE id = :host
@@ -56,10 +58,7 @@ _HOST = text(f"""
 
 def known_url(connection: Connection, typed: str) -> str:
     """The URL that a user means. Typed without a scheme, it is the one of the two that the corpus knows."""
-    try:
-        url = resolve_seed(typed)
-    except BadUrl as error:
-        raise UsageError(f"bad URL {bad_line(0, typed, '').text!r}: {error}") from None
+    url = given_url(typed)
     rest = url.partition("://")[2]
     choices = [url] if "://" in typed[:9] else [f"https://{rest}", f"http://{rest}"]
     known = (connection.scalar(_URL, {"url": url_id(choice)}) for choice in choices)
@@ -70,6 +69,9 @@ def explain(connection: Connection, typed: str, delay: float) -> Explanation:
     url = known_url(connection, typed)
     key = {"url": url_id(url)}
     standings = connection.execute(_STANDINGS, key).all()
+    listing = connection.execute(_LISTING, {"id": listing_id(url)}).first()
+    if listing and not any(row.reached and row.reason != "listing" for row in standings):
+        return _of_listing(url, listing)
     if not standings:
         return Explanation(url=url, state="unknown", rule="no seed names it, and no page that was read links to it")
     best = min(standings, key=lambda row: 0 if row.reached else _FURTHEST_FIRST[row.state])
@@ -92,6 +94,22 @@ def explain(connection: Connection, typed: str, delay: float) -> Explanation:
     )
     page = connection.execute(_PAGE, key).first()
     return _with_page(explanation, page) if page else explanation
+
+
+def _of_listing(url: str, row: Row[Any]) -> Explanation:
+    read = row.state == "read"
+    return Explanation(
+        url=url,
+        state="skipped" if read else row.state,
+        reason="listing" if read else row.reason,
+        rule=f"a {row.kind} with {row.entries:,} entries" if read else row.detail,
+        linked_from=row.found_on,
+        depth=row.depth,
+        next_visit=row.due_at,
+        checked_at=row.checked_at,
+        redirects_to=row.detail if row.state == "redirected" else None,
+        notes=[row.detail] if read and row.detail else [],
+    )
 
 
 def _next_visit(standings: list[Row[Any]], host_ready_at: datetime | None) -> datetime | None:

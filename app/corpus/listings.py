@@ -26,7 +26,7 @@ class HostSummary:
 
 _BATCHES = text("""
     SELECT id, name, cancelled, created_at, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority,
-           topic
+           topic, recrawl
     FROM batches ORDER BY id
 """)
 _FIRST_ID = "CAST(lpad(to_hex(h.id), 16, '0') || repeat('0', 16) AS uuid)"

@@ -43,7 +43,7 @@ _BATCHES = text(f"""
               AND NOT EXISTS (SELECT FROM claims WHERE url_id = f.url_id)) AS retries,
            CASE WHEN NOT b.cancelled AND b.used < coalesce(b.max_pages, b.used + 1) AND b.max_pages_per_host IS NOT NULL
            THEN (SELECT count(*) FROM lanes l JOIN frontier f USING (host_id, batch_id, kind)
-                 WHERE l.batch_id = b.id AND NOT ({HAS_ROOM})) ELSE 0 END AS over_host_limit
+                 WHERE l.batch_id = b.id AND l.kind = 'page' AND NOT ({HAS_ROOM})) ELSE 0 END AS over_host_limit
     FROM batches b WHERE CAST(:batch AS int) IS NULL OR b.id = :batch
 """)
 _PAGES = 0  # the batch under which pages are tallied

@@ -25,6 +25,8 @@ MEANINGS = {
     "address": "its address is not public; see allow_networks",
     "mirror": "its host mirrors a site that has this page",
     "not_html": "not an HTML page",
+    "listing": "a sitemap or feed, read for its links",
+    "not_a_listing": "named as a sitemap or feed, but neither",
     "empty": "the response has no body",
     "soft_404": 'a "not found" page with status 200',
     "bad_url": "a seed that is no URL",

@@ -7,7 +7,8 @@ _HOST_TROUBLE = "concat_ws(': ', h.trouble, h.trouble_detail)"
 
 # Ends in a FROM clause, with the member as `m`.
 STANDING = f"""
-    SELECT m.url_id, b.name AS batch, m.depth, m.parent, m.reached, f.tries, f.due_at, m.topic_score,
+    SELECT m.url_id, b.name AS batch, m.depth, m.parent, m.reached, f.tries, m.topic_score,
+        CASE WHEN NOT b.cancelled THEN coalesce(f.due_at, m.due_at) END AS due_at,
         (SELECT json_build_object('batch', b.priority, {_PARTS}) FROM (
             SELECT m.depth, coalesce(f.merit, m.merit) AS merit) u) AS priority,
         CASE WHEN m.state <> 'queued' THEN m.state WHEN c.visit IS NOT NULL THEN 'in_flight'

@@ -44,7 +44,7 @@ def twins_of(engine: Engine, visit: Visit) -> dict[str, str]:
     twins = {
         target.id: visit.host.mirror_of + target_of(target.url)
         for target in visit.targets
-        if target.depth > 0 and not target.recrawl and int(target.id[-8:], 16) % SAMPLE_ONE_IN
+        if target.depth > 0 and not (target.recrawl or target.listing) and int(target.id[-8:], 16) % SAMPLE_ONE_IN
     }
     with engine.connect() as connection:
         known = _roots(connection, [url_id(twin) for twin in twins.values()])

@@ -9,6 +9,7 @@ from longline.fetch.errors import FetchError
 from longline.fetch.health import Health
 from longline.fetch.response import Response
 from longline.fetch.robots import REDIRECTS
+from longline.fetch.validators import validators_of
 from longline.outcomes import Capture, Outcome, Target
 from longline.plain_text import one_line
 from longline.urls.resolve import BadUrl, origin_of, resolve_location
@@ -46,7 +47,10 @@ def judge_response(target: Target, response: Response, seconds: float, health: H
             return broken
     if not response.body and "refresh" not in response.headers:
         return replace(outcome, state="skipped", reason="empty", detail="the response has no body")
-    return replace(outcome, state="fetched", reason=None, detail=None, capture=capture)
+    etag, modified = validators_of(response.headers)
+    return replace(
+        outcome, state="fetched", reason=None, detail=None, capture=capture, etag=etag, last_modified=modified
+    )
 
 
 def _judge_redirect(outcome: Outcome, response: Response) -> Outcome:

@@ -43,6 +43,9 @@ class Client:
         adapter = self.adapter if max_bytes is None else self.adapter_for(max_bytes)
         return adapter.fetch(url, headers, html_only, cookies)
 
+    def head(self, url: str) -> Response:
+        return self._transport.exchange(url, {}, False, 1, None, "HEAD")
+
     def close(self) -> None:
         self._transport.close()
 

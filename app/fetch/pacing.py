@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from requests_cache.backends.redis import RedisCache
 from sqlalchemy import Engine
 
 from longline.db.engine import transact
@@ -33,6 +34,7 @@ class FetchTools:
     settings: Callable[[], Settings]
     slots: AddressSlots
     stopping: Stopping
+    feeds: RedisCache
 
 
 def lease_length(settings: Settings) -> float:

@@ -1,18 +1,16 @@
 """Gets an origin's robots.txt as RFC 9309 says: politely, through redirects, and at most once a day."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
-import requests
 from redis import Redis
-from requests.adapters import BaseAdapter
-from requests_cache import CachedSession
 from requests_cache.backends.redis import RedisCache
 
 from longline.db.engine import transact
 from longline.fetch.adapter import exact_request, from_session
+from longline.fetch.cached import cached_session
 from longline.fetch.pacing import FetchTools, Pacer, VisitClient, lease_length
 from longline.fetch.response import Response
 from longline.fetch.robots_rules import MAX_ROBOTS_BYTES, RobotsRules
@@ -39,22 +37,6 @@ class RobotsUnavailable(Exception):
         self.retry_after = response.retry_after()
 
 
-class _PacedAdapter(BaseAdapter):
-    """Lies beneath the cache, so that only a request that really goes out waits for its turn."""
-
-    def __init__(self, inner: BaseAdapter, turn: Callable[[str], AbstractContextManager[None]]) -> None:
-        super().__init__()
-        self._inner = inner
-        self._turn = turn
-
-    def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> requests.Response:
-        with self._turn(request.url or ""):
-            return self._inner.send(request)
-
-    def close(self) -> None:
-        """The connection belongs to the visit."""
-
-
 class Robots:
     """One a worker: responses are shared through Redis, and parsed rules are kept in memory for a while."""
 
@@ -78,17 +60,8 @@ class Robots:
         return rules
 
     def _read(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool) -> bytes:
-        session = CachedSession(
-            backend=self._cache,
-            expire_after=_CACHE_SECONDS,
-            allowable_codes=_FINAL_STATUSES,
-            key_fn=lambda request, **_: request.url,  # the default key would fold URLs that servers tell apart
-            ignored_parameters=(),
-        )
-        session.trust_env = False
-        adapter = _PacedAdapter(client.adapter_for(MAX_ROBOTS_BYTES + 1), lambda url: self._turn(url, client, pacer))
-        session.mount("http://", adapter)
-        session.mount("https://", adapter)
+        adapter, turn = client.adapter_for(MAX_ROBOTS_BYTES + 1), partial(self._turn, client=client, own=pacer)
+        session = cached_session(self._cache, adapter, turn, _CACHE_SECONDS, _FINAL_STATUSES)
         url = f"{origin}/robots.txt"
         for hop in range(_MAX_HOPS + 1):
             response = from_session(

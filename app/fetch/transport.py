@@ -45,16 +45,23 @@ class Transport:
         return self._dialer.addresses(_target(url), time.monotonic() + self._options.deadline)[0]
 
     def exchange(
-        self, url: str, headers: Mapping[str, str], html_only: bool, max_bytes: int, cookies: ChainCookies | None
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        html_only: bool,
+        max_bytes: int,
+        cookies: ChainCookies | None,
+        method: str = "GET",
     ) -> Response:
         deadline = time.monotonic() + self._options.deadline
         target = _target(url)
-        request = self._request(target, headers, html_only, cookies)
+        request = self._request(target, headers, html_only, cookies, method)
         idle = self._take_idle(target)
         stream = idle.stream if idle else self._dialer.open(target, deadline)
         try:
             address = idle.address if idle else self._dialer.addresses(target, deadline)[0]
             reader = ResponseReader(stream, deadline, may_be_headless=idle is None)
+            reader.bodiless = method == "HEAD"
             try:
                 stream.send(request, deadline)
                 head = reader.head()
@@ -99,7 +106,7 @@ class Transport:
         return self._dialer.proxy if target.scheme == "http" else None
 
     def _request(
-        self, target: Target, headers: Mapping[str, str], html_only: bool, cookies: ChainCookies | None
+        self, target: Target, headers: Mapping[str, str], html_only: bool, cookies: ChainCookies | None, method: str
     ) -> bytes:
         check_fields(headers)
         proxy = self._forwarding_proxy(target)
@@ -120,7 +127,7 @@ class Transport:
         }
         if cookies is not None and (pairs := cookies.header_for(target)):
             lines["cookie"] = (lines["cookie"] + b"; " if "cookie" in lines else b"Cookie: ") + _encode(pairs)
-        request_line = f"GET {target.url if proxy else target.path} HTTP/1.1".encode()
+        request_line = f"{method} {target.url if proxy else target.path} HTTP/1.1".encode()
         return b"\r\n".join([request_line, *lines.values(), b"", b""])
 
 

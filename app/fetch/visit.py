@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from longline.db.engine import transact
 from longline.dedup.mirrors import SEE, twins_of
-from longline.fetch.answers import describe_status, judge_error, judge_response, retry_or
+from longline.discovery.sources import named_like_listing
+from longline.fetch.answers import describe_status, retry_or
+from longline.fetch.asking import Asker
 from longline.fetch.cookies import ChainCookies
 from longline.fetch.errors import FetchError
 from longline.fetch.pacing import FetchTools, Pacer, VisitClient, lease_length
@@ -63,8 +65,8 @@ class _Fetcher:
         self._traps: dict[str, str] = {}
         self._redirected: set[str] = set()
         self._ends_at = time.monotonic() + self._settings.visit_seconds
-        self._bytes = 0
-        self._must_end = False
+        self._asker = Asker(client, pacer, tools.feeds)
+        self._must_end = self._told_sitemaps = False
 
     def outcomes(self) -> Iterator[Outcome]:
         twins = twins_of(self._tools.engine, self._visit) if self._settings.detect_mirrors else {}
@@ -86,6 +88,12 @@ class _Fetcher:
             return [Outcome(target, "known")]
         if refusal := blocked(self._settings, target.url):
             return [Outcome(target, "skipped", refusal.reason, refusal.rule)]
+        if (
+            target.depth == target.tries == 0
+            and not (target.listing or target.prior)
+            and named_like_listing(target.url)
+        ):
+            return [Outcome(target, "skipped", "listing")]
         if trap := self._traps.get(target.id):
             return [Outcome(target, "skipped", "trap", one_line(trap))]
         if twin:
@@ -97,9 +105,14 @@ class _Fetcher:
             return [Outcome(target, "skipped", "robots", one_line(rule))]
         if self._out_of_time():
             raise Interrupted
+        if target.listing:  # its redirects become listings of their own, so that each is read once
+            return [self._request(target, ChainCookies())[0]]
         if self._pacer.health.needs_page_probe:
             self._probe(target, answer)
-        return self._follow(target)
+        outcomes = self._follow(target)
+        if answer.sitemaps and (target.depth == 0 or not self._told_sitemaps):
+            outcomes[0], self._told_sitemaps = replace(outcomes[0], sitemaps=answer.sitemaps), True
+        return outcomes
 
     def _probe(self, target: Target, robots: RobotsRules) -> None:
         """Asks again for the page that linked here: if that works, the errors are the URLs' and not the host's."""
@@ -112,9 +125,9 @@ class _Fetcher:
 
     def _out_of_time(self) -> bool:
         wait = self._pacer.wait_needed()
-        if self._bytes == 0:  # a slow robots.txt must not keep every visit from its first page
+        if self._asker.bytes == 0:  # a slow robots.txt must not keep every visit from its first page
             return wait > self._settings.visit_seconds
-        return time.monotonic() + max(wait, 0) > self._ends_at or self._bytes > _MAX_VISIT_BYTES
+        return time.monotonic() + max(wait, 0) > self._ends_at or self._asker.bytes > _MAX_VISIT_BYTES
 
     def _robots_of(self, origin: str) -> RobotsAnswer:
         health = self._pacer.health
@@ -190,20 +203,9 @@ class _Fetcher:
         return list(outcomes.values())
 
     def _request(self, target: Target, cookies: ChainCookies) -> tuple[Outcome, bool]:
-        health, max_tries = self._pacer.health, self._settings.max_tries
-        self._bytes += 1
-        try:
-            with self._pacer.turn(self._client, target.url):
-                began = time.monotonic()
-                response = self._client.get(target.url, cookies=cookies)
-        except FetchError as error:
-            outcome, sets_cookie = judge_error(target, error, health, max_tries), False
-        else:
-            self._bytes += len(response.body)
-            outcome = judge_response(target, response, time.monotonic() - began, health, max_tries)
-            sets_cookie = response.headers.get("set-cookie") is not None
-        self._must_end = health.pause > 0
-        return outcome, sets_cookie
+        answer = self._asker.ask(target, cookies, self._settings)
+        self._must_end = self._pacer.health.pause > 0
+        return answer
 
     def _may_run_inline(self, hop: Target, held: dict[str, Target], has_cookies: bool) -> bool:
         """If not, `store` admits the hop like any link, which gives it its reason. A hop that is ours joins `held`."""

@@ -47,6 +47,7 @@ class ResponseReader:
 
     def __init__(self, stream: Stream, deadline: float, may_be_headless: bool = False) -> None:
         self.deadline = deadline
+        self.bodiless = False  # as is any answer to HEAD
         self.notes: list[str] = []
         self._stream = stream
         self._buffer = bytearray()
@@ -70,7 +71,7 @@ class ResponseReader:
 
     def body(self, head: Head) -> Iterator[bytes | bytearray]:
         """The body in pieces as they arrive, without chunk framing."""
-        if head.status in (204, 304):
+        if self.bodiless or head.status in (204, 304):
             return self._sized_body(0)
         if "chunked" in head.headers.tokens("transfer-encoding"):
             return self._chunked_body()

@@ -4,14 +4,18 @@ import hashlib
 import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields, replace
+from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Connection, text
 
 from longline.db.engine import as_json
 from longline.errors import LonglineError, UsageError
+from longline.freshness.rule import parse_rule
+from longline.freshness.schedule import adopt_rule
 from longline.frontier.rules import BatchOptions, read_rules
 from longline.plain_text import one_line
+from longline.settings.model import Settings
 
 _OPTIONS = [field.name for field in fields(BatchOptions)]
 _NAMING_LOCK = 0x4C4C_0003
@@ -40,11 +44,13 @@ def given_options(
     max_depth: int | None,
     priority: int | None,
     topic: Iterable[str] | str | None,
+    recrawl: str | float | timedelta | None,
 ) -> dict[str, Any]:
     """Those that are not None, checked."""
     limits = (max_pages, max_pages_per_host, max_depth)
     words = None if topic is None else one_line(" ".join(map(str, _patterns(topic) or ())), 10_000)
-    values = (scope, _patterns(include), _patterns(exclude), *limits, priority, words)
+    rule = None if recrawl is None else parse_rule(recrawl).text
+    values = (scope, _patterns(include), _patterns(exclude), *limits, priority, words, rule)
     given = {option: value for option, value in zip(_OPTIONS, values, strict=True) if value is not None}
     _checked(name, given)
     return given
@@ -65,7 +71,12 @@ def _checked(name: str | None, given: Mapping[str, Any]) -> BatchOptions:
 
 
 def open_batch(
-    connection: Connection, name: str | None, seeds_digest: str, first_host: str | None, given: Mapping[str, Any]
+    connection: Connection,
+    name: str | None,
+    seeds_digest: str,
+    first_host: str | None,
+    given: Mapping[str, Any],
+    settings: Settings,
 ) -> tuple[int, bool]:
     """The id of the batch with this name, or else with these seeds, scope and filters, and whether it is new.
 
@@ -83,7 +94,9 @@ def open_batch(
     batch_id = connection.scalar(_BY_NAME if name else _BY_IDENTITY, {"name": name, "identity": identity})
     if batch_id is None:
         name = name or _free_name(connection, first_host or "batch")
-        return connection.execute(_CREATE, asdict(options) | {"name": name, "identity": identity}).scalar_one(), True
+        batch_id = connection.execute(_CREATE, asdict(options) | {"name": name, "identity": identity}).scalar_one()
+        adopt_rule(connection, batch_id, options.recrawl, settings)
+        return batch_id, True
 
     old = read_rules(connection, batch_id)
     if name:
@@ -94,6 +107,8 @@ def open_batch(
             raise UsageError(f"batch {old.name} has {has}, which cannot change: give the new one another name")
     changed = any(getattr(options, option) != getattr(old, option) for option in ("include", "exclude", "max_depth"))
     connection.execute(_CHANGE, asdict(options) | {"batch": batch_id, "step": int(changed)})
+    if options.recrawl != old.recrawl:
+        adopt_rule(connection, batch_id, options.recrawl, settings)
     return batch_id, False
 
 

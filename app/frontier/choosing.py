@@ -9,6 +9,16 @@ from longline.frontier.lanes import HOST_READY_AT, batch_filter
 from longline.frontier.priority import TOPIC_POINTS
 from longline.settings.model import Settings
 
+# Discovery, recrawls and sitemaps take turns at going first, so that none of them starves.
+_TURNS = [
+    ["walk", "poll", *order, "retry"]
+    for order in (
+        ("page", "recrawl", "listing"),
+        ("listing", "recrawl", "page"),
+        ("page", "recrawl", "listing"),
+        ("recrawl", "listing", "page"),
+    )
+]
 _FAIR_ROUNDS = 10  # one in so many goes to what has waited longest
 # A focused crawl always takes links that score this much. Lesser ones wait while clearly better ones are about, even
 # if their own host is idle: else every host would be crawled at full pace, whatever its links scored.
@@ -40,6 +50,7 @@ def _lanes(condition: str, lane_order: str, order: str) -> TextClause:
             FROM batches b, unnest(CAST(:kinds AS text[])) AS k(kind), LATERAL (SELECT k.kind = 'page' AS first) f
             WHERE NOT b.cancelled AND (:all OR b.id = ANY(:batches))
               AND (SELECT true FROM lanes l WHERE l.batch_id = b.id AND l.kind = k.kind AND l.ready_at <= now() LIMIT 1)
+              AND (k.kind <> 'listing' OR b.used < coalesce(b.max_pages, b.used + 1))
         )
         SELECT l.*, b.id AS batch_id, b.kind, b.steered_size, b.horizon, b.room AS batch_room,
                b.per_host - l.used - coalesce(o.pages, 0) AS host_room,
@@ -77,8 +88,8 @@ def is_fair_round(number: int) -> bool:
 def ready_lanes(
     connection: Connection, settings: Settings, batches: Sequence[int] | None, limit: int, round_number: int
 ) -> list[Row[Any]]:
-    """Locks them. First fetches and recrawls take turns at going first."""
-    kinds = ["walk", *(("page", "recrawl") if round_number % 2 == 0 else ("recrawl", "page")), "retry"]
+    """Locks them."""
+    kinds = _TURNS[round_number % len(_TURNS)]
     choice = batch_filter(batches) | {"limit": limit, "kinds": kinds, "budgets": settings.trust_budgets}
     choice |= {"delay": settings.delay, "max_wait": settings.max_wait}
     queries = (_STARVED, _BEST) if is_fair_round(round_number) else (_BEST,)

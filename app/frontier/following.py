@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from longline.frontier.rules import Link
-from longline.frontier.seen import WEAK
+from longline.frontier.rules import WEAK, Link
 from longline.frontier.topic import ON_TOPIC, read_topic
 from longline.outcomes import Merit, Outcome
 from longline.settings.model import Settings
@@ -24,7 +23,8 @@ class Followed:
     links: list[Link] = field(default_factory=list)  # the best link to each URL, unless one as good has been seen
 
 
-def follow(outcomes: Sequence[Outcome], seen: dict[str, int], settings: Settings) -> Followed:
+def follow(outcomes: Sequence[Outcome], seen: dict[str, int], settings: Settings, fresh: bool) -> Followed:
+    """`fresh` says that whatever is new here is news."""
     followed = Followed()
     cash, topics = followed.cash, followed.topics
     for outcome in outcomes:
@@ -50,7 +50,13 @@ def follow(outcomes: Sequence[Outcome], seen: dict[str, int], settings: Settings
                 weak = kind or ("off_topic" if link_id in too_far else None)
                 worth = WEAK if weak else target.depth + 1
                 if worth < seen.get(link_id, _NEVER) and worth < worths.get(link_id, _NEVER):
-                    merit = Merit(cash.get(link_id, _LEAST_CASH), target.merit.weight, *topics.get(link_id, (0.0, 0)))
+                    merit = Merit(
+                        cash.get(link_id, _LEAST_CASH),
+                        target.merit.weight,
+                        *topics.get(link_id, (0.0, 0)),
+                        0.0,
+                        float(fresh),
+                    )
                     anchor = outcome.anchors.get(link_id)
                     best[link_id] = Link(link_id, url, target.depth + 1, target.id, 0, weak, merit, anchor)
                     worths[link_id] = worth

@@ -6,13 +6,14 @@ from sqlalchemy import Connection, text
 
 from longline.db.engine import as_json
 
+LISTING_KINDS = ("listing", "poll")  # lanes of sitemaps and feeds: their first reads, and later ones
 # When a host, as `h`, may next be asked.
 HOST_READY_AT = "greatest(h.next_at, h.last_request_at + make_interval(secs => greatest(h.crawl_delay, :delay)))"
 # Whether the limits of a batch, as `b`, leave room for the work of a lane, as `l`.
 HAS_ROOM = """
     NOT b.cancelled
-    AND (l.kind <> 'page' OR (b.used < coalesce(b.max_pages, b.used + 1)
-                              AND l.used < coalesce(b.max_pages_per_host, l.used + 1)))
+    AND (l.kind NOT IN ('page', 'listing') OR (b.used < coalesce(b.max_pages, b.used + 1)
+                                               AND l.used < coalesce(b.max_pages_per_host, l.used + 1)))
 """
 
 # The row is locked even where it is not changed. The dispatcher therefore cannot put a lane to sleep between a

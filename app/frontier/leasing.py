@@ -16,7 +16,7 @@ SINGLY_AFTER = 2  # lost visits, after which a URL travels alone
 _FIRST_VISIT_PAGES = 8  # visits start small, so that what the first pages show can steer the rest
 _GROWTH = 2  # a visit may take this many times the pages that its lane has had
 _LANES_A_ROUND = 200
-_ROUND_LOCK = 0x4C4C_0002
+ROUND_LOCK = 0x4C4C_0002
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +79,7 @@ def lease_visits(
     round_number: int,
 ) -> list[Lease]:
     """One round. Counting those under way, at most `max_visits` are being fetched and `max_pages` are held."""
-    connection.execute(_TAKE_TURN, {"lock": _ROUND_LOCK})
+    connection.execute(_TAKE_TURN, {"lock": ROUND_LOCK})
     fetching, held = connection.execute(_LOAD).one()
     limit = min(max_visits - fetching, _LANES_A_ROUND)
     # A visit costs as much as some twenty pages, so it is better to wait for room than to send a part of one.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, text
 
-from longline.frontier.lanes import batch_filter, wake
+from longline.frontier.lanes import LISTING_KINDS, batch_filter, wake
 
 TOPIC_POINTS = 20
 RETRY_POINTS = 2  # lost with each try, so that a bad stretch of URLs cannot hold up a host's good ones
@@ -20,6 +20,7 @@ def parts(row: str) -> dict[str, str]:
         "link_score": f"{best_first} * {damped} * 0.5 * ln({row}.merit[1]) / ln(2)",
         "seed_weight": f"{best_first} * {damped} * ln({row}.merit[2]) / ln(2)",
         "topic": f"{best_first} * {TOPIC_POINTS} * {row}.merit[3]",
+        "news": f"CASE WHEN b.topic IS NULL THEN 1000 ELSE 2 END * {row}.merit[6]",
         "scorer": f"{best_first} * {row}.merit[5]",
     }
 
@@ -33,7 +34,7 @@ _ADOPT = text("""
 """)
 _RANK_AGAIN = text(f"""
     UPDATE frontier f SET rank = {rank_of("f")} + {RETRY_POINTS} * f.tries
-    FROM batches b WHERE b.id = f.batch_id AND b.id = :batch
+    FROM batches b WHERE b.id = f.batch_id AND b.id = :batch AND f.kind NOT IN {LISTING_KINDS}
 """)
 _AWAKE_LANES = text("SELECT host_id, batch_id, kind, 0 FROM lanes WHERE batch_id = :batch AND ready_at IS NOT NULL")
 

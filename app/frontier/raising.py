@@ -21,7 +21,7 @@ _MAX_URLS = 300_000
 _RAISE = text(f"""
     WITH found AS (
         SELECT f.ctid AS place, f.depth, ARRAY[f.merit[1] + g.cash, f.merit[2], greatest(f.merit[3], g.topic),
-                                               least(f.merit[4], g.detour), f.merit[5]] AS merit
+                                               least(f.merit[4], g.detour), f.merit[5], f.merit[6]] AS merit
         FROM json_to_recordset(:gains) AS g(id uuid, cash real, topic real, detour real), LATERAL (
             SELECT ctid, depth, merit FROM frontier WHERE url_id = g.id AND batch_id = :batch AND kind = 'page'
             FOR NO KEY UPDATE SKIP LOCKED) f

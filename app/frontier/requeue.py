@@ -6,11 +6,13 @@ from functools import partial
 from sqlalchemy import Connection, Engine, text
 
 from longline.db.engine import as_array, as_json, transact
+from longline.discovery.register import poll_now
 from longline.frontier.admission import queue
 from longline.frontier.lanes import batch_filter, wake
 from longline.frontier.priority import rank_of
 from longline.frontier.rules import Link, Rules, refusals
 from longline.settings.model import Settings
+from longline.urls.keys import url_id
 
 _CHUNK = 5000
 # Refusals that a change of the batch's own rules may lift.
@@ -130,10 +132,15 @@ def refresh_older_than(connection: Connection, batches: Sequence[int] | None, ma
 
 
 def recrawl(
-    connection: Connection, batches: Sequence[int] | None, ids: Collection[str] | None, older_than: float = 0.0
+    connection: Connection, batches: Sequence[int] | None, urls: Collection[str] | None, older_than: float = 0.0
 ) -> int:
-    """Makes pages due now, and says how many. None means every batch, or every page."""
+    """Makes pages, sitemaps and feeds due now, and says how many. None means every batch, or every URL.
+
+    Sitemaps and feeds count only where they are named.
+    """
+    ids = None if urls is None else set(map(url_id, urls))
+    listings = poll_now(connection, batches, urls, older_than)
     choice = batch_filter(batches) | {"ids": None if ids is None else as_array(ids), "age": older_than}
     lanes = connection.execute(_RECRAWL, choice).all()
     wake(connection, [(lane.host_id, lane.batch_id, "recrawl", 0) for lane in lanes])
-    return sum(lane.pages for lane in lanes)
+    return sum(int(lane.pages) for lane in lanes) + (listings if urls else 0)

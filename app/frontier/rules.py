@@ -18,6 +18,7 @@ from longline.urls.keys import canonical
 from longline.urls.resolve import host_of, target_of
 
 SCOPES = ("prefix", "host", "domain", "any")
+WEAK = 1 << 30  # a weak link's worth, as a depth: worse than that of any other
 _LARGEST = 2**31 - 1
 
 
@@ -44,6 +45,7 @@ class BatchOptions:
     max_depth: int | None = None
     priority: int = 0
     topic: str | None = None
+    recrawl: str | None = None
 
     def check(self) -> None:
         if self.scope not in SCOPES:
@@ -96,12 +98,12 @@ def scope_keys(scope: str, url: str) -> list[str]:
 
 def refusals(connection: Connection, rules: Rules, settings: Settings, links: Collection[Link]) -> dict[str, Refusal]:
     """The links that the batch must not fetch, by id."""
-    outside = _out_of_scope(connection, rules, [link for link in links if len(link.url) <= settings.max_url_length])
+    outside = out_of_scope(connection, rules, [link for link in links if len(link.url) <= settings.max_url_length])
     judged = ((link.id, _judge(rules, settings, link, link.id in outside)) for link in links)
     return {link_id: refusal for link_id, refusal in judged if refusal}
 
 
-def _out_of_scope(connection: Connection, rules: Rules, links: Iterable[Link]) -> set[str]:
+def out_of_scope(connection: Connection, rules: Rules, links: Iterable[Link]) -> set[str]:
     keys = {link.id: scope_keys(rules.scope, link.url) for link in links if link.parent and rules.scope != "any"}
     if not keys:
         return set()

@@ -13,6 +13,7 @@ import msgspec
 from sqlalchemy import Connection, Engine, text
 
 from longline.db.engine import as_json, transact
+from longline.discovery.register import judge_listings_again
 from longline.errors import UsageError
 from longline.frontier import requeue
 from longline.frontier.admission import admit
@@ -116,7 +117,7 @@ def enqueue(
 ) -> Rules:
     """Safe to repeat, and so to interrupt. `trust_hosts` lets the seeds' hosts have private addresses."""
     host = host_of(spool.first_url) if spool.first_url else None
-    batch_id, created = transact(engine, lambda db: open_batch(db, name, spool.digest, host, options))
+    batch_id, created = transact(engine, lambda db: open_batch(db, name, spool.digest, host, options, settings))
     transact(engine, lambda db: follow_strategy(db, [batch_id], settings.strategy))
     with engine.connect() as connection:
         rules = read_rules(connection, batch_id)
@@ -131,6 +132,7 @@ def enqueue(
         reasons += () if settings.detect_traps else ("trap",)
         requeue.judge_again(engine, rules, settings, reasons, queued=changed)
         transact(engine, lambda db: requeue.wake_full_lanes(db, batch_id))
+        transact(engine, lambda db: judge_listings_again(db, rules, settings))
     transact(engine, lambda db: db.execute(_MARK_JUDGED, {"batch": batch_id, "revision": rules.revision}))
     for seeds in spool.chunks():
         transact(engine, partial(_admit_seeds, rules=rules, settings=settings, seeds=seeds))
@@ -142,10 +144,7 @@ def enqueue(
 def _widen_scope(connection: Connection, rules: Rules, seeds: Sequence[_Seed], trust_hosts: bool) -> None:
     urls = [seed.text for seed in seeds if seed.error is None]
     if trust_hosts:
-        sites = {without_www(host_of(url)) for url in urls}
-        names = sites | {f"www.{site}" for site in sites if not is_ip_literal(site)}
-        hosts = [{"id": host_id(name), "name": name, "domain": domain_id(name)} for name in names]
-        connection.execute(_TRUST_HOSTS, {"hosts": as_json(hosts)})
+        open_hosts(connection, urls)
     if rules.scope == "any":
         add_seed_domains(connection, rules.id, {domain_id(host_of(url)) for url in urls})
     keys = {scope_keys(rules.scope, url)[-1] for url in urls}
@@ -162,3 +161,11 @@ def _admit_seeds(connection: Connection, rules: Rules, settings: Settings, seeds
             links.setdefault(seed.key, Link(seed.key, seed.text, 0, merit=Merit(weight=weight, topic=topic)))
     lanes = admit(connection, rules, settings, links.values()).lanes
     wake(connection, [(host, rules.id, kind, 0) for host, kind in lanes])
+
+
+def open_hosts(connection: Connection, urls: Iterable[str]) -> None:
+    """Lets the hosts of URLs that a user named have private addresses."""
+    sites = {without_www(host_of(url)) for url in urls}
+    names = sites | {f"www.{site}" for site in sites if not is_ip_literal(site)}
+    hosts = [{"id": host_id(name), "name": name, "domain": domain_id(name)} for name in names]
+    connection.execute(_TRUST_HOSTS, {"hosts": as_json(hosts)})

@@ -1,19 +1,23 @@
 """A bounded memory of the links that a batch already has, which spares PostgreSQL most seen-checks."""
 
-from collections.abc import Iterable
+from functools import lru_cache
 
-from longline.frontier.rules import Link, Rules
+from redis import Redis
+
+from longline.frontier.bloom import BloomFilter
+from longline.frontier.rules import WEAK, Link, Rules
+from longline.settings.model import Settings
 from longline.urls.keys import is_padded
 
-WEAK = 1 << 30  # as a depth: worse than any followed link
 _MAX_LINKS = 300_000  # about 40 MB
 
 
 class SeenLinks:
     """Only what is committed goes in, so a hit is always true. A miss is settled by the database."""
 
-    def __init__(self, max_links: int = _MAX_LINKS) -> None:
-        self._max_links = max_links
+    def __init__(self, redis: Redis, prefix: str) -> None:
+        self._redis = redis
+        self._prefix = prefix
         self._depths: dict[tuple[int, int], dict[str, int]] = {}
         self._count = 0
 
@@ -21,8 +25,18 @@ class SeenLinks:
         """The least depth at which each URL is known to have been admitted."""
         return self._depths.setdefault((rules.id, rules.revision), {})
 
-    def remember(self, rules: Rules, links: Iterable[Link]) -> None:
-        if self._count >= self._max_links:
+    def unseen(self, rules: Rules, links: list[Link], settings: Settings) -> list[Link]:
+        """Less those that the Bloom filter, if there is one, calls seen."""
+        if settings.seen_filter != "bloom" or rules.max_depth is not None:
+            return links
+        hits = shared_filter(self._redis, self._prefix, settings).contains(rules.id, [link.id for link in links])
+        return [link for link, hit in zip(links, hits, strict=True) if not hit or link.depth == 0]
+
+    def remember(self, rules: Rules, links: list[Link], settings: Settings) -> None:
+        if settings.seen_filter == "bloom" and rules.max_depth is None:
+            final = [link.id for link in links if not (link.weak or is_padded(link.url))]
+            shared_filter(self._redis, self._prefix, settings).add(rules.id, final)
+        if self._count >= _MAX_LINKS:
             self._depths.clear()
             self._count = 0
         for link in links:
@@ -30,3 +44,10 @@ class SeenLinks:
                 continue
             self.depths(rules)[link.id] = WEAK if link.weak else link.depth
             self._count += 1
+
+
+def shared_filter(redis: Redis, prefix: str, settings: Settings) -> BloomFilter:
+    return _filter(redis, prefix, settings.bloom_capacity, settings.bloom_error_rate)
+
+
+_filter = lru_cache(maxsize=1)(BloomFilter)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, text
 
 from longline.db.engine import as_array, as_json
+from longline.freshness.schedule import NEVER_AGAIN, plan_visits
 from longline.frontier.admission import Lane, admit, queue
 from longline.frontier.lanes import wake
 from longline.frontier.priority import RETRY_POINTS
@@ -32,9 +33,11 @@ _END = text("""
 _COPY_PAGE = "state = p.state, reason = p.reason"
 _REACH = text(f"""
     UPDATE members m SET reached = true, detail = NULL, merit = r.merit, {_COPY_PAGE},
-        topic_score = coalesce(r.topic_score, m.topic_score)
-    FROM json_to_recordset(:rows) AS r(id uuid, merit real[], topic_score real), LATERAL (
-        SELECT state, reason, status FROM pages WHERE url_id = r.id OFFSET 0) p
+        topic_score = coalesce(r.topic_score, m.topic_score),
+        due_at = CASE WHEN coalesce(p.reason, '') NOT IN {NEVER_AGAIN}
+                 THEN coalesce(r.at, p.checked_at + make_interval(secs => r.seconds)) END
+    FROM json_to_recordset(:rows) AS r(id uuid, merit real[], topic_score real, at timestamptz, seconds float8),
+         LATERAL (SELECT state, reason, status, checked_at FROM pages WHERE url_id = r.id OFFSET 0) p
     WHERE m.url_id = r.id AND m.url_id = ANY(CAST(:ids AS uuid[])) AND m.batch_id = :batch
     RETURNING m.url_id, m.depth, p.state = 'redirected' AND p.status >= 300 AS passed_through
 """)
@@ -72,6 +75,7 @@ def settle(
     outcomes: Sequence[Outcome],
     links: Collection[Link],
     changed_pages: Collection[str],
+    other_lanes: set[Lane],
 ) -> list[Link]:
     """Runs after the pages are written, and returns the links that were queued.
 
@@ -80,20 +84,23 @@ def settle(
     batch = visit.rules.id
     held = {t.id: Link(t.id, t.url, t.depth, t.parent, t.hops, None, t.merit) for t in (o.target for o in outcomes)}
     admitted = admit(connection, visit.rules, settings, links, held.values())
-    _dequeue(connection, batch, outcomes)
+    dequeue(connection, batch, outcomes)
 
     retries = [outcome for outcome in outcomes if outcome.state == "retry" and visit.kind == "page"]
     pages = len(retries)
     nearer = []
     reached = [o for o in outcomes if o.requested or o.state == "known"]
-    rows = as_json([{"id": o.target.id, "merit": o.target.merit, "topic_score": o.topic_score} for o in reached])
+    plans = zip(reached, plan_visits(reached, visit.rules.recrawl, settings), strict=True)
+    rows = as_json(
+        [{"id": o.target.id, "merit": o.target.merit, "topic_score": o.topic_score} | plan for o, plan in plans]
+    )
     ids = as_array(outcome.target.id for outcome in reached)
     for member in connection.execute(_REACH, {"rows": rows, "ids": ids, "batch": batch}):
         pages += not member.passed_through
         if member.depth < held[member.url_id].depth and visit.rules.max_depth is not None:
             nearer.append((replace(held[member.url_id], depth=member.depth), "walk"))
     # A shorter way to these was found while they were being fetched.
-    lanes = admitted.lanes | queue(connection, batch, nearer)
+    lanes = admitted.lanes | queue(connection, batch, nearer) | other_lanes
     if retries:
         lanes.add((visit.host_id, "retry"))
     if visit.rules.scope == "any" and outcomes:
@@ -108,7 +115,7 @@ def settle(
     return [link for link in admitted.queued if link.id not in held]
 
 
-def _dequeue(connection: Connection, batch: int, outcomes: Sequence[Outcome]) -> None:
+def dequeue(connection: Connection, batch: int, outcomes: Sequence[Outcome]) -> None:
     done = [outcome.target.id for outcome in outcomes if outcome.state != "retry"]
     connection.execute(_DEQUEUE, {"ids": as_array(done), "batch": batch})
     deferred = [

@@ -81,7 +81,7 @@ def budgeted_batches(connection: Connection, batches: Sequence[int] | None) -> S
 def review_budgets(connection: Connection, batch: int, delay: float, enforced: bool) -> bool:
     """Gives the domains that wait what their trust now buys. True if any may go on."""
     connection.execute(_TAKE_TURN, {"lock": _REVIEW_LOCK, "batch": batch})
-    exhausted = not has_work_soon(connection, [batch], delay, kind="page")
+    exhausted = not any(has_work_soon(connection, [batch], delay, kind) for kind in ("page", "listing"))
     waiting = connection.execute(_WAITING, {"batch": batch}).all()
     used = {lane.domain_id: lane.used for lane in waiting if enforced and not lane.seed and lane.used >= lane.budget}
     if used:

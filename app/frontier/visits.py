@@ -2,14 +2,15 @@
 
 import uuid
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 from msgspec.structs import replace
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Row, text
 
 from longline.frontier.admission import add_hosts
-from longline.frontier.lanes import HOST_READY_AT
-from longline.outcomes import Merit, Target
+from longline.frontier.lanes import HOST_READY_AT, LISTING_KINDS
+from longline.outcomes import Merit, Prior, Target
 from longline.urls.keys import host_id
 from longline.urls.resolve import host_of
 
@@ -28,6 +29,7 @@ class Host:
     trouble_detail: str | None
     answering_origin: str | None
     mirror_of: str | None
+    head_first: bool
     yields: str | None  # of its URL shapes
 
 
@@ -53,23 +55,40 @@ class HostReport:
 
 _HOST = """h.id, h.name, h.seeded, h.crawl_delay, date_part('epoch', now() - h.last_request_at),
            h.failures, h.trouble, h.trouble_detail, h.answering_origin,
-           (SELECT origin FROM mirrors WHERE host_id = h.id AND marked),
+           (SELECT origin FROM mirrors WHERE host_id = h.id AND marked), h.head_first,
            (SELECT shapes FROM host_yields WHERE host_id = h.id)"""
 # Compare-and-set: a message that is delivered twice, or too late, ends here.
 _START = text(f"""
     UPDATE visits v SET stage = 'fetching', expires_at = now() + make_interval(secs => :lease)
     FROM hosts h WHERE v.token = :token AND v.stage = 'sent' AND h.id = v.host_id AND h.lease = v.token
-    RETURNING v.batch_id, {_HOST}
+    RETURNING v.batch_id, v.kind, {_HOST}
 """)
+# A page is known, and not fetched, if that was done recently enough: for a recrawl, since it came due.
 _TARGETS = text("""
     SELECT c.url_id, (SELECT url FROM urls WHERE id = c.url_id), m.depth, m.parent, f.hops, f.tries, f.lost,
-           f.kind <> 'recrawl' AND (SELECT true FROM pages WHERE url_id = c.url_id AND checked_at > (
-               SELECT coalesce(stale_before, '-infinity') FROM batches WHERE id = :batch)) IS NOT NULL,
-           f.kind = 'recrawl', f.merit, (SELECT topic FROM batches WHERE id = :batch)
-    FROM claims c
+           CASE WHEN p.state IS NULL THEN false
+                WHEN p.reason = 'purged' AND NOT EXISTS (SELECT FROM seeds WHERE (batch_id, key) = (:batch, c.url_id))
+                THEN true
+                WHEN f.kind = 'recrawl' THEN p.checked_at > f.due_at
+                ELSE p.checked_at > coalesce(b.stale_before, '-infinity')
+           END, f.kind = 'recrawl', f.merit, b.topic, m.period,
+           CASE WHEN p.state IS NOT NULL THEN (
+               SELECT json_build_array(
+                   date_part('epoch', now() - p.checked_at), p.state IN ('stored', 'duplicate'), p.status,
+                   encode(p.text_hash, 'base64'), coalesce(k.history, '{}'), k.etag, k.last_modified,
+                   (SELECT pagerank * ranked_pages FROM ranks WHERE url_id = c.url_id))
+               FROM corpus LEFT JOIN checks k ON k.url_id = c.url_id) END
+    FROM claims c JOIN batches b ON b.id = :batch
     CROSS JOIN LATERAL (SELECT * FROM frontier WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) f
     CROSS JOIN LATERAL (SELECT * FROM members WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) m
+    LEFT JOIN LATERAL (SELECT * FROM pages WHERE url_id = c.url_id OFFSET 0) p ON true
     WHERE c.visit = :token ORDER BY f.rank, f.position
+""")
+_LISTINGS = text("""
+    SELECT l.url_id, l.url, l.depth, l.hops, f.tries, f.lost, coalesce(l.kind, 'unknown') AS kind,
+           date_part('epoch', now() - l.checked_at) AS age, l.digest, l.etag, l.last_modified
+    FROM claims c JOIN frontier f ON (f.url_id, f.batch_id) = (c.url_id, :batch)
+    JOIN listings l ON (l.url_id, l.batch_id) = (c.url_id, :batch) WHERE c.visit = :token ORDER BY f.rank, f.position
 """)
 _RENEW = text("UPDATE visits SET expires_at = now() + make_interval(secs => :lease) WHERE token = :token")
 _CLAIM_URL = text("""
@@ -111,8 +130,21 @@ def start_visit(connection: Connection, token: str, lease: float) -> Visit | Non
     row = connection.execute(_START, {"token": token, "lease": lease}).first()
     if row is None:
         return None
-    targets = [Target(*target) for target in connection.execute(_TARGETS, {"token": token, "batch": row.batch_id})]
-    return Visit(token, row.batch_id, Host(*row[1:]), [replace(t, merit=Merit(*t.merit)) for t in targets])
+    query, read = (_LISTINGS, _listing) if row.kind in LISTING_KINDS else (_TARGETS, _page)
+    targets = connection.execute(query, {"token": token, "batch": row.batch_id})
+    return Visit(token, row.batch_id, Host(*row[2:]), list(map(read, targets)))
+
+
+def _page(row: Row[Any]) -> Target:
+    *plain, merit, topic, period, prior = tuple(row)
+    if prior:
+        prior = msgspec.convert(dict(zip(Prior.__struct_fields__, prior, strict=True)), Prior)
+    return replace(Target(*plain), merit=Merit(*merit), topic=topic, period=period, prior=prior)
+
+
+def _listing(row: Row[Any]) -> Target:
+    prior = Prior(row.age, True, None, row.digest, [], row.etag, row.last_modified) if row.digest else None
+    return Target(row.url_id, row.url, row.depth, None, row.hops, row.tries, row.lost, prior=prior, listing=row.kind)
 
 
 def renew(connection: Connection, token: str, lease: float) -> bool:

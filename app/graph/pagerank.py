@@ -58,3 +58,12 @@ def _replace_ranks(engine: Engine, connection: Connection) -> int:
         pages += len(ids)
     connection.execute(_NOTE, {"at": complete_until, "pages": pages})
     return pages
+
+
+def rank_if_older(engine: Engine, seconds: float) -> None:
+    """For beat: ranks a corpus of any size, if it has changed and was not ranked within this time."""
+    recent = text("SELECT ranked_at > now() - make_interval(secs => :seconds) FROM corpus")
+    with engine.connect() as connection:
+        if connection.scalar(recent, {"seconds": seconds}):
+            return
+    refresh_ranks(engine, most_pages=2**62)

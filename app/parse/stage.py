@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from longline.dedup.fingerprint import fingerprint, text_hash
+from longline.discovery.stage import parse_listing
 from longline.fetch.decoding import decode_body
 from longline.fetch.headers import parse_head
 from longline.frontier.topic import read_topic
@@ -39,6 +40,12 @@ def parse_outcomes(
     outcomes: Sequence[Outcome], settings: Settings, strikes: Strikes, before_page: Callable[[], None]
 ) -> list[Outcome]:
     """Takes all the pages through each step in turn, which is a tenth faster: its code stays in the CPU's caches."""
+    if outcomes and outcomes[0].target.listing:
+        listings = []
+        for outcome in outcomes:
+            before_page()
+            listings.append(parse_listing(outcome))
+        return listings
     anchors = bool(settings.scorer) or any(outcome.target.topic for outcome in outcomes)
     options = ParseOptions(settings.robots_token, settings.extractor, settings.max_links, anchors)
     readings = []
@@ -83,7 +90,9 @@ def _judge(outcome: Outcome, reading: _Reading | str | None, page_print: Print |
         return outcome
     page = reading.page
     noted = replace(capture, notes=_notes(capture, page, reading.trouble))
-    outcome = replace(outcome, capture=noted, links=page.links, nofollow=page.nofollow, anchors=page.anchors)
+    outcome = replace(
+        outcome, capture=noted, links=page.links, nofollow=page.nofollow, anchors=page.anchors, feeds=page.feeds
+    )
     if target.topic:
         outcome = replace(outcome, topic_score=_topic_score(target.topic, page))
     if page.refresh and url_id(page.refresh) != target.id:

@@ -9,6 +9,7 @@ from kombu import Exchange, Queue
 
 STAGES = ("fetch", "parse", "dedup", "store")
 PROCESS_QUEUES = tuple(f"longline.{stage}" for stage in STAGES[1:])
+CHORE_QUEUE = "longline.chores"
 HOST_QUEUE_PREFIX = "longline.host."
 
 
@@ -70,7 +71,7 @@ def celery_config(redis_url: str, prefix: str, connections: int = 10) -> dict[st
         "event_exchange": "longline.events",
         "event_queue_prefix": "longline.events",
         "accept_content": ["json"],
-        "task_queues": [Queue(name, routing_key=name) for name in PROCESS_QUEUES],
+        "task_queues": [Queue(name, routing_key=name) for name in (*PROCESS_QUEUES, CHORE_QUEUE)],
         "task_default_queue": PROCESS_QUEUES[0],
         "task_default_exchange": "longline.tasks",
         "task_routes": {name: {"queue": name} for name in PROCESS_QUEUES},

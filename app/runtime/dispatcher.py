@@ -12,7 +12,7 @@ from longline.frontier import recovery, trust
 from longline.frontier.lanes import bring_forward
 from longline.frontier.leasing import Lease, lease_visits
 from longline.frontier.priority import follow_strategy
-from longline.runtime.broker import PROCESS_QUEUES, GuestCelery, Ticket, celery_config, direct_queue
+from longline.runtime.broker import CHORE_QUEUE, PROCESS_QUEUES, GuestCelery, Ticket, celery_config, direct_queue
 from longline.runtime.every import Every
 from longline.runtime.roster import FetchWorker, Roster, owner_of
 from longline.runtime.servers import Servers
@@ -45,6 +45,7 @@ class Dispatcher:
             (Every(1), self._reclaim_lost_visits),
             (Every(1), lambda: transact(servers.engine, bring_forward)),
             (Every(5), lambda: transact(servers.engine, recovery.sum_tallies)),
+            (Every(10), self._ask_for_refill),
             (Every(30), self._tidy),
         ]
 
@@ -143,6 +144,11 @@ class Dispatcher:
                 pipe.lrange(self._servers.prefix + name, 0, -1)
             queues = cast(list[list[bytes]], pipe.execute())
         return {token.decode() for queue in queues for message in queue for token in _TOKEN.findall(message)}
+
+    def _ask_for_refill(self) -> None:
+        """A worker does it, as it can take minutes."""
+        if self._servers.settings().seen_filter == "bloom":
+            self._celery.send_task("longline.refill", queue=CHORE_QUEUE, expires=10, ignore_result=True, retry=False)
 
     def _tidy(self) -> None:
         settings = self._servers.settings()

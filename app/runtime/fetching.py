@@ -3,6 +3,7 @@
 import gevent.socket
 import psycopg2.extensions
 
+from longline.fetch.asking import feed_cache
 from longline.fetch.pacing import FetchTools
 from longline.fetch.robots import Robots
 from longline.fetch.slots import AddressSlots
@@ -20,7 +21,9 @@ class Fetching(Stages):
         psycopg2.extensions.set_wait_callback(_wait_cooperatively)
         self.stopping = Stopping()
         slots = AddressSlots(servers.redis, servers.prefix)
-        self._tools = FetchTools(servers.engine, servers.settings, slots, self.stopping)
+        self._tools = FetchTools(
+            servers.engine, servers.settings, slots, self.stopping, feed_cache(servers.redis, servers.prefix)
+        )
         self._robots = Robots(self._tools, servers.redis, servers.prefix)
 
     def fetch(self, ticket: Ticket) -> Ticket | None:

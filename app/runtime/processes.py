@@ -1,4 +1,4 @@
-"""Starts and stops the Celery processes of a command: workers and Flower."""
+"""Starts and stops the Celery processes of a command: workers, beat and Flower."""
 
 import os
 import signal
@@ -113,6 +113,10 @@ def start_fetch_worker(servers: Servers, name: str, log: Path | None, events: bo
 def start_process_worker(servers: Servers, queues: Sequence[str], log: Path | None, events: bool = False) -> Child:
     arguments = ["worker", "--pool=prefork", f"--hostname={worker_name('process')}", f"--queues={','.join(queues)}"]
     return Child(servers, [*arguments, *_QUIET, *(["-E"] if events else [])], log)
+
+
+def start_beat(servers: Servers, log: Path | None) -> Child:
+    return Child(servers, ["beat", "--loglevel=WARNING"], log)
 
 
 def fetchers_lock(servers: Servers) -> Lock:

@@ -22,7 +22,7 @@ _PATIENT_TRIES = 600
 class Processing(Stages):
     def __init__(self, servers: Servers) -> None:
         super().__init__(servers)
-        self._store = Store(servers.engine)
+        self._store = Store(servers.engine, servers.redis, servers.prefix)
 
     def parse(self, ticket: Ticket) -> Ticket:
         parcel, settings = self.parcel(ticket), self.servers.settings()

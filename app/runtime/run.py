@@ -6,10 +6,12 @@ from contextlib import ExitStack, suppress
 from typing import Any, Self, cast
 
 from redis import RedisError
+from sqlalchemy import text
 from sqlalchemy.exc import InterfaceError, OperationalError
 
 from longline.db.engine import cause_of, transact
 from longline.errors import LonglineError
+from longline.freshness.tick import recrawl_is_near, tick
 from longline.frontier.lanes import has_work_soon
 from longline.runtime.dispatcher import Dispatcher
 from longline.runtime.every import Every
@@ -29,7 +31,7 @@ _WORKERLESS_SECONDS = 15.0
 class Run:
     """Commands on one data folder share one set of workers; when their owner leaves, another command starts its own.
 
-    `patience` is how long the servers may be away before the run fails.
+    `patience` is how long the servers may be away before the run fails. A run without `beat` queues its own recrawls.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Run:
         *,
         workers: bool = True,
         flower: bool = False,
+        beat: bool = False,
         patience: float = 60,
     ) -> None:
         self.trouble: str | None = None  # what is holding the crawl up, in words
@@ -47,6 +50,8 @@ class Run:
         self._flags = RunSettings(flags)
         self._needs_workers = workers
         self._events = flower
+        self._beat = beat
+        self._tick_due = Every(0.5)
         self._patience = patience
         self._workers: Workers | None = None
         self._each_second = Every(1)
@@ -101,17 +106,26 @@ class Run:
             self._renew_flags()
             self._tend_workers()
             self.trouble = self._read_trouble()
+        if self._tick_due() and not (self._beat and self._workers):
+            self._tick(batches)
         sent = time.monotonic() > self._quiet_until and self._dispatcher.dispatch(batches)
-        # Another dispatcher's review may wake a domain between the first look and ours.
-        if not (sent or self._has_work(batches) or self._dispatcher.review_budgets(batches) or self._has_work(batches)):
-            return False
+        if not (sent or self._has_work(batches)):
+            if not self._beat:
+                self._tick(batches)
+            if not (self._dispatcher.review_budgets(batches) or self._has_work(batches)):
+                return False
         self._dispatcher.nap()
         return True
 
     def _has_work(self, batches: Sequence[int] | None) -> bool:
         delay = self._servers.settings().delay
         with self._servers.engine.connect() as connection:
-            return has_work_soon(connection, batches, delay)
+            # One snapshot, as a tick elsewhere moves work from the one to the other.
+            connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
+            return has_work_soon(connection, batches, delay) or recrawl_is_near(connection, batches)
+
+    def _tick(self, batches: Sequence[int] | None) -> None:
+        tick(self._servers.engine, self._servers.settings(), batches)
 
     def _renew_flags(self) -> None:
         transact(self._servers.engine, self._flags.renew)
@@ -130,7 +144,7 @@ class Run:
         if self._workers is None and self._needs_workers and (self._runner is None or self._runner.take()):
             if self._runner:  # the flags of a command that was killed a moment ago must not outlive it
                 transact(self._servers.engine, lambda db: self._flags.drop_others(db, 0))
-            self._workers = Workers(self._servers, self._events)
+            self._workers = Workers(self._servers, self._events, self._beat)
         if self._workers:
             self._workers.tend()
 

@@ -8,8 +8,15 @@ from dataclasses import dataclass
 from longline.db.engine import transact
 from longline.errors import LonglineError
 from longline.frontier import recovery
-from longline.runtime.broker import PROCESS_QUEUES
-from longline.runtime.processes import Child, fetchers_lock, start_fetch_worker, start_process_worker, worker_name
+from longline.runtime.broker import CHORE_QUEUE, PROCESS_QUEUES
+from longline.runtime.processes import (
+    Child,
+    fetchers_lock,
+    start_beat,
+    start_fetch_worker,
+    start_process_worker,
+    worker_name,
+)
 from longline.runtime.roster import Roster
 from longline.runtime.servers import Servers
 from longline.runtime.stages import OUTAGES
@@ -30,9 +37,10 @@ class _Post:
 
 
 class Workers:
-    def __init__(self, servers: Servers, events: bool) -> None:
+    def __init__(self, servers: Servers, events: bool, beat: bool) -> None:
         self._servers = servers
         self._events = events
+        self._beat = beat
         self._roster = Roster(servers.redis, servers.prefix)
         self._logs = servers.local.settings.data_path / "logs"
         self._fetchers: dict[Child, str] = {}
@@ -42,9 +50,8 @@ class Workers:
         """Starts the workers, or replaces those that have died."""
         if not self._posts:
             self._take_back_leases(patience=_DYING_SECONDS, count=False)
-            for start in [self._start_fetcher] * self._servers.settings.refresh().fetch_workers + [
-                self._start_processor
-            ]:
+            starts = [*[self._start_fetcher] * self._servers.settings.refresh().fetch_workers, self._start_processor]
+            for start in [*starts, *[self._start_beat] * self._beat]:
                 self._posts.append(_Post(start, start()))
         for post in self._posts:
             if post.child.alive:
@@ -80,7 +87,12 @@ class Workers:
         return child
 
     def _start_processor(self) -> Child:
-        return start_process_worker(self._servers, PROCESS_QUEUES, self._logs / "process.log", self._events)
+        return start_process_worker(
+            self._servers, (*PROCESS_QUEUES, CHORE_QUEUE), self._logs / "process.log", self._events
+        )
+
+    def _start_beat(self) -> Child:
+        return start_beat(self._servers, self._logs / "beat.log")
 
     def _drain(self) -> None:
         for child in self._fetchers:

@@ -33,3 +33,10 @@ def given_host(typed: str) -> str:
         return host_of(resolve_seed(typed if "://" in typed else f"http://{typed}"))
     except BadUrl as error:
         raise UsageError(f"bad host {bad_line(0, typed, '').text!r}: {error}") from None
+
+
+def given_url(typed: str) -> str:
+    try:
+        return resolve_seed(typed)
+    except BadUrl as error:
+        raise UsageError(f"bad URL {bad_line(0, typed, '').text!r}: {error}") from None

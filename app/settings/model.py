@@ -68,6 +68,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     bloom_capacity: Count = 10_000_000
     bloom_error_rate: Annotated[float, Meta(ge=1e-9, le=0.1)] = 0.0001
 
+    recrawl_shortest: Period = 3600.0
+    recrawl_typical: Period | None = None
+    recrawl_longest: Period = 30 * 86_400.0
+    feed_shortest: Period = 300.0
+    feed_longest: Period = 86_400.0
+    sitemaps: bool = True
+    feeds: bool = True
     retention: Period = 5 * 365.25 * 86_400
 
     fetch_workers: Count = 1

@@ -74,7 +74,7 @@ def _unpack(given: Any, kind: Any) -> Any:
         return json.loads(text) if text.startswith("[") else [part.strip() for part in text.split(",") if part.strip()]
     if get_origin(kind) is dict:
         return json.loads(text or "{}")
-    if kind == Period and re.search(r"\d *[a-df-z]", text):
+    if kind in (Period, Period | None) and re.search(r"\d *[a-df-z]", text):
         return seconds_of(text, "a period")
     if kind is bool:
         return _BOOLEANS.get(text.lower(), text)

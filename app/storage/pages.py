@@ -118,7 +118,7 @@ def _keeps_good_copy(outcome: Outcome, old: Row[Any]) -> dict[str, Any] | None:
         return None
     if outcome.status == 304:
         return {"id": outcome.target.id, "misses": 0, "detail": None}
-    if outcome.state == "failed":
+    if outcome.state == "failed" or outcome.reason == "empty":
         trouble = f"{outcome.reason}: {outcome.detail}"
     elif outcome.parsed and outcome.capture and outcome.capture.cut in ("time", "disconnect"):
         trouble = "the body broke off"

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine, text
 from longline.db.engine import as_array, transact
 from longline.dedup import folding
 from longline.errors import LonglineError, UsageError
-from longline.frontier.leasing import _ROUND_LOCK
+from longline.frontier.leasing import ROUND_LOCK
 from longline.plain_text import one_line
 from longline.settings.model import Settings
 from longline.storage.compaction import compact
@@ -42,6 +42,8 @@ _KNOWN = text("SELECT EXISTS (SELECT FROM urls WHERE id BETWEEN :first AND :last
 _BEGIN = text("""
     WITH unnamed AS (
         DELETE FROM seeds WHERE batch_id = ANY(ARRAY(SELECT id FROM batches)) AND key BETWEEN :first AND :last
+    ), unlisted AS (
+        UPDATE listings SET state = 'removed', due_at = NULL WHERE url_id BETWEEN :first AND :last
     )
     INSERT INTO purges VALUES (:first, :last, :host)
     ON CONFLICT (host_id, first_id, last_id) DO UPDATE SET finished = false
@@ -53,8 +55,9 @@ _URLS = text(f"""
 """)
 _LOCK_PAGES = text(f"SELECT FROM pages WHERE {_OF_IDS} ORDER BY url_id FOR NO KEY UPDATE")
 _FORGET = text(f"""
-    WITH unranked AS (DELETE FROM ranks WHERE {_OF_IDS})
-    UPDATE members SET reached = true, state = 'skipped', reason = 'purged', detail = NULL, topic_score = NULL
+    WITH unranked AS (DELETE FROM ranks WHERE {_OF_IDS}), unchecked AS (DELETE FROM checks WHERE {_OF_IDS})
+    UPDATE members SET reached = true, state = 'skipped', reason = 'purged', detail = NULL, topic_score = NULL,
+        due_at = NULL
     WHERE {_OF_IDS} AND (reached OR state = 'queued')
 """)
 _FOLLOW_PAGES = text("""
@@ -63,7 +66,7 @@ _FOLLOW_PAGES = text("""
 """)
 # Between the dispatcher's rounds. A URL that a visit holds leaves the frontier with that visit.
 _DEQUEUE = text(f"""
-    SELECT pg_advisory_xact_lock({_ROUND_LOCK});
+    SELECT pg_advisory_xact_lock({ROUND_LOCK});
     DELETE FROM frontier f WHERE {_OF_IDS} AND NOT EXISTS (SELECT FROM claims WHERE url_id = f.url_id)
 """)
 # This includes what retention removed earlier, and has not yet found worth a rewrite.

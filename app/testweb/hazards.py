@@ -12,6 +12,7 @@ from longline.testweb.prose import article, headline
 from longline.testweb.site import NOT_FOUND, Site
 from longline.testweb.web import TestWeb
 
+_NO_PAGES = ("/robots.txt", "/sitemap.xml")
 _FACETS = 12
 _LIST_PAGES = 10
 _TOKEN = re.compile(r"\?visit=\w+$")
@@ -102,7 +103,7 @@ class FarmedWeb:
     def farm_share(self) -> float:
         """Of the fetches up to the last good one."""
         good, farm = (
-            [e.started for s in own for e in s.log if e.target != "/robots.txt"] for own in (self.good, self.farm)
+            [e.started for s in own for e in s.log if e.target not in _NO_PAGES] for own in (self.good, self.farm)
         )
         early = sum(started < max(good) for started in farm)
         return early / (early + len(good))
@@ -125,7 +126,8 @@ def farmed_web(good: list[Site], farm: list[Site], pages: int, seeds: int) -> Fa
         return _story(seed, [chance.choice(farm).url(f"/buy/{chance.randrange(10**8)}") for _ in range(30)])
 
     for site in farm:
-        site.route("/robots.txt", NOT_FOUND)
+        for target in _NO_PAGES:
+            site.route(target, NOT_FOUND)
         site.fallback(spam)
     return FarmedWeb([site.url("/p/0") for site in good[:seeds]], good, farm, len(good) * pages)
 
@@ -138,7 +140,7 @@ class TopicalWeb:
 
     def harvest(self, first: int) -> float:
         """The share of the first fetches that were on the topic."""
-        log = sorted((e.started, e.target) for site in self.sites for e in site.log if e.target != "/robots.txt")
+        log = sorted((e.started, e.target) for site in self.sites for e in site.log if e.target not in _NO_PAGES)
         return sum(_is_on_topic(int(target[3:])) for _, target in log[:first]) / min(first, len(log))
 
 
@@ -168,7 +170,8 @@ def topical_web(web: TestWeb, hosts: int = 10, pages: int = 10_000) -> TopicalWe
         return Reply(page.encode(), headers=[HTML_TYPE])
 
     for site in sites:
-        site.route("/robots.txt", NOT_FOUND)
+        for target in _NO_PAGES:
+            site.route(target, NOT_FOUND)
         site.fallback(answer)
     return made
 

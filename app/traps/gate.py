@@ -35,7 +35,7 @@ def unique_id(form: Form, yields: Yields) -> str:
 
 def screen(engine: Engine, yields: Yields, targets: Sequence[Target]) -> tuple[list[Target], dict[str, str]]:
     """The targets to deal with now, and the rule against each of them that is cut. The rest stay queued."""
-    forms = {t.id: form_of(t.url) for t in targets if t.depth > 0 and not t.known and not t.recrawl}
+    forms = {t.id: form_of(t.url) for t in targets if t.depth > 0 and not (t.known or t.recrawl or t.listing)}
     cuts = {page: found for page, form in forms.items() if (found := _cuts(form, yields))}
     known: set[str] = set()
     parents = {}

@@ -35,6 +35,9 @@ CREATE TABLE batches (
     max_depth integer,
     priority integer NOT NULL,
     topic text,
+    recrawl text,  -- its rule; with none, pages are recrawled adaptively and the limits never renew
+    renews_at timestamptz,  -- when its page limits next start afresh
+    renewing_since timestamptz,  -- they wait for its seeds to be read again
     strategy text NOT NULL DEFAULT 'best-first',  -- by which its frontier is ranked at present
     trust_scale double precision NOT NULL DEFAULT 1,  -- pages that a unit of trust buys
     revision integer NOT NULL DEFAULT 1,  -- rises when the rules change, which outdates the workers' caches
@@ -77,7 +80,8 @@ CREATE TABLE hosts (
     failing_since timestamptz,
     trouble text,
     trouble_detail text,
-    answering_origin text
+    answering_origin text,
+    head_first boolean NOT NULL DEFAULT false  -- it ignores conditional requests, so recrawls ask with HEAD
 ) WITH (fillfactor = 70);
 CREATE INDEX hosts_failing ON hosts (failing_since) WHERE failing_since IS NOT NULL;
 
@@ -99,10 +103,13 @@ CREATE TABLE members (
     reason text,
     detail text,
     merit real[] NOT NULL,  -- what its priority is made of: see Merit in outcomes.py
+    due_at timestamptz,  -- its next recrawl
+    modified timestamptz,  -- as a sitemap or feed last said
+    period real,  -- a sitemap's changefreq, in seconds
     topic_score real,  -- of the page's own text, in a batch with a topic
     PRIMARY KEY (url_id, batch_id)
 ) WITH (fillfactor = 85);
-CREATE INDEX members_batch ON members (batch_id);
+CREATE INDEX members_batch ON members (batch_id, due_at);
 
 -- Counts of members, and under batch 0 of pages, as signed steps, so that writers never wait for one another.
 -- The dispatcher sums them up.
@@ -131,7 +138,7 @@ CREATE TRIGGER tally_deletes AFTER DELETE ON members REFERENCING OLD TABLE AS re
     FOR EACH STATEMENT EXECUTE FUNCTION tally_members();
 
 -- Work that is left. Kinds: 'page' (reach it for the first time), 'retry' (the same, after a failed try),
--- 'walk' (follow its stored links again), 'recrawl'.
+-- 'walk' (follow its stored links again), 'recrawl', 'listing' (read a sitemap or feed for the first time), 'poll'.
 CREATE TABLE frontier (
     url_id uuid,
     host_id bigint NOT NULL,
@@ -328,3 +335,39 @@ ALTER TABLE host_yields ALTER phrases SET STORAGE EXTERNAL;
 CREATE TABLE variants (
     id uuid PRIMARY KEY
 );
+
+-- What recrawls know of a page: how to ask whether it has changed, and how often it has (see freshness/rate.py).
+CREATE TABLE checks (
+    url_id uuid PRIMARY KEY,
+    history real[] NOT NULL,
+    etag text,
+    last_modified text
+) WITH (fillfactor = 85);
+
+-- A batch's sitemaps and feeds. `url_id` differs from that of a page with the same URL.
+-- States: 'queued', 'read', 'redirected', 'skipped', 'failed', 'removed'.
+CREATE TABLE listings (
+    url_id uuid,
+    batch_id integer,
+    url text NOT NULL,
+    kind text,  -- 'sitemap' or 'feed', once it is known
+    given boolean NOT NULL,  -- by a user
+    found_on text,
+    depth integer NOT NULL,
+    hops smallint NOT NULL,  -- indexes and redirects that led to it
+    state text NOT NULL,
+    reason text,
+    detail text,
+    entries integer,
+    checked_at timestamptz,
+    due_at timestamptz,
+    seconds double precision,  -- between its reads
+    digest bytea,
+    etag text,
+    last_modified text,
+    hub text,  -- WebSub's
+    topic_url text,
+    pushed_until timestamptz,  -- a hub has promised deliveries until then
+    PRIMARY KEY (url_id, batch_id)
+);
+CREATE INDEX listings_due ON listings (batch_id, due_at);

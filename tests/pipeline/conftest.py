@@ -13,7 +13,7 @@ from servers.rig import sql
 from longline import Crawler
 from longline.servers.private import PrivateServers
 from longline.settings.stored import CACHE_SECONDS, set_value, unset_value
-from longline.testweb import TestWeb
+from longline.testweb import Reply, TestWeb
 
 _numbers = itertools.count()
 
@@ -37,14 +37,18 @@ def new_site(web, dns):
     """Makes hosts that no other test has used. A name gets a domain of its own under .test, in the test's DNS."""
     domain = f"d{next(_numbers)}.test"
 
+    def without_sitemap(site):
+        site.route("/sitemap.xml", Reply(status=404))
+        return site
+
     def make(name=None, **options):
         number = next(_numbers)
         options.setdefault("address", f"127.1.{number // 250}.{number % 250 + 1}")
         if name is None:
-            return web.site(**options)
+            return without_sitemap(web.site(**options))
         host = f"{name}.{domain}".lstrip(".")
         dns.add(host, options["address"])
-        return web.site(host, **options)
+        return without_sitemap(web.site(host, **options))
 
     make.domain = domain
     return make

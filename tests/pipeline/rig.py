@@ -40,8 +40,8 @@ def tree(site, pages, fan=5, prefix="/p"):
 
 
 def fetched(site):
-    """The targets that the server was asked for, but for robots.txt."""
-    return [target for target in site.targets() if target != "/robots.txt"]
+    """The targets that the server was asked for, but for robots.txt and the usual sitemap."""
+    return [target for target in site.targets() if target not in ("/robots.txt", "/sitemap.xml")]
 
 
 def paths(batch, site, **options):

@@ -12,8 +12,9 @@ from longline.testweb import Reply
 def test_a_site_is_fetched_breadth_first_and_once(crawl, site):
     targets = tree(site, 70, fan=3)
     batch = crawl(site.url())
-    assert site.targets() == ["/robots.txt", *targets]
+    assert (site.targets()[0], sorted(fetched(site))) == ("/robots.txt", sorted(targets))
     depths = {document.url: document.depth for document in batch.documents()}
+    assert [depths[site.url(target)] for target in fetched(site)] == sorted(depths.values())
     assert [depths[site.url(target)] for target in ("/", "/p3", "/p4", "/p13", "/p69")] == [0, 1, 2, 3, 4]
     assert (batch.progress().stored, batch.progress().done) == (70, True)
 

@@ -16,7 +16,7 @@ def narrow(tmp_path_factory):
 
 
 def in_order(*sites):
-    asked = {entry.started: site for site in sites for entry in site.log if entry.target != "/robots.txt"}
+    asked = {entry.started: site for site in sites for entry in site.log if entry.target in fetched(site)}
     return [asked[moment] for moment in sorted(asked)]
 
 
@@ -27,7 +27,7 @@ def test_being_found_again_raises_a_url(crawl, narrow, site):
     crawl(site.url(), using=narrow)
     assert fetched(site)[:5] == ["/", "/a", "/b", "/c", "/popular"]
     popular, other = (narrow.why(site.url(target)).priority for target in ("/popular", "/a1"))
-    assert set(popular) == {"batch", "depth", "link_score", "seed_weight", "topic", "scorer"}
+    assert set(popular) == {"batch", "depth", "link_score", "seed_weight", "topic", "news", "scorer"}
     assert (popular["depth"], other["depth"]) == (-2, -2)
     assert popular["link_score"] > other["link_score"]
 

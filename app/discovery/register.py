@@ -1,0 +1,145 @@
+"""The sitemaps and feeds that batches read: adds them, and queues them when they are due."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+from sqlalchemy import Connection, text
+
+from longline.db.engine import as_array, as_json
+from longline.discovery.sources import Source
+from longline.frontier.admission import Lane, add_hosts
+from longline.frontier.block_lists import blocked
+from longline.frontier.lanes import batch_filter, wake
+from longline.frontier.rules import Link, Rules, out_of_scope
+from longline.settings.model import Settings
+from longline.urls.domains import without_www
+from longline.urls.filters import Refusal
+from longline.urls.keys import canonical, host_id_of, key_hash, url_id
+from longline.urls.resolve import host_of
+
+MOST_HOPS = 8  # indexes within indexes, and redirects
+_FEEDS_A_HOST = 10  # that are taken from pages
+
+_KNOWN = text("""
+    SELECT url_id FROM listings WHERE batch_id = :batch AND url_id = ANY(CAST(:ids AS uuid[]))
+""")
+_FEEDS_OF_HOST = text("""
+    SELECT count(*) FROM listings WHERE batch_id = :batch AND kind = 'feed'
+      AND url_id BETWEEN CAST(:host || repeat('0', 16) AS uuid) AND CAST(:host || repeat('f', 16) AS uuid)
+""")
+_TO_FRONTIER = """
+    INSERT INTO frontier (url_id, batch_id, host_id, kind, depth, merit, rank)
+    SELECT url_id, batch_id, host_of(url_id), {kind}, depth, '{{}}', CASE kind WHEN 'feed' THEN -1 ELSE hops END
+    FROM chosen WHERE state <> 'skipped' OR checked_at IS NOT NULL
+    ON CONFLICT DO NOTHING RETURNING host_id, batch_id, kind, 0 AS used
+"""
+# A feed is worth its one request even when the batch's limits are spent: they may renew.
+_ADD = text(f"""
+    WITH chosen AS (
+        INSERT INTO listings AS l (url_id, batch_id, url, kind, given, found_on, depth, hops, state, reason, detail)
+        SELECT id, :batch, url, kind, found_on IS NULL, found_on, depth, hops,
+               CASE WHEN reason IS NULL THEN 'queued' ELSE 'skipped' END, reason, detail
+        FROM json_to_recordset(:rows)
+            AS r(id uuid, url text, kind text, found_on text, depth int, hops int, reason text, detail text)
+        ORDER BY id ON CONFLICT (url_id, batch_id) DO UPDATE SET
+            given = excluded.given, found_on = excluded.found_on, depth = excluded.depth, digest = NULL,
+            state = excluded.state, reason = excluded.reason, detail = excluded.detail
+        WHERE (excluded.given AND (NOT l.given OR l.state = 'removed'))
+           OR (l.state = 'skipped' AND l.checked_at IS NULL)
+        RETURNING *
+    )
+    {_TO_FRONTIER.format(kind="CASE kind WHEN 'feed' THEN 'poll' ELSE 'listing' END")}
+""")
+_SKIPPED = text("""
+    SELECT url, kind, depth, found_on, hops FROM listings
+    WHERE batch_id = :batch AND state = 'skipped' AND checked_at IS NULL
+""")
+# The read will set the true time. This one stands if the read is never made.
+_POLL = """
+    WITH chosen AS (
+        UPDATE listings SET due_at = CASE WHEN due_at IS NOT NULL THEN now() + interval '1 day' END
+        WHERE ctid = ANY(ARRAY(SELECT l.ctid FROM listings l JOIN batches b ON b.id = l.batch_id
+                               WHERE NOT b.cancelled AND l.state <> 'removed' AND {condition}
+                               FOR UPDATE OF l SKIP LOCKED))
+        RETURNING *
+    )
+"""
+_AS_POLLS = _TO_FRONTIER.format(kind="'poll'")
+_POLL_DUE = text(_POLL.format(condition="l.batch_id = :batch AND l.due_at <= now()") + _AS_POLLS)
+_POLL_CHOSEN = text(
+    _POLL.format(
+        condition="""(:all OR l.batch_id = ANY(:batches)) AND l.checked_at <= now() - make_interval(secs => :age)
+                     AND (CAST(:ids AS uuid[]) IS NULL OR l.url_id = ANY(CAST(:ids AS uuid[])))"""
+    )
+    + _AS_POLLS
+)
+
+
+def listing_id(url: str) -> str:
+    """A page may link to a feed too, and the two must not share a row of the frontier."""
+    return url_id(url)[:16] + key_hash("listing " + canonical(url))
+
+
+def add_listings(connection: Connection, rules: Rules, settings: Settings, sources: Iterable[Source]) -> set[Lane]:
+    """Returns the lanes that the caller must wake."""
+    by_id = {listing_id(source.url): source for source in sources if len(source.url) <= settings.max_url_length}
+    if not by_id:
+        return set()
+    known = set(connection.scalars(_KNOWN, {"batch": rules.id, "ids": as_array(by_id)}))
+    new = {key: source for key, source in by_id.items() if key not in known or source.found_on is None}
+    room: dict[str, int] = {}
+    for key, source in list(new.items()):
+        if source.kind == "feed" and source.found_on:
+            if key[:16] not in room:
+                room[key[:16]] = _FEEDS_A_HOST - connection.scalar(
+                    _FEEDS_OF_HOST, {"batch": rules.id, "host": key[:16]}
+                )
+            room[key[:16]] -= 1
+            if room[key[:16]] < 0:
+                del new[key]
+    return _add(connection, rules, settings, new)
+
+
+def judge_listings_again(connection: Connection, rules: Rules, settings: Settings) -> None:
+    sources = {listing_id(row.url): Source(*row) for row in connection.execute(_SKIPPED, {"batch": rules.id})}
+    wake(connection, [(host, rules.id, kind, 0) for host, kind in _add(connection, rules, settings, sources)])
+
+
+def queue_due_listings(connection: Connection, batch: int) -> None:
+    wake(connection, set(connection.execute(_POLL_DUE, {"batch": batch})))
+
+
+def poll_now(connection: Connection, batches: Sequence[int] | None, urls: Collection[str] | None, age: float) -> int:
+    ids = None if urls is None else as_array(map(listing_id, urls))
+    lanes = connection.execute(_POLL_CHOSEN, batch_filter(batches) | {"ids": ids, "age": age}).all()
+    wake(connection, set(lanes))
+    return len(lanes)
+
+
+def _add(connection: Connection, rules: Rules, settings: Settings, sources: dict[str, Source]) -> set[Lane]:
+    if not sources:
+        return set()
+    outside = out_of_scope(connection, rules, [Link(key, s.url, s.depth, s.found_on) for key, s in sources.items()])
+    rows = []
+    for key, source in sources.items():
+        refusal = _refusal(rules, settings, source, key in outside)
+        rows.append(
+            source._asdict() | {"id": key} | ({"reason": refusal.reason, "detail": refusal.rule} if refusal else {})
+        )
+    add_hosts(connection, {host_id_of(key): source.url for key, source in sources.items()}.items())
+    return {(host, kind) for host, _, kind, _ in connection.execute(_ADD, {"batch": rules.id, "rows": as_json(rows)})}
+
+
+def _refusal(rules: Rules, settings: Settings, source: Source, outside: bool) -> Refusal | None:
+    if source.hops > MOST_HOPS:
+        return Refusal("too_many_redirects", f"more than {MOST_HOPS} indexes and redirects lead to it")
+    if source.found_on is None:
+        return blocked(settings, source.url)
+    # A host's sitemap lies at its root, whatever folder the batch keeps to.
+    at_home = source.kind != "feed" and without_www(host_of(source.url)) == without_www(host_of(source.found_on))
+    if outside and not at_home:
+        return Refusal("scope", f"outside the seeds' {rules.scope}")
+    if rules.max_depth is not None and source.depth >= rules.max_depth and source.depth > 0:
+        return Refusal("depth", f"its entries would lie beyond max_depth, which is {rules.max_depth}")
+    excluded = next((pattern for pattern in rules.exclude if re.search(pattern, source.url)), None)
+    return Refusal("exclude", excluded) if excluded else blocked(settings, source.url)

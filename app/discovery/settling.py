@@ -1,0 +1,121 @@
+"""Stores a visit to sitemaps and feeds: their entries, what became of each, and when to read it again."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, text
+
+from longline.discovery.register import add_listings
+from longline.discovery.sources import Source, named_like_listing
+from longline.discovery.taking import take_entries
+from longline.freshness.interval import next_poll
+from longline.freshness.schedule import bounds_of, rule_of
+from longline.frontier.admission import Lane, queue
+from longline.frontier.lanes import wake
+from longline.frontier.rules import Link, Rules
+from longline.frontier.settling import EndingVisit, dequeue
+from longline.outcomes import Outcome
+from longline.settings.model import Settings
+from longline.urls.keys import url_id
+
+_KEY = "url_id = :id AND batch_id = :batch"
+_LOCK = text(f"SELECT *, pushed_until > now() AS pushed FROM listings WHERE {_KEY} AND state <> 'removed' FOR UPDATE")
+_CHECKED = text(f"""
+    UPDATE listings SET state = :state, reason = :reason, detail = :detail, checked_at = now(), seconds = :seconds,
+        due_at = now() + make_interval(secs => :wait)
+    WHERE {_KEY}
+""")
+_READ = text(f"""
+    UPDATE listings SET kind = :kind, entries = :entries, digest = :digest, etag = :etag,
+        last_modified = :last_modified, hub = :hub, topic_url = :topic_url
+    WHERE {_KEY}
+""")
+_SEED_IS_LISTING = text("""
+    WITH page AS (UPDATE pages SET reason = 'listing', detail = NULL WHERE url_id = :id AND reason = 'not_html')
+    UPDATE members SET reason = 'listing' WHERE url_id = :id AND reason = 'not_html'
+""")
+_SEED_IS_PAGE = text(f"""
+    UPDATE members SET state = 'queued', reason = NULL WHERE {_KEY} AND reason = 'listing' AND NOT reached
+""")
+_TRIED = text(f"UPDATE frontier SET tries = 1 WHERE {_KEY}")
+_SEED_FAILED = text(f"""
+    UPDATE members SET state = :state, reason = :reason, detail = :detail WHERE {_KEY} AND depth = 0 AND NOT reached
+      AND state IN ('skipped', 'failed')
+""")
+
+
+def settle_listings(
+    connection: Connection, visit: EndingVisit, settings: Settings, outcomes: Sequence[Outcome]
+) -> None:
+    dequeue(connection, visit.rules.id, outcomes)
+    lanes = {(visit.host_id, visit.kind)}
+    for outcome in outcomes:
+        row = connection.execute(_LOCK, {"id": outcome.target.id, "batch": visit.rules.id}).first()
+        if row and outcome.state != "retry":
+            lanes |= _settle(connection, visit.rules, settings, outcome, row)
+    wake(connection, [(host, visit.rules.id, kind, 0) for host, kind in lanes])
+
+
+def _settle(connection: Connection, rules: Rules, settings: Settings, outcome: Outcome, row: Row[Any]) -> set[Lane]:
+    target, listed, key = outcome.target, outcome.listed, {"id": outcome.target.id, "batch": rules.id}
+    lanes: set[Lane] = set()
+    verdict = {"state": outcome.state, "reason": outcome.reason, "detail": outcome.detail}
+    if listed:
+        fresh = row.digest is not None or (row.given and listed.kind == "feed")
+        lanes = take_entries(connection, rules, settings, target, outcome.links, listed, fresh)
+        nested = (Source(url, "sitemap", row.depth, row.url, row.hops + 1) for url in listed.nested)
+        lanes |= add_listings(connection, rules, settings, nested)
+        facts = {name: getattr(listed, name) for name in ("kind", "digest", "hub", "topic_url")}
+        facts |= {"entries": len(outcome.links) + len(listed.nested), "etag": outcome.etag}
+        connection.execute(_READ, key | facts | {"last_modified": outcome.last_modified})
+        verdict = {"state": "read", "reason": None, "detail": "; ".join(listed.notes) or None}
+    elif outcome.status == 304 and row.digest:
+        verdict = {"state": "read", "reason": None, "detail": row.detail if row.state == "read" else None}
+    elif outcome.location:
+        onward = Source(outcome.location, row.kind, row.depth, None if row.given else row.url, row.hops + 1)
+        lanes = add_listings(connection, rules, settings, [onward])
+        verdict["detail"] = outcome.location
+    seconds, wait = _pace(rules, settings, outcome, row, verdict["state"] == "read")
+    connection.execute(_CHECKED, key | verdict | {"seconds": seconds, "wait": wait})
+    return lanes | (_tell_seed(connection, rules, outcome, verdict) if row.given and not row.digest else set())
+
+
+def _tell_seed(connection: Connection, rules: Rules, outcome: Outcome, verdict: dict[str, Any]) -> set[Lane]:
+    """A seed that was taken for a listing learns what it is."""
+    url = outcome.target.url
+    key = {"id": url_id(url), "batch": rules.id}
+    if outcome.listed:
+        connection.execute(_SEED_IS_LISTING, key)
+    elif outcome.reason == "not_a_listing":
+        if named_like_listing(url) and connection.execute(_SEED_IS_PAGE, key).rowcount:
+            lanes = queue(connection, rules.id, [(Link(url_id(url), url, 0), "page")])
+            connection.execute(_TRIED, key)  # or its name would mislead again
+            return lanes
+    elif outcome.state in ("failed", "skipped"):
+        connection.execute(_SEED_FAILED, key | verdict)
+    return set()
+
+
+def _pace(rules: Rules, settings: Settings, outcome: Outcome, row: Row[Any], read: bool) -> tuple[float, float | None]:
+    """The seconds between reads that the listing itself suggests, and those until its next one, if there is any."""
+    listed, now, rule, bounds = outcome.listed, datetime.now(UTC), rule_of(rules.recrawl), bounds_of(settings)
+    is_feed = (listed.kind if listed else row.kind) == "feed"
+    if is_feed:
+        longest = settings.feed_longest
+        times, ttl = (list(listed.modified.values()), listed.ttl) if listed else ([], None)
+        news = bool(listed) and (not times or not row.checked_at or max(times) > row.checked_at)
+        seconds = next_poll(times, now, row.seconds, news, ttl, min(settings.feed_shortest, longest), longest)
+        wait = longest if row.pushed else seconds
+    elif read or row.digest:
+        seconds = (row.seconds * (0.5 if listed else 1.5)) if row.seconds and row.digest else bounds.typical / 2
+        wait = seconds = min(max(seconds, bounds.shortest), bounds.typical)
+    else:
+        wait = seconds = bounds.longest if outcome.status else bounds.typical
+    if rule.kind == "adaptive":
+        return seconds, wait
+    by_rule = rule.next_after(now)
+    if by_rule is None:
+        return seconds, None
+    until = (by_rule - now).total_seconds()
+    return seconds, min(until, wait) if is_feed else until if read or row.digest else max(until, wait)

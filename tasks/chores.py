@@ -1,0 +1,41 @@
+"""The tasks that beat sends. Each looks in the database for what is due, so it may run late, twice or not at all."""
+
+import logging
+
+from longline.runtime.broker import CHORE_QUEUE
+from longline.tasks.application import app, servers
+
+log = logging.getLogger(__name__)
+
+
+# Each imports its own code, which fetch workers and beat then need not load.
+def _schedule() -> None:
+    from longline.freshness.tick import tick
+
+    tick(servers().engine, servers().settings(), None)
+
+
+def _rank() -> None:
+    from longline.graph.pagerank import rank_if_older
+
+    rank_if_older(servers().engine, servers().settings().rank_every)
+
+
+def _retain() -> None:
+    from longline.storage.retention import apply_retention
+
+    for trouble in apply_retention(servers().engine, servers().settings()).troubles:
+        log.warning("%s", trouble)
+
+
+def _refill() -> None:
+    from longline.frontier.seen import shared_filter
+
+    corpus = servers()
+    shared_filter(corpus.redis, corpus.prefix, corpus.settings()).rebuild_if_lost(corpus.engine)
+
+
+schedule, rank, retain, refill = (
+    app.task(chore, name=f"longline.{chore.__name__[1:]}", queue=CHORE_QUEUE, acks_late=False, shared=False)
+    for chore in (_schedule, _rank, _retain, _refill)
+)
