@@ -29,7 +29,13 @@ _BIN_STARTS = np.arange(_BINS, dtype=np.uint32) << np.uint32(_BIN_SHIFT)
 _ROW_STARTS = np.array(
     [((row * BANDS + band) << 32) // (BANDS * _ROWS) for band in range(BANDS) for row in range(_ROWS)], np.uint32
 )
-_HEAD_SIZE = 1 + names.SIZE  # the format comes first
+# Under a long introduction, two pages of a listing differ only in their entries. Fewer words may be a date or a byline.
+_FEWEST_ENTRY_RUNS = 16
+_ENTRY_THRESHOLD = 0.5
+# A sketch has the format, the names, which part stands for each of the four texts, and the parts.
+_MAIN, _OWN, _FULL, _ENTRIES = _TEXTS = range(1 + names.SIZE, 5 + names.SIZE)
+_HEAD_SIZE = _TEXTS.stop
+_NO_PART = 255
 _PART = struct.Struct(f"<I{_BINS}s")  # a text's number of runs, and its bins; 0 is an empty bin
 
 
@@ -50,15 +56,17 @@ def fingerprint(content: Content) -> Fingerprint | None:
     main, distinct = as_set(runs)
     if words < MIN_WORDS or distinct < MIN_WORDS - 2:
         return None
-    full = main
+    dropped = [shingles(content.dropped_text)[0]] if content.dropped_text else []
+    full = own = as_set(runs, *dropped)[0] if dropped else main
     if content.side_text:
-        full, _ = as_set(runs, shingles(content.side_text)[0])
+        full, _ = as_set(runs, *dropped, shingles(content.side_text)[0])
     elif content.side_text is None and len(content.page_text) > len(content.text):
         full = max(as_set(shingles(content.page_text)[0])[0], main, key=len)
+    if content.in_sidebar and dropped and len(dropped[0]) >= MIN_WORDS:
+        own, _ = as_set(*dropped)  # the sidebar may be the site's, and would drown the page
     named = names.names_of(content)
-    sketch = bytes([_FORMAT]) + named.pack() + _part(main)
-    if full is not main:
-        sketch += _part(full)
+    entries = as_set(shingles(content.entry_text)[0])[0] if content.entry_text else main[:0]
+    sketch = bytes([_FORMAT]) + named.pack() + _parts(main, own, full, entries)
     # Pages fold only under one heading or one title, so these are part of the keys: pages of one template then leave
     # each other's bands free. Half of the bands take the full text, for pages that differ only there.
     half = BANDS // 2
@@ -67,13 +75,27 @@ def fingerprint(content: Content) -> Fingerprint | None:
 
 
 def match(sketch_a: bytes, sketch_b: bytes, threshold: float) -> float | None:
-    """The similarity of the main texts if the pages should fold: the titles agree, and the main and full texts do."""
+    """The similarity of the main texts if the pages should fold: the names agree, and all four texts do."""
     if not names.names_agree(_names(sketch_a), _names(sketch_b)):
         return None
-    main = _similarity(sketch_a, sketch_b, _HEAD_SIZE)
-    if main < threshold or _similarity(sketch_a, sketch_b, -_PART.size) < threshold:
+    main, own, full = (_similarity(_read(sketch_a, text), _read(sketch_b, text)) for text in (_MAIN, _OWN, _FULL))
+    if min(main, own, full) < threshold:
+        return None
+    a, b = _read(sketch_a, _ENTRIES), _read(sketch_b, _ENTRIES)
+    if max(a[0], b[0]) >= _FEWEST_ENTRY_RUNS and a[0] and b[0] and _similarity(a, b) < min(threshold, _ENTRY_THRESHOLD):
         return None
     return main
+
+
+def _parts(*texts: Hashes) -> bytes:
+    """Texts that are the same share a part, as they do on most simple pages."""
+    distinct = {id(text): text for text in texts if len(text)}
+    places = [list(distinct).index(id(text)) if len(text) else _NO_PART for text in texts]
+    return bytes(places) + b"".join(map(_part, distinct.values()))
+
+
+def _read(sketch: bytes, text: int) -> tuple[int, bytes]:
+    return (0, b"") if sketch[text] == _NO_PART else _PART.unpack_from(sketch, _HEAD_SIZE + sketch[text] * _PART.size)
 
 
 def _part(hashes: Hashes) -> bytes:
@@ -90,13 +112,14 @@ def _bands(hashes: Hashes, salt: bytes, numbers: range) -> tuple[int, ...]:
 
 
 def _names(sketch: bytes) -> names.Names:
-    if len(sketch) - _HEAD_SIZE not in (_PART.size, 2 * _PART.size) or sketch[0] != _FORMAT:
+    parts = 1 + max(set(sketch[_MAIN:_HEAD_SIZE]) - {_NO_PART}, default=0)
+    if len(sketch) != _HEAD_SIZE + parts * _PART.size or sketch[0] != _FORMAT:
         raise LonglineError(f"a stored sketch of {len(sketch)} bytes is damaged, or from a newer version of Longline")
     return names.unpack_names(sketch, 1)
 
 
-def _similarity(sketch_a: bytes, sketch_b: bytes, offset: int) -> float:
-    (count_a, bins_a), (count_b, bins_b) = _PART.unpack_from(sketch_a, offset), _PART.unpack_from(sketch_b, offset)
+def _similarity(part_a: tuple[int, bytes], part_b: tuple[int, bytes]) -> float:
+    (count_a, bins_a), (count_b, bins_b) = part_a, part_b
     a, b = np.frombuffer(bins_a, np.uint8), np.frombuffer(bins_b, np.uint8)
     used = np.count_nonzero(a | b)
     jaccard = (used - np.count_nonzero(a != b)) / used

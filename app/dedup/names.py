@@ -9,20 +9,30 @@ from zlib import crc32
 from longline.parse.content import Content
 
 _MOST_WORDS = 16
-_LAYOUT = struct.Struct(f"<6s6s4s{2 * _MOST_WORDS}s{2 * _MOST_WORDS}s")
+_LAYOUT = struct.Struct("<6s6s4s4s4s" + 3 * f"{2 * _MOST_WORDS}s")
 SIZE = _LAYOUT.size
-# Signs that tell titles apart, as in "C" and "C++", stay. Spacing, dashes and quotation marks vary between copies.
-_PUNCTUATION = re.compile("[\"'‘’“”„«»|·•–—:,!?-]")
+_GENERIC_WORDS = 4  # a heading this short may be the site's or a section's, and leave the naming to the next one
+_NONE = bytes(4)
+_DASHES = str.maketrans("‐‑‒–—−－", "-------")
+# Marks that only part words vary between copies. Signs stay: "-18", "A-", "+/-", "1,5", "C++", "C#", "!=", 5" and 5'.
+_PUNCTUATION = re.compile(
+    r"""[‘“„«»|·•]|(?<!\d)["'’”]|(?<!\S)-+(?!\S)|(?<=[^\W\d])-(?=[^\W\d])|(?<=[a-zA-Z])-(?=\d)"""
+    r"|(?<!\d)[:,]|[:,](?!\d)|[!?]+(?![=.])"
+)
+_FIGURE = re.compile(rb"(?<![a-z\d])(?:[-+]?\d+(?:[-.,:/]\d+)*['\"]?|[a-z]{1,2}(?:\++|#|-(?![a-z\d])))")
 
 
 class Names(NamedTuple):
-    """Hashes: of three names, and then two bytes for each of the first words of two."""
+    """Hashes: of five names, and then two bytes for each of the first words of three."""
 
     title: bytes
     headline: bytes
     site: bytes
+    figures: bytes  # the numbers and signs in the headline and the heading
+    subheadings: bytes  # where they are likely to name the page
     title_words: bytes
     heading_words: bytes
+    subheading_words: bytes
 
     def pack(self) -> bytes:
         return _LAYOUT.pack(*self)
@@ -30,8 +40,21 @@ class Names(NamedTuple):
 
 def names_of(content: Content) -> Names:
     title, headline = _words(content.title), _words(content.headline or content.title)
-    site = _hash(_words(content.site))[:4]
-    return Names(_hash(title), _hash(headline), site, _each_hash(title), _each_hash(_words(content.heading)))
+    site = _short_hash(_words(content.site))
+    heading = _words(content.heading)
+    figures = sorted(set(_FIGURE.findall(b" ".join(headline + heading))))
+    subheadings = content.subheading if len(heading) <= _GENERIC_WORDS else ""
+    only_the_sites_name = len(title) <= _GENERIC_WORDS and heading in ([], title)
+    return Names(
+        title=_hash(title),
+        headline=_hash(headline),
+        site=site,
+        figures=_short_hash(figures),
+        subheadings=_short_hash(_words(subheadings) if content.priced or only_the_sites_name else []),
+        title_words=_each_hash(title),
+        heading_words=_each_hash(heading),
+        subheading_words=_each_hash(_words(subheadings.partition("\n")[0])),
+    )
 
 
 def heading_hash(content: Content) -> bytes:
@@ -43,12 +66,21 @@ def unpack_names(sketch: bytes, offset: int) -> Names:
 
 
 def names_agree(a: Names, b: Names) -> bool:
+    if _conflict(a.figures, b.figures) or _conflict(a.subheadings, b.subheadings):
+        return False
+    one, other = (set(_numbers(names.subheading_words)) - {0} for names in (a, b))
+    if 2 * len(one & other) < min(len(one), len(other)):
+        return False
     if a.title != b.title:
         # On one site the rest of a title is no site's name but a colour, a version or a page number.
         if a.headline == b.headline and a.site != b.site:
             return True
         return a.heading_words == b.heading_words and _is_slip(a.title_words, b.title_words, a.heading_words)
     return a.headline == b.headline or _is_slip(a.heading_words, b.heading_words, a.title_words)
+
+
+def _conflict(one: bytes, other: bytes) -> bool:
+    return one != other and _NONE not in (one, other)
 
 
 def _is_slip(one: bytes, other: bytes, witness: bytes) -> bool:
@@ -64,11 +96,15 @@ def _numbers(words: bytes) -> tuple[int, ...]:
 
 
 def _words(name: str | None) -> list[bytes]:
-    return _PUNCTUATION.sub(" ", name or "").encode("utf-8", "replace").lower().split()
+    return _PUNCTUATION.sub(" ", (name or "").translate(_DASHES)).encode("utf-8", "replace").lower().split()
 
 
 def _hash(words: list[bytes]) -> bytes:
     return blake2b(b" ".join(words), digest_size=6).digest()
+
+
+def _short_hash(words: list[bytes]) -> bytes:
+    return _hash(words)[:4] if words else _NONE
 
 
 def _each_hash(words: list[bytes]) -> bytes:

@@ -7,9 +7,10 @@ from itertools import islice
 from turbohtml import Document
 
 from longline.errors import UsageError
+from longline.parse.blocks import Block, join_blocks
 from longline.parse.headline import find_headline
 from longline.parse.language import choose_language
-from longline.parse.layout import join_blocks, read_layout
+from longline.parse.layout import read_layout
 from longline.parse.main_text import MainText, choose_main_text
 from longline.parse.metadata import MAX_TITLE, one_line, read_metadata
 from longline.parse.soft404 import is_not_found
@@ -38,6 +39,11 @@ class Content:
     site: str | None = None
     core_text: str | None = None  # the fast main text; empty if that may be only the site's template
     side_text: str | None = None  # prose outside it, less menus, adverts and notices
+    dropped_text: str = ""  # what the fast extractor left out around the main text, less those and sidebars
+    in_sidebar: bool = False  # the main text came from a sidebar, and `dropped_text` is all that stands beside it
+    entry_text: str = ""  # the main text's lists, tables and series of entries
+    subheading: str = ""  # the first headings under the main one, a line each
+    priced: bool = False  # a price stands by the heading
 
 
 def extract_content(
@@ -72,13 +78,22 @@ def extract_content(
         heading=heading,
         site=host[1] if host else None,
         core_text="" if main.doubtful else fast_text,
-        side_text=_storable(join_blocks(main.aside)),
+        side_text=_lines(main.aside),
+        dropped_text=_lines(main.dropped),
+        in_sidebar=main.in_sidebar,
+        priced=main.priced,
+        entry_text=_lines(main.entries),
+        subheading=_lines(main.subheadings)[:MAX_TITLE],
     )
+
+
+def _lines(blocks: list[Block]) -> str:
+    return _storable("\n".join([block.text for block in blocks]))
 
 
 def _is_error_page(title: str | None, heading: str | None, main: MainText) -> bool:
     """Judged by enough of the page's own text, less bare links, to tell that it has something to say."""
-    blocks = main.aside if main.in_sidebar else main.blocks
+    blocks = main.dropped + main.aside if main.in_sidebar else main.blocks
     own = list(islice((block for block in blocks if block.linked < 0.7 and not block.marked), 200))
     # An application may carry its error message hidden in every page.
     own = [block for block in own if not (block.box.hidden and block.size < SENTENCE)]

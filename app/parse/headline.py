@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from longline.parse.layout import Block
+from longline.parse.blocks import Block
 
 _SEPARATOR = re.compile(r"\s+(?:[-–—·•»«>/~]|::?|--)\s+|\s*[|｜]\s*|(?<=[^\x00-\u2e7f])[_-]")
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")

@@ -1,18 +1,16 @@
 """One walk over a page's tree, which gives its blocks of text and the boxes that nest them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import islice
 
 from turbohtml import Element, Node, Text
 
+from longline.parse import misnamed
+from longline.parse.blocks import HEADINGS, Block, Box, Layout
 from longline.parse.roles import CONTENT, HIDDEN, PLAIN, Role, role_of
 
 MAX_ELEMENTS = 150_000  # what follows is read as plain text, so that the work for a page has a bound
 
-HEADINGS = frozenset(("h1", "h2", "h3", "h4", "h5", "h6"))
-CELLS = frozenset(("td", "th"))
-_LINES = frozenset(("li", "td", "th", "dt"))
 _BOXES = HEADINGS | {
     "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "div", "dl",
     "dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hgroup", "legend", "li", "main", "menu",
@@ -29,44 +27,14 @@ _SKIMMED_TAGS = {"aside", "div", "footer", "header", "nav", "section", "ul"}
 _WORTH_A_WALK = "h1, main, [role=main], pre"  # signs of the page itself under a misleading name
 _LONGEST_SKIMMED_TEXT = 100  # bytes; a longer piece is prose
 _FAILED_SKIMS = 24  # each costs a pass over its box, and boxes nest
+_SECOND_LOOKS = 1_000_000  # characters read to tell whether names mislead, for the same reason
+_DOUBTED_ROLES = {Role.SIDEBAR, Role.HIDDEN, Role.CHROME}
 _LITTLE_TEXT = 250  # bytes
+_FEW_PIECES = 10
 _MOST_NOSCRIPTS = 20
 _NEAR_HEADLINE = 20  # blocks
 _PHRASING = frozenset(("b", "code", "em", "i", "small", "span", "strong", "sub", "sup", "u"))
 _BREAK = "\0"  # stands for <br>; the parser lets no NUL through
-
-
-@dataclass(slots=True, eq=False)
-class Box:
-    """A block-level element. It holds the blocks from `start` up to `end`."""
-
-    node: Node
-    tag: str
-    role: Role
-    parent: "Box | None"
-    start: int
-    end: int = 0
-    hidden: bool = False  # itself or by an ancestor
-
-    def holds(self, position: int | None) -> bool:
-        return position is not None and self.start <= position < self.end
-
-
-@dataclass(slots=True, eq=False)
-class Block:
-    """A paragraph, heading, list item, table cell or piece of code."""
-
-    text: str
-    box: Box
-    size: int  # in bytes of UTF-8, which weighs a Chinese character nearly like a word
-    linked: float  # the share of the text that is in links
-    marked: bool  # no main text whatever its box: a skimmed menu, or mostly an inline caption or the like
-
-
-@dataclass(frozen=True, slots=True)
-class Layout:
-    blocks: list[Block]
-    boxes: list[Box]  # those that hold text, each after its descendants; the last is the whole page
 
 
 def read_layout(root: Node) -> Layout:
@@ -79,24 +47,6 @@ def read_layout(root: Node) -> Layout:
             spare.tag = "div"
             return _Walk().over(root)
     return layout
-
-
-def join_blocks(blocks: Iterable[Block]) -> str:
-    """A blank line parts paragraphs, a line break list items and table rows, and a tab the cells of a row."""
-    parts = []
-    last: Box | None = None
-    for block in blocks:
-        box = block.box
-        if box.tag == "p" and (parent := box.parent) and parent.tag in _LINES and parent.end - parent.start == 1:
-            box = parent
-        if last is not None:
-            if box.tag not in _LINES or last.tag not in _LINES or box is last:
-                parts.append("\n\n")
-            else:
-                parts.append("\t" if box.tag in CELLS and box.parent is last.parent else "\n")
-        parts.append(block.text)
-        last = box
-    return "".join(parts)
 
 
 def _collapse(text: str) -> str:
@@ -113,6 +63,7 @@ class _Walk:
         self.linked = 0
         self.marked = 0
         self.failed_skims = 0
+        self.looked_at = 0
         self.headline: int | None = None
 
     def over(self, root: Node) -> Layout:
@@ -148,6 +99,12 @@ class _Walk:
                         self.end_block(box)
                     role = PLAIN if tag == "body" else role_of(node, tag)
                     inner = Box(node, tag, role, box, len(blocks), 0, box.hidden or role is HIDDEN)
+                    if (role in _DOUBTED_ROLES or (box.rescued and role is Role.ASIDE)) and self.is_misnamed(
+                        node, inner, box
+                    ):
+                        inner.role = role = PLAIN
+                        inner.rescued = True
+                    inner.in_content = role is CONTENT or (box.in_content and not role)
                     stack.append((children, box, in_link, in_marked))
                     box, children, in_marked = inner, iter(node), False
                     if tag == "pre":
@@ -165,7 +122,8 @@ class _Walk:
                     stack.append((children, box, in_link, in_marked))
                     children = iter(node)
                     in_link = in_link or (tag == "a" and node.attr("href") is not None)
-                    in_marked = in_marked or role > CONTENT
+                    if role > CONTENT and not (tag == "button" and misnamed.is_panel_label(node, box.tag)):
+                        in_marked = True
                     break
             else:
                 closed = box
@@ -210,6 +168,32 @@ class _Walk:
         self.linked = linked
         return True
 
+    def is_misnamed(self, element: Element, box: Box, parent: Box) -> bool:
+        if not parent.in_content and (self.headline is None or parent.role > CONTENT):
+            return False
+        if box.role is HIDDEN:
+            before = self.blocks[-1] if self.blocks else None
+            return before is not None and misnamed.is_panel(element, box.tag, before.box.tag, before.text)
+        if parent.rescued and self.looked_at < _SECOND_LOOKS and misnamed.has_price(self.look_at(element)):
+            return True
+        if box.role is Role.CHROME:
+            if not misnamed.may_be_bill_of_fare(element, box.tag):
+                return False
+            if parent.rescued and element.select_one("a") is None:
+                return True
+        elif box.role is Role.ASIDE or not parent.in_content or self.headline is None:
+            return False
+        if self.looked_at > _SECOND_LOOKS:
+            return False
+        pieces = _shown_strings(element)
+        self.looked_at += sum(map(len, pieces)) + _LONGEST_SKIMMED_TEXT
+        return misnamed.is_own(element, box.role, pieces, parent.in_content)
+
+    def look_at(self, element: Element) -> str:
+        text = element.text
+        self.looked_at += len(text)
+        return text
+
     def skim(self, element: Element, box: Box) -> bool:
         """Take a menu or sidebar with no prose as one block. These hold most of a page's elements."""
         if self.failed_skims >= _FAILED_SKIMS:
@@ -217,6 +201,10 @@ class _Walk:
         pieces = _shown_strings(element)
         if not pieces:
             return True
+        if len(pieces) > _FEW_PIECES and self.may_be_listing(box) and misnamed.is_catalogue(element, " ".join(pieces)):
+            box.role, box.rescued = PLAIN, True
+            self.failed_skims += 1
+            return False
         if _size(max(pieces, key=len)) <= _LONGEST_SKIMMED_TEXT and element.select_one(_WORTH_A_WALK) is None:
             text = _collapse(" ".join(pieces))
             if not (box.role is Role.ASIDE and len(text) > _LITTLE_TEXT and self.is_under_headline()):
@@ -224,6 +212,11 @@ class _Walk:
                 return True
         self.failed_skims += 1
         return False
+
+    def may_be_listing(self, box: Box) -> bool:
+        if self.headline is None or box.parent is None or box.tag in ("nav", "footer", "aside", "header"):
+            return False
+        return box.role is Role.ASIDE or (box.role is Role.CHROME and box.parent.in_content)
 
     def is_under_headline(self) -> bool:
         """Here "search-results" or "latest-news" may be the page itself."""

@@ -7,20 +7,28 @@ pages keep more: where unsure, the text stays. Sizes are in bytes of UTF-8.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from longline.parse.layout import CELLS, HEADINGS, Block, Box, Layout
+from longline.parse.blocks import CELLS, HEADINGS, Block, Box, Layout
+from longline.parse.entries import Entries
 from longline.parse.roles import CONTENT, HIDDEN, Role
-from longline.parse.survey import ARTICLE, LABEL, SENTENCE, Survey, is_section
+from longline.parse.survey import ARTICLE, LABEL, SENTENCE, is_section
 
 _SHORT_PAGE = 250
 _LINK_TITLE = 20  # the links of a listing are longer than this on average, those of a menu shorter
 _MOSTLY_LINKS = 0.7
+_SUBHEADINGS = 3
 _LEAD_BLOCKS = 40  # how far before the body its headline and lead may stand
+_THE_SITES = {Role.SIDEBAR, Role.CHROME, Role.NOTICE}
+_DATA = CELLS | {"li", "dt", "dd"}
 
 
 @dataclass(frozen=True, slots=True)
 class MainText:
     blocks: list[Block]
     aside: list[Block]  # the prose left out, less menus, adverts and notices
+    dropped: list[Block]  # all that is left out around the body, less those and sidebars; or all beside the sidebar
+    entries: list[Block]  # those of `blocks` that are in lists, tables and series
+    subheadings: list[Block]  # the first under the headline
+    priced: bool  # a price stands by the heading
     doubtful: bool = False  # nothing stood out, so the blocks may be mostly the site's template
     in_sidebar: bool = False  # the prose is beside the main heading, not under it
 
@@ -30,7 +38,7 @@ def choose_main_text(layout: Layout, headline: int | None, headline_in_title: bo
     return _Choice(layout, headline).make(headline_in_title)
 
 
-class _Choice(Survey):
+class _Choice(Entries):
     def make(self, headline_in_title: bool) -> MainText:
         body = self.grow()
         chosen = self.with_lead(body, self.manual(body) or self.without_links(body))
@@ -47,16 +55,41 @@ class _Choice(Survey):
             chosen = self.after_headline(chosen)
         if self.headline is None and not main:
             chosen = self.with_lone_sidebar(chosen)
-        taken = set(chosen)
+        region = self.own_region(body)
+        records = self.records(region, size)
+        offer = self.offer(body, region)
+        taken = records.union(chosen, offer)
+        chosen = sorted(taken)
+        blocks = [self.blocks[at] for at in chosen]
+        entries = [self.blocks[at] for at in chosen if at in records or self.blocks[at].box.tag in _DATA]
+        dropped = [at for at in region if at not in taken and self.noise[at] not in _THE_SITES and at != self.headline]
+        subheadings = self.subheadings(sorted(chosen + dropped))
+        sidebars = [box for box in self.lineage if box.role is Role.SIDEBAR and not box.holds(self.headline)]
+        in_sidebar = self.headline is not None and bool(sidebars)
+        if in_sidebar:
+            dropped = sorted(at for at in taken.union(dropped) if not sidebars[-1].holds(at))
+        taken.update(dropped)
         aside = [
             block
             for at, block in enumerate(self.blocks)
             if self.prose[at] > LABEL and at not in taken and self.noise[at] < HIDDEN
         ]
-        in_sidebar = self.headline is not None and any(
-            box.role is Role.SIDEBAR and not box.holds(self.headline) for box in self.lineage
+        return MainText(
+            blocks, aside, [self.blocks[at] for at in dropped], entries, subheadings, bool(offer), doubtful, in_sidebar
         )
-        return MainText([self.blocks[at] for at in chosen], aside, doubtful, in_sidebar)
+
+    def subheadings(self, positions: list[int]) -> list[Block]:
+        """The headings from the headline to the first prose under one of them."""
+        found: list[Block] = []
+        for at in positions:
+            block = self.blocks[at]
+            if (self.headline is not None and at <= self.headline) or self.noise[at]:
+                continue
+            if block.box.tag in HEADINGS and block.linked < 0.5:
+                found.append(block)
+            if len(found) == _SUBHEADINGS or (found and self.prose[at] > LABEL):
+                break
+        return found
 
     def short_page(self, main: Box | None) -> tuple[list[int], bool]:
         """All that may be the page's own, and whether much of it may be the site's template instead."""
@@ -112,9 +145,6 @@ class _Choice(Survey):
         if size < ARTICLE:
             return whole if self.is_listing(whole := self.clean(wider)) else []
         return self.clean(wider) if self.is_listing(self.clean(body)) else []
-
-    def clean(self, box: Box) -> list[int]:
-        return [at for at in range(box.start, box.end) if not self.noise[at] and not self.blocks[at].marked]
 
     def size(self, positions: Iterable[int]) -> int:
         return sum(self.blocks[at].size for at in positions)

@@ -113,6 +113,13 @@ def role_of(element: Element, tag: str) -> Role:
     return role
 
 
+def role_when_shown(element: Element, tag: str) -> Role:
+    """The role of a hidden element once a script has shown it."""
+    names = f"{element.attr('class') or ''} {element.attr('id') or ''}"[:_LONGEST_NAMES].split()
+    named = (_role_of_name(name) for name in names if name not in ("hidden", "hide"))
+    return max(_TAGS.get(tag, PLAIN), _ARIA.get(element.attr("role") or "", PLAIN), *named)
+
+
 @lru_cache(maxsize=8192)
 def _role_of_names(names: str) -> Role:
     if ":" in names:  # "hidden md:block" shows on all but the smallest screens

@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 
 from turbohtml import Element
 
-from longline.parse.layout import CELLS, HEADINGS, Block, Box, Layout
+from longline.parse.blocks import CELLS, HEADINGS, Block, Box, Layout
 from longline.parse.roles import CONTENT, PLAIN, Role
 
 LABEL = 30  # a block counts as prose by what it has beyond this
@@ -136,20 +136,20 @@ class Survey:
 
 
 def _says_main(box: Box) -> bool:
-    return box.tag == "main" or _attribute(box, "role") == "main"
+    return box.tag == "main" or attribute(box, "role") == "main"
 
 
 def _is_picture(figure: Box) -> bool:
     return figure.node.select_one("pre, table, blockquote") is None
 
 
-def _attribute(box: Box, name: str) -> str:
+def attribute(box: Box, name: str) -> str:
     return (box.node.attr(name) or "") if isinstance(box.node, Element) else ""
 
 
 def is_section(box: Box) -> bool:
     """A part of a manual, which has an id so that it can be linked to."""
-    return (box.tag == "section" or _attribute(box, "class") == "section") and bool(_attribute(box, "id"))
+    return (box.tag == "section" or attribute(box, "class") == "section") and bool(attribute(box, "id"))
 
 
 def _is_one_of_a_series(box: Box, siblings: list[Box]) -> bool:
@@ -157,11 +157,11 @@ def _is_one_of_a_series(box: Box, siblings: list[Box]) -> bool:
     others = [sibling for sibling in siblings if sibling.tag == box.tag and sibling is not box]
     if not others:
         return False
-    names = _attribute(box, "class")
+    names = attribute(box, "class")
     first = names.partition(" ")[0]
     if first == "section" or _POST.search(first[:100]):  # the other names tell odd rows from even ones
-        return any(_attribute(other, "class").partition(" ")[0] == first for other in others)
+        return any(attribute(other, "class").partition(" ")[0] == first for other in others)
     if not names and box.tag not in ("section", "article"):
         return False
-    alike = sum(_attribute(other, "class") == names for other in others)
+    alike = sum(attribute(other, "class") == names for other in others)
     return alike >= (1 if is_section(box) or (box.tag == "table" and names) else 2)

@@ -126,6 +126,27 @@ def test_the_names_must_agree(one, other, host, folds):
     assert bool(similarity(named(*one), named(*other), host)) == folds
 
 
+@pytest.mark.parametrize("host", ["site.test", "post.test"])
+@pytest.mark.parametrize(
+    "pair",
+    ["-18 18", "−18 18", "–18 +18", "1.5 15", "1,5 1-5", "1:5 1,5", "C++ C#", "A- A+", "+/-5 +5", "5' 5\"", "12V 18V"],
+)
+def test_signs_and_figures_tell_names_apart(pair, host):
+    title = "Upright freezer for the garage"
+    one, other = (f"{title} {sign}" for sign in pair.split())
+    assert not similarity(named(one, one), named(other, other), host)
+    assert not similarity(named(one, one), named(other, one), host)
+    assert not similarity(named(title, one), named(title, other), host)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("Freezer -18 C", "Freezer −18 C"), ("It's a “no-go”: why", 'It’s a "no go" – why?'), ("1914–18", "1914-18")],
+)
+def test_typography_does_not(one, other):
+    assert similarity(named(one, one), named(other, other)) == 1
+
+
 def test_the_extractor_makes_no_difference():
     assert len({fingerprint(read(named("Title", "Heading"), extractor=name)) for name in EXTRACTORS}) == 1
 
@@ -144,37 +165,38 @@ def test_a_damaged_sketch_is_an_error(damage):
         (
             "Boat {} left the harbourmaster, again and again. ",
             "c7041d589947f758a9caef5c8ad9af86",
-            "43ed42d5aec5e6baf4867601d0ecaa1d",
-            -6131265688160577473,
+            "1a996604e818c93583ff8ba80bbdfbad",
+            1794564879283593380,
             -1403857048714216148,
         ),
         (
             "Größe {} ЛОДКА ушла λιμάνι 😀 ",
             "22f2cb562f55ea05f88e35424258e00e",
-            "c3f99fea715fd31cf5ea013167323a7d",
-            -6502509148361978895,
+            "c11f05b6db70823d381fa6cda85e458d",
+            1732957542170719097,
             9010774126035608408,
         ),
         (
             "第{}条船离开了港口。ふねがでた",
             "cf40150c3c9a6a1060a6e3264c992597",
-            "19d5051a6ac4768d130bd5be8b8b0f8c",
-            8219260538485109184,
-            3715921090226431716,
+            "876a4fe7f2ebe6f8415fb39eedff4a9f",
+            -6698050985777645920,
+            555319982310904381,
         ),
         (
             "เรือลำที่{}ออกจากท่า ",
             "e2d6c51d2943b391880c752003b4b096",
-            "adc6f0ea725e383478e56bb23dc45c61",
-            1211253475397361278,
+            "a2858946d874220949b0190562e1f86e",
+            2749246664378521438,
             -1819542660172738605,
         ),
     ],
 )
 def test_stored_values_never_change(pattern, digest, sketch_digest, first_band, last_band):
     text = "".join(map(pattern.format, range(60)))
-    names = {"headline": "Boats", "heading": "The boats", "site": "site.test"}
-    found = fingerprint(Content("Boats | Gazette", None, None, None, text, text, False, side_text=text[:99], **names))
+    names = {"headline": "Boats", "heading": "The 2 boats", "site": "site.test", "subheading": "Sails", "priced": True}
+    texts = {"side_text": text[:99], "dropped_text": text[99:200], "entry_text": text[:150]}
+    found = fingerprint(Content("Boats | Gazette", None, None, None, text, text, False, **texts, **names))
     assert text_hash(text).hex() == digest
     assert text_hash(f"{found.sketch.hex()} {found.bands}").hex() == sketch_digest
     assert (len(found.bands), found.bands[0], found.bands[-1]) == (BANDS, first_band, last_band)

@@ -4,6 +4,12 @@ from text.pages import page, paragraphs, prose, read
 from longline.parse.content import EXTRACTORS
 
 SUGGESTIONS = "".join(f'<li><a href="/{n}">A story that many readers liked, number {n}</a></li>' for n in range(40))
+GUESS = "The page you requested was not found, and we have a fine guess why."
+WAYS_BACK = (
+    "If you typed the URL directly, please make sure the spelling is correct. If you clicked on a link to get here, "
+    "the link is outdated. What can you do? Have no fear, help is near! Go back to the previous page. "
+    "Use the search bar at the top of the page to search for your products."
+)
 
 
 @pytest.mark.parametrize(
@@ -21,6 +27,11 @@ SUGGESTIONS = "".join(f'<li><a href="/{n}">A story that many readers liked, numb
         ("Page not found | Gazette", f"<div class=cookie-notice><p>{prose(1, 400)}</p></div><h1>Oops</h1>"),
         ("Page not found | Gazette", f"<h1>Oops</h1><p>Go home.</p><aside>{paragraphs([prose(1, 90)] * 3)}</aside>"),
         ("Page not found | Gazette", "<p>This means that the link is old or was mistyped.</p>"),
+        ("Shop", f"<h1>Whoops, our bad...</h1><p>{GUESS}</p>"),
+        ("Shop", f"<h1>Whoops, our bad…</h1><dl><dt>{GUESS}<dd>{WAYS_BACK}</dl>"),
+        ("Blog", "<h1>Error 404</h1><p>Sorry, we could not find that.</p>"),
+        ("File not found", "<p>Check the address, or go back.</p>"),
+        ("Page not found", "<p>The dog ate it.</p>"),
         ("Seite nicht gefunden - Zeitung", "<p>Zur Startseite</p>"),
         ("Journal", "<h1>Page introuvable</h1>"),
         ("Страница не найдена", ""),
@@ -50,6 +61,16 @@ def test_an_error_page_is_recognised(title, body):
         ("Gazette", f"<div hidden><h1>Page not found</h1></div><h2>Opening hours</h2><p>{prose(1)}</p>"),
         ("Status codes", "<ul><li>200 OK<li>404 Not Found<li>410 Gone</ul>"),
         ("Gazette", "<p>Closed today.</p>"),
+        ("#404 - Bug tracker", "<h1>#404</h1><p>Crash when saving a file with a long name. Status: open.</p>"),
+        ("#404 - Bug tracker", "<h1>#404</h1><p>The home page is slow.</p>"),
+        ("404 | Hotel rooms", "<h1>404</h1><p>Double room, sea view, fourth floor. 120 euros a night.</p>"),
+        ("404 | Hotel", "<h1>404</h1><p>Doppelzimmer.</p>"),
+        ("File not found - Help", "<h1>File not found</h1><p>Open Settings and press Relocate. Then restart.</p>"),
+        ("Page not found - Help", "<h1>Page not found</h1><p>To fix it, publish the draft.</p>"),
+        ("Page not found - Help", f"<h1>Page not found</h1><ol><li>{prose(1, 12)}<li>{prose(2, 12)}</ol>"),
+        ("Kettle | Shop", "<h1>Kettle</h1><p>This product is no longer available. Holds 1.7 litres, 2200 W.</p>"),
+        ("Kettle | Shop", "<h1>Kettle</h1><p>This page is no longer available. Holds 1.7 litres, 2200 W.</p>"),
+        ("Not Found | Lyrics", f"<h1>Not Found</h1><p>{prose(1, 100)}</p>"),
     ],
 )
 def test_a_real_page_is_not(title, body):
