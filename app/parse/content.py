@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from itertools import islice
 
 from turbohtml import Document
 
@@ -13,7 +12,7 @@ from longline.parse.language import choose_language
 from longline.parse.layout import read_layout
 from longline.parse.main_text import MainText, choose_main_text
 from longline.parse.metadata import MAX_TITLE, one_line, read_metadata
-from longline.parse.soft404 import is_not_found
+from longline.parse.soft404 import LONGEST_ERROR_PAGE, is_not_found
 from longline.parse.survey import SENTENCE
 
 EXTRACTORS = ("fast", "thorough", "all-text")
@@ -59,7 +58,7 @@ def extract_content(
     heading = None if head is None else one_line(head.text, MAX_TITLE)
     main = choose_main_text(layout, headline.position, headline.in_title)
     text = fast_text = _storable(join_blocks(main.blocks))
-    shown = set(main.blocks)  # a script may reveal what was chosen from a hidden box
+    shown = {block for block in main.blocks if block.box.hidden}  # a script may reveal these
     page_text = _storable(join_blocks([block for block in layout.blocks if not block.box.hidden or block in shown]))
     if extractor == "all-text":
         text = page_text
@@ -92,14 +91,18 @@ def _lines(blocks: list[Block]) -> str:
 
 
 def _is_error_page(title: str | None, heading: str | None, main: MainText) -> bool:
-    """Judged by enough of the page's own text, less bare links, to tell that it has something to say."""
+    """Judged by the page's own text, less bare links."""
     blocks = main.dropped + main.aside if main.in_sidebar else main.blocks
-    own = list(islice((block for block in blocks if block.linked < 0.7 and not block.marked), 200))
-    # An application may carry its error message hidden in every page.
-    own = [block for block in own if not (block.box.hidden and block.size < SENTENCE)]
+    own, size = [], 0
+    for block in blocks:
+        # An application may carry its error message hidden in every page.
+        if block.linked < 0.7 and not block.marked and not (block.box.hidden and block.size < SENTENCE):
+            own.append(block)
+            if (size := size + block.size) > LONGEST_ERROR_PAGE:
+                return False
     if len(own) > 2 and any(block.box.tag == "pre" for block in own):  # a manual's example
         return False
-    return is_not_found(title, heading, "\n".join(block.text[:2000] for block in own))
+    return is_not_found(title, heading, "\n".join(block.text for block in own))
 
 
 def _thorough_text(document: Document) -> str:

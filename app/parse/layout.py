@@ -99,12 +99,11 @@ class _Walk:
                         self.end_block(box)
                     role = PLAIN if tag == "body" else role_of(node, tag)
                     inner = Box(node, tag, role, box, len(blocks), 0, box.hidden or role is HIDDEN)
-                    if (role in _DOUBTED_ROLES or (box.rescued and role is Role.ASIDE)) and self.is_misnamed(
-                        node, inner, box
-                    ):
+                    if role <= CONTENT:
+                        inner.in_content = box.in_content or role is CONTENT
+                    elif (box.rescued or role in _DOUBTED_ROLES) and self.is_misnamed(node, inner, box):
                         inner.role = role = PLAIN
-                        inner.rescued = True
-                    inner.in_content = role is CONTENT or (box.in_content and not role)
+                        inner.in_content, inner.rescued = box.in_content, True
                     stack.append((children, box, in_link, in_marked))
                     box, children, in_marked = inner, iter(node), False
                     if tag == "pre":
@@ -174,6 +173,8 @@ class _Walk:
         if box.role is HIDDEN:
             before = self.blocks[-1] if self.blocks else None
             return before is not None and misnamed.is_panel(element, box.tag, before.box.tag, before.text)
+        if box.role is Role.NOTICE:
+            return False
         if parent.rescued and self.looked_at < _SECOND_LOOKS and misnamed.has_price(self.look_at(element)):
             return True
         if box.role is Role.CHROME:
@@ -181,7 +182,7 @@ class _Walk:
                 return False
             if parent.rescued and element.select_one("a") is None:
                 return True
-        elif box.role is Role.ASIDE or not parent.in_content or self.headline is None:
+        elif box.role is not Role.SIDEBAR or not parent.in_content or self.headline is None:
             return False
         if self.looked_at > _SECOND_LOOKS:
             return False
@@ -201,12 +202,13 @@ class _Walk:
         pieces = _shown_strings(element)
         if not pieces:
             return True
-        if len(pieces) > _FEW_PIECES and self.may_be_listing(box) and misnamed.is_catalogue(element, " ".join(pieces)):
+        text = " ".join(pieces)
+        if len(pieces) > _FEW_PIECES and self.may_be_listing(box) and misnamed.is_catalogue(element, text):
             box.role, box.rescued = PLAIN, True
             self.failed_skims += 1
             return False
         if _size(max(pieces, key=len)) <= _LONGEST_SKIMMED_TEXT and element.select_one(_WORTH_A_WALK) is None:
-            text = _collapse(" ".join(pieces))
+            text = _collapse(text)
             if not (box.role is Role.ASIDE and len(text) > _LITTLE_TEXT and self.is_under_headline()):
                 self.blocks.append(Block(text, box, _size(text), 0.0, True))
                 return True

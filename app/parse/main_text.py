@@ -61,7 +61,7 @@ class _Choice(Entries):
         taken = records.union(chosen, offer)
         chosen = sorted(taken)
         blocks = [self.blocks[at] for at in chosen]
-        entries = [self.blocks[at] for at in chosen if at in records or self.blocks[at].box.tag in _DATA]
+        data = [self.blocks[at] for at in chosen if at in records or self.blocks[at].box.tag in _DATA]
         dropped = [at for at in region if at not in taken and self.noise[at] not in _THE_SITES and at != self.headline]
         subheadings = self.subheadings(sorted(chosen + dropped))
         sidebars = [box for box in self.lineage if box.role is Role.SIDEBAR and not box.holds(self.headline)]
@@ -75,7 +75,7 @@ class _Choice(Entries):
             if self.prose[at] > LABEL and at not in taken and self.noise[at] < HIDDEN
         ]
         return MainText(
-            blocks, aside, [self.blocks[at] for at in dropped], entries, subheadings, bool(offer), doubtful, in_sidebar
+            blocks, aside, [self.blocks[at] for at in dropped], data, subheadings, bool(offer), doubtful, in_sidebar
         )
 
     def subheadings(self, positions: list[int]) -> list[Block]:

@@ -12,13 +12,14 @@ _SIGN = "[$€£¥₹₽₩₺₫฿₴₪￥元円원]"
 _CODES = ("USD", "EUR", "GBP", "CHF", "Rs", "kr", "zł", "Kč", "Ft", "lei", "руб", "грн", "บาท")
 # A number and its currency. It starts with a digit and looks behind, which makes the search several times faster.
 _BEFORE = "|".join(rf"(?<={name}\d)|(?<={name}\s\d)" for name in (_SIGN, *_CODES[:4], r"Rs\."))
-_PRICE = re.compile(rf"\d(?:{_BEFORE}|(?:[,.]-)?\s?(?:{_SIGN}|(?:{'|'.join(_CODES)})\b))")
+_PRICE = re.compile(rf"[0-9](?:{_BEFORE}|(?:[,.]-)?\s?(?:{_SIGN}|(?:{'|'.join(_CODES)})\b))")
 _PANEL = re.compile(r"accordion|answer|collaps|faq|tab-?pan|spoiler", re.IGNORECASE)
 _ELSEWHERE = re.compile(r"related|recommend|recent|popular|trending|sponsor|nav|menu|footer")
 _CATALOGUE = 6  # prices
 _SAMPLE = 3000  # characters
 _QUESTION_MARKS = ("?", "？", "؟")
 _LONGEST_QUESTION = 300
+_LONGEST_FACTS = 2000
 _LONGEST_FACT = 80  # characters, on average
 
 
@@ -53,7 +54,7 @@ def is_panel_label(button: Element, box_tag: str) -> bool:
 
 def is_catalogue(element: Element, text: str) -> bool:
     """Whether "search-results", a "gallery" or "ads" are the goods that the page lists."""
-    return len(_PRICE.findall(text[:_SAMPLE])) >= _CATALOGUE and not _ELSEWHERE.search(_names(element))
+    return not _ELSEWHERE.search(_names(element)) and len(_PRICE.findall(text[:_SAMPLE])) >= _CATALOGUE
 
 
 def may_be_bill_of_fare(element: Element, tag: str) -> bool:
@@ -63,6 +64,8 @@ def may_be_bill_of_fare(element: Element, tag: str) -> bool:
 def is_own(element: Element, role: Role, pieces: list[str], in_content: bool) -> bool:
     """Whether a "menu" lists dishes, or a sidebar facts such as ingredients. The site's own consist of links."""
     length = sum(map(len, pieces))
+    if role is Role.SIDEBAR and length > _LONGEST_FACTS:
+        return False
     if role is Role.CHROME and has_price(" | ".join(pieces)[:_SAMPLE]):
         most_linked = 0.8
     elif in_content and len(pieces) > 1 and (role is Role.CHROME or length < _LONGEST_FACT * len(pieces)):

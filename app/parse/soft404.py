@@ -9,7 +9,7 @@ import re
 
 from longline.parse.headline import title_parts
 
-_LONGEST_PAGE = 1000  # bytes of main text
+LONGEST_ERROR_PAGE = 1000  # bytes of main text
 _LONGEST_ON_A_HINT = 300  # where only a bare "404", a missing file or the opening sentence tells
 _LONGEST_REMARK = 80  # bytes of other text, such as a joke, on a page that plainly calls itself missing
 _LONGEST_STATEMENT = 150
@@ -86,8 +86,8 @@ _SENTENCE_END = re.compile(r"[.!?…]+(?:\s|$)|[。！？\n]")
 
 def is_not_found(title: str | None, heading: str | None, text: str) -> bool:
     """`text` is the main text without its bare links, of which an error page may offer many."""
-    size = len(text[: _LONGEST_PAGE + 1].encode("utf-8", "replace"))
-    if size > _LONGEST_PAGE or re.search(_EXPLANATION, text.lower()):
+    size = len(text[: LONGEST_ERROR_PAGE + 1].encode("utf-8", "replace"))
+    if size > LONGEST_ERROR_PAGE or re.search(_EXPLANATION, text.lower()):
         return False
     parts = title_parts(title or "")
     names = [*parts, heading or ""]

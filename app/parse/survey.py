@@ -96,8 +96,11 @@ class Survey:
         for box in reversed(self.boxes):
             role = box.role
             if role <= CONTENT:
-                role = Role.ASIDE if box.tag == "figure" and _is_picture(box) else PLAIN
-            if role and (
+                if box.tag != "figure" or not _is_picture(box):
+                    worst[box] = worst[box.parent]
+                    continue
+                role = Role.ASIDE
+            if (
                 box in excused
                 or box.holds(self.headline)
                 or (thread and role is Role.COMMENTS)
@@ -110,7 +113,8 @@ class Survey:
     def misnamed_paragraphs(self) -> list[Box]:
         """A doubtful name means nothing if most of the core's prose bears it, as with a generated "tagStyle_x1"."""
         core = self.lineage[0]
-        named = [at for at in range(core.start, core.end) if self.blocks[at].box.role is Role.ASIDE]
+        aside = Role.ASIDE
+        named = [at for at in range(core.start, core.end) if self.blocks[at].box.role is aside]
         named = [at for at in named if self.blocks[at].box.tag == "p"]
         if 2 * sum(self.prose[at] for at in named) <= sum(self.prose[core.start : core.end]):
             return []
