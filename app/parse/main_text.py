@@ -15,6 +15,7 @@ from longline.parse.survey import ARTICLE, LABEL, SENTENCE, is_section
 _SHORT_PAGE = 250
 _LINK_TITLE = 20  # the links of a listing are longer than this on average, those of a menu shorter
 _MOSTLY_LINKS = 0.7
+_MANY_LINKS = 8
 _SUBHEADINGS = 3
 _LEAD_BLOCKS = 40  # how far before the body its headline and lead may stand
 _THE_SITES = {Role.SIDEBAR, Role.CHROME, Role.NOTICE}
@@ -26,7 +27,7 @@ class MainText:
     blocks: list[Block]
     aside: list[Block]  # the prose left out, less menus, adverts and notices
     dropped: list[Block]  # all that is left out around the body, less those and sidebars; or all beside the sidebar
-    entries: list[Block]  # those of `blocks` that are in lists, tables and series
+    entries: list[Block]  # lists, tables and series in the main text, and long lists of links dropped from it
     subheadings: list[Block]  # the first under the headline
     priced: bool  # a price stands by the heading
     doubtful: bool = False  # nothing stood out, so the blocks may be mostly the site's template
@@ -63,6 +64,9 @@ class _Choice(Entries):
         blocks = [self.blocks[at] for at in chosen]
         data = [self.blocks[at] for at in chosen if at in records or self.blocks[at].box.tag in _DATA]
         dropped = [at for at in region if at not in taken and self.noise[at] not in _THE_SITES and at != self.headline]
+        links = [at for at in dropped if self.blocks[at].box.in_content and self.is_clean(at) and self.is_link(at)]
+        if len(links) >= _MANY_LINKS:  # taken for recommendations, but they may be what the page lists
+            data += [self.blocks[at] for at in links]
         subheadings = self.subheadings(sorted(chosen + dropped))
         sidebars = [box for box in self.lineage if box.role is Role.SIDEBAR and not box.holds(self.headline)]
         in_sidebar = self.headline is not None and bool(sidebars)

@@ -18,6 +18,7 @@ _ELSEWHERE = re.compile(r"related|recommend|recent|popular|trending|sponsor|nav|
 _CATALOGUE = 6  # prices
 _SAMPLE = 3000  # characters
 _QUESTION_MARKS = ("?", "？", "؟")
+_FEW_NODES = 5  # a button, an icon and white space
 _LONGEST_QUESTION = 300
 _LONGEST_FACTS = 2000
 _LONGEST_FACT = 80  # characters, on average
@@ -45,7 +46,8 @@ def is_panel(element: Element, tag: str, tag_before: str, text_before: str) -> b
 def is_panel_label(button: Element, box_tag: str) -> bool:
     """Whether a button is the heading of a panel, and no command."""
     if box_tag in LABELS:
-        return button.parent is not None and button.parent.text.strip() == button.text.strip()
+        parent = button.parent
+        return parent is not None and len(parent) <= _FEW_NODES and parent.text.strip() == button.text.strip()
     if button.attr("aria-expanded") is not None and _is_question(button.text.strip()):
         return True
     names = _names(button)

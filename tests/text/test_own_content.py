@@ -53,6 +53,11 @@ def test_goods_are_kept_under_a_doubtful_name(name):
     assert_kept(f"<main><h1>Bikes</h1>{BODY}<div class={name}>{cards}</div></main>", things(1))
 
 
+def test_links_dropped_under_a_whole_article_keep_pages_apart():
+    lists = (each('<p><a href="/{n}">{}</a></p>', things(seed, 10)) for seed in (1, 2))
+    assert not similarity(*(page(category("<article>{}</article>", links, 2000)) for links in lists))
+
+
 def test_tables_with_other_figures_stay_apart():
     tables = (each("<tr><td>Rate {n}<td>{}", (f"{day}.{n}7" for n in range(8))) for day in (1, 2))
     assert not similarity(*(page(f"<main><h1>Rates</h1>{BODY * 3}<table>{rows}</table></main>") for rows in tables))
