@@ -80,8 +80,10 @@ def _cancel(name: Name, data: opt.Data = None) -> None:
 
 
 @hosts.callback(invoke_without_command=True)
-def _hosts(as_json: opt.AsJson = False, data: opt.Data = None) -> None:
+def _hosts(context: Context, as_json: opt.AsJson = False, data: opt.Data = None) -> None:
     """List the hosts, with their queues, gaps and troubles."""
+    if context.invoked_subcommand is not None:
+        return
     with opt.open_corpus(data) as servers:
         found = list_hosts(servers.engine, servers.settings().delay)
         if as_json:

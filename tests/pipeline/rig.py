@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import socket
 import subprocess
 import sys
 import uuid
@@ -104,3 +105,9 @@ def workers_of(process, pool):
             if f"--pool={pool}" in child.cmdline():
                 found.append(child)
     return found
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

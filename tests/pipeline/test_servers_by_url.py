@@ -1,21 +1,14 @@
 """The same code on a PostgreSQL and a Redis that the user runs, beside whatever else uses them."""
 
 import json
-import socket
 import subprocess
 import sys
 import textwrap
 from os import environ
 from urllib.request import urlopen
 
-from pipeline.rig import fetched, longline, page, rows, running, tree, wait_until
+from pipeline.rig import fetched, free_port, longline, page, rows, running, tree, wait_until
 from servers.rig import sql
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def test_only_some_commands_create_the_schema_and_it_is_their_own(by_url):
