@@ -24,7 +24,7 @@ for command in (
     *(crawling.crawl, crawling.demo, crawling.seed, crawling.recrawl),
     *(reading.status, reading.why, reading.show, reading.export),
     *(erasing.expire, erasing.purge),
-    *(serving.up, serving.beat, serving.flower, serving.migrate),
+    *(serving.up, serving.beat, serving.flower, serving.serve, serving.migrate),
 ):
     app.command()(command)
 app.add_typer(listing.batches, name="batches")

@@ -1,6 +1,7 @@
-"""The commands for a corpus that keeps running: `up`, `beat`, `flower` and `migrate`."""
+"""The commands for a corpus that keeps running: `up`, `beat`, `flower`, `serve` and `migrate`."""
 
 import math
+import sys
 from typing import Annotated
 
 from typer import Option
@@ -10,23 +11,27 @@ from longline.cli.output import print_lines, say
 from longline.cli.running import stop_signals
 from longline.db.schema import REVISION
 from longline.errors import LonglineError
+from longline.runtime.endpoint import listen, local_url
 from longline.runtime.processes import Child, start_beat, start_flower
 from longline.runtime.run import Run
+from longline.settings.model import Settings
 
 _IDLE_SECONDS = 0.25
 
 
 def up(delay: opt.Delay = None, settings: opt.Settings = None, data: opt.Data = None) -> None:
-    """Run the workers, the dispatcher, beat and Flower until stopped, and fetch whatever is enqueued."""
+    """Run the workers, the dispatcher, beat, Flower and WebSub's endpoint until stopped."""
     flags = opt.parse_flags(settings, delay)
     with (
         opt.open_corpus(data, flags, create=True) as servers,
         stop_signals() as stopped,
-        Run(servers, flags, flower=True, beat=True, patience=math.inf) as run,
+        Run(servers, flags, flower=True, beat=True, serve=True, patience=math.inf) as run,
     ):
         if not servers.settings().contact:
             say("Warning: `contact` is not set, so webmasters cannot reach you: `longline config set contact URL`")
         say(f"Working on {servers.where}. Flower is at {run.flower_url}")
+        if servers.settings().callback_url:
+            say(_serving(servers.settings()))
         trouble = None
         while not stopped.is_set():
             if not run.step(None):
@@ -48,10 +53,33 @@ def flower(
 
 
 def beat(data: opt.Data = None) -> None:
-    """Schedule recrawls, polls, PageRank and retention, for workers that run elsewhere."""
+    """Schedule recrawls, polls, subscriptions, PageRank and retention, for workers that run elsewhere."""
     with opt.open_corpus(data) as servers:
         servers.redis.ping()
         _attend(start_beat(servers, None), "Beat", f"Scheduling for {servers.where}")
+
+
+def serve(
+    address: Annotated[str | None, Option(metavar="IP", help="The address.  [default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, Option(metavar="N", help="The port.  [default: 8480]")] = None,
+    data: opt.Data = None,
+) -> None:
+    """Receive what WebSub hubs push, for workers that run elsewhere."""
+    from longline.web import server  # slow to import, and no other command needs it
+
+    given = {"serve_address": address, "serve_port": port}
+    flags = opt.parse_flags([f"{key}={value}" for key, value in given.items() if value is not None])
+    with opt.open_corpus(data, flags) as servers, listen(servers.settings()) as listener:
+        if not servers.settings().callback_url:
+            say("Warning: WebSub is off until hubs can reach you: `longline config set callback_url URL`")
+        print_lines([_serving(servers.settings())])
+        sys.stdout.flush()
+        server.serve(servers, listener)
+
+
+def _serving(settings: Settings) -> str:
+    public = f", which hubs must reach as {settings.callback_url}" if settings.callback_url else ""
+    return f"Serving at {local_url(settings)}{public}"
 
 
 def _attend(child: Child, name: str, greeting: str) -> None:

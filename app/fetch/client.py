@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from typing import Self
+from urllib.parse import urlencode
 
 from longline.fetch.adapter import Adapter
 from longline.fetch.cookies import ChainCookies
@@ -45,6 +46,11 @@ class Client:
 
     def head(self, url: str) -> Response:
         return self._transport.exchange(url, {}, False, 1, None, "HEAD")
+
+    def post(self, url: str, form: Mapping[str, str], max_bytes: int) -> Response:
+        """Send a form, once, and follow no redirect."""
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        return self._transport.exchange(url, headers, False, max_bytes, None, "POST", urlencode(form).encode())
 
     def close(self) -> None:
         self._transport.close()

@@ -52,10 +52,13 @@ class Transport:
         max_bytes: int,
         cookies: ChainCookies | None,
         method: str = "GET",
+        body: bytes | None = None,
     ) -> Response:
         deadline = time.monotonic() + self._options.deadline
         target = _target(url)
-        request = self._request(target, headers, html_only, cookies, method)
+        if body is not None:
+            headers = {**headers, "Content-Length": str(len(body))}
+        request = self._request(target, headers, html_only, cookies, method) + (body or b"")
         idle = self._take_idle(target)
         stream = idle.stream if idle else self._dialer.open(target, deadline)
         try:

@@ -1,6 +1,6 @@
-"""The program of each process that a command starts: Celery's command line, tied to its parent's life.
+"""The program of each process that a command starts: Celery or the HTTP endpoint, tied to its parent's life.
 
-Arguments: the descriptor of a pipe that the parent holds open, then Celery's own.
+Arguments: the descriptor of a pipe that the parent holds open, then Celery's own, or `serve` and a socket's.
 """
 
 import os
@@ -16,10 +16,16 @@ def main() -> None:
 
     import threading
 
-    from celery.__main__ import main as celery
-
     threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
-    celery()
+    if sys.argv[1] == "serve":
+        from longline.web.server import serve_inherited
+
+        serve_inherited(int(sys.argv[2]))
+    else:
+        from celery.__main__ import main as celery
+
+        sys.argv[1:1] = ["-q", "-A", "longline.tasks"]
+        celery()
 
 
 def _die_with_parent(lifeline: int) -> None:

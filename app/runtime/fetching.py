@@ -13,6 +13,7 @@ from longline.runtime.broker import Ticket
 from longline.runtime.servers import Servers
 from longline.runtime.stages import Stages
 from longline.runtime.transit import wake_channel
+from longline.websub.hubs import Hubs
 
 
 class Fetching(Stages):
@@ -25,6 +26,7 @@ class Fetching(Stages):
             servers.engine, servers.settings, slots, self.stopping, feed_cache(servers.redis, servers.prefix)
         )
         self._robots = Robots(self._tools, servers.redis, servers.prefix)
+        self.hubs = Hubs(self._tools)
 
     def fetch(self, ticket: Ticket) -> Ticket | None:
         """None ends the chain."""

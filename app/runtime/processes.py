@@ -1,4 +1,4 @@
-"""Starts and stops the Celery processes of a command: workers, beat and Flower."""
+"""Starts and stops the processes of a command: workers, beat, Flower and the HTTP endpoint."""
 
 import os
 import signal
@@ -20,7 +20,7 @@ _MAX_LOG_BYTES = 10_000_000
 
 
 class Child:
-    """A Celery process in a process group of its own, which ends when this process does."""
+    """A process in a process group of its own, which ends when this process does."""
 
     def __init__(
         self, servers: Servers, arguments: Sequence[str], log: Path | None, inherit: Sequence[int] = ()
@@ -44,16 +44,7 @@ class Child:
             stack.callback(os.close, lifeline)
             output = stack.enter_context(open(_rotated(log), "ab")) if log else sys.stderr
             # -P keeps the user's own app.py or celery.py, in the current folder, off the import path.
-            command = [
-                sys.executable,
-                "-P",
-                "-m",
-                "longline.runtime.child",
-                str(lifeline),
-                "-q",
-                "-A",
-                "longline.tasks",
-            ]
+            command = [sys.executable, "-P", "-m", "longline.runtime.child", str(lifeline)]
             self._process = subprocess.Popen(
                 [*command, *arguments],
                 env=environment,
@@ -117,6 +108,10 @@ def start_process_worker(servers: Servers, queues: Sequence[str], log: Path | No
 
 def start_beat(servers: Servers, log: Path | None) -> Child:
     return Child(servers, ["beat", "--loglevel=WARNING"], log)
+
+
+def start_endpoint(servers: Servers, listener: socket.socket, log: Path) -> Child:
+    return Child(servers, ["serve", str(listener.fileno())], log, inherit=[listener.fileno()])
 
 
 def fetchers_lock(servers: Servers) -> Lock:

@@ -14,6 +14,7 @@ from longline.errors import LonglineError
 from longline.freshness.tick import recrawl_is_near, tick
 from longline.frontier.lanes import has_work_soon
 from longline.runtime.dispatcher import Dispatcher
+from longline.runtime.endpoint import Endpoint
 from longline.runtime.every import Every
 from longline.runtime.preflight import require_ready
 from longline.runtime.processes import start_flower
@@ -42,6 +43,7 @@ class Run:
         workers: bool = True,
         flower: bool = False,
         beat: bool = False,
+        serve: bool = False,
         patience: float = 60,
     ) -> None:
         self.trouble: str | None = None  # what is holding the crawl up, in words
@@ -71,6 +73,9 @@ class Run:
                     start_flower(servers, settings.flower_port, settings.data_path / "logs/flower.log").kill
                 )
                 self.flower_url = f"http://127.0.0.1:{settings.flower_port}"
+            self._endpoint = Endpoint(servers) if serve else None
+            if self._endpoint:
+                self._stack.callback(self._endpoint.stop)
             self._runner = (
                 self._stack.enter_context(Lock(settings.data_path / "run/runner.lock")) if servers.private else None
             )
@@ -105,7 +110,8 @@ class Run:
         if self._each_second():
             self._renew_flags()
             self._tend_workers()
-            self.trouble = self._read_trouble()
+            endpoint_trouble = self._endpoint.tend() if self._endpoint else None
+            self.trouble = self._read_trouble() or endpoint_trouble
         if self._tick_due() and not (self._beat and self._workers):
             self._tick(batches)
         sent = time.monotonic() > self._quiet_until and self._dispatcher.dispatch(batches)

@@ -77,6 +77,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     feeds: bool = True
     retention: Period = 5 * 365.25 * 86_400
 
+    callback_url: str | None = None
+    serve_address: str = "127.0.0.1"
+    serve_port: Annotated[int, Meta(ge=1, le=65_535)] = 8480
+    max_push_bytes: Annotated[int, Meta(ge=1, le=50_000_000)] = 5_000_000
+    websub_lease: Period = 10 * 86_400.0
+
     fetch_workers: Count = 1
     fetch_concurrency: Count = 500
     parse_processes: Count | None = None

@@ -39,7 +39,7 @@ def convert(key: str, given: Any, source: str) -> Any:
             value = _scorer_name(value)
         elif key == "block_lists":
             value = tuple(map(_absolute, value))
-        if value and key in _CHECKS:
+        if key in _CHECKS and (value or key == "serve_address"):  # an empty address would mean every address
             _CHECKS[key](value)
     except (ValueError, msgspec.ValidationError) as error:
         shown = "" if key in SECRET_KEYS else f" {given!r}"
@@ -107,6 +107,12 @@ def _check_url(*schemes: str) -> Callable[[str], None]:
     return check
 
 
+def _check_callback(url: str) -> None:
+    _check_url("https", "http")(url)
+    if not urlsplit(url).hostname or not re.fullmatch(r"[!-~]+", url) or re.search(r"[?#]|//[^/]*@", url):
+        raise ValueError("expected a host and perhaps a folder, in ASCII, with no user, query or fragment")
+
+
 def _check_networks(networks: tuple[str, ...]) -> None:
     for network in networks:
         ipaddress.ip_network(network, strict=False)
@@ -127,10 +133,12 @@ def _check_headers(by_host: dict[str, dict[str, str]]) -> None:
                 raise ValueError(f"a header for {host} has a character that HTTP does not allow")
 
 
-_CHECKS: dict[str, Callable[[Any], None]] = {
+_CHECKS: dict[str, Callable[[Any], object]] = {
     "database_url": _check_url("postgresql", "postgres", "postgresql+psycopg2"),
     "redis_url": _check_url("redis", "rediss", "unix"),
     "proxy": _check_url("http", "https"),
+    "callback_url": _check_callback,
+    "serve_address": ipaddress.ip_address,
     "allow_networks": _check_networks,
     "dns_servers": _check_dns_servers,
     "host_headers": _check_headers,

@@ -1,0 +1,1 @@
+"""Push feeds: a subscriber to the W3C recommendation WebSub."""

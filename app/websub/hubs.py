@@ -1,0 +1,114 @@
+"""Sends the requests that are due at one hub's host. Runs in a fetch worker, as politely as any visit."""
+
+import logging
+import time
+from dataclasses import replace
+from functools import partial
+
+from longline.db.engine import transact
+from longline.fetch.errors import FetchError
+from longline.fetch.health import LONGEST_PAUSE
+from longline.fetch.pacing import FetchTools, Pacer, VisitClient, lease_length
+from longline.fetch.response import Response
+from longline.fetch.stopping import Interrupted
+from longline.frontier.block_lists import blocked
+from longline.frontier.visits import Visit, borrow_host
+from longline.settings.model import Settings
+from longline.urls.resolve import BadUrl, host_of, resolve_location
+from longline.websub.agenda import LOOK_AHEAD, Result, begin_request, end_request, next_request
+from longline.websub.subscription import LONGEST_LEASE, Subscription
+
+log = logging.getLogger(__name__)
+
+_REDIRECTS = (301, 302, 307, 308)
+_ANSWER_BYTES = 4096
+_VERIFICATION_SECONDS = 30.0  # that a hub gets before it is asked again
+_REFUSAL_SECONDS = 3600.0  # before trying again what is unlikely to pass
+_TASK_SECONDS = 60.0  # the next beat carries on
+_BUSY_NAP, _LONGEST_NAP = 0.1, 0.5
+
+
+class Hubs:
+    """One a worker."""
+
+    def __init__(self, tools: FetchTools) -> None:
+        self._tools = tools
+        self._attending: set[str] = set()
+
+    def attend(self, host: str) -> None:
+        if host in self._attending:  # only to save work: the host's lease is what keeps workers apart
+            return
+        self._attending.add(host)
+        try:
+            ends_at, wait = time.monotonic() + _TASK_SECONDS, 0.0
+            while wait <= LOOK_AHEAD and not self._tools.stopping.asked.wait(min(wait, _LONGEST_NAP)):
+                found = transact(self._tools.engine, lambda db: next_request(db, host))
+                if found is None or time.monotonic() > ends_at or not self._tools.settings().callback_url:
+                    return
+                wait = found[0] if found[0] > 0 else self._visit(found[1])
+        finally:
+            self._attending.discard(host)
+
+    def _visit(self, due: Subscription) -> float:
+        """Returns the seconds to wait if the host is not free."""
+        engine, settings = self._tools.engine, self._tools.settings()
+        asked_at, lease = time.monotonic(), lease_length(settings)
+        visit = transact(engine, lambda db: borrow_host(db, due.endpoint, due.batch_id, settings.delay, lease))
+        if not isinstance(visit, Visit):
+            return max(visit, _BUSY_NAP)
+        pacer = Pacer(self._tools, visit, asked_at + lease)
+        try:
+            if asked := transact(engine, lambda db: begin_request(db, due, lease)):
+                result = _ask(asked, pacer, settings)
+                if result.trouble:
+                    result = replace(result, trouble=asked.quotable(result.trouble))
+                    log.warning(
+                        "cannot %s %s at %s: %s", asked.mode, asked.topic, host_of(asked.endpoint), result.trouble
+                    )
+                transact(engine, partial(end_request, asked=asked, result=result))
+        finally:
+            pacer.release()
+        return 0.0
+
+
+def _ask(asked: Subscription, pacer: Pacer, settings: Settings) -> Result:
+    if refusal := blocked(settings, asked.endpoint):
+        return Result(f"{refusal.reason}: {refusal.rule}", _REFUSAL_SECONDS)
+    form = {"hub.mode": asked.mode, "hub.topic": asked.topic, "hub.callback": asked.callback}
+    if asked.mode == "subscribe":
+        lease = max(round(min(settings.websub_lease, LONGEST_LEASE)), 1)
+        form |= {"hub.secret": asked.secret, "hub.lease_seconds": str(lease)}
+    try:
+        with VisitClient(settings) as client:
+            client.meet(pacer.visit.host)
+            with pacer.turn(client, asked.endpoint):
+                response = client.post(asked.endpoint, form, _ANSWER_BYTES)
+        if response.status in (429, 503):
+            pacer.health.pause = min(response.retry_after() or 0.0, LONGEST_PAUSE)
+        return _read(response, asked, settings)
+    except Interrupted:
+        return Result(None, may_verify=True)
+    except FetchError as error:
+        if error.reason == "address":
+            return Result(str(error), _REFUSAL_SECONDS)
+        # A malformed answer is quoted in part, and may be our own request sent back.
+        trouble = "the answer is not sound HTTP" if error.reason == "bad_response" else str(error)
+        return Result(trouble, may_verify=error.reason in ("timeout", "connection", "bad_response"))
+
+
+def _read(response: Response, asked: Subscription, settings: Settings) -> Result:
+    status = response.status
+    if 200 <= status < 300:
+        return Result(None, _VERIFICATION_SECONDS, may_verify=True)
+    if status not in _REDIRECTS or not (location := response.location()):
+        passing = status >= 500 or status in (408, 429)
+        return Result(f"HTTP {status}", 0.0 if passing else _REFUSAL_SECONDS, may_verify=status >= 500)
+    try:
+        url = resolve_location(location, asked.endpoint)
+    except BadUrl:
+        return Result("it redirects to something that is no HTTP URL", _REFUSAL_SECONDS)
+    if asked.hops >= settings.max_redirects:
+        return Result(f"more than {settings.max_redirects} redirects", _REFUSAL_SECONDS)
+    if asked.endpoint.startswith("https:") and not url.startswith("https:"):
+        return Result("it redirects from HTTPS to HTTP, which would lay the secret open", _REFUSAL_SECONDS)
+    return Result(None, location=url, permanent=status in (301, 308))
