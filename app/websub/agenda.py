@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, text
 
-from longline.frontier.lanes import HOST_READY_AT
+from longline.frontier.lanes import HAS_ROOM, HOST_READY_AT
 from longline.urls.keys import host_id
 from longline.urls.resolve import host_of
 from longline.websub.subscription import COLUMNS, Subscription, retry_wait
@@ -35,6 +35,10 @@ _NEXT = text(f"""
     ORDER BY greatest(due_at, now()), CASE WHEN mode = 'subscribe' AND lease_until > now() THEN lease_until END, due_at
     LIMIT 1
 """)
+_HAS_PAGES = text(f"""
+    SELECT EXISTS (SELECT FROM lanes l JOIN batches b ON b.id = l.batch_id
+                   WHERE l.host_id = :host AND l.ready_at <= {_SOON} AND {HAS_ROOM})
+""")
 # Committed before the request, as a hub may verify before it answers. The time stands if the worker dies.
 _BEGIN = text(f"""
     UPDATE subscriptions SET pending = true, tries = tries + CAST(hops = 0 AS int),
@@ -59,6 +63,10 @@ def next_request(connection: Connection, host: str) -> tuple[float, Subscription
     """With the seconds until it is due."""
     row = connection.execute(_NEXT, {"host": host_id(host)}).first()
     return (row[0], Subscription(*row[1:])) if row else None
+
+
+def has_pages_waiting(connection: Connection, host: str) -> bool:
+    return bool(connection.scalar(_HAS_PAGES, {"host": host_id(host)}))
 
 
 def begin_request(connection: Connection, subscription: Subscription, hold: float) -> Subscription | None:

@@ -15,7 +15,7 @@ from longline.frontier.block_lists import blocked
 from longline.frontier.visits import Visit, borrow_host
 from longline.settings.model import Settings
 from longline.urls.resolve import BadUrl, host_of, resolve_location
-from longline.websub.agenda import LOOK_AHEAD, Result, begin_request, end_request, next_request
+from longline.websub.agenda import LOOK_AHEAD, Result, begin_request, end_request, has_pages_waiting, next_request
 from longline.websub.subscription import LONGEST_LEASE, Subscription
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ _ANSWER_BYTES = 4096
 _VERIFICATION_SECONDS = 30.0  # that a hub gets before it is asked again
 _REFUSAL_SECONDS = 3600.0  # before trying again what is unlikely to pass
 _TASK_SECONDS = 60.0  # the next beat carries on
+_DISPATCH_SECONDS = 0.5  # within which the dispatcher takes a host that has come free
 _BUSY_NAP, _LONGEST_NAP = 0.1, 0.5
 
 
@@ -34,6 +35,7 @@ class Hubs:
     def __init__(self, tools: FetchTools) -> None:
         self._tools = tools
         self._attending: set[str] = set()
+        self._pages_first_until: dict[str, float] = {}
 
     def attend(self, host: str) -> None:
         if host in self._attending:  # only to save work: the host's lease is what keeps workers apart
@@ -52,7 +54,11 @@ class Hubs:
     def _visit(self, due: Subscription) -> float:
         """Returns the seconds to wait if the host is not free."""
         engine, settings = self._tools.engine, self._tools.settings()
-        asked_at, lease = time.monotonic(), lease_length(settings)
+        asked_at, lease, host = time.monotonic(), lease_length(settings), host_of(due.endpoint)
+        # A site may be its own hub. Short leases, or many, must not take every turn from its pages.
+        self._pages_first_until = {name: end for name, end in self._pages_first_until.items() if end > asked_at}
+        if host in self._pages_first_until and transact(engine, lambda db: has_pages_waiting(db, host)):
+            return _BUSY_NAP
         visit = transact(engine, lambda db: borrow_host(db, due.endpoint, due.batch_id, settings.delay, lease))
         if not isinstance(visit, Visit):
             return max(visit, _BUSY_NAP)
@@ -62,12 +68,11 @@ class Hubs:
                 result = _ask(asked, pacer, settings)
                 if result.trouble:
                     result = replace(result, trouble=asked.quotable(result.trouble))
-                    log.warning(
-                        "cannot %s %s at %s: %s", asked.mode, asked.topic, host_of(asked.endpoint), result.trouble
-                    )
+                    log.warning("cannot %s %s at %s: %s", asked.mode, asked.topic, host, result.trouble)
                 transact(engine, partial(end_request, asked=asked, result=result))
         finally:
             pacer.release()
+        self._pages_first_until[host] = time.monotonic() + pacer.wait_needed() + _DISPATCH_SECONDS
         return 0.0
 
 

@@ -75,9 +75,9 @@ class World(dict):
         self._stack.callback(self.hubs[-1].close)
         return self.hubs[-1]
 
-    def add(self, name, hub, *batches):
+    def add(self, name, hub, *batches, site=None):
         """Each of `batches` is the options of one that reads the feed."""
-        feed = self[name] = Feed(self.web.site(), hub, self)
+        feed = self[name] = Feed(site or self.web.site(), hub, self)
         feed.site.route("/", page())
         feed.publish()
         for number, options in enumerate(batches or [{}]):
@@ -119,7 +119,7 @@ def _add_feeds(world, tls):
     world.add("plain", hub(), {"exclude": "/secret|/second"}, {"exclude": "/secret"})
     world.add("manual", hub(verifies=None))
     world.add("brief", hub(lease=3, verifies="before"))
-    world.add("lapsing", hub(lease=5))
+    world.add("lapsing", hub(lease=3))
     world.add("flaky", hub(answers=[(503, {"Retry-After": "3"})]))
     world.add("guarded", hub("127.3.0.1"))
     world.add("blocked", hub("127.2.1.1"))
@@ -133,6 +133,8 @@ def _add_feeds(world, tls):
         world.add(f"redirect{status}", hub(answers=[(status, {"Location": target.url})] * 1000))
     world["unsafe"] = hub()
     world.add("downgraded", hub("127.2.1.2", tls=tls, answers=[(307, {"Location": world["unsafe"].url})]))
+    own = world.web.site(address="127.2.1.3")
+    world.add("own", hub(own.address, lease="0.1"), site=own)
     shared = hub()
     for number in range(4):
         world.add(f"shared{number}", shared)

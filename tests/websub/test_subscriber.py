@@ -1,3 +1,4 @@
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -81,6 +82,13 @@ def test_the_size_cap_is_exact(world, chunked):
     assert verdict(world.crawler, url)[0] == "unknown"
     assert feed.hub.push(body.ljust(20_000), chunked=chunked) == 202
     assert verdict(world.crawler, url)[0] != "unknown"
+
+
+def test_a_chunked_body_is_refused_before_its_end(world):
+    head = b"POST /websub/1/x HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", world.port), timeout=30) as connection:
+        connection.sendall(head + b"fffffff\r\n" + b"x" * 106_000)
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
 def test_a_delivery_that_cannot_be_committed_is_not_acknowledged(world):
@@ -174,6 +182,15 @@ def test_requests_keep_the_hosts_gap(world):
     wait_until(lambda: len(hub.verified) == 4)
     assert min(later[0] - earlier[0] for earlier, later in pairwise(hub.requests)) >= 0.2
     assert len({form["hub.secret"] for _, _, form in hub.requests}) == 4
+
+
+def test_a_site_that_is_its_own_hub_shares_its_turns_and_its_gap(world):
+    feed = subscribed(world, "own")
+    urls = [feed.entry(f"/{number}") for number in range(3)]
+    assert feed.hub.push(atom(*urls)) == 202
+    assert all(stored(world, url) for url in urls)
+    starts = sorted([entry.started for entry in feed.site.log] + [request[0] for request in feed.hub.requests])
+    assert min(later - earlier for earlier, later in pairwise(starts)) >= 0.2
 
 
 def test_only_a_permanent_redirect_is_remembered(world):
