@@ -14,7 +14,7 @@ crawl: .venv/has-longline
 	@echo "To have the longline command in this shell: . $(BIN)/activate"
 
 test: .venv/has-test
-	$(BIN)/python -m pytest --quiet --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --quiet --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -34,7 +34,7 @@ class Document:
     content_hash: str
     depth: int
     batches: list[str]
-    pagerank: float | None
+    pagerank: float | None = field(compare=False)
     topic_score: float | None
     duplicate_of: str | None
     _stored: Stored = field(repr=False, compare=False)

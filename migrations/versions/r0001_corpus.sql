@@ -102,7 +102,7 @@ CREATE TABLE members (
     state text NOT NULL,
     reason text,
     detail text,
-    merit real[] NOT NULL,  -- what its priority is made of: see Merit in outcomes.py
+    merit real[] NOT NULL DEFAULT '{1,1,0,0,0,0}',  -- what its priority is made of: see Merit in outcomes.py
     due_at timestamptz,  -- its next recrawl
     modified timestamptz,  -- as a sitemap or feed last said
     period real,  -- a sitemap's changefreq, in seconds
@@ -143,7 +143,7 @@ CREATE TABLE frontier (
     url_id uuid,
     host_id bigint NOT NULL,
     rank double precision NOT NULL,  -- lowest first
-    position bigint GENERATED ALWAYS AS IDENTITY (CACHE 100),
+    position bigint GENERATED ALWAYS AS IDENTITY,
     due_at timestamptz NOT NULL DEFAULT now(),
     batch_id integer,
     depth integer NOT NULL,

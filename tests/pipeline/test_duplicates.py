@@ -65,7 +65,8 @@ def test_pages_in_other_scripts_or_without_text_stay_apart(crawl, site):
         site.route(f"/zh{number}", html("", "".join(chr(chance.randrange(0x4E00, 0x5E00)) for _ in range(400))))
         site.route(f"/th{number}", html("", "".join(chr(chance.randrange(0xE01, 0xE2E)) for _ in range(800))))
         site.route(f"/image{number}", markup(f'<img src="/{number}.png">'))
-    assert paths(crawl(*map(site.url, site.routes())), site) == sorted(site.routes())
+    targets = sorted(set(site.routes()) - {"/sitemap.xml"})
+    assert paths(crawl(*map(site.url, targets)), site) == targets
 
 
 def test_pages_that_share_a_long_template_stay_apart(crawl, site):

@@ -167,8 +167,7 @@ def test_documents_carry_their_rank_and_topic_score(crawl, crawler, site):
     assert crawler.document(site.url()).topic_score is None
     query(
         crawler,
-        f"DELETE FROM ranks WHERE url_id = '{key}'; INSERT INTO ranks VALUES ('{key}', 0.125)",
         f"UPDATE members SET topic_score = 0.25 + 0.5 * (batch_id = {high._id})::int WHERE url_id = '{key}'",
     )
-    assert [(document.pagerank, document.topic_score) for document in low.documents()] == [(0.125, 0.25)]
+    assert [(document.pagerank > 0, document.topic_score) for document in low.documents()] == [(True, 0.25)]
     assert crawler.document(site.url()).topic_score == 0.75

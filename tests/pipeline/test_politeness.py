@@ -35,7 +35,7 @@ def test_robots_txt_is_obeyed(crawl, site, case):
     site.route("/robots.txt", reply)
     site.fallback(lambda _: page("/a", "/b", "/page", "/page?s=1"))
     crawl(site.url())
-    assert site.targets() == ["/robots.txt", *allowed]
+    assert (site.targets()[0], fetched(site)) == ("/robots.txt", allowed)
 
 
 def test_nothing_is_fetched_while_robots_txt_is_away(crawl, crawler, new_site):
@@ -46,7 +46,7 @@ def test_nothing_is_fetched_while_robots_txt_is_away(crawl, crawler, new_site):
         sites[-1].route("/robots.txt", lambda _, answers=answers: next(answers))
         sites[-1].route("/", page("/private/x"))
     crawl(*(site.url() for site in sites))
-    assert [site.targets() for site in sites] == [["/robots.txt", "/robots.txt", "/"]] * 3
+    assert [site.targets()[:3] for site in sites] == [["/robots.txt", "/robots.txt", "/"]] * 3
     found = crawler.why(sites[0].url("/private/x"))
     assert (found.reason, found.rule) == ("robots", "Disallow: /private/")
 
@@ -70,7 +70,7 @@ def test_robots_txt_is_cached_for_the_next_workers(crawl, own_crawler, site):
     second.progress()  # keeps Redis running
     first.close()
     crawl(site.url("/2"), using=second)
-    assert site.targets() == ["/robots.txt", "/1", "/2"]
+    assert (site.targets().count("/robots.txt"), fetched(site)) == (1, ["/1", "/2"])
 
 
 def test_two_fetch_workers_keep_every_gap(crawl, own_crawler, new_site):

@@ -120,9 +120,9 @@ def test_a_focused_crawl_crosses_a_few_other_pages_even_stored_ones(crawl, crawl
     for way, length in (("near", 3), ("far", 4)):
         for step in range(1, length + 1):
             site.route(f"/{way}{step}", page(f"/{way}{step + 1}"))
-        site.route(f"/{way}{length + 1}", html("Brewing tea", "Teas and how to brew them. " + article(way, 60)))
+        site.route(f"/{way}{length + 1}", html("Volcanoes", "How a volcano erupts. " + article(way, 60)))
     crawl(site.url(), max_depth=2)
-    crawl(site.url(), topic="tea brewing")
+    crawl(site.url(), topic="volcano erupting")
     assert crawler.why(site.url("/near4")).topic_score > 0.5
     assert crawler.why(site.url("/near1")).topic_score == 0
     assert ("skipped", "off_topic") in [(b["state"], b["reason"]) for b in crawler.why(site.url("/far5")).batches]

@@ -25,8 +25,7 @@ def test_cookies_last_for_the_chain_and_no_longer(crawl, site):
     gate = Reply(status=302, headers=[("Set-Cookie", "ok=1; Path=/"), ("Location", "/p")])
     site.route("/p", lambda request: page("/next") if request.headers.get("cookie") == "ok=1" else gate)
     assert paths(crawl(site.url("/p")), site) == ["/p"]
-    assert site.log[-1].target == "/next"
-    assert site.log[-1].headers.get("cookie") is None
+    assert [entry.headers.get("cookie") for entry in site.log if entry.target == "/next"] == [None]
 
 
 def test_every_page_gets_through_a_shared_cookie_gate(crawl, site):
