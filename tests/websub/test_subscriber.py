@@ -10,6 +10,9 @@ from websub.conftest import free_port
 from websub.hub import atom, call
 
 from longline.discovery.feeds import remove_feed
+from longline.errors import LonglineError
+from longline.runtime.endpoint import listen
+from longline.settings.model import Settings
 from longline.testweb import Reply
 
 
@@ -27,15 +30,6 @@ def polled_slowly(feed):
     """Has the feed polled while it is pushed."""
     assert feed.hub.push(b"") == 202
     return wait_until(lambda: feed.listing().wait == 86_400 and feed.site.targets().count("/feed") == 2)
-
-
-def test_a_lapsed_lease_brings_back_the_normal_pace(world):
-    feed = subscribed(world, "lapsing")
-    polled_slowly(feed)
-    feed.hub.verifies = None
-    wait_until(lambda: feed.listing().pushed_until is None)
-    assert feed.listing().wait == pytest.approx(feed.listing().seconds)
-    assert feed.listing().seconds < 86_400
 
 
 def test_two_batches_share_one_subscription_to_the_feeds_own_topic(world):
@@ -164,6 +158,15 @@ def test_it_unsubscribes_from_what_is_no_longer_read(world):
     assert new.form["hub.callback"] != moving.hub.form["hub.callback"]
 
 
+def test_a_lapsed_lease_brings_back_the_normal_pace(world):
+    feed = subscribed(world, "lapsing")
+    polled_slowly(feed)
+    feed.hub.verifies = None
+    wait_until(lambda: feed.listing().pushed_until is None)
+    assert feed.listing().wait == pytest.approx(feed.listing().seconds)
+    assert feed.listing().seconds < 86_400
+
+
 def test_a_lease_of_seconds_is_renewed_under_the_same_callback_and_secret(world):
     hub = world["brief"].hub
     wait_until(lambda: len(hub.verified) >= 3)
@@ -212,17 +215,14 @@ def test_a_hub_that_must_not_be_followed_is_not(world, name, words, requests):
 
 def test_serve_runs_alone_and_says_when_its_port_is_taken(world):
     feed, port = subscribed(world, "plain"), free_port()
-    with (
-        running("serve", "--data", world.data, "--port", port) as alone,
-        running("serve", "--data", world.data) as clashing,
-    ):
+    with running("serve", "--data", world.data, "--port", port) as alone:
         assert alone.stdout.readline().startswith(f"Serving at http://127.0.0.1:{port}")
         body = atom(url := feed.entry("/alone"))
         callback = feed.hub.form["hub.callback"].replace(f":{world.port}/", f":{port}/")
         assert call("POST", callback, data=body, headers={"X-Hub-Signature": feed.hub.signature(body)}).ok
         assert stored(world, url)
-        assert "serve_port" in clashing.stderr.read()
-        assert clashing.wait(60) == 1
+        with pytest.raises(LonglineError, match="in use; set serve_address or serve_port"):
+            listen(Settings(serve_port=port))
     assert alone.returncode == 0
 
 
