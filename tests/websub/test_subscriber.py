@@ -19,6 +19,7 @@ from longline.testweb import Reply
 def subscribed(world, name):
     feed = world[name]
     wait_until(lambda: feed.hub.verified)
+    wait_until(lambda: not world.sql("SELECT FROM listings WHERE url = :url AND state = 'queued'", url=feed.url))
     return feed
 
 
@@ -37,7 +38,7 @@ def test_two_batches_share_one_subscription_to_the_feeds_own_topic(world):
     assert len(feed.hub.requests) == 1
     assert feed.hub.form["hub.topic"] == feed.site.url("/topic?a=1%262+3")
     assert feed.hub.form["hub.lease_seconds"] == "864000"
-    assert feed.listing().pushed_until == feed.subscriptions()[0].lease_until
+    wait_until(lambda: feed.listing().pushed_until == feed.subscriptions()[0].lease_until)
     assert world["once"].hub.requests == []
 
 
