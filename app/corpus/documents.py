@@ -85,7 +85,7 @@ _OF_BATCH = text(f"""
     {_DOCUMENTS} AND p.url_id IN (
         SELECT DISTINCT ON (CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END) url_id
         FROM members m JOIN pages d USING (url_id)
-        WHERE m.batch_id = :batch AND m.reached AND d.state IN ('stored', 'duplicate')
+        WHERE m.batch_id + 0 = :batch AND m.reached AND d.state IN ('stored', 'duplicate')
         ORDER BY CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END,
                  d.original NULLS FIRST, d.version_at
     ) ORDER BY v.fetched_at

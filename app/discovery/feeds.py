@@ -36,7 +36,10 @@ class Feed:
 
 _HAS_OWN_BATCH = text("SELECT EXISTS (SELECT FROM batches WHERE name = :name)")
 _LIST = text("""
-    SELECT l.url, b.name, l.state, CASE WHEN l.state <> 'read' THEN nullif(concat_ws(': ', l.reason, l.detail), '') END,
+    SELECT l.url, b.name, l.state,
+           CASE WHEN l.state <> 'read' THEN nullif(concat_ws(': ', l.reason, l.detail), '')
+                ELSE (SELECT 'WebSub: ' || trouble FROM subscriptions WHERE url_id = l.url_id AND mode = 'subscribe')
+           END,
            l.entries, l.checked_at, CASE WHEN NOT b.cancelled THEN l.due_at END,
            CASE WHEN l.pushed_until > now() THEN l.pushed_until END
     FROM listings l JOIN batches b ON b.id = l.batch_id WHERE l.kind = 'feed' AND l.state <> 'removed' ORDER BY 1, 2

@@ -52,7 +52,7 @@ _ADD = text(f"""
 """)
 _SKIPPED = text("""
     SELECT url, kind, depth, found_on, hops FROM listings
-    WHERE batch_id = :batch AND state = 'skipped' AND checked_at IS NULL
+    WHERE batch_id + 0 = :batch AND state = 'skipped' AND checked_at IS NULL
 """)
 # The read will set the true time. This one stands if the read is never made.
 _POLL = """
@@ -65,10 +65,10 @@ _POLL = """
     )
 """
 _AS_POLLS = _TO_FRONTIER.format(kind="'poll'")
-_POLL_DUE = text(_POLL.format(condition="l.batch_id = :batch AND l.due_at <= now()") + _AS_POLLS)
+_POLL_DUE = text(_POLL.format(condition="l.batch_id + 0 = :batch AND l.due_at <= now()") + _AS_POLLS)
 _POLL_CHOSEN = text(
     _POLL.format(
-        condition="""(:all OR l.batch_id = ANY(:batches)) AND l.checked_at <= now() - make_interval(secs => :age)
+        condition="""(:all OR l.batch_id + 0 = ANY(:batches)) AND l.checked_at <= now() - make_interval(secs => :age)
                      AND (CAST(:ids AS uuid[]) IS NULL OR l.url_id = ANY(CAST(:ids AS uuid[])))"""
     )
     + _AS_POLLS

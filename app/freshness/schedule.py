@@ -35,11 +35,11 @@ _NOTE = text("""
 _ADOPT = text(f"""
     WITH planned AS (
         UPDATE members m SET due_at = coalesce(CAST(:at AS timestamptz), p.checked_at + make_interval(secs => :seconds))
-        FROM pages p WHERE m.batch_id = :batch AND m.reached AND p.url_id = m.url_id
+        FROM pages p WHERE m.batch_id + 0 = :batch AND m.reached AND p.url_id = m.url_id
           AND coalesce(p.reason, '') NOT IN {NEVER_AGAIN}
     ), polled AS (
         UPDATE listings SET due_at = coalesce(CAST(:at AS timestamptz), checked_at + make_interval(secs => :seconds))
-        WHERE batch_id = :batch AND checked_at IS NOT NULL AND state <> 'removed'
+        WHERE batch_id + 0 = :batch AND checked_at IS NOT NULL AND state <> 'removed'
     )
     UPDATE batches SET renews_at = :renews_at, renewing_since = NULL WHERE id = :batch
 """)

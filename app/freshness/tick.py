@@ -25,16 +25,17 @@ _DUE_BATCHES = text("""
     SELECT id, now(), renews_at <= now() AND (max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL) AS renews
     FROM batches b WHERE NOT cancelled AND (:all OR id = ANY(:batches)) AND (
         (renews_at <= now() AND (max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL))
-        OR (SELECT min(due_at) FROM members WHERE batch_id = b.id) <= now()
-        OR (SELECT min(due_at) FROM listings WHERE batch_id = b.id) <= now())
+        OR (SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id) <= now()
+        OR (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id) <= now())
 """)
 _DUE_SOON = text("""
     SELECT EXISTS (SELECT FROM batches b WHERE NOT cancelled AND (:all OR id = ANY(:batches))
-                   AND (SELECT min(due_at) FROM members WHERE batch_id = b.id) <= now() + interval '1 minute')
+                   AND (SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id) <= now() + interval '1 minute')
 """)
 _DUE_PAGES = text(f"""
     SELECT url_id, (SELECT url FROM urls WHERE id = url_id), depth, parent FROM members
-    WHERE batch_id = :batch AND due_at <= now() ORDER BY due_at LIMIT {_PAGES_A_TICK} FOR NO KEY UPDATE SKIP LOCKED
+    WHERE batch_id + 0 = :batch AND due_at <= now() ORDER BY due_at LIMIT {_PAGES_A_TICK}
+    FOR NO KEY UPDATE SKIP LOCKED
 """)
 # The visit will set the true time. This one stands if it never does, as when robots.txt has come to forbid the page.
 _QUEUE = text(f"""
@@ -60,9 +61,10 @@ _RENEWAL_LOCK = 0x4C4C_0006
 _READ_SEEDS_AGAIN = text("""
     WITH hurried AS (
         UPDATE members SET due_at = least(due_at, (SELECT renews_at FROM batches WHERE id = :batch))
-        WHERE batch_id = :batch AND depth = 0 AND due_at IS NOT NULL
+        WHERE batch_id + 0 = :batch AND depth = 0 AND due_at IS NOT NULL
     )
-    UPDATE listings SET due_at = least(due_at, now()) WHERE batch_id = :batch AND due_at IS NOT NULL AND kind = 'feed'
+    UPDATE listings SET due_at = least(due_at, now())
+    WHERE batch_id + 0 = :batch AND due_at IS NOT NULL AND kind = 'feed'
 """)
 _BEGIN_RENEWAL = text("UPDATE batches SET renewing_since = now() WHERE id = :batch")
 _REFUND_LANES = text("""

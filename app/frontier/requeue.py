@@ -25,10 +25,13 @@ _MEMBERS = """
 """
 # URLs that were never requested: those refused for one of the reasons, those whose host failed, and the queued.
 _OPEN_MEMBERS = """
-    batch_id = :batch AND NOT reached AND (state = 'failed' OR reason = ANY(:reasons) OR (:queued AND state = 'queued'))
+    NOT reached AND (state = 'failed' OR reason = ANY(:reasons) OR (:queued AND state = 'queued'))
 """
-_FIND = text(f"SELECT url_id FROM members WHERE {_OPEN_MEMBERS}")
-_LOCK = text(f"{_MEMBERS} WHERE url_id = ANY(CAST(:ids AS uuid[])) AND {_OPEN_MEMBERS} ORDER BY url_id FOR UPDATE")
+_FIND = text(f"SELECT url_id FROM members WHERE batch_id + 0 = :batch AND {_OPEN_MEMBERS}")
+_LOCK = text(f"""
+    {_MEMBERS} WHERE url_id = ANY(CAST(:ids AS uuid[])) AND batch_id = :batch AND {_OPEN_MEMBERS}
+    ORDER BY url_id FOR UPDATE
+""")
 _REJUDGE = text("""
     WITH judged AS (SELECT * FROM json_to_recordset(:rows) AS j(id uuid, reason text, detail text)),
     dropped AS (DELETE FROM frontier USING judged WHERE url_id = id AND batch_id = :batch AND reason IS NOT NULL)
@@ -58,7 +61,7 @@ _RECRAWL = text(f"""
         SELECT DISTINCT ON (m.url_id) m.url_id, m.batch_id, host_of(m.url_id), 'recrawl', m.depth, m.merit,
             {rank_of("m")}
         FROM members m JOIN pages p USING (url_id) JOIN batches b ON b.id = m.batch_id
-        WHERE m.reached AND NOT b.cancelled AND (:all OR m.batch_id = ANY(:batches))
+        WHERE m.reached AND NOT b.cancelled AND (:all OR m.batch_id + 0 = ANY(:batches))
           AND (CAST(:ids AS uuid[]) IS NULL OR m.url_id = ANY(CAST(:ids AS uuid[])))
           AND p.checked_at <= now() - make_interval(secs => :age)
         ORDER BY m.url_id, m.batch_id DESC

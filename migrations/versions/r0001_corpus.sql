@@ -109,7 +109,9 @@ CREATE TABLE members (
     topic_score real,  -- of the page's own text, in a batch with a topic
     PRIMARY KEY (url_id, batch_id)
 ) WITH (fillfactor = 85);
-CREATE INDEX members_batch ON members (batch_id, due_at);
+-- Queries ask for these indexes by writing `batch_id + 0`. Any other must use the key: the planner believes a new batch
+-- to be empty, and would read all of it for each URL.
+CREATE INDEX members_batch ON members ((batch_id + 0), due_at);
 
 -- Counts of members, and under batch 0 of pages, as signed steps, so that writers never wait for one another.
 -- The dispatcher sums them up.
@@ -370,4 +372,4 @@ CREATE TABLE listings (
     pushed_until timestamptz,  -- a hub has promised deliveries until then
     PRIMARY KEY (url_id, batch_id)
 );
-CREATE INDEX listings_due ON listings (batch_id, due_at);
+CREATE INDEX listings_due ON listings ((batch_id + 0), due_at);
