@@ -14,7 +14,9 @@ from longline.frontier.following import Followed
 from longline.frontier.priority import RETRY_POINTS, rank_of
 from longline.frontier.rules import Link
 
-_WORTH_A_WRITE = 0.45  # of the cash that the URL has
+# The gain that is worth a write, as a share of the cash that the URL has.
+_FIRST_RAISE = 0.45
+_LATER_RAISES = 1.5
 _MAX_URLS = 300_000
 
 # It never waits for a lock, and so cannot hold up a commit for long or be part of a deadlock.
@@ -66,14 +68,14 @@ class Savings:
                     short[link_id] = math.inf  # for good, unless the write finds it still queued
                     marks.pop(link_id, None)
         for link in queued:
-            self._note(batch, link.id, link.merit.cash, link.merit.topic)
+            self._note(batch, link.id, link.merit.cash * _FIRST_RAISE, link.merit.topic)
         return gains
 
     def write(self, connection: Connection, batch: int, gains: list[dict[str, object]]) -> None:
         connection.execute(text("SET LOCAL synchronous_commit = off"))
         for link_id, cash, topic in connection.execute(_RAISE, {"batch": batch, "gains": as_json(gains)}):
-            self._note(batch, link_id, cash, topic)
+            self._note(batch, link_id, cash * _LATER_RAISES, topic)
 
-    def _note(self, batch: int, link_id: str, cash: float, topic: float) -> None:
-        self._short[batch][link_id] = cash * _WORTH_A_WRITE
-        self._marks[batch][link_id] = cash * _WORTH_A_WRITE, topic
+    def _note(self, batch: int, link_id: str, mark: float, topic: float) -> None:
+        self._short[batch][link_id] = mark
+        self._marks[batch][link_id] = mark, topic
