@@ -1,6 +1,7 @@
 # Each target sets up what it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+COMPILE := $(BIN)/python -m compileall -q app tasks migrations
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 # The URL reaches the shell as a variable, so that its & and $ stay text.
@@ -13,7 +14,9 @@ crawl: .venv/has-longline
 	@if [ -n "$$URL" ]; then $(BIN)/longline crawl "$$URL" $(ARGS); else $(BIN)/longline demo $(ARGS); fi
 	@echo "To have the longline command in this shell: . $(BIN)/activate"
 
+# The tests start hundreds of processes, and with PYTHONDONTWRITEBYTECODE each would compile the package anew.
 test: .venv/has-test
+	@$(COMPILE)
 	$(BIN)/python -m pytest --quiet --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/has-lint
@@ -24,6 +27,7 @@ check-wheel: .venv/has-lint .venv/has-test
 	.ci/check-wheel
 
 bench: .venv/has-bench
+	@$(COMPILE)
 	$(BIN)/python benchmarks/throughput.py $(ARGS)
 
 # Debian's Python can make a virtual environment without python3-venv, but then has no pip to put in it.

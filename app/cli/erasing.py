@@ -6,8 +6,6 @@ from typer import Argument, Exit, Option
 
 from longline.cli import options as opt
 from longline.cli.output import count_of, print_json, print_lines, say
-from longline.storage import purge as purging
-from longline.storage.retention import apply_retention
 
 
 def expire(
@@ -16,6 +14,8 @@ def expire(
     data: opt.Data = None,
 ) -> None:
     """Remove the versions that are past `retention` now, and free their storage."""
+    from longline.storage.retention import apply_retention  # loads NumPy and the parser, which would slow every command
+
     with opt.open_corpus(data) as servers:
         report = apply_retention(servers.engine, servers.settings(), dry_run)
     if as_json:
@@ -42,6 +42,8 @@ def purge(
     data: opt.Data = None,
 ) -> None:
     """Erase a page, or all of a host's, with every version and its bytes."""
+    from longline.storage import purge as purging
+
     with opt.open_corpus(data) as servers:
         report = purging.purge(servers.engine, servers.settings(), target)
     if as_json:
