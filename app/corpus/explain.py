@@ -102,7 +102,7 @@ def _of_listing(url: str, row: Row[Any]) -> Explanation:
         url=url,
         state="skipped" if read else row.state,
         reason="listing" if read else row.reason,
-        rule=f"a {row.kind} with {row.entries:,} entries" if read else row.detail,
+        rule=f"a {row.kind} with {row.entries:,} {'entry' if row.entries == 1 else 'entries'}" if read else row.detail,
         linked_from=row.found_on,
         depth=row.depth,
         next_visit=row.due_at,

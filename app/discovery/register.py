@@ -23,10 +23,12 @@ _FEEDS_A_HOST = 10  # that are taken from pages
 _KNOWN = text("""
     SELECT url_id FROM listings WHERE batch_id = :batch AND url_id = ANY(CAST(:ids AS uuid[]))
 """)
-_FEEDS_OF_HOST = text("""
-    SELECT count(*) FROM listings WHERE batch_id = :batch AND kind = 'feed'
+_FEEDS = "kind = 'feed'"
+_DEEP_SITEMAPS = {2: ("hops = 2", 500), 3: ("hops > 2", 50)}  # the standard lets no index name another
+_OF_HOST = """
+    SELECT count(*) FROM listings WHERE batch_id = :batch AND {}
       AND url_id BETWEEN CAST(:host || repeat('0', 16) AS uuid) AND CAST(:host || repeat('f', 16) AS uuid)
-""")
+"""
 _TO_FRONTIER = """
     INSERT INTO frontier (url_id, batch_id, host_id, kind, depth, merit, rank)
     SELECT url_id, batch_id, host_of(url_id), {kind}, depth, '{{}}', CASE kind WHEN 'feed' THEN -1 ELSE hops END
@@ -87,15 +89,17 @@ def add_listings(connection: Connection, rules: Rules, settings: Settings, sourc
         return set()
     known = set(connection.scalars(_KNOWN, {"batch": rules.id, "ids": as_array(by_id)}))
     new = {key: source for key, source in by_id.items() if key not in known or source.found_on is None}
-    room: dict[str, int] = {}
+    room: dict[tuple[str, str], int] = {}
     for key, source in list(new.items()):
-        if source.kind == "feed" and source.found_on:
-            if key[:16] not in room:
-                room[key[:16]] = _FEEDS_A_HOST - connection.scalar(
-                    _FEEDS_OF_HOST, {"batch": rules.id, "host": key[:16]}
+        quota = (_FEEDS, _FEEDS_A_HOST) if source.kind == "feed" else _DEEP_SITEMAPS.get(min(source.hops, 3))
+        if quota and source.found_on:
+            host, (which, most) = key[:16], quota
+            if (host, which) not in room:
+                room[host, which] = most - connection.scalar(
+                    text(_OF_HOST.format(which)), {"batch": rules.id, "host": host}
                 )
-            room[key[:16]] -= 1
-            if room[key[:16]] < 0:
+            room[host, which] -= 1
+            if room[host, which] < 0:
                 del new[key]
     return _add(connection, rules, settings, new)
 

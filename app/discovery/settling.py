@@ -72,6 +72,8 @@ def _settle(connection: Connection, rules: Rules, settings: Settings, outcome: O
         verdict = {"state": "read", "reason": None, "detail": "; ".join(listed.notes) or None}
     elif outcome.status == 304 and row.digest:
         verdict = {"state": "read", "reason": None, "detail": row.detail if row.state == "read" else None}
+    elif outcome.location and row.given and (as_page := _try_as_page(connection, rules, row.url)):
+        lanes, verdict["detail"] = as_page, outcome.location
     elif outcome.location:
         onward = Source(outcome.location, row.kind, row.depth, None if row.given else row.url, row.hops + 1)
         lanes = add_listings(connection, rules, settings, [onward])
@@ -88,13 +90,20 @@ def _tell_seed(connection: Connection, rules: Rules, outcome: Outcome, verdict: 
     if outcome.listed:
         connection.execute(_SEED_IS_LISTING, key)
     elif outcome.reason == "not_a_listing":
-        if named_like_listing(url) and connection.execute(_SEED_IS_PAGE, key).rowcount:
-            lanes = queue(connection, rules.id, [(Link(url_id(url), url, 0), "page")])
-            connection.execute(_TRIED, key)  # or its name would mislead again
-            return lanes
+        return _try_as_page(connection, rules, url)
     elif outcome.state in ("failed", "skipped"):
         connection.execute(_SEED_FAILED, key | verdict)
     return set()
+
+
+def _try_as_page(connection: Connection, rules: Rules, url: str) -> set[Lane]:
+    """For a seed that only its name made out to be a listing."""
+    key = {"id": url_id(url), "batch": rules.id}
+    if not (named_like_listing(url) and connection.execute(_SEED_IS_PAGE, key).rowcount):
+        return set()
+    lanes = queue(connection, rules.id, [(Link(url_id(url), url, 0), "page")])
+    connection.execute(_TRIED, key)  # or its name would mislead again
+    return lanes
 
 
 def _pace(rules: Rules, settings: Settings, outcome: Outcome, row: Row[Any], read: bool) -> tuple[float, float | None]:

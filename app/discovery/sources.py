@@ -29,7 +29,7 @@ def named_like_listing(url: str) -> bool:
 
 
 def sources_in(outcomes: Sequence[Outcome], scope: str, settings: Settings) -> Iterator[Source]:
-    """Under scope `any`, only the seeds' hosts have their sitemaps read: others could list without end."""
+    """Under scope `any`, only the seeds' sitemaps and feeds are read: a farm could name them without end."""
     for outcome in outcomes:
         url, depth = outcome.target.url, outcome.target.depth
         if depth == 0 and (
@@ -45,7 +45,7 @@ def sources_in(outcomes: Sequence[Outcome], scope: str, settings: Settings) -> I
         answered = outcome.state == "known" or (outcome.status and outcome.state != "redirected")
         if depth == 0 and settings.sitemaps and answered:
             yield Source(origin_of(url) + "/sitemap.xml", "sitemap", 1, url)
-        if settings.feeds:
+        if settings.feeds and (depth == 0 or scope != "any"):
             yield from (
                 Source(feed, "feed", depth + 1, url) for feed in outcome.feeds if not _is_of_comments(feed, outcome)
             )

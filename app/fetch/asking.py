@@ -1,5 +1,6 @@
 """How one URL is asked for: as a page, perhaps with HEAD first, as a sitemap, or as a feed."""
 
+import re
 import time
 from functools import partial
 
@@ -20,6 +21,8 @@ from longline.settings.model import Settings
 from longline.urls.resolve import origin_of
 
 MAX_SITEMAP_BYTES = 50 * 2**20
+# Scripts often serve these as text/html.
+_is_xml_listing = re.compile(rb"[^<]*+(?:<[?!][^>]*+>\s*+)*+<(?:urlset|sitemapindex|rss|feed)[\s>]").match
 _FEED_SECONDS = 7 * 86_400  # how long a feed is kept for revalidating; each poll asks the server
 
 
@@ -59,6 +62,8 @@ class Asker:
         outcome = judge_response(target, response, time.monotonic() - self._began, health, settings.max_tries)
         if target.listing and outcome.capture:  # it is not archived, so only the decoded body matters
             outcome = replace(outcome, capture=replace(outcome.capture, raw_body=response.body))
+        elif target.depth == 0 and outcome.state == "fetched" and _is_xml_listing(response.body[:2000]):
+            outcome = replace(outcome, state="skipped", reason="not_html", detail="text/xml", capture=None)
         return outcome, response.headers.get("set-cookie") is not None
 
     def _get(self, target: Target, conditions: dict[str, str], cookies: ChainCookies) -> Response:

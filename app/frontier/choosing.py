@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, TextClause, text
 
-from longline.frontier.lanes import HOST_READY_AT, batch_filter
+from longline.frontier.lanes import HOST_IS_SPENT, HOST_READY_AT, batch_filter
 from longline.frontier.priority import TOPIC_POINTS
 from longline.settings.model import Settings
 
@@ -40,7 +40,8 @@ def _lanes(condition: str, lane_order: str, order: str) -> TextClause:
             SELECT v.host_id, h.domain_id, batch_id, kind, count(*) AS visits, sum(size) AS pages
             FROM visits v JOIN hosts h ON h.id = v.host_id GROUP BY 1, 2, 3, 4
         ), active AS MATERIALIZED (
-            SELECT b.id, b.priority, k.kind, first AND b.scope = 'any' AND :budgets AS budgeted,
+            SELECT b.id, b.priority, b.max_pages_per_host, k.kind,
+                   first AND b.scope = 'any' AND :budgets AS budgeted,
                    CASE WHEN NOT first THEN NULL WHEN b.strategy = 'depth-first' THEN 1
                         WHEN b.topic IS NOT NULL THEN 8 END AS steered_size,
                    CASE WHEN first AND b.topic IS NOT NULL AND b.strategy = 'best-first' THEN {_HORIZON} END AS horizon,
@@ -53,7 +54,8 @@ def _lanes(condition: str, lane_order: str, order: str) -> TextClause:
               AND (k.kind <> 'listing' OR b.used < coalesce(b.max_pages, b.used + 1))
         )
         SELECT l.*, b.id AS batch_id, b.kind, b.steered_size, b.horizon, b.room AS batch_room,
-               b.per_host - l.used - coalesce(o.pages, 0) AS host_room,
+               CASE WHEN b.kind = 'listing' AND {HOST_IS_SPENT} THEN 0
+                    ELSE b.per_host - l.used - coalesce(o.pages, 0) END AS host_room,
                CASE WHEN b.budgeted THEN (
                    SELECT CASE WHEN NOT coalesce(bool_or(seed), false) THEN coalesce(sum(budget - used), 0) END
                    FROM domains WHERE batch_id = b.id AND id = l.domain_id

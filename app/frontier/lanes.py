@@ -10,10 +10,12 @@ LISTING_KINDS = ("listing", "poll")  # lanes of sitemaps and feeds: their first 
 # When a host, as `h`, may next be asked.
 HOST_READY_AT = "greatest(h.next_at, h.last_request_at + make_interval(secs => greatest(h.crawl_delay, :delay)))"
 # Whether the limits of a batch, as `b`, leave room for the work of a lane, as `l`.
-HAS_ROOM = """
+HOST_IS_SPENT = """b.max_pages_per_host IS NOT NULL AND b.max_pages_per_host <= (
+    SELECT coalesce(max(used), 0) FROM lanes own
+    WHERE (own.host_id, own.batch_id, own.kind) = (l.host_id, b.id, 'page'))"""
+HAS_ROOM = f"""
     NOT b.cancelled
-    AND (l.kind NOT IN ('page', 'listing') OR (b.used < coalesce(b.max_pages, b.used + 1)
-                                               AND l.used < coalesce(b.max_pages_per_host, l.used + 1)))
+    AND (l.kind NOT IN ('page', 'listing') OR (b.used < coalesce(b.max_pages, b.used + 1) AND NOT ({HOST_IS_SPENT})))
 """
 
 # The row is locked even where it is not changed. The dispatcher therefore cannot put a lane to sleep between a

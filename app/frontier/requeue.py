@@ -25,7 +25,8 @@ _MEMBERS = """
 """
 # URLs that were never requested: those refused for one of the reasons, those whose host failed, and the queued.
 _OPEN_MEMBERS = """
-    NOT reached AND (state = 'failed' OR reason = ANY(:reasons) OR (:queued AND state = 'queued'))
+    NOT reached AND (state = 'failed' OR reason = ANY(:reasons) OR (:queued AND state = 'queued')
+                     OR (reason = 'off_topic' AND merit[4] <= :detour))
 """
 _FIND = text(f"SELECT url_id FROM members WHERE batch_id + 0 = :batch AND {_OPEN_MEMBERS}")
 _LOCK = text(f"""
@@ -93,7 +94,7 @@ def bring_back(connection: Connection, host: int, reason: str, rules: Sequence[s
 
 def judge_again(engine: Engine, rules: Rules, settings: Settings, reasons: Sequence[str], *, queued: bool) -> None:
     """Judges anew the batch's URLs that were refused for these reasons or whose host failed, and the queued ones."""
-    choice = {"batch": rules.id, "reasons": list(reasons), "queued": queued}
+    choice = {"batch": rules.id, "reasons": list(reasons), "queued": queued, "detour": settings.topic_detour}
     with engine.connect() as reader:
         reader.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
         for ids in reader.execution_options(yield_per=_CHUNK).scalars(_FIND, choice).partitions():

@@ -104,7 +104,7 @@ def settle(
     if retries:
         lanes.add((visit.host_id, "retry"))
     if visit.rules.scope == "any" and outcomes:
-        count_visit(connection, batch, outcomes, pages if visit.kind == "page" else 0)
+        count_visit(connection, batch, outcomes, len(reached) + len(retries) if visit.kind == "page" else 0)
     if changed_pages:
         connection.execute(_FOLLOW_PAGES, {"ids": as_array(changed_pages)})
 

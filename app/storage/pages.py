@@ -1,5 +1,6 @@
 """Writes what a visit learnt about its URLs: each page's present state."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,6 +18,11 @@ from longline.storage import purged
 from longline.storage.versions import add_versions, confirm_versions
 from longline.urls.keys import url_id
 
+_says_outage = re.compile(
+    r"(?:50[0234]\W*)?(?:service (?:temporarily )?unavailable|bad gateway|internal server error|database error"
+    r"|(?:site )?(?:down for|under) maintenance|maintenance mode)\W*",
+    re.IGNORECASE,
+).fullmatch
 _DOCUMENT_STATES = ("stored", "duplicate")
 
 
@@ -122,6 +128,8 @@ def _keeps_good_copy(outcome: Outcome, old: Row[Any]) -> dict[str, Any] | None:
         trouble = f"{outcome.reason}: {outcome.detail}"
     elif outcome.parsed and outcome.capture and outcome.capture.cut in ("time", "disconnect"):
         trouble = "the body broke off"
+    elif outcome.parsed and outcome.parsed.text_hash != old.text_hash and _says_outage(outcome.parsed.title or ""):
+        trouble = f"its title was {outcome.parsed.title!r}"
     else:
         return None
     misses = old.misses + (outcome.status == 404)

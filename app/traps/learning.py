@@ -3,6 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from urllib.parse import unquote
 
 from sqlalchemy import Connection, text
 
@@ -13,6 +14,7 @@ from longline.traps.gate import fetched_before, unique_id
 from longline.traps.phrases import ENOUGH, TITLE
 from longline.traps.shapes import Form, Shape, form_of
 from longline.traps.yields import Yields, note_barren, note_fruitful, pack_yields, read_yields
+from longline.urls.keys import url_id
 
 _REMEMBERED = 4096  # phrases of a host; what is forgotten counts as new, which errs towards fetching
 _NEW_SHARE = 0.1
@@ -45,18 +47,23 @@ def learn(
     for link in queued:
         leads[link.parent].append(link)
 
+    # A page with a plain URL may be folded for its text, and yet show a new picture.
+    copies = {page for page in copies if page in forms and (forms[page].parameters or forms[page].tokens)}
+    freshness = {
+        o.target.id: _remember(memory, o.phrases) and o.target.id not in copies and o.reason != "soft_404"
+        for o in fetched
+        if o.phrases is not None
+    }
     stale, variants, ended = [], set(), []
     for outcome in fetched:
         page, form = outcome.target.id, forms[outcome.target.id]
-        read = outcome.phrases is not None
-        fresh = (
-            read and _remember(memory, outcome.phrases or {}) and page not in copies and outcome.reason != "soft_404"
-        )
+        end = url_id(outcome.location) if outcome.location else page  # a redirect is as good as what it led to
+        read, fresh = end in freshness, freshness.get(end)
         if read and not fresh:
             stale.append(page)
         for shape in form.shapes:
             telling = read and (shape.rest is None or shape.rest in known)
-            if telling and not fresh and not any(_leads_on(link, form, shape, yields) for link in leads[page]):
+            if telling and not fresh and not any(_leads_on(link, form, shape, yields) for link in leads[end]):
                 note_barren(yields, shape)
             elif note_fruitful(yields, shape, telling=telling):
                 ended.append(shape.name)
@@ -82,7 +89,8 @@ def _remember(memory: dict[int, None], phrases: dict[int, int]) -> bool:
 def _leads_on(link: Link, page: Form, shape: Shape, yields: Yields) -> bool:
     """Whether a new link promises more than another page of the same shape, or of one that is doing badly."""
     target = form_of(link.url)
-    if target.origin != page.origin:
+    comes_back = len(page.path) > 1 and page.path in unquote(link.url.partition("?")[2])  # as in /login?next=…
+    if target.origin != page.origin or comes_back:
         return False
     if any(
         other.name == shape.name or (other.name in yields and yields[other.name].suspect) for other in target.shapes

@@ -169,3 +169,20 @@ def test_feeds_are_added_listed_and_removed_by_hand(crawl, crawler, site, data):
     ]
     assert longline("feeds", "remove", site.url("/old"), "--data", data).returncode == 0
     assert listed() == []
+
+
+def test_a_seed_is_what_its_content_says_whatever_its_name_or_type(crawl, site):
+    site.route("/rss", Reply.redirect("/help", 301))
+    site.route("/map.php", Reply(urlset(site, "/listed"), headers=[("Content-Type", "text/html")]))
+    serve(site, "/help", "/listed")
+    assert paths(crawl(site.url("/rss"), site.url("/map.php")), site) == ["/help", "/listed"]
+
+
+def test_sitemaps_are_not_read_for_a_host_that_has_had_its_pages(crawl, site):
+    site.route("/robots.txt", Reply(status=404))
+    site.route("/sitemap.xml", index(site, *(f"/{number}.xml" for number in range(300))))
+    site.fallback(
+        lambda r: sitemap(site, *(f"{r.target}/{n}" for n in range(20))) if r.target.endswith("xml") else page()
+    )
+    assert crawl(site.url(), max_pages_per_host=5).progress().stored == 5
+    assert len(fetched(site)) < 100

@@ -127,3 +127,14 @@ def test_a_focused_crawl_crosses_a_few_other_pages_even_stored_ones(crawl, crawl
     assert crawler.why(site.url("/near1")).topic_score == 0
     assert ("skipped", "off_topic") in [(b["state"], b["reason"]) for b in crawler.why(site.url("/far5")).batches]
     assert len(fetched(site)) == len(set(fetched(site)))
+
+
+def test_redirects_count_against_a_domain_s_budget(crawl, narrow, new_site):
+    good, farm = new_site(), new_site()
+    good.route("/", page(farm.url(), *(f"/{number}" for number in range(40))))
+    farm.route("/robots.txt", Reply(status=404))
+    farm.route("/", page(*(f"/go/{number}" for number in range(40))))
+    farm.fallback(Reply.redirect("/"))
+    crawl(good.url(), scope="any", using=narrow)
+    order = in_order(good, farm)
+    assert order[: len(order) - order[::-1].index(good)].count(farm) <= 8

@@ -175,3 +175,11 @@ def test_the_bloom_filter_loses_no_page_and_is_refilled(crawl, crawler, site, co
         crawler._run._dispatcher._ask_for_refill()
         bloom = shared_filter(servers.redis, servers.prefix, servers.settings())
         wait_until(lambda: all(bloom.contains(batch._id, [url_id(site.url(target)) for target in targets])))
+
+
+def test_a_maintenance_page_does_not_replace_a_good_copy(crawl, crawler, site):
+    site.route("/", good := page())
+    batch = crawl(site.url())
+    site.route("/", html("503 Service Unavailable", "Down for maintenance."))
+    again(crawler, batch, site.url())
+    assert crawler.document(site.url()).body == good.body

@@ -1,4 +1,6 @@
+import random
 import uuid
+from datetime import date, timedelta
 
 import pytest
 from pipeline.rig import fetched, longline, markup, page, paths, rows, verdict
@@ -44,6 +46,14 @@ def month_by_query(request):
 
 ENDLESS = {
     "/shop": facets,
+    "/blog/page/1/": lambda r: html(f"Blog, page {number_in(r)}", "Nothing.", [f"/blog/page/{number_in(r) + 1}/"]),
+    "/?offset=0": lambda r: html("All", f"Showing {(n := number_in(r)) + 1} to {n + 20}", [f"/?offset={n + 20}"]),
+    "/w?rev=1": lambda r: html("Wiki", f"Made in 0.{number_in(r):04} seconds", [f"/w?rev={number_in(r) + 1}"]),
+    "/go?k=0": lambda r: (
+        Reply.redirect(f"/view?v={uuid.uuid4().hex}")
+        if "/go" in r.target
+        else html("V", "Same.", [f"/go?k={uuid.uuid4().hex}" for _ in "ab"])
+    ),
     "/t?y=2030&m=1": month_by_query,
     "/list?page=1": lambda r: html(f"Page {number_in(r)}", "No results.", [f"/list?page={number_in(r) + 1}"]),
     "/s/0/home": lambda r: html("Home", "Welcome.", [f"/s/{uuid.uuid4().hex}/{name}" for name in ("home", "about")]),
@@ -62,6 +72,9 @@ def test_other_traps_end_too(crawl, site, start):
 REAL = {
     "a chain of tiny pages": lambda n: html(f"Page {n}", "", [f"/{n + 1}"]),
     "a gallery": lambda n: markup(f"<title>Photo</title><img src=/{n}.jpg><a href=/{n + 1}>Next</a>"),
+    "a comic": lambda n: markup(
+        f"<title>Comic</title><p>{'A strip about tea. ' * 20}<img src=/s{n}.png></p><a href=/{n + 1}>Next</a>"
+    ),
     "items by id": lambda n: html("Shop", f"Item {n}", [f"/?id={n + 1}"]),
 }
 
@@ -70,7 +83,16 @@ REAL = {
 def test_long_runs_of_thin_but_real_pages_survive(crawl, site, kind):
     site.route("/robots.txt", Reply(status=404))
     site.fallback(lambda request: REAL[kind](n) if (n := number_in(request)) < 45 else Reply(status=404))
-    assert crawl(site.url()).progress().stored == 45
+    progress = crawl(site.url()).progress()
+    assert (progress.stored + progress.duplicate * (kind == "a comic"), progress.skipped) == (45, 0)
+
+
+def test_daily_figures_are_no_calendar(crawl, site):
+    days = [date(2026, 1, 1) + timedelta(days=number) for number in range(45)]
+    for day in days:
+        draw = " ".join(map(str, random.Random(str(day)).sample(range(1, 50), 6)))
+        site.route(f"/draw/{day}", html(f"Draw of {day}", draw, [f"/draw/{day + timedelta(days=1)}"]))
+    assert crawl(site.url(f"/draw/{days[0]}")).progress().stored == 45
 
 
 def test_long_pagination_survives_on_its_links_alone(crawl, site):
