@@ -19,7 +19,7 @@ _has_token = re.compile(
     r"|\d{9}|[0-9a-f]{8}-[0-9a-f]{4}-"
 ).search
 _is_slug = re.compile(r"(?:[^-]*-)?[a-z]{3,}-[a-z]{2,}-.*").fullmatch
-_DIGITS = re.compile(r"\d+")
+_ESCAPE_OR_DIGITS = re.compile(r"(%[0-9A-F]{2})|\d+")
 _is_number = re.compile(r"[\d_.-]+(?:\.\w+)?").fullmatch
 
 
@@ -55,7 +55,7 @@ def form_of(url: str) -> Form:
     parameters = []
     for pair in query.split("&") if query else ():
         name, equals, value = pair.partition("=")
-        name = _DIGITS.sub("N", name[:40]) if equals else "*"
+        name = _without_numbers(name) if equals else "*"
         if _has_token(value := value if equals else pair) and not _is_slug(value):
             tokens.append(value)
             token_names.add(name)
@@ -83,6 +83,11 @@ def form_of(url: str) -> Form:
     return Form(origin, path, tuple(parameters), tuple(tokens), tuple(shapes))
 
 
+def _without_numbers(name: str) -> str:
+    readable = name[:40].replace("%5B", "[").replace("%5D", "]")
+    return _ESCAPE_OR_DIGITS.sub(lambda found: found[1] or "N", readable)
+
+
 def _id(page: str, parameters: Sequence[tuple[str, str]], without: set[str | None]) -> str:
     query = "&".join(pair for name, pair in parameters if name not in without)
     return url_id(f"{page}?{query}" if query else page)
@@ -92,5 +97,5 @@ def _pattern(segments: list[str]) -> str:
     """/cal/2031/03 is /cal/N/N, /news/a-story is /news/*, and whatever lies deeper than three levels is **."""
     kinds = [s if s in ("", _TOKEN) else "N" if _is_number(s) else "*" for s in segments[:3]]
     if kinds[0] == "*" and len(segments) > 1 and segments[1]:
-        kinds[0] = _DIGITS.sub("N", segments[0][:40])
+        kinds[0] = _without_numbers(segments[0])
     return "/" + "/".join(kinds) + ("/**" if any(segments[3:]) else "")
