@@ -16,7 +16,12 @@ def main() -> None:
 
     import threading
 
-    threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
+    def watch() -> None:
+        threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
+
+    watch()
+    if "--pool=prefork" in sys.argv:  # the pool's children must not rely on a process that may be killed too
+        os.register_at_fork(after_in_child=watch)
     if sys.argv[1] == "serve":
         from longline.web.server import serve_inherited
 

@@ -103,3 +103,20 @@ def test_two_commands_share_a_folder_and_outlive_each_other(new_site, tmp_path):
     assert_each_page_once(tmp_path, urls)
     assert min(short.shortest_gap(), long.shortest_gap()) >= 0
     assert not processes(tmp_path)
+
+
+def test_a_pool_s_children_end_when_its_parent_and_the_command_are_killed(site, tmp_path):
+    site.route("/", page("/slow"))
+    site.route("/slow", Reply.hang())
+    with running("crawl", site.url(), "--delay", 0, "--data", tmp_path) as process:
+        wait_until(lambda: "/slow" in fetched(site))
+        parent, *children = workers_of(process.pid, "prefork")
+        kill_at_once([psutil.Process(process.pid), parent])
+    assert children
+    wait_until(lambda: not any(map(is_alive, children)) and not processes(tmp_path))
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
