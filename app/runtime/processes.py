@@ -73,10 +73,6 @@ class Child:
     def ask_to_stop(self) -> None:
         self._process.terminate()
 
-    def wait(self, seconds: float) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(seconds)
-
     def kill(self) -> None:
         """Loses nothing: whatever a worker had not committed is done again."""
         if self._lifeline >= 0:

@@ -14,8 +14,9 @@ from sqlalchemy import Connection, Engine, Row, text
 from longline.db.engine import as_array
 from longline.errors import LonglineError
 from longline.outcomes import Record
+from longline.servers.files import sync
 from longline.settings.model import Settings
-from longline.storage.files import WarcWriter, path_of, seal, sync_folder
+from longline.storage.files import WarcWriter, path_of, seal
 from longline.storage.removal import in_turn
 
 _RECORDS_AT_ONCE = 2000
@@ -138,6 +139,6 @@ def _delete(engine: Engine, file_id: int, path: Path) -> None:
         except BlockingIOError:  # its idle writer would keep the bytes on the disk
             if os.fstat(file.fileno()).st_nlink == 0:
                 file.truncate(0)
-    sync_folder(path.parent)
+    sync(path.parent)
     with engine.begin() as connection:
         connection.execute(_FORGET_FILE, {"file": file_id})

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Engine, text
 from longline.db.engine import as_json
 from longline.errors import LonglineError
 from longline.outcomes import Record
+from longline.servers.files import sync
 from longline.storage.records import block_of, info_record
 
 _ADD_FILE = text("INSERT INTO warc_files (name, folder) VALUES (:name, :folder) RETURNING id")
@@ -101,7 +102,7 @@ class WarcWriter:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-            sync_folder(folder)
+            sync(folder)
             with self._engine.begin() as connection:  # committed first, so that recovery knows of the file
                 file_id = connection.execute(_ADD_FILE, {"name": path.name, "folder": str(folder)}).scalar_one()
             return _OpenFile(file_id, path, descriptor)
@@ -190,11 +191,3 @@ def require_writable(folder: Path, what: str) -> None:
         probe.unlink()
     except OSError as error:
         raise LonglineError(f"cannot write {what} to {folder}: {error.strerror}") from None
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
