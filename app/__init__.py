@@ -3,19 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from longline.errors import LonglineError, UsageError
+from longline.core.errors import LonglineError, UsageError
 
 if TYPE_CHECKING:
     from longline.api import Batch, Crawler
-    from longline.corpus.changes import Change, Changes
-    from longline.corpus.documents import Document
-    from longline.corpus.explain import Explanation
-    from longline.corpus.history import Version
-    from longline.corpus.progress import Progress
-    from longline.corpus.seeds import Seed
     from longline.plugins import Candidate
-    from longline.search.hits import Hit
-    from longline.storage.purge import PurgeReport
+    from longline.query.changes import Change, Changes
+    from longline.query.documents import Document
+    from longline.query.explain import Explanation
+    from longline.query.history import Version
+    from longline.query.progress import Progress
+    from longline.query.search.hits import Hit
+    from longline.query.seed_results import Seed
+    from longline.runtime.removal.purge import PurgeReport
 
 __all__ = [
     "Batch",
@@ -38,16 +38,16 @@ __all__ = [
 _HOMES = {
     "Batch": "api",
     "Candidate": "plugins",
-    "Change": "corpus.changes",
-    "Changes": "corpus.changes",
+    "Change": "query.changes",
+    "Changes": "query.changes",
     "Crawler": "api",
-    "Document": "corpus.documents",
-    "Explanation": "corpus.explain",
-    "Hit": "search.hits",
-    "Progress": "corpus.progress",
-    "PurgeReport": "storage.purge",
-    "Seed": "corpus.seeds",
-    "Version": "corpus.history",
+    "Document": "query.documents",
+    "Explanation": "query.explain",
+    "Hit": "query.search.hits",
+    "Progress": "query.progress",
+    "PurgeReport": "runtime.removal.purge",
+    "Seed": "query.seed_results",
+    "Version": "query.history",
 }
 
 

@@ -13,32 +13,32 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from sqlalchemy import Connection
 
-from longline.corpus.cache import DocumentCache
-from longline.corpus.changes import Changes
-from longline.corpus.documents import Document, documents, find_document, with_cache
-from longline.corpus.explain import Explanation, explain
-from longline.corpus.filters import Filters
-from longline.corpus.given_filters import FilterOptions, given_filters
-from longline.corpus.history import Version, history_of, version_at
-from longline.corpus.moments import moment_of
-from longline.corpus.progress import Progress, batch_progress, corpus_progress
-from longline.corpus.seeds import Seed, seeds_of
-from longline.corpus.typed import known_url
-from longline.db.engine import transact
-from longline.errors import LonglineError, UsageError
-from longline.frontier import batches, requeue, seeding
-from longline.frontier.spool import spooled
-from longline.graph.pagerank import refresh_ranks
+from longline.content.seeds.seed_arguments import given_seeds
+from longline.core.durations import seconds_of
+from longline.core.errors import LonglineError, UsageError
+from longline.core.moments import moment_of
+from longline.core.urls.keys import url_id
+from longline.pipeline.frontier import batch_setup, enqueue, requeue
+from longline.pipeline.frontier.spool import spooled
+from longline.query.changes import Changes
+from longline.query.document_cache import DocumentCache
+from longline.query.document_filters import Filters
+from longline.query.documents import Document, documents, find_document, with_cache
+from longline.query.explain import Explanation, explain
+from longline.query.filter_options import FilterOptions, given_filters
+from longline.query.graph.pagerank import refresh_ranks
+from longline.query.history import Version, history_of, version_at
+from longline.query.progress import Progress, batch_progress, corpus_progress
+from longline.query.seed_results import Seed, seeds_of
+from longline.query.url_lookup import known_url
+from longline.runtime.removal.purge import PurgeReport, purge
 from longline.runtime.run import Run
 from longline.runtime.servers import Servers, explained
-from longline.seeds.given import given_seeds
-from longline.settings.durations import seconds_of
-from longline.settings.sources import local_layers
-from longline.storage.purge import PurgeReport, purge
-from longline.urls.keys import url_id
+from longline.state.db.engine import transact
+from longline.state.settings.sources import local_layers
 
 if TYPE_CHECKING:
-    from longline.search.hits import Hit
+    from longline.query.search.hits import Hit
 
 log = logging.getLogger("longline")
 
@@ -89,18 +89,18 @@ class Crawler:
         `urls` is streamed, and may give each URL a weight. An entry that is no URL does not stop the rest:
         `Batch.seeds` reports it.
         """
-        options = batches.given_options(
+        options = batch_setup.given_options(
             name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic, recrawl
         )
         age = None if max_age is None else seconds_of(max_age, "max_age")
         with spooled(given_seeds(urls)) as spool, explained():
             servers = self._open(create=True)
-            rules = seeding.enqueue(servers.engine, servers.settings(), spool, name, options, servers.private, age)
+            rules = enqueue.enqueue(servers.engine, servers.settings(), spool, name, options, servers.private, age)
         return Batch(self, rules.id, rules.name)
 
     def batch(self, name: str) -> "Batch":
         with self._reading() as connection:
-            return Batch(self, batches.find_batch(connection, name), name)
+            return Batch(self, batch_setup.find_batch(connection, name), name)
 
     def progress(self) -> Progress:
         with self._reading() as connection:
@@ -144,7 +144,7 @@ class Crawler:
         limit: int = 10,
     ) -> list["Hit"]:
         """The documents that match best. The index first catches up with the corpus, and logs its progress."""
-        from longline.search.searching import log_progress, search  # loads NumPy
+        from longline.query.search.searcher import log_progress, search  # loads NumPy
 
         name = batch.name if isinstance(batch, Batch) else batch
         with explained():
@@ -251,7 +251,7 @@ class Batch:
     def cancel(self) -> None:
         """No more of its URLs are handed out. Enqueueing it again resumes it."""
         with explained():
-            transact(self._crawler._open().engine, lambda db: batches.cancel_batch(db, self._id))
+            transact(self._crawler._open().engine, lambda db: batch_setup.cancel_batch(db, self._id))
 
     def __repr__(self) -> str:
         return f"<Batch {self.name!r}>"

@@ -1,9 +1,5 @@
-"""The errors that Longline raises on purpose. Each message is one line that names the cause."""
+"""The public path of Longline's errors."""
 
+from longline.core.errors import LonglineError, UsageError
 
-class LonglineError(Exception):
-    """The job could not be done."""
-
-
-class UsageError(LonglineError, ValueError):
-    """An argument or a setting is wrong."""
+__all__ = ["LonglineError", "UsageError"]

@@ -12,7 +12,7 @@ from pathlib import Path
 from sqlalchemy import text
 
 from longline import Crawler
-from longline.dedup.fingerprint import BANDS
+from longline.content.fingerprints.minhash import BANDS
 
 BATCH = "benchmark"
 URLS, HOSTS, DOCUMENTS = 10_000_000, 200_000, 1_000_000

@@ -16,7 +16,7 @@ from throughput import CASES, OURS, command_for, positive
 from webs import served
 
 from longline import Crawler
-from longline.units import share
+from longline.core.units import share
 
 # A stack counts for the first that it matches.
 _STAGES = {

@@ -7,7 +7,7 @@ import argparse
 import re
 from pathlib import Path
 
-from longline.parse.charset import decode_html
+from longline.content.html.charset import decode_html
 
 CASE = re.compile(rb"^#data\n(.*?)\n#encoding\n(\S+)", re.DOTALL | re.MULTILINE)
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import psutil
 
 from longline import Crawler
-from longline.db.engine import open_engine
-from longline.export.plan import plan_export
-from longline.export.writing import carry_out
-from longline.servers.private import PrivateServers
+from longline.query.export.export_plan import plan_export
+from longline.query.export.exporter import carry_out
+from longline.runtime.private_servers.private import PrivateServers
+from longline.state.db.engine import open_engine
 from longline.testweb import TestWeb
 from longline.testweb.generated import generate
 

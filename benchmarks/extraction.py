@@ -22,7 +22,7 @@ from typing import Any
 
 import turbohtml.detect
 
-from longline.parse.content import EXTRACTORS, extract_content
+from longline.content.text.content import EXTRACTORS, extract_content
 
 
 @dataclass(frozen=True)

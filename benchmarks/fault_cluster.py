@@ -16,8 +16,8 @@ from typing import TypeVar
 import psutil
 import redis
 
-from longline.servers.layout import Layout
-from longline.servers.private import PrivateServers
+from longline.runtime.private_servers.private import PrivateServers
+from longline.runtime.private_servers.server_paths import Layout
 
 T = TypeVar("T")
 
@@ -65,7 +65,9 @@ class Cluster:
         return keeper if word == "keeper" else next(p for p in keeper.children() if word in p.name())
 
     def _is_keeper(self, words: list[str]) -> bool:
-        return "longline.servers.keeper" in words and Layout(self.folder / "servers").tag() in " ".join(words)
+        return "longline.runtime.private_servers.supervisor" in words and Layout(
+            self.folder / "servers"
+        ).tag() in " ".join(words)
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ from fault_cluster import Cluster, cluster_in, wait_for
 from warcio import ArchiveIterator
 
 from longline import Crawler, LonglineError
-from longline.settings.model import Settings
+from longline.core.settings.model import Settings
 from longline.testweb import Reply, TestWeb, html
 from longline.testweb.generated import article
 from longline.testweb.log import gaps

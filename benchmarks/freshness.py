@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from longline.freshness.interval import next_interval
-from longline.freshness.rate import History, observe
+from longline.pipeline.policies.freshness.change_rate import History, observe
+from longline.pipeline.policies.freshness.interval import next_interval
 
 HOUR = 3600.0
 DAY = 24 * HOUR

@@ -17,9 +17,9 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from longline.discovery.entries import Entry, NotAListing
-from longline.discovery.listing import read_listing
-from longline.fetch.headers import Headers
+from longline.content.feeds.entries import Entry, NotAListing
+from longline.content.feeds.sitemap_or_feed import read_listing
+from longline.core.http.headers import Headers
 
 URL = "http://www.example.com/listing"
 PERIODS = {"hourly": 3600, "daily": 86_400, "weekly": 604_800, "monthly": 2_592_000, "yearly": 31_536_000}

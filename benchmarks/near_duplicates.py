@@ -15,8 +15,8 @@ from pathlib import Path
 import turbohtml
 from extraction import articles, multilingual
 
-from longline.dedup.fingerprint import DEFAULT_THRESHOLD, Fingerprint, fingerprint, match
-from longline.parse.content import Content, extract_content
+from longline.content.fingerprints.minhash import DEFAULT_THRESHOLD, Fingerprint, fingerprint, match
+from longline.content.text.content import Content, extract_content
 from longline.testweb.generated import _Pages
 
 Words = Callable[[int], list[str]]

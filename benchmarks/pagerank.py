@@ -12,13 +12,12 @@ import numpy as np
 import psutil
 from sqlalchemy import Engine, text
 
-from longline.db import schema
-from longline.db.engine import as_json, open_engine
-from longline.graph import snapshot  # noqa: F401  (so that importing scipy is not measured)
-from longline.graph.edges import edges
-from longline.graph.nodes import as_url_ids
-from longline.graph.pagerank import rank_pages, refresh_ranks
-from longline.servers.private import PrivateServers
+from longline.query.graph.edges import edges
+from longline.query.graph.nodes import as_url_ids
+from longline.query.graph.pagerank import rank_pages, refresh_ranks
+from longline.runtime.private_servers.private import PrivateServers
+from longline.state.db import schema
+from longline.state.db.engine import as_json, open_engine
 
 HOST_PAGES = 300
 OWN_LINKS, OTHER_LINKS = 72, 8

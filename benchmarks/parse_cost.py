@@ -11,10 +11,10 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from unittest.mock import patch
 
-from longline.fetch.headers import Headers
-from longline.parse.content import Content
-from longline.parse.fallback import parse_with_soup
-from longline.parse.page import ParsedPage, ParseOptions, parse_page
+from longline.content.html.fallback import parse_with_soup
+from longline.content.html.page import ParsedPage, ParseOptions, parse_page
+from longline.content.text.content import Content
+from longline.core.http.headers import Headers
 
 Parser = Callable[[bytes, str, Headers, ParseOptions], ParsedPage]
 
@@ -73,7 +73,7 @@ def main() -> None:
             for parser in (parse_page, parse_with_soup):
                 print(pool.submit(outsized_cost, parser, name).result(), flush=True)
     nothing = Content(None, None, None, None, "", "", False)
-    with patch("longline.parse.page.extract_content", lambda *_: nothing):
+    with patch("longline.content.html.page.extract_content", lambda *_: nothing):
         print(f"parse_page without the main text: {milliseconds_a_page(parse_page, range(2000)):.2f} ms")
     fast = milliseconds_a_page(parse_page, range(2000, 2500))
     soup = milliseconds_a_page(parse_with_soup, range(2500, 2550))

@@ -7,14 +7,14 @@ import argparse
 import time
 from datetime import UTC, datetime
 
-from longline.outcomes import Capture, Outcome, Target
-from longline.parse.stage import parse_outcomes
+from longline.core.outcomes import Capture, Outcome, Target
+from longline.core.settings.model import Settings
+from longline.core.urls.keys import url_id
+from longline.pipeline.parse.page_parser import parse_outcomes
 from longline.plugins import Link, Page
 from longline.plugins.runner import runner
-from longline.settings.model import Settings
 from longline.testweb import html
 from longline.testweb.generated import article
-from longline.urls.keys import url_id
 
 _HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
 _LINKS_A_PAGE = 80

@@ -14,9 +14,9 @@ from contextlib import suppress
 import psutil
 
 from longline import Crawler
-from longline.fetch.headers import Headers
-from longline.parse.page import ParseOptions, parse_page
-from longline.render.shells import looks_like_shell
+from longline.content.html.page import ParseOptions, parse_page
+from longline.core.http.headers import Headers
+from longline.pipeline.policies.render_policy import looks_like_shell
 from longline.testweb import Site, TestWeb, html
 from longline.testweb.generated import article
 from longline.testweb.scripted import scripted_site

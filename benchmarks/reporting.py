@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlalchemy import Engine, text
 
 from longline.runtime.servers import Servers
-from longline.settings.sources import local_layers
+from longline.state.settings.sources import local_layers
 
 HOST_PAGES = 200
 LINKS = 60

@@ -8,7 +8,7 @@ import base64
 import json
 from pathlib import Path
 
-from longline.fetch.robots_rules import RobotsRules
+from longline.net.robots_txt import RobotsRules
 
 
 def main() -> None:

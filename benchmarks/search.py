@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 from sqlalchemy import Engine, text
 
 from longline import Crawler
-from longline.db.engine import as_json
-from longline.storage.files import WarcWriter
-from longline.storage.records import new_id, text_record
-from longline.urls.keys import url_id
+from longline.core.urls.keys import url_id
+from longline.state.db.engine import as_json
+from longline.state.warc.folder_writer import WarcWriter
+from longline.state.warc.record_format import new_id, text_record
 
 VOCABULARY = 500_000
 HOSTS = 500

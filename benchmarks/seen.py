@@ -13,12 +13,12 @@ import psutil
 from redis import Redis
 from sqlalchemy import Connection, Engine, text
 
-from longline.db import schema
-from longline.db.engine import open_engine
-from longline.frontier.admission import _old_news
-from longline.frontier.bloom import BloomFilter
-from longline.frontier.rules import Link, Rules
-from longline.servers.private import PrivateServers
+from longline.pipeline.frontier.admission import _old_news
+from longline.pipeline.frontier.bloom import BloomFilter
+from longline.pipeline.frontier.link_rules import Link, Rules
+from longline.runtime.private_servers.private import PrivateServers
+from longline.state.db import schema
+from longline.state.db.engine import open_engine
 
 HOSTS = 10_000
 ROUNDS = 10  # the ways take turns, so that they meet the same load

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from longline.urls.resolve import BadUrl, resolve
+from longline.core.urls.resolve import BadUrl, resolve
 
 
 def expected_url(case: dict[str, Any]) -> str | None:

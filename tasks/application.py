@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 from celery.app.log import Logging
 from celery.utils.log import mlevel
 
-from longline.errors import LonglineError
-from longline.runtime.broker import CHORE_QUEUE, RENDER_QUEUE
-from longline.runtime.guest import GuestCelery, celery_config
+from longline.core.errors import LonglineError
+from longline.core.queue_names import CHORE_QUEUE, RENDER_QUEUE
+from longline.core.settings.model import Settings
+from longline.runtime.celery_config import GuestCelery, celery_config
 from longline.runtime.logs import configure_logging
 from longline.runtime.servers import Servers, explained
-from longline.settings.model import Settings
-from longline.settings.sources import local_layers
+from longline.state.settings.sources import local_layers
 
 if TYPE_CHECKING:
-    from longline.runtime.fetching import Fetching
-    from longline.runtime.processing import Processing
+    from longline.pipeline.fetch.fetch_stage import Fetching
+    from longline.pipeline.process_stages import Processing
 
 _MAX_CHILD_KILOBYTES = 300_000  # a parser's memory stays high after one huge page
 
@@ -59,14 +59,14 @@ def servers() -> Servers:
 # The two kinds of worker need different libraries, and each would start slower for loading the other's.
 @cache
 def fetching() -> "Fetching":
-    from longline.runtime.fetching import Fetching
+    from longline.pipeline.fetch.fetch_stage import Fetching
 
     return Fetching(servers())
 
 
 @cache
 def processing() -> "Processing":
-    from longline.runtime.processing import Processing
+    from longline.pipeline.process_stages import Processing
 
     return Processing(servers())
 

@@ -6,7 +6,7 @@ from typing import Any
 from celery import beat
 from redis import RedisError
 
-from longline.runtime.broker import CHORE_QUEUE, HOST_QUEUE_PREFIX, PINNED_QUEUE_PREFIX, shared_queue_of
+from longline.core.queue_names import CHORE_QUEUE, HOST_QUEUE_PREFIX, PINNED_QUEUE_PREFIX, shared_queue_of
 from longline.tasks.application import app, servers
 
 MOST_CHORES = 1000  # some minutes' worth, and most expire in ten seconds

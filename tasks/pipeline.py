@@ -6,8 +6,8 @@ from typing import Any
 
 from celery import Task
 
-from longline.render.handover import awaits_rendering
-from longline.runtime.broker import RENDER_QUEUE, Ticket
+from longline.core.queue_names import RENDER_QUEUE, Ticket
+from longline.pipeline.render.render_job import awaits_rendering
 from longline.tasks.application import app, fetching, is_fetch_worker, processing, servers
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from typing import Any
 
 from celery import bootsteps
 
-from longline.runtime.stages import OUTAGES
-from longline.settings.model import Settings
+from longline.core.settings.model import Settings
+from longline.pipeline.stage import OUTAGES
 from longline.tasks.application import is_fetch_worker, pool_size, servers
 
 log = logging.getLogger(__name__)

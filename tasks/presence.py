@@ -5,9 +5,9 @@ from typing import Any
 
 from celery import bootsteps
 
-from longline.runtime.stages import OUTAGES
+from longline.pipeline.stage import OUTAGES
+from longline.state.worker_presence import Presence
 from longline.tasks.application import is_fetch_worker, servers
-from longline.watch.presence import Presence
 
 _HEARTBEAT_SECONDS = 2.0
 

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 
 from celery import Task
 
-from longline.runtime.broker import RENDER_QUEUE, Ticket
-from longline.runtime.guest import direct_queue
+from longline.core.queue_names import RENDER_QUEUE, Ticket
+from longline.runtime.celery_config import direct_queue
 from longline.tasks.application import app, fetching, servers
 from longline.tasks.pipeline import Stage
 
 if TYPE_CHECKING:
-    from longline.render.stage import Rendering
+    from longline.pipeline.render.render_stage import Rendering
 
 
 @cache
 def _rendering() -> "Rendering":
-    from longline.render.stage import Rendering
+    from longline.pipeline.render.render_stage import Rendering
 
     return Rendering(servers(), _send)
 

@@ -7,8 +7,8 @@ from typing import Any
 from celery import bootsteps
 from celery.worker import state
 
-from longline.errors import LonglineError
-from longline.runtime.stages import OUTAGES
+from longline.core.errors import LonglineError
+from longline.pipeline.stage import OUTAGES
 from longline.tasks.application import servers
 
 log = logging.getLogger(__name__)

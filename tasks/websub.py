@@ -1,13 +1,13 @@
 """WebSub's tasks: beat's look at what is due, and a fetch worker's requests to one hub. They carry only a host name."""
 
-from longline.runtime.broker import CHORE_QUEUE
-from longline.runtime.guest import direct_queue
-from longline.runtime.roster import Roster, route_of
+from longline.core.queue_names import CHORE_QUEUE
+from longline.runtime.celery_config import direct_queue
+from longline.state.worker_registry import Roster, route_of
 from longline.tasks.application import app, fetching, servers
 
 
 def _websub() -> None:
-    from longline.websub.tick import tick
+    from longline.pipeline.websub.websub_scheduler import tick
 
     hosts = tick(servers())
     workers = Roster(servers().redis, servers().prefix).live() if hosts else []

@@ -14,14 +14,14 @@ from celery import bootsteps, signals
 from click.core import ParameterSource
 from kombu.transport.redis import Channel
 
-from longline.runtime.broker import PINNED_QUEUE_PREFIX, shared_queue_of
+from longline.core.queue_names import PINNED_QUEUE_PREFIX, shared_queue_of
+from longline.runtime.celery_config import direct_queue
 from longline.runtime.flower import adapt_flower
-from longline.runtime.guest import direct_queue
 from longline.runtime.processes import share_fetchers_lock
 from longline.tasks.application import app, fetching, is_fetch_worker, processing, servers
-from longline.tasks.host_queues import HostQueues, pinned_queue
 from longline.tasks.pool_size import PoolSize
 from longline.tasks.presence import Announcing
+from longline.tasks.queue_subscriptions import HostQueues, pinned_queue
 from longline.tasks.schema_watch import SchemaWatch
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class _Setup(bootsteps.Step):  # type: ignore[misc]
         else:
             if pin := pinned_queue(worker.app):
                 raise SystemExit(f"longline: only a fetch worker can serve {PINNED_QUEUE_PREFIX}{pin}: add -P gevent")
-            importlib.import_module("longline.runtime.processing")  # once, before the children are made
+            importlib.import_module("longline.pipeline.process_stages")  # once, before the children are made
             signals.worker_process_shutdown.connect(_finish_storing)
         gc.freeze()  # the collector need never look at the libraries again
         gc.set_threshold(20_000)  # a visit makes many objects and hardly any cycles

@@ -16,7 +16,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from servers.rig import wait_until
 
-from longline.servers.cache import Package, cached_programs
+from longline.runtime.private_servers.download_cache import Package, cached_programs
 
 SEAWEEDFS = Package("SeaweedFS", "seaweedfs 4.*", "seaweedfs-4", "weed")
 KEY, SECRET = "longline-test", uuid.uuid4().hex

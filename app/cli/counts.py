@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from longline.cli.output import table
-from longline.corpus.progress import Progress
-from longline.corpus.reasons import meaning_of
+from longline.core.reasons import meaning_of
+from longline.query.progress import Progress
 
 _COUNTS = ("stored", "duplicate", "skipped", "failed", "queued")
 

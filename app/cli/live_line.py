@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import IO, Self
 
 from longline.cli.output import say
-from longline.runtime.every import Every
+from longline.core.timer import Every
 
 _CLEAR_LINE = "\r\x1b[K"
 

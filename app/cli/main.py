@@ -10,26 +10,26 @@ from typing import Annotated
 import typer
 
 from longline.cli.output import reader_may_leave, say
-from longline.errors import LonglineError, UsageError
-from longline.settings.model import product
+from longline.core.errors import LonglineError, UsageError
+from longline.core.settings.model import product
 
 # Each module with its commands, in the order of the help. Only that of the command which runs is imported.
 _MODULES = {
-    "crawling": ("crawl", "demo", "seed", "recrawl"),
-    "watching": ("status",),
-    "reading": ("why", "show"),
-    "exporting": ("export",),
-    "controlling": ("pause", "resume", "block", "unblock"),
-    "reporting": ("report",),
-    "erasing": ("expire", "purge"),
-    "verifying": ("verify", "hold-files"),
-    "serving": ("up", "worker", "beat", "flower", "serve", "migrate"),
-    "searching": ("search",),
-    "listing": ("batches",),
-    "hosts": ("hosts",),
-    "feeding": ("feeds",),
-    "trapping": ("traps",),
-    "configuring": ("config",),
+    "crawl": ("crawl", "demo", "seed", "recrawl"),
+    "status": ("status",),
+    "show": ("why", "show"),
+    "export": ("export",),
+    "pause": ("pause", "resume", "block", "unblock"),
+    "report": ("report",),
+    "erase": ("expire", "purge"),
+    "verify": ("verify", "hold-files"),
+    "services": ("up", "worker", "beat", "flower", "serve", "migrate"),
+    "search": ("search",),
+    "batch_commands": ("batches",),
+    "host_commands": ("hosts",),
+    "feeds": ("feeds",),
+    "traps": ("traps",),
+    "config": ("config",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 # `-word` is part of a query, even if it begins with an h.

@@ -5,9 +5,9 @@ from collections import deque
 from contextlib import suppress
 
 from longline.cli.live_line import LiveLine
-from longline.corpus.progress import Progress, overview
+from longline.pipeline.stage import OUTAGES
+from longline.query.progress import Progress, overview
 from longline.runtime.servers import Servers
-from longline.runtime.stages import OUTAGES
 
 _RATE_SECONDS = 20
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option
 
 from longline.cli.output import say
-from longline.errors import UsageError
+from longline.core.errors import UsageError
 from longline.runtime.servers import Servers
-from longline.settings.sources import Layers, local_layers
+from longline.state.settings.sources import Layers, local_layers
 
 Data = Annotated[Path | None, Option(metavar="DIR", help="The data folder.  [default: ./longline-data]")]
 AsJson = Annotated[bool, Option("--json", help="Give JSON.")]

@@ -9,8 +9,8 @@ from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
-from longline.export.jsonl import json_line
-from longline.plain_text import one_line, plain
+from longline.core.plain_text import one_line, plain
+from longline.query.export.jsonl import json_line
 
 _ROWS_MEASURED = 1000
 

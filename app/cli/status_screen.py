@@ -8,11 +8,11 @@ from contextlib import suppress
 from longline.cli.live_line import is_terminal
 from longline.cli.output import print_json, print_lines, reader_may_leave
 from longline.cli.status_view import as_record, live_lines, still_lines
-from longline.errors import LonglineError
-from longline.plain_text import plain
+from longline.core.errors import LonglineError
+from longline.core.plain_text import plain
+from longline.query.status.sample import Sample
+from longline.query.status.watcher import Watcher
 from longline.runtime.servers import Servers
-from longline.watch.sample import Sample
-from longline.watch.watcher import Watcher
 
 _PATIENCE = 20.0
 _WATCHING_PATIENCE = 5.0

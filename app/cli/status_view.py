@@ -7,14 +7,14 @@ from typing import Any
 
 from longline.cli.counts import batch_table, breakdown
 from longline.cli.output import cell, table
-from longline.corpus.progress import Progress
-from longline.plain_text import one_line
-from longline.runtime.broker import STAGES
-from longline.units import byte_size, count_of, duration
-from longline.watch.diagnosis import diagnose
-from longline.watch.findings import Finding, pace, state_of
-from longline.watch.hosts import MOST_COUNTED, Hosts
-from longline.watch.sample import VISIT_STAGES, Crawl, Crew, Sample
+from longline.core.plain_text import one_line
+from longline.core.queue_names import STAGES
+from longline.core.units import byte_size, count_of, duration
+from longline.query.progress import Progress
+from longline.query.status.diagnosis import diagnose
+from longline.query.status.findings import Finding, pace, state_of
+from longline.query.status.host_activity import MOST_COUNTED, Hosts
+from longline.query.status.sample import VISIT_STAGES, Crawl, Crew, Sample
 
 _OUTCOMES = ("stored", "duplicate", "redirected", "skipped", "failed", "gone")
 _TROUBLED_WHILE_WATCHING = 5

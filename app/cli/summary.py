@@ -8,15 +8,15 @@ from typing import Literal
 from longline.cli.counts import breakdown
 from longline.cli.options import command_line
 from longline.cli.output import cell, table
-from longline.corpus.listings import list_hosts
-from longline.corpus.progress import Progress, batch_progress, corpus_progress
-from longline.corpus.reasons import meaning_of
-from longline.corpus.seeds import Seed, seeds_of
-from longline.frontier.rules import Rules
-from longline.plugins.faults import failing_plugins
-from longline.render.advice import advice
+from longline.core.reasons import meaning_of
+from longline.core.units import count_of
+from longline.pipeline.frontier.link_rules import Rules
+from longline.pipeline.frontier.plugin_faults import failing_plugins
+from longline.query.overview import list_hosts
+from longline.query.progress import Progress, batch_progress, corpus_progress
+from longline.query.render_advice import advice
+from longline.query.seed_results import Seed, seeds_of
 from longline.runtime.servers import Servers
-from longline.units import count_of
 
 Ending = Literal["done", "interrupted", "out of time"]
 

@@ -1,1 +1,1 @@
-"""Fetching: HTTP, DNS, robots.txt and the visit to a host."""
+"""Public import paths, which re-export names from the layers."""

@@ -5,12 +5,12 @@ import mimetypes
 from collections.abc import Iterator
 from functools import lru_cache
 
-from longline.fetch.sniff import GENERIC_TYPES, ONLY_HTML, Wanted
-from longline.outcomes import Prior
-from longline.plugins.messages import Description
-from longline.plugins.names import Kind, label_of
+from longline.core.http.media_types import GENERIC_TYPES, ONLY_HTML, Wanted
+from longline.core.outcomes import Prior
+from longline.core.settings.model import Settings
+from longline.core.settings.plugin_names import Kind, label_of
 from longline.plugins.runner import Waiting, runner
-from longline.settings.model import Settings
+from longline.plugins.wire_format import Description
 
 
 def require_loadable(settings: Settings) -> None:

@@ -16,13 +16,13 @@ from typing import Any
 
 from msgspec import msgpack
 
-from longline.errors import LonglineError
-from longline.plain_text import one_line, plain
+from longline.core.errors import LonglineError
+from longline.core.plain_text import one_line, plain
+from longline.core.settings.plugin_names import Kind
 from longline.plugins import results
 from longline.plugins.loading import Plugin, import_last_from, load
-from longline.plugins.messages import LENGTH, Answer, Call, Description, Load, framed
-from longline.plugins.names import Kind
 from longline.plugins.protocols import Candidate, Link, Page, Resource
+from longline.plugins.wire_format import LENGTH, Answer, Call, Description, Load, framed
 
 _MAX_TRACE = 5000
 # What each kind is given, and what checks its result.

@@ -12,9 +12,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from longline.plugins.messages import Description
-from longline.plugins.names import Kind
+from longline.core.settings.plugin_names import Kind
 from longline.plugins.results import Unusable
+from longline.plugins.wire_format import Description
 
 Plugin = Callable[[Any], object]
 

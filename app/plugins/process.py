@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from longline.errors import LonglineError, UsageError
-from longline.plugins.messages import LENGTH, Answer, Call, Load, framed
+from longline.core.errors import LonglineError, UsageError
+from longline.plugins.wire_format import LENGTH, Answer, Call, Load, framed
 
 if TYPE_CHECKING:
     import psutil

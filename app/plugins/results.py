@@ -11,8 +11,8 @@ from typing import Any
 
 from msgspec import json
 
-from longline.parse.limits import MAX_CHARACTERS
-from longline.plain_text import one_line
+from longline.content.html.limits import MAX_CHARACTERS
+from longline.core.plain_text import one_line
 from longline.plugins.protocols import Content
 
 MAX_FIELD_BYTES = 250_000  # as JSON, from one plug-in for one document; readers hold a thousand documents at once

@@ -14,12 +14,12 @@ from typing import Any
 
 import msgspec
 
-from longline.errors import UsageError
-from longline.plain_text import one_line
-from longline.plugins.messages import Answer, Call, Description, Load
-from longline.plugins.names import Kind, label_of
+from longline.core.errors import UsageError
+from longline.core.plain_text import one_line
+from longline.core.settings.model import Settings
+from longline.core.settings.plugin_names import Kind, label_of
 from longline.plugins.process import Died, HostProcess
-from longline.settings.model import Settings
+from longline.plugins.wire_format import Answer, Call, Description, Load
 
 log = logging.getLogger(__name__)
 

@@ -43,10 +43,10 @@ def _run_celery() -> None:
 def _run_own(role: str, *arguments: str) -> None:
     import socket
 
-    from longline.errors import LonglineError
+    from longline.core.errors import LonglineError
     from longline.runtime.logs import configure_logging
     from longline.runtime.servers import Servers, explained
-    from longline.settings.sources import local_layers
+    from longline.state.settings.sources import local_layers
 
     try:
         with explained(), Servers(local_layers()) as servers:
@@ -58,7 +58,7 @@ def _run_own(role: str, *arguments: str) -> None:
             elif role == "flower":  # unlike a worker or beat, it does not ask the app to set up its logs
                 _run_celery()
             else:
-                from longline.runtime.dispatching import dispatch_for_good
+                from longline.runtime.dispatcher_process import dispatch_for_good
 
                 dispatch_for_good(servers)
     except LonglineError as error:

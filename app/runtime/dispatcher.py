@@ -5,25 +5,25 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from longline.db.engine import transact
-from longline.fetch.caps import RateCaps
-from longline.frontier import recovery, trust
-from longline.frontier.choosing import Pool
-from longline.frontier.lanes import bring_forward
-from longline.frontier.leasing import Lease, lease_visits
-from longline.frontier.priority import follow_strategy
-from longline.frontier.request_log import expire_requests
-from longline.render.detours import Detours
-from longline.render.shells import is_on
-from longline.runtime.broker import PROCESS_QUEUES, RENDER_QUEUE
-from longline.runtime.every import Every
-from longline.runtime.roster import FetchWorker, Roster, route_of
-from longline.runtime.sending import Sender, in_groups
+from longline.core.queue_names import PROCESS_QUEUES, RENDER_QUEUE
+from longline.core.settings.model import Settings
+from longline.core.timer import Every
+from longline.pipeline.fetch.rate_caps import RateCaps
+from longline.pipeline.frontier import recovery, trust_budgets
+from longline.pipeline.frontier.leasing import Lease, lease_visits
+from longline.pipeline.frontier.ready_queues import Pool
+from longline.pipeline.payload import Parcel, wake_channel
+from longline.pipeline.policies.priority import follow_strategy
+from longline.pipeline.policies.render_policy import is_on
+from longline.pipeline.render.render_monitor import Detours
+from longline.runtime.sender import Sender, in_groups
 from longline.runtime.servers import Servers
-from longline.runtime.transit import Parcel, wake_channel
-from longline.settings.model import Settings
-from longline.storage.files import seal_abandoned_files
-from longline.watch.throughput import sum_throughput
+from longline.state.db.engine import transact
+from longline.state.host_queues import bring_forward
+from longline.state.request_log import expire_requests
+from longline.state.throughput import sum_throughput
+from longline.state.warc.folder_writer import seal_abandoned_files
+from longline.state.worker_registry import FetchWorker, Roster, route_of
 
 _LONGEST_NAP = 0.1  # nothing wakes the dispatcher when a gap ends or a retry comes due
 # The more visits are under way, the less one more matters: rounds then rest longer, and each hands out more.
@@ -91,8 +91,8 @@ class Dispatcher:
         """True if a domain that was over its budget may go on."""
         engine, settings, began = self._servers.engine, self._servers.settings(), time.monotonic()
         with engine.connect() as connection:
-            budgeted = trust.budgeted_batches(connection, batches)
-        review = partial(trust.review_budgets, delay=settings.delay, enforced=settings.trust_budgets)
+            budgeted = trust_budgets.budgeted_batches(connection, batches)
+        review = partial(trust_budgets.review_budgets, delay=settings.delay, enforced=settings.trust_budgets)
         woken = [transact(engine, partial(review, batch=batch)) for batch in budgeted]
         self._review_at = time.monotonic() + max(_LEAST_REVIEW_REST, _REVIEW_REST_FACTOR * (time.monotonic() - began))
         return any(woken)

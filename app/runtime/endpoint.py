@@ -2,11 +2,11 @@
 
 import socket
 
-from longline.errors import LonglineError
+from longline.core.errors import LonglineError
+from longline.core.settings.model import Settings
 from longline.runtime.processes import Child
 from longline.runtime.roles import Role
 from longline.runtime.servers import Servers
-from longline.settings.model import Settings
 
 
 def listen(address: str, port: int, purpose: str, remedy: str) -> socket.socket:

@@ -4,12 +4,12 @@ import ipaddress
 import logging
 import os
 
-from longline.errors import UsageError
+from longline.core.errors import UsageError
+from longline.core.settings.model import Settings
 from longline.runtime.endpoint import listen, url_of
 from longline.runtime.processes import Child
 from longline.runtime.roles import Role
 from longline.runtime.servers import Servers
-from longline.settings.model import Settings
 
 USER = "longline"
 # Flower would keep 100,000 tasks, and every worker that ever ran: each start has a name of its own.

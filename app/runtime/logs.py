@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from longline.settings.model import Settings
+from longline.core.settings.model import Settings
 
 # What every record has, and what Celery adds, which repeats its message. The rest came as `extra`.
 _USUAL = {*logging.makeLogRecord({}).__dict__, "message", "asctime", "data"}

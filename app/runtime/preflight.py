@@ -5,13 +5,13 @@ import ssl
 import uuid
 from pathlib import Path
 
-from longline.errors import LonglineError, UsageError
-from longline.fetch.options import HttpOptions
-from longline.frontier.block_lists import read_block_lists
+from longline.core.errors import LonglineError, UsageError
+from longline.core.settings.model import Settings
+from longline.core.settings.storage_location import bucket_of
+from longline.net.http_options import HttpOptions
+from longline.pipeline.policies.block_lists import read_block_lists
 from longline.plugins.active import require_loadable
-from longline.settings.model import Settings
-from longline.storage.bucket import Bucket, require_client
-from longline.storage.places import bucket_of
+from longline.state.warc.bucket import Bucket, require_client
 
 
 def require_usable(settings: Settings) -> None:

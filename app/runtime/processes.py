@@ -10,9 +10,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from longline.runtime.logs import message_in
+from longline.runtime.private_servers.file_locks import Lock
+from longline.runtime.private_servers.server_logs import trim
 from longline.runtime.servers import Servers
-from longline.servers.locks import Lock
-from longline.servers.logs import trim
 
 
 class Child:

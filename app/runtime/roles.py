@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from longline.render.install import require_browser
-from longline.render.shells import is_on
-from longline.runtime.broker import CHORE_QUEUE, PINNED_QUEUE_PREFIX, PROCESS_QUEUES, RENDER_QUEUE
+from longline.core.queue_names import CHORE_QUEUE, PINNED_QUEUE_PREFIX, PROCESS_QUEUES, RENDER_QUEUE
+from longline.net.browser.install import require_browser
+from longline.pipeline.policies.render_policy import is_on
 from longline.runtime.processes import Child, share_fetchers_lock
 from longline.runtime.servers import Servers
 

@@ -7,19 +7,19 @@ from typing import Any, Self
 
 from sqlalchemy import text
 
-from longline.errors import LonglineError
-from longline.freshness.tick import recrawl_is_near, tick
-from longline.frontier.lanes import has_work_soon
+from longline.core.errors import LonglineError
+from longline.core.timer import Every
+from longline.pipeline.frontier.recrawl_scheduler import recrawl_is_near, tick
+from longline.pipeline.payload import read_trouble
 from longline.runtime.dispatcher import Dispatcher
-from longline.runtime.every import Every
-from longline.runtime.flags import Flags
 from longline.runtime.flower import flower_greeting, flower_role
 from longline.runtime.preflight import require_ready
 from longline.runtime.processes import runner_lock
 from longline.runtime.roles import crawl_roles
+from longline.runtime.run_flags import Flags
 from longline.runtime.servers import SERVER_ERRORS, Servers, server_trouble
-from longline.runtime.transit import read_trouble
 from longline.runtime.workers import Workers
+from longline.state.host_queues import has_work_soon
 
 _WORKERLESS_SECONDS = 15.0
 _PATIENCE = 60.0  # with servers that are away

@@ -13,13 +13,13 @@ from redis.retry import Retry
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 
-from longline.db import schema
-from longline.db.engine import cause_of, open_engine
-from longline.errors import LonglineError
+from longline.core.errors import LonglineError
 from longline.plugins.runner import stop_plugins
-from longline.servers.private import PrivateServers, has_cluster
-from longline.settings.live import LiveSettings
-from longline.settings.sources import Layers
+from longline.runtime.private_servers.private import PrivateServers, has_cluster
+from longline.state.db import schema
+from longline.state.db.engine import cause_of, open_engine
+from longline.state.settings.live import LiveSettings
+from longline.state.settings.sources import Layers
 
 SERVER_ERRORS = (OperationalError, InterfaceError, RedisError, BrokerError)  # of a server that is away
 _REDIS_CONNECTIONS = 100

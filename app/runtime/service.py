@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from longline.pipeline.payload import read_trouble
+from longline.pipeline.stage import OUTAGES
 from longline.runtime.servers import SERVER_ERRORS, Servers, server_trouble
-from longline.runtime.stages import OUTAGES
-from longline.runtime.transit import read_trouble
 from longline.runtime.workers import Workers
 
 log = logging.getLogger(__name__)

@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from longline.db.engine import transact
-from longline.errors import LonglineError
-from longline.frontier import recovery
+from longline.core.errors import LonglineError
+from longline.pipeline.frontier import recovery
+from longline.pipeline.payload import discard_messages
+from longline.pipeline.stage import OUTAGES
 from longline.runtime.processes import Child, fetchers_lock
 from longline.runtime.roles import Role, node_name
-from longline.runtime.roster import Roster
 from longline.runtime.servers import Servers
-from longline.runtime.stages import OUTAGES
-from longline.runtime.transit import discard_messages
-from longline.storage.files import seal_abandoned_files
-from longline.watch.presence import Presence
+from longline.state.db.engine import transact
+from longline.state.warc.folder_writer import seal_abandoned_files
+from longline.state.worker_presence import Presence
+from longline.state.worker_registry import Roster
 
 log = logging.getLogger(__name__)
 log.addHandler(logging.NullHandler())  # only a command that sets up logging shows restarts

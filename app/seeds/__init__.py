@@ -1,1 +1,1 @@
-"""Seed files, as people save them."""
+"""Public import paths, which re-export names from the layers."""

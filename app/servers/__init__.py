@@ -1,1 +1,1 @@
-"""A private PostgreSQL and Redis for a data folder."""
+"""Public import paths, which re-export names from the layers."""

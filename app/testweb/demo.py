@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from longline.errors import LonglineError
+from longline.core.errors import LonglineError
 from longline.testweb.messages import Reply, html
 from longline.testweb.prose import article
 from longline.testweb.site import Site

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
-from longline.errors import UsageError
+from longline.core.errors import UsageError
 from longline.testweb.messages import HTML_TYPE, Reply, Request
 from longline.testweb.prose import article, headline, numbers
 from longline.testweb.site import NOT_FOUND, Site

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from types import TracebackType
 from typing import Self
 
-from longline.errors import LonglineError, UsageError
+from longline.core.errors import LonglineError, UsageError
 from longline.testweb.connection import Connection, Listener
 from longline.testweb.log import peak_concurrency
 from longline.testweb.site import Site

@@ -8,14 +8,14 @@ from typing import Generic, TypeVar
 
 from flask import Blueprint, Response
 
+from longline.query.status.diagnosis import diagnose
+from longline.query.status.findings import state_of
+from longline.query.status.metrics import CONTENT_TYPE, metrics_of
+from longline.query.status.probes import Probes
+from longline.query.status.watcher import Watcher
 from longline.runtime.servers import Servers
-from longline.settings.live import read_controls
-from longline.watch.diagnosis import diagnose
-from longline.watch.findings import state_of
-from longline.watch.metrics import CONTENT_TYPE, metrics_of
-from longline.watch.probes import Probes
-from longline.watch.watcher import Watcher
-from longline.web.answers import plain_answer
+from longline.state.settings.live import read_controls
+from longline.web.safe_responses import plain_answer
 
 log = logging.getLogger(__name__)
 

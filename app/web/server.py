@@ -8,8 +8,8 @@ from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
 
 from longline.runtime.servers import Servers
-from longline.web.application import create_app
 from longline.web.monitoring import PATHS
+from longline.web.wsgi_app import create_app
 
 _FRAMING_BYTES = 65_536
 

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from longline.discovery.entries import Entry
-from longline.discovery.listing import read_listing
-from longline.fetch.headers import Headers
+from longline.content.feeds.entries import Entry
+from longline.content.feeds.sitemap_or_feed import read_listing
+from longline.core.http.headers import Headers
 
 SITE = "http://a.test"
 DAY = datetime(2024, 2, 21, tzinfo=UTC)
@@ -151,6 +151,6 @@ def test_a_large_feed_is_cut_and_keeps_its_pace():
 
 
 def test_items_without_links_count_towards_the_limit(monkeypatch):
-    monkeypatch.setattr("longline.discovery.records._MAX_WORK", 1000)
+    monkeypatch.setattr("longline.content.feeds.xml_items._MAX_WORK", 1000)
     listing = read(rss("<item><link>/1</link></item>" + "<item/>" * 100))
     assert (len(listing.entries), listing.notes) == (1, ("cut at the limit on tags and attributes",))

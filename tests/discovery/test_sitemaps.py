@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from longline.discovery.entries import Entry, NotAListing
-from longline.discovery.listing import read_listing
-from longline.fetch.headers import Headers
+from longline.content.feeds.entries import Entry, NotAListing
+from longline.content.feeds.sitemap_or_feed import read_listing
+from longline.core.http.headers import Headers
 
 SITE = "http://a.test"
 NOW = datetime(2025, 1, 1, tzinfo=UTC)
@@ -242,7 +242,7 @@ def test_the_limit_on_size_holds_without_unpacking_it_all(start):
 
 
 def test_the_limit_on_markup(monkeypatch):
-    monkeypatch.setattr("longline.discovery.records._MAX_WORK", 100)
+    monkeypatch.setattr("longline.content.feeds.xml_items._MAX_WORK", 100)
     listing = read(urlset(urls("/1") + "<a/>" * 100 + urls("/2")))
     assert (len(listing.entries), listing.notes) == (1, ("cut at the limit on tags and attributes",))
 

@@ -3,7 +3,7 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
-from longline.corpus.cache import DocumentCache
+from longline.query.document_cache import DocumentCache
 
 
 def test_what_is_popular_outlasts_any_amount_that_is_read_once():

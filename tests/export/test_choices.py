@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from longline import LonglineError, UsageError
-from longline.corpus.given_filters import given_filters
-from longline.export import parquet
-from longline.export.plan import plan_export
+from longline.query.export import parquet
+from longline.query.export.export_plan import plan_export
+from longline.query.filter_options import given_filters
 
 
 @pytest.fixture(autouse=True)

@@ -14,13 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from longline import LonglineError, UsageError
-from longline.export import parquet
-from longline.export.columns import DOCUMENT_FIELDS, Column, choose_columns, row_from
-from longline.export.folder import INDEX_NAME, PageFile, write_folder
-from longline.export.names import file_name, folder_name
-from longline.export.spreadsheet import write_csv
-from longline.export.surt import surt_of
-from longline.urls.resolve import resolve
+from longline.core.urls.resolve import resolve
+from longline.query.export import parquet
+from longline.query.export.columns import DOCUMENT_FIELDS, Column, choose_columns, row_from
+from longline.query.export.file_names import file_name, folder_name
+from longline.query.export.folder import INDEX_NAME, PageFile, write_folder
+from longline.query.export.spreadsheet import write_csv
+from longline.query.export.surt import surt_of
 
 QUICK = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 

@@ -5,8 +5,8 @@ from ipaddress import ip_address
 import pytest
 import trustme
 
-from longline.fetch.client import Client, HttpOptions
-from longline.fetch.dns import Resolver
+from longline.net.client import Client, HttpOptions
+from longline.net.resolver import Resolver
 from longline.testweb import TestWeb
 from longline.testweb.dns import DnsServer
 

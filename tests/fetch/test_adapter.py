@@ -6,9 +6,9 @@ import pytest
 from requests_cache import CachedSession, json_serializer
 from requests_cache.backends import DictStorage
 
-from longline.errors import UsageError
-from longline.fetch.adapter import exact_request, from_session
-from longline.fetch.client import FetchError
+from longline.core.errors import UsageError
+from longline.net.adapter import exact_request, from_session
+from longline.net.client import FetchError
 from longline.testweb import Reply
 
 RULES = b"User-agent: *\nDisallow: /caf\xe9\n"

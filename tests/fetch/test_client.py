@@ -7,11 +7,11 @@ from datetime import datetime
 
 import pytest
 
-from longline.errors import UsageError
-from longline.fetch.client import FetchError, HttpOptions
-from longline.fetch.connection import tls_context
-from longline.fetch.cookies import ChainCookies
-from longline.fetch.guard import permitted
+from longline.core.errors import UsageError
+from longline.net.address_guard import permitted
+from longline.net.client import FetchError, HttpOptions
+from longline.net.cookies import ChainCookies
+from longline.net.stream import tls_context
 from longline.testweb import Reply, html
 
 

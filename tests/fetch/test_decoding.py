@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longline.fetch.decoding import decode, decode_body
-from longline.fetch.decompress import MAX_STREAMS, zstd
-from longline.fetch.headers import Headers
+from longline.core.http.content_encoding import decode, decode_body
+from longline.core.http.decompress import MAX_STREAMS, zstd
+from longline.core.http.headers import Headers
 
 PAGE = b"<!doctype html><p>" + random.Random(1).randbytes(150_000).hex().encode()
 COMPRESSORS = {
@@ -145,5 +145,5 @@ def test_no_damage_raises_or_passes_the_limit(coding, start, end, patch):
 
 
 def test_reading_a_stored_body_does_not_load_requests():
-    code = "import sys, longline.fetch.decoding; print('requests' in sys.modules)"
+    code = "import sys, longline.core.http.content_encoding; print('requests' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

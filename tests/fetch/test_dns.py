@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from longline.errors import UsageError
-from longline.fetch import dns as dns_module
-from longline.fetch.dns import FAILURE_TTL, MAX_TTL, NO_SUCH_NAME_TTL, Resolver
-from longline.fetch.errors import FetchError
+from longline.core.errors import UsageError
+from longline.net import resolver as dns_module
+from longline.net.fetch_error import FetchError
+from longline.net.resolver import FAILURE_TTL, MAX_TTL, NO_SUCH_NAME_TTL, Resolver
 from longline.testweb import Reply, html
 
 
@@ -103,8 +103,8 @@ UNDER_GEVENT = """
 from gevent import monkey; monkey.patch_all()
 import json, sys, gevent
 import dns.resolver  # now, so that loading it takes nothing from a deadline
-from longline.fetch.client import Client, FetchError, HttpOptions
-from longline.fetch.dns import Resolver
+from longline.net.client import Client, FetchError, HttpOptions
+from longline.net.resolver import Resolver
 
 nameserver, ca_file, *urls = sys.argv[1:]
 resolver, finished = Resolver([nameserver]), []

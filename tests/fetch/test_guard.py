@@ -4,7 +4,7 @@ from ipaddress import IPv4Address, ip_network
 
 import pytest
 
-from longline.fetch.guard import is_public, permitted
+from longline.net.address_guard import is_public, permitted
 
 PUBLIC_IPV4 = ["1.2.3.4", "9.255.255.255", "11.0.0.0", "100.63.255.255", "100.128.0.0", "172.32.0.0", "223.255.255.255"]
 OTHER_IPV4 = [

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longline.fetch.client import FetchError, Response
-from longline.fetch.cookies import MAX_COOKIES, MAX_JAR_BYTES, ChainCookies
-from longline.fetch.headers import Headers, parse_head, rename_fields
-from longline.fetch.response import MAX_RETRY_AFTER
-from longline.fetch.sniff import sniff
-from longline.fetch.target import Target
+from longline.core.http.headers import Headers, parse_head, rename_fields
+from longline.core.http.media_types import sniff
+from longline.net.client import FetchError, Response
+from longline.net.cookies import MAX_COOKIES, MAX_JAR_BYTES, ChainCookies
+from longline.net.request_target import Target
+from longline.net.response import MAX_RETRY_AFTER
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 names = st.text(string.ascii_letters + "-_.", min_size=1, max_size=8)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from longline.fetch.client import FetchError
+from longline.net.client import FetchError
 from longline.testweb import Reply, html
 
 CREDENTIALS = "Basic bWU6c2VjcmV0"  # me:secret

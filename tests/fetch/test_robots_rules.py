@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longline.fetch.robots_rules import MAX_ROBOTS_BYTES, RobotsRules
+from longline.net.robots_txt import MAX_ROBOTS_BYTES, RobotsRules
 
 ALL = b"User-agent: *\n"
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)

@@ -8,10 +8,10 @@ import time
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from longline.fetch import download, wire
-from longline.fetch.client import FetchError
-from longline.fetch.decoding import decode_body
-from longline.fetch.headers import parse_head
+from longline.core.http.content_encoding import decode_body
+from longline.core.http.headers import parse_head
+from longline.net import download, framing
+from longline.net.client import FetchError
 from longline.testweb import Reply, html
 
 PAGE = b"<!doctype html><title>Tea</title><p>" + random.Random(1).randbytes(300).hex().encode()
@@ -168,7 +168,7 @@ def test_an_endless_body_is_cut_at_the_size_limit(new_client, site):
 
 
 def test_endless_tiny_chunks_are_cut(client, site, monkeypatch):
-    monkeypatch.setattr(wire, "MAX_CHUNKS", 100)
+    monkeypatch.setattr(framing, "MAX_CHUNKS", 100)
     response = fetch(client, site, Reply.raw(CHUNKED + chunk(b"a") * 200))
     assert (response.body, response.cut) == (b"a" * 100, "length")
 

@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
-from longline.freshness.interval import next_interval, next_poll
-from longline.freshness.rate import observe
+from longline.pipeline.policies.freshness.change_rate import observe
+from longline.pipeline.policies.freshness.interval import next_interval, next_poll
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 BOUNDS = {"typical": DAY, "shortest": HOUR, "longest": 30 * DAY}

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from longline.freshness.rate import change_rate, observe
+from longline.pipeline.policies.freshness.change_rate import change_rate, observe
 
 HOUR, DAY = 3600, 86_400
 

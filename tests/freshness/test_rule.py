@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from longline.errors import UsageError
-from longline.freshness.rule import parse_rule
+from longline.core.errors import UsageError
+from longline.pipeline.policies.freshness.recrawl_rule import parse_rule
 
 TUESDAY = datetime(2030, 1, 1, 6, tzinfo=UTC)
 

@@ -6,12 +6,12 @@ import pytest
 from redis import Redis, RedisError
 from sqlalchemy import text
 
-from longline.db import schema
-from longline.db.engine import as_array, open_engine
-from longline.errors import UsageError
-from longline.frontier import bloom
-from longline.frontier.bloom import BloomFilter
-from longline.servers.private import PrivateServers
+from longline.core.errors import UsageError
+from longline.pipeline.frontier import bloom
+from longline.pipeline.frontier.bloom import BloomFilter
+from longline.runtime.private_servers.private import PrivateServers
+from longline.state.db import schema
+from longline.state.db.engine import as_array, open_engine
 
 
 @pytest.fixture(scope="module")

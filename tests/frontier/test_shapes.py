@@ -1,6 +1,6 @@
 import pytest
 
-from longline.traps.shapes import form_of
+from longline.pipeline.policies.traps.shapes import form_of
 
 
 @pytest.mark.parametrize(

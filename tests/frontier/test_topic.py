@@ -1,7 +1,7 @@
 import pytest
 
 from longline import UsageError
-from longline.frontier.topic import read_topic
+from longline.pipeline.policies.topic import read_topic
 
 
 @pytest.mark.parametrize(

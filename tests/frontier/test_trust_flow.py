@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from longline.frontier.trust_flow import TRUST_A_LINK, kept_trust
+from longline.pipeline.policies.trust_flow import TRUST_A_LINK, kept_trust
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,9 +1,9 @@
 import pytest
 from sqlalchemy import text
 
-from longline.db import schema
-from longline.db.engine import open_engine
-from longline.servers.private import PrivateServers
+from longline.runtime.private_servers.private import PrivateServers
+from longline.state.db import schema
+from longline.state.db.engine import open_engine
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,9 @@
 
 from sqlalchemy import text
 
-from longline.db.engine import as_json
-from longline.frontier.link_lists import pack_links
-from longline.urls.keys import url_id
+from longline.core.urls.keys import url_id
+from longline.core.urls.packed_links import pack_links
+from longline.state.db.engine import as_json
 
 _ADD = text("""
     WITH given AS (

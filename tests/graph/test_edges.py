@@ -2,8 +2,8 @@
 
 from graph.rig import key, query, row, store, url
 
-from longline.graph import edges as module
-from longline.graph.edges import Edge, edges
+from longline.query.graph import edges as module
+from longline.query.graph.edges import Edge, edges
 
 
 def name(engine, numbers):

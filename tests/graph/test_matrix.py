@@ -6,9 +6,9 @@ import networkx as nx
 import pytest
 from graph.rig import key
 
-from longline.frontier.link_lists import pack_links, unpack_links
-from longline.graph import matrix
-from longline.graph.nodes import NOWHERE, Nodes, as_ids, as_url_ids, unpack_many
+from longline.core.urls.packed_links import pack_links, unpack_links
+from longline.query.graph import matrix
+from longline.query.graph.nodes import NOWHERE, Nodes, as_ids, as_url_ids, unpack_many
 
 
 def packed(page, links):

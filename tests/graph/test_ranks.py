@@ -10,9 +10,9 @@ import pytest
 from graph.rig import key, query, ranks, row, store, write
 from sqlalchemy import event, text
 
-from longline.db.engine import open_engine
-from longline.graph import snapshot
-from longline.graph.pagerank import rank_pages, refresh_ranks
+from longline.query.graph import snapshot
+from longline.query.graph.pagerank import rank_pages, refresh_ranks
+from longline.state.db.engine import open_engine
 
 
 def ranked_at(engine):
@@ -124,8 +124,8 @@ def test_a_refresh_with_nothing_to_do_loads_no_arithmetic(engine, database_url):
     rank_pages(engine)
     program = """if True:
         import sys
-        from longline.db.engine import open_engine
-        from longline.graph.pagerank import refresh_ranks
+        from longline.state.db.engine import open_engine
+        from longline.query.graph.pagerank import refresh_ranks
         refresh_ranks(open_engine(sys.argv[1]))
         print([name for name in ("numpy", "scipy") if name in sys.modules])
     """

@@ -1,6 +1,6 @@
 import pytest
 
-from longline.parse.charset import decode_html
+from longline.content.html.charset import decode_html
 
 LATE = b'<script charset="utf-8" src="t.js"></script><style>' + b"p{}" * 1700 + b"</style>"
 PRIVET = b"\xcf\xf0\xe8\xe2\xe5\xf2"

@@ -1,6 +1,6 @@
 import pytest
 
-from longline.parse.directives import Refresh, RobotRules, header_links, read_refresh, robot_rules
+from longline.content.html.directives import Refresh, RobotRules, header_links, read_refresh, robot_rules
 
 
 @pytest.mark.parametrize(

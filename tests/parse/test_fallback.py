@@ -3,11 +3,11 @@ import turbohtml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longline.fetch.headers import Headers
-from longline.parse import fallback, tree
-from longline.parse.fallback import parse_with_soup
-from longline.parse.page import ParseOptions, parse_page
-from longline.parse.tidy import tidy
+from longline.content.html import fallback, tree
+from longline.content.html.fallback import parse_with_soup
+from longline.content.html.page import ParseOptions, parse_page
+from longline.content.html.tidy import tidy
+from longline.core.http.headers import Headers
 
 SENTENCE = "Green tea is made from leaves that were heated soon after picking, so that they keep their colour. "
 PAGE = f"""<!doctype html><html lang=en><head><title>Tea &amp; water</title>

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longline.fetch.headers import Headers
-from longline.parse.fallback import parse_with_soup
-from longline.parse.page import ParseOptions, parse_page
-from longline.parse.targets import Targets
-from longline.urls.keys import url_id
-from longline.urls.resolve import BadUrl, resolve_in_full
+from longline.content.html.fallback import parse_with_soup
+from longline.content.html.link_resolver import Targets
+from longline.content.html.page import ParseOptions, parse_page
+from longline.core.http.headers import Headers
+from longline.core.urls.keys import url_id
+from longline.core.urls.resolve import BadUrl, resolve_in_full
 
 ORIGIN = "http://a.test"
 

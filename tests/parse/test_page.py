@@ -1,9 +1,9 @@
 import pytest
 
-from longline.fetch.headers import Headers
-from longline.parse.limits import MAX_CHARACTERS
-from longline.parse.page import ParseOptions, parse_page
-from longline.parse.tree import build_tree
+from longline.content.html.limits import MAX_CHARACTERS
+from longline.content.html.page import ParseOptions, parse_page
+from longline.content.html.tree import build_tree
+from longline.core.http.headers import Headers
 
 FIRST = "<a href=/first>first</a>"
 

@@ -10,9 +10,9 @@ import trustme
 from servers.rig import sql
 
 from longline import Crawler
-from longline.servers.private import PrivateServers
-from longline.settings.live import CACHE_SECONDS
-from longline.settings.stored import set_value, unset_value
+from longline.runtime.private_servers.private import PrivateServers
+from longline.state.settings.live import CACHE_SECONDS
+from longline.state.settings.stored import set_value, unset_value
 from longline.testweb import Reply, TestWeb
 from longline.testweb.dns import DnsServer
 

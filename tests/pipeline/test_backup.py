@@ -14,8 +14,8 @@ from pipeline.in_process import json_rows
 from pipeline.rig import archived, page, tree, wait_until
 
 from longline import Crawler, LonglineError
-from longline.servers.binaries import find_postgres
-from longline.storage.holds import files_held
+from longline.runtime.private_servers.binaries import find_postgres
+from longline.state.warc.holds import files_held
 from longline.testweb import Reply
 
 BACKUP, TO_FOLDER, TO_SERVERS = re.findall(

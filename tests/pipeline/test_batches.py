@@ -7,10 +7,10 @@ import pytest
 from pipeline.rig import fetched, page, paths, tree, verdict
 
 from longline import LonglineError, UsageError
-from longline.frontier import requeue, seeding, spool
-from longline.seeds.given import given_seeds
+from longline.content.seeds.seed_arguments import given_seeds
+from longline.core.urls.resolve import host_of
+from longline.pipeline.frontier import enqueue, requeue, spool
 from longline.testweb import Reply
-from longline.urls.resolve import host_of
 
 
 def test_a_site_is_fetched_breadth_first_and_once(crawl, site):
@@ -215,7 +215,7 @@ def test_the_seeds_of_a_stopped_enqueue_are_unknown_until_it_is_repeated(crawler
 
     site.route("/", page())
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
-        patch.setattr(seeding, "_admit_seeds", stop)
+        patch.setattr(enqueue, "_admit_seeds", stop)
         crawler.enqueue([site.url()], name="stopped")
     [seed] = crawler.batch("stopped").seeds()
     assert (seed.state, seed.final_state, "repeat it" in seed.rule) == ("unknown", "unknown", True)

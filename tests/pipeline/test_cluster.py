@@ -21,11 +21,11 @@ from servers.rig import sql
 from longline import Crawler
 from longline.runtime.processes import Child
 from longline.runtime.roles import Role
-from longline.runtime.roster import FetchWorker, Roster, owner_of, route_of
 from longline.runtime.workers import Workers
-from longline.settings.stored import set_value
+from longline.state.settings.stored import set_value
+from longline.state.worker_presence import Presence
+from longline.state.worker_registry import FetchWorker, Roster, owner_of, route_of
 from longline.testweb.log import peak_concurrency
-from longline.watch.presence import Presence
 
 
 def test_a_join_or_a_loss_moves_only_that_worker_s_share():

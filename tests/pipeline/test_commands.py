@@ -13,9 +13,9 @@ import pytest
 from pipeline.rig import fetched, longline, markup, page, rows, tree
 
 from longline import UsageError
-from longline.corpus.reasons import MEANINGS
-from longline.servers.private import PrivateServers
-from longline.settings.model import Settings
+from longline.core.reasons import MEANINGS
+from longline.core.settings.model import Settings
+from longline.runtime.private_servers.private import PrivateServers
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -44,7 +44,7 @@ def test_status_loads_nothing_that_only_a_crawl_or_another_command_needs(demo):
     script = "import atexit, sys, longline.cli.main as cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
     done = subprocess.run([sys.executable, "-c", script, "status"], cwd=demo[0], capture_output=True, text=True)
     assert "24 documents" in done.stdout, done.stderr
-    heavy = {"celery", "numpy", "scipy", "rich", "requests", "gevent", "alembic", "tldextract", "longline.cli.crawling"}
+    heavy = {"celery", "numpy", "scipy", "rich", "requests", "gevent", "alembic", "tldextract", "longline.cli.crawl"}
     assert heavy & set(done.stdout.split()) == set()
 
 

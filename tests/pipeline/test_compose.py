@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from pipeline.rig import fetched, free_port, longline, rows, running, tree, wait_until
 
-from longline.servers.binaries import find_redis
-from longline.servers.cache import Package, cached_programs
+from longline.runtime.private_servers.binaries import find_redis
+from longline.runtime.private_servers.download_cache import Package, cached_programs
 
 DOCKER = Path(__file__).parents[2] / "docker"
 COMPOSE = Package("Docker Compose", "docker-compose 5.*", "docker-compose-5", "docker-compose")

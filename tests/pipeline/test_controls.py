@@ -8,11 +8,11 @@ import pytest
 from pipeline.rig import fetched, longline, page, rows, tree, verdict, wait_until
 
 from longline import UsageError
-from longline.db.engine import transact
-from longline.frontier import controls
-from longline.frontier.request_log import expire_requests
-from longline.settings.controls import Controls, HostRule, patterns_of
-from longline.settings.live import CACHE_SECONDS
+from longline.core.settings.controls import Controls, HostRule, patterns_of
+from longline.pipeline.frontier import host_controls
+from longline.state.db.engine import transact
+from longline.state.request_log import expire_requests
+from longline.state.settings.live import CACHE_SECONDS
 from longline.testweb import Reply
 from longline.testweb.log import peak_concurrency
 
@@ -25,7 +25,7 @@ def rule(crawler):
     engine = crawler._open(create=True).engine
 
     def change(pattern, **changes):
-        transact(engine, lambda db: controls.change_rule(db, pattern, **changes))
+        transact(engine, lambda db: host_controls.change_rule(db, pattern, **changes))
 
     yield change
     change("*", paused=False)
@@ -213,10 +213,10 @@ def test_the_database_and_the_workers_agree_on_what_a_pattern_matches(crawler):
     [("Example.ORG", "example.org"), ("https://a.org:8443/x?y", "a.org"), ("*.Bücher.de", "*.xn--bcher-kva.de")],
 )
 def test_hosts_and_patterns_may_be_typed_in_any_spelling(typed, pattern):
-    assert controls.given_pattern(typed) == pattern
+    assert host_controls.given_pattern(typed) == pattern
 
 
 @pytest.mark.parametrize("typed", ["", "*.", "a*.org", "*.*.org", "a b"])
 def test_a_bad_pattern_is_refused(typed):
     with pytest.raises(UsageError):
-        controls.given_pattern(typed)
+        host_controls.given_pattern(typed)

@@ -4,8 +4,8 @@ import pytest
 from pipeline.rig import fetched, page, tree, verdict
 from sqlalchemy import text
 
-from longline.frontier.leasing import Lease
-from longline.runtime.sending import in_groups
+from longline.pipeline.frontier.leasing import Lease
+from longline.runtime.sender import in_groups
 from longline.testweb import Reply
 
 

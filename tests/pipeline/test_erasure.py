@@ -21,8 +21,8 @@ from pipeline.archive import (
 from pipeline.rig import fetched, longline, page, rows, tree, verdict, wait_until
 
 from longline import Crawler, LonglineError, UsageError
-from longline.storage.removal import remove_versions
-from longline.storage.retention import apply_retention
+from longline.runtime.removal.retention import apply_retention
+from longline.state.warc.dead_records import remove_versions
 from longline.testweb import Reply, html
 
 PURGED = ("skipped", "purged")

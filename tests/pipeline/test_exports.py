@@ -19,15 +19,15 @@ from pipeline.replay import replayed
 from pipeline.rig import longline, markup, page
 
 from longline import LonglineError
-from longline.corpus import stored
-from longline.corpus.damage import Damage
-from longline.corpus.documents import read_documents
-from longline.corpus.given_filters import given_filters
-from longline.export.captures import responses
-from longline.export.folder import INDEX_NAME
-from longline.export.plan import plan_export
-from longline.export.writing import carry_out
-from longline.storage.purge import purge
+from longline.query import stored_records
+from longline.query.damage import Damage
+from longline.query.documents import read_documents
+from longline.query.export.captures import responses
+from longline.query.export.export_plan import plan_export
+from longline.query.export.exporter import carry_out
+from longline.query.export.folder import INDEX_NAME
+from longline.query.filter_options import given_filters
+from longline.runtime.removal.purge import purge
 from longline.testweb import Reply
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
@@ -157,8 +157,8 @@ def test_a_purge_reaches_the_cache_and_the_exports_under_way(crawler, crawl, sit
         site.route(target, page())
         crawl(site.url(target))
     url, servers, filters = site.url("/b"), servers_of(crawler), given_filters({"host": site.host})
-    folder, reads, read_block = servers.settings().storage_path, [], stored.read_block
-    monkeypatch.setattr(stored, "read_block", lambda *place: reads.append(place) or read_block(*place))
+    folder, reads, read_block = servers.settings().storage_path, [], stored_records.read_block
+    monkeypatch.setattr(stored_records, "read_block", lambda *place: reads.append(place) or read_block(*place))
 
     def parts(document):
         return document.text, document.html, document.markdown
@@ -188,7 +188,7 @@ def test_a_purge_reaches_the_cache_and_the_exports_under_way(crawler, crawl, sit
 def test_a_page_that_the_parser_cannot_read_gives_its_text_as_markdown(crawler, crawl, site, monkeypatch, caplog):
     site.route("/", markup("<h2>Tea *now*</h2>"))
     [document] = crawl(site.url()).documents()
-    monkeypatch.setattr("longline.parse.markdown.build_tree", lambda *_: 1 / 0)
+    monkeypatch.setattr("longline.content.markdown.page_markdown.build_tree", lambda *_: 1 / 0)
     assert document.markdown == r"Tea \*now\*"
     assert site.url() in caplog.text
 

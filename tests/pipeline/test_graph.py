@@ -5,10 +5,10 @@ import pytest
 from pipeline.rig import page
 from sqlalchemy import text
 
-from longline.graph.edges import Edge, edges
-from longline.graph.pagerank import refresh_ranks
+from longline.core.urls.keys import url_id
+from longline.query.graph.edges import Edge, edges
+from longline.query.graph.pagerank import refresh_ranks
 from longline.testweb import Reply
-from longline.urls.keys import url_id
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from pipeline.archive import query, records_of, refetch, servers_of, story, with
 from pipeline.rig import longline, page, rows
 
 from longline import LonglineError, UsageError
-from longline.corpus.moments import moment_of
+from longline.core.moments import moment_of
+from longline.core.urls.keys import url_id
 from longline.testweb import Reply, html
-from longline.urls.keys import url_id
 
 NOINDEX = '<meta name="robots" content="noindex">'
 

@@ -10,7 +10,7 @@ import trustme
 from pipeline.rig import fetched, page, paths, verdict
 from warcio.archiveiterator import ArchiveIterator
 
-from longline.fetch.decompress import zstd
+from longline.core.http.decompress import zstd
 from longline.testweb import Reply
 
 HTML = ("Content-Type", "text/html")

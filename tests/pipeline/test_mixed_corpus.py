@@ -16,16 +16,16 @@ from s3_server import Gate, S3Server, use_only_the_test_server
 from warcio import ArchiveIterator
 
 from longline import Crawler, LonglineError
-from longline.export.folder import INDEX_NAME
-from longline.export.plan import FORMATS, plan_export
-from longline.export.writing import carry_out
-from longline.report.facts import read_facts
-from longline.storage import read_ahead
-from longline.storage.retention import apply_retention
+from longline.query.export.export_plan import FORMATS, plan_export
+from longline.query.export.exporter import carry_out
+from longline.query.export.folder import INDEX_NAME
+from longline.query.report.facts import read_facts
+from longline.query.verify.check import verify
+from longline.runtime.removal.retention import apply_retention
+from longline.state.warc import read_ahead
 from longline.testweb import Reply, TestWeb
 from longline.testweb.messages import HTML_TYPE
 from longline.testweb.scripted import SHELL, scripted_site
-from longline.verify.check import verify
 
 EXTRACTOR = Path(__file__).parents[2] / "docs/examples/pull_fields.py:product"
 PRODUCT = "<div itemtype='https://schema.org/Product'><b itemprop=name>=Kettle</b><i itemprop=price>9.5</i></div>"

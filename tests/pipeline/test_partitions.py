@@ -4,9 +4,9 @@ from msgspec.structs import replace
 from pipeline.archive import assert_whole, on_disk, query, refetch, story, with_advert
 from pipeline.rig import longline, page, tree, verdict
 
-from longline.storage.retention import apply_retention
+from longline.core.urls.keys import url_id
+from longline.runtime.removal.retention import apply_retention
 from longline.testweb import Reply
-from longline.urls.keys import url_id
 
 BY_HOST = {"urls": "id"} | dict.fromkeys(("members", "pages", "versions", "checks", "confirmations"), "url_id")
 BY_HASH = [("bands", "band", "0"), ("bodies", "content_hash", r"\x80"), ("records", "id", "8".ljust(32, "0"))]

@@ -8,12 +8,12 @@ from servers.rig import sql
 from sqlalchemy import text as statement
 
 from longline import UsageError
-from longline.freshness.rate import change_rate
-from longline.freshness.tick import tick
-from longline.frontier.seen import shared_filter
+from longline.core.urls.keys import url_id
+from longline.pipeline.frontier.recrawl_scheduler import tick
+from longline.pipeline.frontier.seen_links import shared_filter
+from longline.pipeline.policies.freshness.change_rate import change_rate
 from longline.testweb import Reply, html
 from longline.testweb.generated import article
-from longline.urls.keys import url_id
 
 
 def tagged(reply, *headers):

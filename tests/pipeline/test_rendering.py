@@ -11,13 +11,13 @@ from render.rig import need_chromium, shell
 from warcio import ArchiveIterator
 
 from longline import Crawler
-from longline.db.engine import transact
-from longline.fetch.errors import FetchError
-from longline.frontier.controls import change_rule
-from longline.render.cache import AnswerCache
-from longline.render.errands import _client_for
-from longline.render.messages import Answer, Errand, Wish
-from longline.settings.model import Settings
+from longline.core.settings.model import Settings
+from longline.net.browser.browser_messages import Answer, Errand, Wish
+from longline.net.fetch_error import FetchError
+from longline.pipeline.fetch.subresource_fetcher import _client_for
+from longline.pipeline.frontier.host_controls import change_rule
+from longline.pipeline.subresources.subresource_cache import AnswerCache
+from longline.state.db.engine import transact
 from longline.testweb import Reply
 from longline.testweb.generated import article
 from longline.testweb.messages import HTML_TYPE

@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup
 from pipeline.in_process import command
 from pipeline.rig import markup, page, tree
 
-from longline.report.facts import read_facts
+from longline.query.report.facts import read_facts
 from longline.testweb import Reply, html
 from longline.testweb.generated import article
 

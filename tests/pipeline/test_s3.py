@@ -17,15 +17,15 @@ from servers.rig import kill_at_once
 from warcio import ArchiveIterator
 
 from longline import Crawler, LonglineError, UsageError
+from longline.core.settings.model import Settings
+from longline.pipeline.payload import trouble_key
+from longline.pipeline.process_stages import Processing
+from longline.query.verify.check import verify
 from longline.runtime.preflight import require_ready
-from longline.runtime.processing import Processing
-from longline.runtime.transit import trouble_key
-from longline.settings.model import Settings
-from longline.storage import bucket
-from longline.storage.objects import sweep_orphans
-from longline.storage.retention import apply_retention
+from longline.runtime.removal.retention import apply_retention
+from longline.state.warc import bucket
+from longline.state.warc.object_writer import sweep_orphans
 from longline.testweb import Reply, TestWeb
-from longline.verify.check import verify
 
 PREFIX = "crawl/"
 LEASE = 2

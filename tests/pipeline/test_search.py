@@ -13,9 +13,9 @@ from pipeline.in_process import command, json_rows
 from pipeline.rig import LONGLINE, page, wait_until
 
 from longline import Crawler
-from longline.runtime.broker import CHORE_QUEUE
-from longline.runtime.guest import GuestCelery, celery_config
-from longline.search.state import standing
+from longline.core.queue_names import CHORE_QUEUE
+from longline.query.search.index_state import standing
+from longline.runtime.celery_config import GuestCelery, celery_config
 from longline.testweb import Reply, html
 from longline.testweb.generated import article
 

@@ -5,12 +5,12 @@ import gevent
 import gevent.event
 import pytest
 
-from longline.fetch import slots as module
-from longline.fetch.pacing import FetchTools, Pacer
-from longline.fetch.slots import AddressSlots
-from longline.fetch.stopping import Stopping
-from longline.frontier.visits import Host, Visit
-from longline.settings.model import Settings
+from longline.core.settings.model import Settings
+from longline.pipeline.fetch import address_slots as module
+from longline.pipeline.fetch.address_slots import AddressSlots
+from longline.pipeline.fetch.pacer import FetchTools, Pacer
+from longline.pipeline.fetch.shutdown import Stopping
+from longline.state.visits import Host, Visit
 
 
 @pytest.fixture

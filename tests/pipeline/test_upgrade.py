@@ -3,9 +3,9 @@ from importlib.resources import files
 from alembic import command, config
 from pipeline.rig import longline, rows
 
-from longline.db.engine import open_engine
-from longline.db.schema import REVISION
-from longline.urls.keys import host_id, url_id
+from longline.core.urls.keys import host_id, url_id
+from longline.state.db.engine import open_engine
+from longline.state.db.schema import REVISION
 
 URL = "http://old.test/"
 # A crawl that was stopped with one URL fetched but not stored.

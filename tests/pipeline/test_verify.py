@@ -13,13 +13,13 @@ from pipeline.in_process import command
 from pipeline.rig import page, verdict
 
 from longline import Crawler, LonglineError
-from longline.storage.records import digest_of, split_response
-from longline.storage.retention import apply_retention
+from longline.core.urls.keys import url_id
+from longline.query.verify import row_check as row_checks
+from longline.query.verify.check import verify
+from longline.query.verify.record_check import Rotten, sound_member
+from longline.runtime.removal.retention import apply_retention
+from longline.state.warc.record_format import digest_of, split_response
 from longline.testweb import Reply
-from longline.urls.keys import url_id
-from longline.verify import rows as row_checks
-from longline.verify.check import verify
-from longline.verify.members import Rotten, sound_member
 
 
 @pytest.fixture(scope="module")

@@ -18,15 +18,15 @@ from prometheus_client.parser import text_string_to_metric_families
 from servers.rig import postmaster, process_with
 from sqlalchemy import text
 
-from longline.corpus import held_back
-from longline.corpus.progress import corpus_progress, overview
-from longline.db.engine import transact
-from longline.frontier.controls import change_rule
+from longline.pipeline.frontier.host_controls import change_rule
+from longline.query import over_limit
+from longline.query.progress import corpus_progress, overview
+from longline.query.status import host_activity
 from longline.runtime.servers import Servers
-from longline.settings.sources import local_layers
+from longline.state.db.engine import transact
+from longline.state.settings.sources import local_layers
+from longline.state.throughput import read_throughput, sum_throughput
 from longline.testweb import Reply
-from longline.watch import hosts
-from longline.watch.throughput import read_throughput, sum_throughput
 
 
 class Watched:
@@ -165,12 +165,12 @@ LARGE = """
 
 
 def test_a_large_frontier_is_sampled_but_its_last_work_is_counted(watched, monkeypatch):
-    monkeypatch.setattr(hosts, "_SAMPLE_LANES", 200)
-    monkeypatch.setattr(held_back, "_MOST_COUNTED", 1000)
-    monkeypatch.setattr(held_back, "_MOST_WAITING", 1000)
+    monkeypatch.setattr(host_activity, "_SAMPLE_LANES", 200)
+    monkeypatch.setattr(over_limit, "_MOST_COUNTED", 1000)
+    monkeypatch.setattr(over_limit, "_MOST_WAITING", 1000)
     with watched.servers.engine.connect() as connection:
         connection.execute(text(LARGE))
-        found, counts = hosts.read_hosts(connection, 1, 30), overview(connection)
+        found, counts = host_activity.read_hosts(connection, 1, 30), overview(connection)
         assert (found.estimated, found.states["ready"]) == (True, 4)
         assert found.states["parked"] == pytest.approx(396, rel=0.2)
         assert (counts.estimated, counts.corpus.queued, corpus_progress(connection).queued) == (True, 4000, 4000)

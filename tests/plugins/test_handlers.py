@@ -6,12 +6,12 @@ import pytest
 from plugins.samples import captioned, pdf, photo, picture
 
 import longline.handlers
-from longline.fetch.headers import Headers
-from longline.fetch.sniff import ONLY_HTML, Wanted
+from longline.content.html.fallback import parse_with_soup
+from longline.content.html.page import ParseOptions, parse_page
+from longline.core.http.headers import Headers
+from longline.core.http.media_types import ONLY_HTML, Wanted
 from longline.handlers.images import Images
 from longline.handlers.pdf import Pdf
-from longline.parse.fallback import parse_with_soup
-from longline.parse.page import ParseOptions, parse_page
 from longline.plugins import Resource
 
 WANTED = Wanted(frozenset({"image/*", "application/pdf", "a/doc"}), {"pdf": "application/pdf", "doc": "a/doc"})

@@ -10,9 +10,9 @@ from plugins import unruly
 from servers.rig import wait_until
 
 from longline import UsageError
+from longline.core.settings.model import Settings
+from longline.core.settings.values import convert
 from longline.plugins.runner import Runner
-from longline.settings.model import Settings
-from longline.settings.values import convert
 
 REFUSE = f"{unruly.__file__}:refuse"
 
@@ -90,7 +90,7 @@ def test_greenlets_share_one_process_that_outlasts_their_pauses(tmp_path):
     program = """if True:
         from gevent import monkey, pool, sleep; monkey.patch_all()
         from longline.plugins.runner import runner
-        from longline.settings.model import Settings
+        from longline.core.settings.model import Settings
         def ask(number):
             sleep(number / 20)
             return runner().call("filter", "mine:it", [{"url": str(number)}], Settings(), lambda: None)[0].value

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from longline.errors import UsageError
-from longline.render.install import require_browser
-from longline.settings.model import Settings
+from longline.core.errors import UsageError
+from longline.core.settings.model import Settings
+from longline.net.browser.install import require_browser
 
 
 def need_chromium():

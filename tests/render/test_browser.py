@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from process_watch import is_alive, mentions
 from render.rig import need_chromium, shell
 
-from longline.errors import LonglineError
-from longline.render.messages import Answer, NotRendered
-from longline.settings.model import Settings
-from longline.urls.resolve import target_of
+from longline.core.errors import LonglineError
+from longline.core.settings.model import Settings
+from longline.core.urls.resolve import target_of
+from longline.net.browser.browser_messages import Answer, NotRendered
 
 SCRIPT = [("Content-Type", "text/javascript")]
 WORDS = "Enough of the page's own words to be done with it. " * 5
@@ -24,7 +24,7 @@ WORDS = "Enough of the page's own words to be done with it. " * 5
 @pytest.fixture(scope="module")
 def renderer():
     need_chromium()
-    from longline.render.renderer import Renderer
+    from longline.net.browser.renderer import Renderer
 
     renderer = Renderer()
     yield renderer
@@ -83,7 +83,7 @@ def test_only_scripts_styles_and_data_are_asked_for_and_nothing_reaches_the_netw
 
 
 def test_the_browsers_flags_alone_keep_webrtc_off_the_network(monkeypatch, render):
-    monkeypatch.setattr("longline.render.renderer.WITHOUT_PEERS", "")
+    monkeypatch.setattr("longline.net.browser.renderer.WITHOUT_PEERS", "")
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
         udp.bind(("127.0.0.1", 0))
         script = f"""
@@ -99,7 +99,7 @@ def test_the_browsers_flags_alone_keep_webrtc_off_the_network(monkeypatch, rende
 def test_neither_the_deadline_nor_the_pages_own_timeouts_see_our_waiting(render, monkeypatch):
     leaps = []
     monkeypatch.setattr(
-        "longline.render.renderer.time", SimpleNamespace(monotonic=lambda: time.monotonic() + sum(leaps))
+        "longline.net.browser.renderer.time", SimpleNamespace(monotonic=lambda: time.monotonic() + sum(leaps))
     )
 
     async def long_wait():
@@ -152,7 +152,7 @@ def test_a_page_that_takes_too_much_memory_is_ended(render):
 
 
 def test_a_page_that_loops_is_ended(render, monkeypatch):
-    monkeypatch.setattr("longline.render.renderer._LAST_LOOK_SECONDS", 0.2)
+    monkeypatch.setattr("longline.net.browser.renderer._LAST_LOOK_SECONDS", 0.2)
     with pytest.raises(NotRendered, match=r"more than 1 s \(render_deadline\)"):
         render(shell("for (;;);"), render_deadline=1)
 

@@ -2,13 +2,13 @@ import sys
 
 import pytest
 
-from longline.errors import UsageError
-from longline.fetch.headers import Headers
-from longline.parse.page import ParseOptions, parse_page
-from longline.render.install import require_browser
-from longline.render.shells import is_on, looks_like_shell, mode_of
-from longline.settings.model import Settings
-from longline.settings.values import convert
+from longline.content.html.page import ParseOptions, parse_page
+from longline.core.errors import UsageError
+from longline.core.http.headers import Headers
+from longline.core.settings.model import Settings
+from longline.core.settings.values import convert
+from longline.net.browser.install import require_browser
+from longline.pipeline.policies.render_policy import is_on, looks_like_shell, mode_of
 from longline.testweb.generated import article
 from longline.testweb.scripted import SHELL
 

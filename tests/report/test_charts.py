@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longline.report.charts import STATES, time_chart
-from longline.report.page import _environment
-from longline.report.spreads import Timeline
-from longline.units import byte_size, duration, share
+from longline.core.units import byte_size, duration, share
+from longline.query.report.charts import STATES, time_chart
+from longline.query.report.distributions import Timeline
+from longline.query.report.report_page import _environment
 
 columns = st.lists(st.dictionaries(st.sampled_from(STATES), st.integers(1, 10**10)), max_size=72)
 

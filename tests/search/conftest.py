@@ -3,7 +3,7 @@ from search.rig import Shelf
 from servers.rig import sql
 
 from longline import Crawler
-from longline.servers.private import PrivateServers
+from longline.runtime.private_servers.private import PrivateServers
 
 _TABLES = """
     pages urls versions bodies members batches ranks tallies changes change_log search_segments search_slots

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from sqlalchemy import text
 
-from longline.storage.files import WarcWriter
-from longline.storage.records import new_id, text_record
-from longline.urls.keys import url_id
+from longline.core.urls.keys import url_id
+from longline.state.warc.folder_writer import WarcWriter
+from longline.state.warc.record_format import new_id, text_record
 
 _STORE = text("""
     INSERT INTO urls VALUES (:id, :url) ON CONFLICT DO NOTHING;

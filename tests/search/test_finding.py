@@ -4,8 +4,8 @@ import pytest
 from search.rig import url
 
 from longline import LonglineError, UsageError
-from longline.search import hits
-from longline.urls.keys import url_id
+from longline.core.urls.keys import url_id
+from longline.query.search import hits
 
 FILLER = "some other words stand here "
 

@@ -14,10 +14,10 @@ from search.rig import url
 from servers.rig import wait_until
 
 from longline import Crawler, LonglineError
-from longline.search import entries, indexing, segments
-from longline.search.postings import Index
-from longline.search.state import in_turn, is_beats_turn
-from longline.storage.change_log import expire_deletes, publish
+from longline.query.search import index_entries, indexer, segments
+from longline.query.search.index_state import in_turn, is_beats_turn
+from longline.query.search.postings import Index
+from longline.state.change_log import expire_deletes, publish
 
 LIVE = "search_slots WHERE retired_at IS NULL"
 # Indexes four pages a step, and dies within the second, with its segment written but not committed.
@@ -38,10 +38,10 @@ Crawler(sys.argv[1], database_url=sys.argv[2], redis_url=sys.argv[3]).search("te
 
 def holds(shelf, *words):
     """Whether any block has an entry for this word or pair, be its page live or not."""
-    hashes = entries.hashes_of(words)
-    key = (entries.word_keys if len(words) == 1 else entries.pair_keys)(hashes)[0]
+    hashes = index_entries.hashes_of(words)
+    key = (index_entries.word_keys if len(words) == 1 else index_entries.pair_keys)(hashes)[0]
     stored = np.frombuffer(b"".join(row[0] for row in shelf.sql("SELECT entries FROM search_blocks")), "<i8")
-    return key in stored & ~entries.VALUE
+    return key in stored & ~index_entries.VALUE
 
 
 def test_an_empty_corpus_has_no_hits(shelf):
@@ -64,7 +64,7 @@ def test_through_changes_and_merges_the_index_counts_what_the_texts_say(shelf, m
         pages |= fresh
         shelf.remove(gone := rng.choice(sorted(pages)))
         del pages[gone]
-        indexing.catch_up(shelf.engine, shelf.folder, lambda done, total: None)
+        indexer.catch_up(shelf.engine, shelf.folder, lambda done, total: None)
         with shelf.engine.connect() as connection:
             index = Index(connection)
             for length in range(1, 7):
@@ -81,7 +81,7 @@ def test_through_changes_and_merges_the_index_counts_what_the_texts_say(shelf, m
 def test_segments_stay_few_when_pages_come_one_by_one(shelf):
     for number in range(20):
         shelf.put({f"p{number}": "tea"})
-        indexing.catch_up(shelf.engine, shelf.folder, lambda done, total: None)
+        indexer.catch_up(shelf.engine, shelf.folder, lambda done, total: None)
     assert (len(shelf.find("tea")), shelf.count("search_segments")) == (20, 2)
 
 
@@ -106,7 +106,7 @@ def test_beat_indexes_only_when_wanted_and_when_nobody_else_does(shelf):
 def test_beat_stops_after_a_step_when_its_time_is_up(shelf, monkeypatch):
     monkeypatch.setattr(segments, "FULL", 512)
     shelf.put({f"p{number}": "tea" for number in range(10)})
-    indexing.keep_up(shelf.engine, shelf.folder, 0)
+    indexer.keep_up(shelf.engine, shelf.folder, 0)
     assert shelf.count(LIVE) == 4
 
 
@@ -156,7 +156,7 @@ def test_a_purge_erases_the_words_of_every_version(shelf):
 
 def test_a_purge_erases_what_an_indexer_had_read_and_not_yet_committed(shelf, monkeypatch):
     shelf.put({"secret": "zebra"} | {f"p{number}": "tea" for number in range(9)})
-    add, purges = indexing.add_segment, []
+    add, purges = indexer.add_segment, []
     with ThreadPoolExecutor(1) as pool:
 
         def add_once_the_purge_waits(*arguments):
@@ -164,8 +164,8 @@ def test_a_purge_erases_what_an_indexer_had_read_and_not_yet_committed(shelf, mo
             wait_until(lambda: shelf.count("pg_locks WHERE NOT granted"))
             add(*arguments)
 
-        monkeypatch.setattr(indexing, "add_segment", add_once_the_purge_waits)
-        indexing.catch_up(shelf.engine, shelf.folder, lambda done, total: None)
+        monkeypatch.setattr(indexer, "add_segment", add_once_the_purge_waits)
+        indexer.catch_up(shelf.engine, shelf.folder, lambda done, total: None)
         assert purges[0].result().urls == 1
     assert (holds(shelf, "zebra"), holds(shelf, "tea")) == (False, True)
 
@@ -218,7 +218,7 @@ def test_beat_indexes_the_pages_of_a_file_that_is_put_back(shelf, monkeypatch, h
     assert shelf.find("tea") == ["sound"]
     path.write_bytes(backup)
     shelf.sql("UPDATE search_unread SET tried_at = tried_at - interval '1 hour'")
-    indexing.keep_up(shelf.engine, shelf.folder, 60)
+    indexer.keep_up(shelf.engine, shelf.folder, 60)
     assert (shelf.count(LIVE), shelf.count("search_unread")) == (11, 0)
 
 

@@ -3,11 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from longline import UsageError
-from longline.search import entries
-from longline.search.plurals import other_numbers
-from longline.search.query import Term, read_query
-from longline.search.snippets import Snippets
-from longline.search.words import words_of
+from longline.query.search import index_entries
+from longline.query.search.plurals import other_numbers
+from longline.query.search.search_query import Term, read_query
+from longline.query.search.snippets import Snippets
+from longline.query.search.words import words_of
 
 
 @pytest.mark.parametrize(
@@ -44,8 +44,8 @@ def test_marks_that_make_another_letter_stay():
 
 
 def test_the_keys_that_corpora_hold_do_not_change():
-    hashes = entries.hashes_of(["green", "茶"])
-    assert [*entries.word_keys(hashes).tolist(), *entries.pair_keys(hashes).tolist()] == [
+    hashes = index_entries.hashes_of(["green", "茶"])
+    assert [*index_entries.word_keys(hashes).tolist(), *index_entries.pair_keys(hashes).tolist()] == [
         5543481364952645632,
         3804419968871694336,
         -3087053854232018944,

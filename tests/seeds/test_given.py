@@ -1,7 +1,7 @@
 import pytest
 
 from longline import UsageError
-from longline.seeds.given import given_host, whole_host
+from longline.content.seeds.seed_arguments import given_host, whole_host
 
 
 @pytest.mark.parametrize("read", [given_host, whole_host])

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longline.errors import UsageError
-from longline.seeds.reader import SeedLine, read_seeds
+from longline.content.seeds.seed_file import SeedLine, read_seeds
+from longline.core.errors import UsageError
 
 A, B, C = "http://a.test/1", "http://b.test/2", "http://c.test/3"
 HOSTS = ["http://a.test/", "http://b.test/"]

@@ -5,8 +5,8 @@ import threading
 import pytest
 from servers.rig import processes, sql, wait_until
 
-from longline.servers.binaries import find_postgres, find_redis
-from longline.servers.private import PrivateServers
+from longline.runtime.private_servers.binaries import find_postgres, find_redis
+from longline.runtime.private_servers.private import PrivateServers
 
 
 @pytest.fixture(scope="session")

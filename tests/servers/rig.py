@@ -11,12 +11,12 @@ import psycopg2
 import redis
 from process_watch import mentions, words_of
 
-from longline.servers.layout import Layout
+from longline.runtime.private_servers.server_paths import Layout
 
 COMMAND = """
 import signal, sys
 from pathlib import Path
-from longline.servers.private import PrivateServers
+from longline.runtime.private_servers.private import PrivateServers
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 with PrivateServers(Path(sys.argv[1])) as servers:
     try:
@@ -66,7 +66,7 @@ def process_with(data, word):
 
 
 def keeper(data):
-    return process_with(data, "longline.servers.keeper")
+    return process_with(data, "longline.runtime.private_servers.supervisor")
 
 
 def postmaster(data):

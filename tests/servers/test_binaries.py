@@ -10,9 +10,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from rattler import Subdir
 
-from longline.errors import LonglineError
-from longline.servers import binaries, blank
-from longline.servers.cache import Package, cache_folder, cached_programs
+from longline.core.errors import LonglineError
+from longline.runtime.private_servers import binaries, blank_cluster
+from longline.runtime.private_servers.download_cache import Package, cache_folder, cached_programs
 
 NEVER = threading.Event()
 
@@ -119,14 +119,14 @@ def test_a_blank_cluster_is_used_only_while_it_is_whole_and_of_the_same_program(
     (program := tmp_path / "postgres").write_text("15.1")
     (tmp_path / "made" / "empty").mkdir(parents=True)
     (tmp_path / "made" / "table").write_text("some rows")
-    assert not blank.unpack(program, ["-x"], tmp_path / "before")
-    blank.keep(program, ["-x"], tmp_path / "made")
-    assert blank.unpack(program, ["-x"], tmp_path / "whole")
+    assert not blank_cluster.unpack(program, ["-x"], tmp_path / "before")
+    blank_cluster.keep(program, ["-x"], tmp_path / "made")
+    assert blank_cluster.unpack(program, ["-x"], tmp_path / "whole")
     assert sorted(path.name for path in (tmp_path / "whole").iterdir()) == ["empty", "table"]
-    assert not blank.unpack(program, ["-y"], tmp_path / "other-options")
+    assert not blank_cluster.unpack(program, ["-y"], tmp_path / "other-options")
     (archive,) = cache_folder().glob("*.zip")
     archive.write_bytes(archive.read_bytes().replace(b"some rows", b"some cows"))
-    assert not blank.unpack(program, ["-x"], tmp_path / "damaged")
-    blank.keep(program, ["-x"], tmp_path / "made")
+    assert not blank_cluster.unpack(program, ["-x"], tmp_path / "damaged")
+    blank_cluster.keep(program, ["-x"], tmp_path / "made")
     program.write_text("15.10")
-    assert not blank.unpack(program, ["-x"], tmp_path / "upgraded")
+    assert not blank_cluster.unpack(program, ["-x"], tmp_path / "upgraded")

@@ -7,11 +7,11 @@ import threading
 import pytest
 from servers.rig import COMMAND, both_answer, wait_until
 
-from longline.errors import LonglineError
-from longline.servers import binaries, cluster
-from longline.servers.identity import choose_identity, hand_over, server_environment
-from longline.servers.layout import Layout
-from longline.servers.private import PrivateServers
+from longline.core.errors import LonglineError
+from longline.runtime.private_servers import binaries, cluster
+from longline.runtime.private_servers.identity import choose_identity, hand_over, server_environment
+from longline.runtime.private_servers.private import PrivateServers
+from longline.runtime.private_servers.server_paths import Layout
 
 
 def failure(data):

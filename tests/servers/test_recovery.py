@@ -7,9 +7,9 @@ import psutil
 import psycopg2
 from servers.rig import both_answer, command, keeper, kill_at_once, postmaster, processes, sql, wait_until
 
-from longline.servers import logs
-from longline.servers.layout import Layout
-from longline.servers.private import PrivateServers, has_cluster
+from longline.runtime.private_servers import server_logs
+from longline.runtime.private_servers.private import PrivateServers, has_cluster
+from longline.runtime.private_servers.server_paths import Layout
 
 
 def kill_everything(process):
@@ -72,10 +72,10 @@ def test_a_kill_while_the_database_is_made_leaves_no_half_of_one(tmp_path, empty
 
 
 def test_a_long_log_is_set_aside_while_its_writer_goes_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "LARGEST_LOG", 5)
+    monkeypatch.setattr(server_logs, "LARGEST_LOG", 5)
     path = tmp_path / "server.log"
-    with open(logs.open_log(path), "ab", buffering=0) as log:
+    with open(server_logs.open_log(path), "ab", buffering=0) as log:
         for line in (b"a long line\n", b"new\n"):
             log.write(line)
-            logs.trim(path)
+            server_logs.trim(path)
     assert (path.read_text(), (tmp_path / "server.log.1").read_text()) == ("new\n", "a long line\n")

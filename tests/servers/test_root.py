@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from servers.rig import both_answer, postmaster, sql
 
-from longline.errors import LonglineError
-from longline.servers import identity
-from longline.servers.layout import Layout
-from longline.servers.private import PrivateServers
+from longline.core.errors import LonglineError
+from longline.runtime.private_servers import identity
+from longline.runtime.private_servers.private import PrivateServers
+from longline.runtime.private_servers.server_paths import Layout
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", reason="needs root on Linux")
 

@@ -12,10 +12,10 @@ import redis
 from process_watch import is_alive
 from servers.rig import both_answer, command, postmaster, processes, sql, wait_until
 
-from longline.errors import LonglineError
-from longline.servers.layout import Layout
-from longline.servers.locks import Lock
-from longline.servers.private import PrivateServers, has_cluster
+from longline.core.errors import LonglineError
+from longline.runtime.private_servers.file_locks import Lock
+from longline.runtime.private_servers.private import PrivateServers, has_cluster
+from longline.runtime.private_servers.server_paths import Layout
 
 
 def socket_folder(servers):
@@ -157,5 +157,5 @@ def test_close_interrupts_a_start_that_waits(data):
 
 
 def test_importing_loads_no_slow_library():
-    script = "import sys, longline.servers.private; print(*{'sqlalchemy', 'rattler', 'psutil'} & set(sys.modules))"
+    script = "import sys, longline.runtime.private_servers.private; print(*{'sqlalchemy', 'rattler', 'psutil'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

@@ -1,4 +1,4 @@
-from longline.db import locks
+from longline.state.db import locks
 
 
 def test_no_two_jobs_share_an_advisory_lock():

@@ -3,8 +3,8 @@ import logging
 
 import pytest
 
+from longline.core.settings.model import Settings
 from longline.runtime.logs import configure_logging, message_in
-from longline.settings.model import Settings
 
 FROM_THE_WEB = 'a "title"\n\x1b[31m level=error \u202e /websub/7/secret-token'
 

@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 
 from longline import UsageError
-from longline.settings.durations import seconds_of
-from longline.settings.values import convert
+from longline.core.durations import seconds_of
+from longline.core.settings.values import convert
 
 
 @pytest.mark.parametrize(

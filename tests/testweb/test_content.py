@@ -8,7 +8,7 @@ from urllib.parse import urljoin, urlsplit
 
 import pytest
 
-from longline.errors import UsageError
+from longline.core.errors import UsageError
 from longline.testweb import TestWeb
 from longline.testweb.demo import demo_web
 from longline.testweb.generated import article, generate, page_target

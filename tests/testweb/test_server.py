@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 import trustme
 
-from longline.errors import UsageError
+from longline.core.errors import UsageError
 from longline.testweb import Reply, TestWeb, html
 
 

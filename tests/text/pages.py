@@ -2,8 +2,8 @@
 
 import random
 
-from longline.parse.content import extract_content
-from longline.parse.tree import build_tree
+from longline.content.html.tree import build_tree
+from longline.content.text.content import extract_content
 
 MENU = "<nav><ul>" + "".join(f'<li><a href="/{n}">Menu item {n}</a></li>' for n in range(12)) + "</ul></nav>"
 FOOTER = "<footer><p>Small print: all rights are reserved by the publisher of this site and its partners.</p></footer>"

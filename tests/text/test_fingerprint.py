@@ -3,9 +3,9 @@ from itertools import combinations
 import pytest
 from text.pages import SCRIPTS, page, paragraphs, prose, read, words
 
-from longline.dedup.fingerprint import BANDS, DEFAULT_THRESHOLD, fingerprint, match, text_hash
-from longline.errors import LonglineError
-from longline.parse.content import EXTRACTORS, Content
+from longline.content.fingerprints.minhash import BANDS, DEFAULT_THRESHOLD, fingerprint, match, text_hash
+from longline.content.text.content import EXTRACTORS, Content
+from longline.core.errors import LonglineError
 
 STORY = paragraphs(prose(n) for n in range(6))
 

@@ -3,9 +3,9 @@ import sys
 import pytest
 from text.pages import page, paragraphs, prose, read
 
-from longline.errors import UsageError
-from longline.parse import layout
-from longline.parse.content import EXTRACTORS
+from longline.content.text import layout
+from longline.content.text.content import EXTRACTORS
+from longline.core.errors import UsageError
 
 STORY = [prose(n) for n in range(5)]
 OTHER = prose("other", 30)

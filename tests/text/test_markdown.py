@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from longline.parse.markdown import markdown_of, markdown_of_text
-from longline.parse.markdown_inline import Style, render_line
+from longline.content.markdown.inline import Style, render_line
+from longline.content.markdown.page_markdown import markdown_of, markdown_of_text
 
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PROSE = "Green tea wants water well below the boil, and no more than two or three minutes in a warmed pot. " * 4

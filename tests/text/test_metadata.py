@@ -1,9 +1,9 @@
 import pytest
 from text.pages import read
 
-from longline.fetch.headers import Headers
-from longline.parse.metadata import MAX_TITLE, iso_date
-from longline.parse.page import ParseOptions, parse_page
+from longline.content.html.page import ParseOptions, parse_page
+from longline.content.text.metadata import MAX_TITLE, iso_date
+from longline.core.http.headers import Headers
 
 GERMAN = (
     "Der Hafen bleibt bis zum Ende der Woche geschlossen, weil der Sturm mehrere Anleger beschädigt hat. Die Fischer "

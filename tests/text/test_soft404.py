@@ -1,7 +1,7 @@
 import pytest
 from text.pages import page, paragraphs, prose, read
 
-from longline.parse.content import EXTRACTORS
+from longline.content.text.content import EXTRACTORS
 
 SUGGESTIONS = "".join(f'<li><a href="/{n}">A story that many readers liked, number {n}</a></li>' for n in range(40))
 GUESS = "The page you requested was not found, and we have a fine guess why."

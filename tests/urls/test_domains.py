@@ -1,6 +1,6 @@
 import pytest
 
-from longline.urls.domains import registered_domain, without_www
+from longline.core.urls.domains import registered_domain, without_www
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from longline.errors import UsageError
-from longline.urls.filters import BlockList, Refusal, refuse_shape
+from longline.core.errors import UsageError
+from longline.core.urls.refusals import BlockList, Refusal, refuse_shape
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longline.urls.keys import canonical, host_id, host_id_of, short_id, url_id
-from longline.urls.resolve import host_of, resolve
+from longline.core.urls.keys import canonical, host_id, host_id_of, short_id, url_id
+from longline.core.urls.resolve import host_of, resolve
 
 HEX = "0123456789abcdef" * 2
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)

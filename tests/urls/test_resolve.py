@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from longline.urls.resolve import (
+from longline.core.urls.resolve import (
     BadUrl,
     OtherScheme,
     host_of,

@@ -9,16 +9,16 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from longline.cli.status_view import as_record, live_lines
-from longline.corpus.progress import Progress
-from longline.runtime.roster import FetchWorker
-from longline.settings.controls import Controls, HostRule
-from longline.settings.model import Settings
-from longline.watch.diagnosis import diagnose
-from longline.watch.findings import CODES, state_of
-from longline.watch.hosts import HOST_STATES, Hosts
-from longline.watch.metrics import metrics_of
-from longline.watch.sample import Crawl, Crew, Load, Outage, Sample
-from longline.watch.throughput import OUTCOMES, Rates, Throughput
+from longline.core.settings.controls import Controls, HostRule
+from longline.core.settings.model import Settings
+from longline.query.progress import Progress
+from longline.query.status.diagnosis import diagnose
+from longline.query.status.findings import CODES, state_of
+from longline.query.status.host_activity import HOST_STATES, Hosts
+from longline.query.status.metrics import metrics_of
+from longline.query.status.sample import Crawl, Crew, Load, Outage, Sample
+from longline.state.throughput import OUTCOMES, Rates, Throughput
+from longline.state.worker_registry import FetchWorker
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 HOUR = timedelta(hours=1)

@@ -13,8 +13,8 @@ from sqlalchemy import text
 from websub.hub import Hub, atom
 
 from longline import Crawler
-from longline.discovery.feeds import add_feeds
-from longline.settings.stored import set_value
+from longline.pipeline.frontier.user_feeds import add_feeds
+from longline.state.settings.stored import set_value
 from longline.testweb import Reply, Site, TestWeb
 
 

@@ -9,10 +9,10 @@ from sqlalchemy import text
 from websub.conftest import free_port
 from websub.hub import atom, call
 
-from longline.discovery.feeds import remove_feed
-from longline.errors import LonglineError
+from longline.core.errors import LonglineError
+from longline.core.settings.model import Settings
+from longline.pipeline.frontier.user_feeds import remove_feed
 from longline.runtime.endpoint import endpoint_socket
-from longline.settings.model import Settings
 from longline.testweb import Reply
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from longline.errors import UsageError
-from longline.settings.values import convert
-from longline.websub.subscription import DAY, renewal_wait, retry_wait
+from longline.core.errors import UsageError
+from longline.core.settings.values import convert
+from longline.pipeline.websub.subscription import DAY, renewal_wait, retry_wait
 
 
 @pytest.mark.parametrize(("lease", "wait"), [(0.1, 0.5), (1, 0.5), (4, 2), (DAY, DAY / 2), (10 * DAY, 9 * DAY)])

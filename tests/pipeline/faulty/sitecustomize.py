@@ -27,7 +27,7 @@ def _faulty(parser, names):
 
 
 if "--pool=prefork" in sys.orig_argv:
-    from longline.parse import fallback, page
+    from longline.content.html import fallback, page
 
     page.parse_page = _faulty(page.parse_page, "fast|both")
     fallback.parse_with_soup = _faulty(fallback.parse_with_soup, "both")

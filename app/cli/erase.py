@@ -1,0 +1,61 @@
+"""The commands that remove from a corpus: `expire` and `purge`."""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from longline.cli import options as opt
+from longline.cli.output import print_json, print_lines, reader_may_leave, say
+from longline.core.units import count_of
+
+
+def expire(
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be removed.")] = False,
+    as_json: opt.AsJson = False,
+    data: opt.Data = None,
+) -> None:
+    """Remove the versions that are past `retention` now, and free their storage."""
+    from longline.runtime.removal.retention import (
+        apply_retention,  # loads NumPy and the parser, which would slow --help
+    )
+
+    with opt.open_corpus(data) as servers:
+        report = apply_retention(servers.engine, servers.settings(), dry_run)
+    if as_json:
+        print_json(report)
+    else:
+        removed, freed = ("Would remove", "Would free") if dry_run else ("Removed", "Freed")
+        lines = [
+            f"{removed} {count_of(report.versions, 'version')}, {count_of(report.confirmations, 'record')} of 304s "
+            f"and {count_of(report.deletes, 'delete')} of the change feed.",
+            f"{freed} {count_of(report.bytes_freed, 'byte')} in {count_of(report.files, 'WARC file')}.",
+        ]
+        if report.merged:
+            lines.append(f"Merged {count_of(report.merged, 'small object')}.")
+        if report.bytes_waiting:
+            lines.append(f"Left for a later rewrite: {count_of(report.bytes_waiting, 'byte')}.")
+        with reader_may_leave():
+            print_lines(lines)
+    for trouble in report.troubles:
+        say(f"longline: {trouble}")
+    if report.troubles:
+        raise Exit(1)
+
+
+def purge(
+    target: Annotated[str, Argument(metavar="URL|HOST", show_default=False)],
+    as_json: opt.AsJson = False,
+    data: opt.Data = None,
+) -> None:
+    """Erase a page, or all of a host's, with every version and its bytes."""
+    from longline.runtime.removal import purge as purging
+
+    with opt.open_corpus(data) as servers:
+        report = purging.purge(servers.engine, servers.settings(), target)
+    if as_json:
+        print_json(report)
+        return
+    erased = f"Purged {count_of(report.urls, 'URL')} with {count_of(report.versions, 'version')}"
+    print_lines(
+        [f"{erased}, and freed {count_of(report.bytes_freed, 'byte')} in {count_of(report.files, 'WARC file')}."]
+    )

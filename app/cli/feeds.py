@@ -1,0 +1,63 @@
+"""The command `feeds`."""
+
+from itertools import chain
+from typing import Annotated
+
+from typer import Argument, Context, Option, Typer
+
+from longline.cli import options as opt
+from longline.cli.output import print_json, print_lines, say, table
+from longline.content.seeds.seed_arguments import given_url
+from longline.core.units import count_of
+from longline.pipeline.frontier.user_feeds import add_feeds, list_feeds, remove_feed
+from longline.state.db.engine import transact
+
+feeds = Typer()
+Urls = Annotated[list[str], Argument(metavar="URL...", show_default=False)]
+
+
+@feeds.callback(invoke_without_command=True)
+def _feeds(context: Context, as_json: opt.AsJson = False, data: opt.Data = None) -> None:
+    """Add, list and remove RSS, Atom and JSON feeds."""
+    if not opt.hand_down(context):
+        _list(as_json, data)
+
+
+@feeds.command("add")
+def _add(
+    urls: Urls,
+    batch: Annotated[str | None, Option(metavar="NAME", help="The batch whose rules apply.  [default: feeds]")] = None,
+    data: opt.Data = None,
+) -> None:
+    """Poll feeds, and fetch their entries."""
+    resolved = list(map(given_url, urls))
+    with opt.open_corpus(data) as servers:
+        settings = servers.settings()
+        transact(servers.engine, lambda db: add_feeds(db, resolved, batch, settings, servers.private))
+    print_lines([f"Added {count_of(len(resolved), 'feed')}"])
+    say(f"`{opt.command_line(data, 'up')}` keeps polling; `{opt.command_line(data, 'crawl')}` fetches what is due now.")
+
+
+@feeds.command("list")
+def _list(as_json: opt.AsJson = False, data: opt.Data = None) -> None:
+    """List the feeds that were added or found."""
+    with opt.open_corpus(data) as servers:
+        found = list_feeds(servers.engine)
+        if as_json:
+            for feed in found:
+                print_json(feed)
+            return
+        rows = (
+            (f.url, f.batch, f.entries, f.next_poll, "pushed" if f.pushed_until else f.state, f.trouble) for f in found
+        )
+        print_lines(table(chain([("FEED", "BATCH", "ENTRIES", "NEXT POLL", "STATE", "")], rows)))
+
+
+@feeds.command("remove")
+def _remove(urls: Urls, data: opt.Data = None) -> None:
+    """Stop polling feeds. Their pages stay."""
+    resolved = list(map(given_url, urls))
+    with opt.open_corpus(data) as servers, servers.engine.begin() as connection:
+        for url in resolved:
+            remove_feed(connection, url)
+    print_lines([f"Removed {count_of(len(resolved), 'feed')}"])

@@ -1,0 +1,90 @@
+"""Runs a crawl in the foreground: until it is done, out of time or interrupted."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from longline.cli.export import write_export
+from longline.cli.meter import Meter
+from longline.cli.option_groups import RunFlags
+from longline.cli.options import parse_flags
+from longline.cli.output import print_lines, reader_may_leave, say
+from longline.cli.summary import Ending, summary
+from longline.core.durations import seconds_of
+from longline.pipeline.frontier.link_rules import Rules
+from longline.plugins.active import uses_plugins
+from longline.query.export.export_plan import Plan, plan_export
+from longline.runtime.run import Run
+from longline.runtime.servers import Servers
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Path | None
+    flags: dict[str, Any]
+    max_time: float
+    flower: bool
+    export: Plan | None
+
+
+def checked_job(data: Path | None, run: RunFlags, defaults: dict[str, Any]) -> Job:
+    flags = defaults | parse_flags(run.settings, run.delay)
+    export = plan_export(run.output, run.format) if run.output or run.format is not None else None
+    seconds = math.inf if run.max_time is None else seconds_of(run.max_time, "--max-time")
+    return Job(data, flags, seconds, run.flower, export)
+
+
+def run_job(servers: Servers, job: Job, enqueue: Callable[[Servers], Rules | None]) -> None:
+    # The workers load while the seeds go in.
+    with Run(servers, job.flags, flower=job.flower) as run:
+        rules = enqueue(servers)
+        batch_id = rules.id if rules else None
+        say(f"Crawling {f'batch {rules.name}' if rules else 'what is queued'} into {servers.where}")
+        if run.flower_greeting:
+            say(run.flower_greeting)
+        began = time.monotonic()
+        with stop_signals() as stopped:
+            with Meter(servers, batch_id) as meter:
+                while (busy := run.step([batch_id] if batch_id else None)) and not stopped.is_set():
+                    meter.show(run.trouble)
+                    if time.monotonic() - began > job.max_time:
+                        break
+            plugins = uses_plugins(servers.settings())  # its flags end with the run
+            run.close()
+    ending: Ending = "done" if not busy else "interrupted" if stopped.is_set() else "out of time"
+    lines = summary(servers, rules, job.data, ending, time.monotonic() - began, plugins)
+    if job.export and job.export.path is None:
+        for line in lines:
+            say(line, aligned=True)
+    else:
+        with reader_may_leave():
+            print_lines(lines)
+    if job.export and ending == "interrupted":
+        say("Nothing was exported, as the crawl was interrupted.")
+        raise KeyboardInterrupt
+    if job.export:
+        write_export(servers, batch_id, job.export)
+
+
+@contextmanager
+def stop_signals() -> Iterator[threading.Event]:
+    """Set by Ctrl-C or SIGTERM, which then interrupt nothing. A second one does."""
+    stopped = threading.Event()
+
+    def stop(*_: object) -> None:
+        if stopped.is_set():
+            raise KeyboardInterrupt
+        stopped.set()
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stopped
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

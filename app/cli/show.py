@@ -1,0 +1,137 @@
+"""The commands that read a corpus: `why` and `show`."""
+
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from sqlalchemy import Connection
+from typer import Argument, Option
+
+from longline.cli import options as opt
+from longline.cli.output import cell, print_json, print_lines, table
+from longline.core.errors import LonglineError, UsageError
+from longline.core.moments import moment_of
+from longline.core.reasons import meaning_of
+from longline.core.urls.keys import url_id
+from longline.query.documents import Document, find_document
+from longline.query.explain import Explanation, explain
+from longline.query.export.columns import row_of
+from longline.query.export.jsonl import json_line
+from longline.query.history import Version, history_of, version_at
+from longline.query.url_lookup import known_url
+
+Url = Annotated[str, Argument(metavar="URL", show_default=False)]
+_MAX_REDIRECTS = 100
+
+
+def why(url: Url, as_json: opt.AsJson = False, data: opt.Data = None) -> None:
+    """Say what became of a URL, and why."""
+    with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
+        found = explain(connection, url, servers.settings().delay)
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        ("state", found.state),
+        ("reason", found.reason and ": ".join(filter(None, (found.reason, meaning_of(found.reason))))),
+        ("rule", found.rule),
+        ("redirects to", found.redirects_to),
+        ("mirror of", found.mirror_of),
+        ("linked from", found.linked_from or (found.batches and "it is a seed")),
+        ("depth", found.depth and str(found.depth)),
+        ("priority", ", ".join(f"{part} {points:+g}" for part, points in found.priority.items() if points)),
+        ("topic score", None if found.topic_score is None else f"{found.topic_score:.2f}"),
+        ("attempts", found.attempts and str(found.attempts)),
+        ("last visit", found.checked_at),
+        ("next visit", found.next_visit),
+        *(("note", note) for note in found.notes),
+        *(("batch", f"{batch['name']}: {batch['state']} {batch['reason'] or ''}") for batch in found.batches),
+    ]
+    print_lines([found.url, *table([row for row in rows if row[1]], "  ")])
+
+
+def show(
+    url: Url,
+    html: Annotated[bool, Option("--html", help="Give the page's HTML.")] = False,
+    at: Annotated[str | None, Option(metavar="DATE", help="As it was then, such as 2026-03-01T12:00Z.")] = None,
+    history: Annotated[bool, Option("--history", help="List the page's versions.")] = False,
+    as_json: opt.AsJson = False,
+    data: opt.Data = None,
+) -> None:
+    """Print a stored page's text."""
+    if history and (at is not None or html):
+        raise UsageError("--history lists the versions: to read one, give --at without it")
+    moment = None if at is None else moment_of(at)
+    with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
+        folder = servers.settings().storage_path
+        if history:
+            _print_history(connection, folder, url, as_json)
+        else:
+            document = _present(connection, folder, url) if moment is None else _past(connection, folder, url, moment)
+            _print_document(document, html, as_json)
+
+
+def _present(connection: Connection, folder: Path, url: str) -> Document:
+    found = explain(connection, url, 0)
+    for _ in range(_MAX_REDIRECTS):
+        if found.redirects_to is None:
+            break
+        found = explain(connection, found.redirects_to, 0)
+    if document := find_document(connection, folder, url_id(found.url)):
+        return document
+    raise LonglineError(f"no page is stored for {found.url}: {_in_short(found)}")
+
+
+def _past(connection: Connection, folder: Path, typed: str, moment: datetime) -> Document:
+    url = known_url(connection, typed)
+    for _ in range(_MAX_REDIRECTS):
+        version = version_at(connection, folder, url_id(url), moment)
+        if version is None or version.redirects_to is None:
+            break
+        url = version.redirects_to
+    if version and version.document:
+        return version.document
+    cause = f"its state was {_verdict(version)}" if version else "no version that old is kept"
+    raise LonglineError(f"no page is stored for {url} at {cell(moment)}: {cause}")
+
+
+def _print_document(document: Document, html: bool, as_json: bool) -> None:
+    if as_json:
+        print_json(row_of(document, duplicates=True) | ({"html": document.html} if html else {}))
+    elif html and not sys.stdout.isatty():
+        sys.stdout.buffer.write(document.html.encode() if document.rendered else document.body)
+    else:
+        print_lines(document.html.splitlines() if html else [*_heading(document), "", document.text])
+
+
+def _print_history(connection: Connection, folder: Path, url: str, as_json: bool) -> None:
+    found = explain(connection, url, 0)
+    versions = history_of(connection, folder, url_id(found.url))
+    if not versions:
+        raise LonglineError(f"no version is stored for {found.url}: {_in_short(found)}")
+    if as_json:
+        for version in versions:
+            print_json({name: value for name, value in vars(version).items() if name != "document"})
+        return
+    rows = [
+        (v.fetched_at, v.status, _verdict(v), "yes" if v.changed else "no", v.confirmed_at, v.redirects_to or v.title)
+        for v in versions
+    ]
+    print_lines([found.url, *table([("fetched", "status", "state", "changed", "last 304", "title"), *rows], "  ")])
+
+
+def _verdict(version: Version) -> str:
+    return ", ".join(filter(None, (version.state, version.reason)))
+
+
+def _in_short(found: Explanation) -> str:
+    return ", ".join(filter(None, (f"its state is {found.state}", found.reason, found.rule)))
+
+
+def _heading(document: Document) -> list[str]:
+    names = ("url", "title", "description", "language", "published_at", "fetched_at", "duplicate_of")
+    rows = [(name.replace("_", " "), value) for name in names if (value := getattr(document, name))]
+    rows += [("media type", document.media_type)] if document.media_type != "text/html" else []
+    rows += [(f"fields.{name}", json_line(value).decode()) for name, value in document.fields.items()]
+    return list(table(rows))

@@ -1,0 +1,1 @@
+"""What bytes say: links, text, metadata, fingerprints, sitemaps, feeds and seed files. No network, no database."""

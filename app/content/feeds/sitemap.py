@@ -1,0 +1,54 @@
+"""Sitemaps: urlset, sitemapindex and the list of URLs."""
+
+import re
+from collections.abc import Iterator
+
+from longline.content.feeds.dates import read_period
+from longline.content.feeds.entries import Findings, is_absolute, resolve_listed
+from longline.content.feeds.xml_items import OWN_TEXT, RecordReader
+from longline.core.settings.model import LONGEST_URL
+
+_FIELDS = frozenset({"loc", "lastmod", "changefreq"})
+_LINE = re.compile(r"^[^\S\n]*+([^\s#][^\n]*+)", re.MULTILINE)
+
+
+class SitemapReader(RecordReader):
+    _nested = False
+    _prefix = ""
+
+    def open_record(self, name: str, attributes: dict[str, str]) -> bool:
+        self._prefix, _, local = name.rpartition(":")
+        self._nested = local == "sitemap" or self.root == "sitemapindex"
+        return local in ("url", "sitemap")
+
+    def field_for(self, name: str, attributes: dict[str, str]) -> str | None:
+        prefix, _, local = name.rpartition(":")
+        return local if local in _FIELDS and prefix in ("", self._prefix, self.root_prefix) else None
+
+    def close_record(self) -> None:
+        fields = self.fields
+        location = fields.get("loc", "")
+        if not location and is_absolute(fields.get(OWN_TEXT, "")):
+            location = fields[OWN_TEXT]
+        self.findings.add(
+            resolve_listed(location, self.findings.url),
+            fields.get("lastmod"),
+            nested=self._nested,
+            period=read_period(fields.get("changefreq", "")),
+        )
+
+
+def read_lines(blocks: Iterator[str], findings: Findings) -> str:
+    """Take a URL from each line, and return the last line if nothing ends it: it may be half of one."""
+    unended = ""
+    for block in blocks:
+        lines, _, unended = (unended + block).replace("\r", "\n").rpartition("\n")
+        unended = unended.lstrip()[: 2 * LONGEST_URL]
+        add_lines(lines, findings)
+    return unended
+
+
+def add_lines(lines: str, findings: Findings) -> None:
+    for line in _LINE.findall(lines):
+        location, _, rest = line.partition("\t")  # some generators add a column of dates
+        findings.add(resolve_listed(location, findings.url) if is_absolute(location) else None, rest)

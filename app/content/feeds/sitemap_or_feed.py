@@ -1,0 +1,100 @@
+"""Read a sitemap or a feed, whichever the bytes turn out to be. No I/O."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import chain
+
+from longline.content.feeds.entries import Cut, Findings, Listing, NotAListing
+from longline.content.feeds.feed_charset import decode
+from longline.content.feeds.feed_kind import Format, sniff
+from longline.content.feeds.json_feed import read_json_feed
+from longline.content.feeds.rss_atom import FeedReader
+from longline.content.feeds.sitemap import SitemapReader, add_lines, read_lines
+from longline.content.feeds.unpack import BLOCK, Unpacked
+from longline.content.feeds.xml_events import BrokenXml, Scanner, parse
+from longline.content.html.directives import header_links
+from longline.core.http.headers import Headers
+from longline.core.urls.resolve import escape_header
+
+
+class _Text:
+    """The text of a body, which can be streamed more than once."""
+
+    def __init__(self, body: bytes, content_type: str | None, url: str) -> None:
+        self.unpacked = Unpacked(body)
+        self.notes: list[str] = []
+        self._content_type, self._url = content_type, url
+
+    def open(self) -> tuple[str, Iterator[str]]:
+        """The head, without the space before it, and the blocks that follow."""
+        blocks = decode(self.unpacked, self._content_type, self._url, self.notes)
+        head = ""
+        for block in blocks:
+            head = (head + block).lstrip()
+            if len(head) >= BLOCK:
+                break
+        return head, blocks
+
+    def blocks(self, start: int = 0) -> Iterator[str]:
+        head, rest = self.open()
+        return chain([head[start:]], rest)
+
+
+def read_listing(body: bytes, url: str, headers: Headers, *, cut: bool = False, now: datetime | None = None) -> Listing:
+    """Read `body`, which came from the resolved URL `url` and may be gzip. Raises NotAListing.
+
+    `cut` says that it broke off. `now` decides which dates lie in the future.
+    """
+    now = now or datetime.now(UTC)
+    text = _Text(body, headers.content_type(), url)
+    head, _ = text.open()
+    if not head and text.unpacked.notes:
+        raise NotAListing(f"nothing to read ({text.unpacked.notes[0]})")
+    found = sniff(head)
+    if found.name == "json":
+        read_json_feed(text.blocks(), findings := Findings(url, now))
+    elif found.name == "text":
+        _read_list(text, findings := Findings(url, now), cut)
+    else:
+        findings = _read_xml(text, found, url, now)
+    findings.notes[:0] = text.unpacked.notes + text.notes
+
+    announced = Findings(url, now)
+    for href, relations, _ in header_links(headers.get_all("link")):
+        announced.add_link(relations, escape_header(href), url)
+    findings.hubs = announced.hubs or findings.hubs
+    findings.self_url = announced.self_url or findings.self_url
+    return findings.listing("feed" if found.name in ("feed", "json") else "sitemap")
+
+
+def _read_list(text: _Text, findings: Findings, broke_off: bool) -> None:
+    try:
+        last_line = read_lines(text.blocks(), findings)
+        if not (broke_off or text.unpacked.is_cut):  # or it may be half a URL
+            add_lines(last_line, findings)
+    except Cut as cut:
+        findings.notes.append(str(cut))
+
+
+def _read_xml(text: _Text, found: Format, url: str, now: datetime) -> Findings:
+    new_reader = SitemapReader if found.name == "sitemap" else FeedReader
+    reader = new_reader(Findings(url, now), found.root)
+    notes = ["text before the XML passed over"] if found.has_junk else []
+    if found.entities:
+        notes.append("the DTD's entities are not expanded")
+    try:
+        try:
+            parse(text.blocks(found.start), reader)
+        except BrokenXml as fault:
+            if not (fault.is_at_end and text.unpacked.is_cut):  # a cut has a note of its own
+                notes.append(f"broken XML repaired: {fault}")
+                reader = new_reader(Findings(url, now), found.root)
+                Scanner(reader, found.entities).scan(text.blocks(found.start))
+    except Cut as cut:
+        notes.append(str(cut))
+    try:
+        reader.finish()
+    except Cut as cut:
+        notes.append(str(cut))
+    reader.findings.notes += notes
+    return reader.findings

@@ -1,0 +1,1 @@
+"""Hashes that find copies of a page, and changes to it."""

@@ -1,0 +1,126 @@
+"""Fingerprints that find and confirm near-duplicate pages.
+
+Similarity is the share of the longer page's three-word runs that the other page has too. It is estimated by
+one-permutation MinHash: the range of hashes is cut into bins, and each bin keeps a byte of its smallest hash.
+Bands and sketches are stored, so their values must never change.
+"""
+
+import struct
+from hashlib import blake2b
+
+import numpy as np
+from msgspec import Struct
+
+from longline.content.fingerprints import page_names
+from longline.content.fingerprints.shingles import Hashes, as_set, shingles
+from longline.content.text.content import Content
+from longline.core.errors import LonglineError
+
+DEFAULT_THRESHOLD = 0.8
+MIN_WORDS = 30  # a shorter text says too little to call it a copy
+BANDS = 12
+
+_FORMAT = 1
+_ROWS = 3  # hashes in a band
+_BINS = 256
+_BIN_SHIFT = 24
+_BIN_STARTS = np.arange(_BINS, dtype=np.uint32) << np.uint32(_BIN_SHIFT)
+# The rows of a band lie far apart, so that even a short text gives them different hashes.
+_ROW_STARTS = np.array(
+    [((row * BANDS + band) << 32) // (BANDS * _ROWS) for band in range(BANDS) for row in range(_ROWS)], np.uint32
+)
+# Under a long introduction, two pages of a listing differ only in their entries. Fewer words may be a date or a byline.
+_FEWEST_ENTRY_RUNS = 16
+_ENTRY_THRESHOLD = 0.5
+# A sketch has the format, the names, which part stands for each of the four texts, and the parts.
+_MAIN, _OWN, _FULL, _ENTRIES = _TEXTS = range(1 + page_names.SIZE, 5 + page_names.SIZE)
+_HEAD_SIZE = _TEXTS.stop
+_NO_PART = 255
+_PART = struct.Struct(f"<I{_BINS}s")  # a text's number of runs, and its bins; 0 is an empty bin
+
+
+class Fingerprint(Struct, frozen=True):
+    bands: tuple[int, ...]  # signed 64-bit keys; pages that share one are worth comparing
+    sketch: bytes  # all that `match` needs
+
+
+def text_hash(text: str) -> bytes:
+    """Sixteen bytes that change when the text does."""
+    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).digest()
+
+
+def fingerprint(content: Content) -> Fingerprint | None:
+    """None for a page with little or no text of its own: such pages never fold."""
+    runs, words = shingles(content.text if content.core_text is None else content.core_text)
+    main, distinct = as_set(runs)
+    if words < MIN_WORDS or distinct < MIN_WORDS - 2:
+        return None
+    dropped = [shingles(content.dropped_text)[0]] if content.dropped_text else []
+    full = own = as_set(runs, *dropped)[0] if dropped else main
+    if content.side_text:
+        full, _ = as_set(runs, *dropped, shingles(content.side_text)[0])
+    elif content.side_text is None and len(content.page_text) > len(content.text):
+        full = max(as_set(shingles(content.page_text)[0])[0], main, key=len)
+    if content.in_sidebar and dropped and len(dropped[0]) >= MIN_WORDS:
+        own, _ = as_set(*dropped)  # the sidebar may be the site's, and would drown the page
+    named = page_names.names_of(content)
+    entries = as_set(shingles(content.entry_text)[0])[0] if content.entry_text else main[:0]
+    sketch = bytes([_FORMAT]) + named.pack() + _parts(main, own, full, entries)
+    # Pages fold only under one heading or one title, so these are part of the keys: pages of one template then leave
+    # each other's bands free. Half of the bands take the full text, for pages that differ only there.
+    half = BANDS // 2
+    bands = _bands(main, page_names.heading_hash(content), range(half)) + _bands(full, named.title, range(half, BANDS))
+    return Fingerprint(bands, sketch)
+
+
+def match(sketch_a: bytes, sketch_b: bytes, threshold: float) -> float | None:
+    """The similarity of the main texts if the pages should fold: the names agree, and all four texts do."""
+    if not page_names.names_agree(_names(sketch_a), _names(sketch_b)):
+        return None
+    main, own, full = (_similarity(_read(sketch_a, text), _read(sketch_b, text)) for text in (_MAIN, _OWN, _FULL))
+    if min(main, own, full) < threshold:
+        return None
+    a, b = _read(sketch_a, _ENTRIES), _read(sketch_b, _ENTRIES)
+    if max(a[0], b[0]) >= _FEWEST_ENTRY_RUNS and a[0] and b[0] and _similarity(a, b) < min(threshold, _ENTRY_THRESHOLD):
+        return None
+    return main
+
+
+def _parts(*texts: Hashes) -> bytes:
+    """Texts that are the same share a part, as they do on most simple pages."""
+    distinct = {id(text): text for text in texts if len(text)}
+    places = [list(distinct).index(id(text)) if len(text) else _NO_PART for text in texts]
+    return bytes(places) + b"".join(map(_part, distinct.values()))
+
+
+def _read(sketch: bytes, text: int) -> tuple[int, bytes]:
+    return (0, b"") if sketch[text] == _NO_PART else _PART.unpack_from(sketch, _HEAD_SIZE + sketch[text] * _PART.size)
+
+
+def _part(hashes: Hashes) -> bytes:
+    smallest = hashes.take(hashes.searchsorted(_BIN_STARTS), mode="clip")
+    filled = (smallest ^ _BIN_STARTS) < 1 << _BIN_SHIFT
+    return _PART.pack(len(hashes), ((smallest % 255 + 1) * filled).astype(np.uint8).tobytes())
+
+
+def _bands(hashes: Hashes, salt: bytes, numbers: range) -> tuple[int, ...]:
+    rows = hashes.take(hashes.searchsorted(_ROW_STARTS), mode="wrap").astype("<u4").tobytes()
+    width = 4 * _ROWS
+    keys = (bytes([band]) + salt + rows[band * width : (band + 1) * width] for band in numbers)
+    return tuple(int.from_bytes(blake2b(key, digest_size=8).digest(), signed=True) for key in keys)
+
+
+def _names(sketch: bytes) -> page_names.Names:
+    parts = 1 + max(set(sketch[_MAIN:_HEAD_SIZE]) - {_NO_PART}, default=0)
+    if len(sketch) != _HEAD_SIZE + parts * _PART.size or sketch[0] != _FORMAT:
+        raise LonglineError(f"a stored sketch of {len(sketch)} bytes is damaged, or from a newer version of Longline")
+    return page_names.unpack_names(sketch, 1)
+
+
+def _similarity(part_a: tuple[int, bytes], part_b: tuple[int, bytes]) -> float:
+    (count_a, bins_a), (count_b, bins_b) = part_a, part_b
+    a, b = np.frombuffer(bins_a, np.uint8), np.frombuffer(bins_b, np.uint8)
+    used = np.count_nonzero(a | b)
+    jaccard = (used - np.count_nonzero(a != b)) / used
+    shared = min(jaccard / (1 + jaccard) * (count_a + count_b), count_a, count_b)
+    return float(shared / max(count_a, count_b))

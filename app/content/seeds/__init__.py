@@ -1,0 +1,1 @@
+"""Seed files, as people save them."""

@@ -1,0 +1,90 @@
+"""Splitting lines into rows and cells, and telling which of them look like URLs."""
+
+import csv
+import itertools
+import re
+from collections import deque
+from collections.abc import Iterator
+
+from longline.content.seeds.lines import MAX_LINE_LENGTH
+
+MAX_LINES_A_ROW = 100  # a quote that is still open after this many was a stray one
+SPACES = " "  # as a separator, any run of white space
+SEPARATORS = ("\t", ";", "|", ",", SPACES)  # on a tie the earlier wins: it is the less likely within a cell
+
+_NAME = r"(?:[^\s.,;|:/\\?#@\"'<>()=]+\.)+[^\W\d_][\w-]+\.?"
+_ADDRESS = r"\d{1,3}(?:\.\d{1,3}){3}|\[[0-9a-f:.]+\]|localhost|[a-z][\w-]*(?=:\d)"
+_SCHEME = r"https?://"
+_AUTHORITY = rf"(?:{_SCHEME}[^\s,;|\"/?#]+|(?://)?(?:{_NAME}|{_ADDRESS})(?::\d+)?)"
+
+has_scheme = re.compile(_SCHEME, re.IGNORECASE).match
+looks_like_url = re.compile(rf"{_AUTHORITY}(?:[/?#][^\t]*)?", re.IGNORECASE).fullmatch
+is_only_a_host = re.compile(_AUTHORITY, re.IGNORECASE).fullmatch
+
+_PADDING = " \t\xa0\u3000\u200b\ufeff\x1a"  # \x1a ends a file under DOS
+_QUOTES = {'"': '"', "'": "'", "<": ">", "“": "”", "‘": "’", "`": "`"}
+
+# Blank lines, empty rows, rules, code fences, Excel's "sep=;" and comments. A row may begin with an error such as #N/A.
+_filler = re.compile(r"""[\s,;|"'=+:_*-]*+\Z|"?sep=.[",;\s]*\Z|"#\s|#(?![A-Z/0]+[!?]?[,;\t])|//(?:\s|\Z)|```""").match
+
+
+def is_filler(line: str) -> bool:
+    return _filler(unpad(line)) is not None
+
+
+def unpad(text: str) -> str:
+    return text.strip(_PADDING)
+
+
+def unwrap(cell: str) -> str:
+    """Take off padding, and quotes or angle brackets."""
+    cell = cell.strip(_PADDING)
+    if len(cell) > 1 and _QUOTES.get(cell[0]) == cell[-1]:
+        return cell[1:-1].strip(_PADDING)
+    return cell
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """The cells of a line, by the rules of CSV. Quotes that break those rules are taken as text."""
+    if separator == SPACES:
+        return line.split()
+    return ('"' in line and _split_quoted(line, separator)) or line.split(separator)
+
+
+def _split_quoted(text: str, separator: str) -> list[str] | None:
+    """The cells, or None if a quote is left open or is out of place."""
+    if '" ' in text:
+        text = re.sub(rf'(?<=[^"{separator}])" +(?=[{separator}]|\Z)', '"', text)  # csv allows no padding there
+    try:
+        return next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return None
+
+
+def split_rows(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[tuple[int, str, list[str]]]:
+    """Each row's line number, text and cells. A quoted cell may run over several lines."""
+    ends_in_open_quote = re.compile(rf'(?:^|[{separator}]) *+"(?:[^"]|"")*+\Z').search
+    ahead: deque[tuple[int, str]] = deque()
+    while numbered := (ahead.popleft() if ahead else next(lines, None)):
+        number, line = numbered
+        if '"' not in line or separator == SPACES or line.startswith("#"):
+            yield number, line, _split(line, separator)
+            continue
+        cells = _split_quoted(line, separator)
+        if cells is None and ends_in_open_quote(line):
+            ahead.extend(itertools.islice(lines, MAX_LINES_A_ROW - 1 - len(ahead)))
+            line, cells = _finish_row(line, ahead, separator) or (line, None)
+        yield number, line, cells or line.split(separator)
+
+
+def _finish_row(text: str, ahead: deque[tuple[int, str]], separator: str) -> tuple[str, list[str]] | None:
+    """If the lines ahead close the quote properly, take them and return the row's text and cells."""
+    for count, (_, line) in enumerate(ahead, 1):
+        text += "\n" + line
+        if len(text) > MAX_LINE_LENGTH:
+            break
+        if '"' in line and (cells := _split_quoted(text, separator)):
+            for _ in range(count):
+                ahead.popleft()
+            return text, cells
+    return None

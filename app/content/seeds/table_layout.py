@@ -1,0 +1,152 @@
+"""Deciding, from a file's first lines, whether it is a table and where its URLs are."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from longline.content.seeds.cells import (
+    SEPARATORS,
+    SPACES,
+    has_scheme,
+    is_filler,
+    is_only_a_host,
+    looks_like_url,
+    split_rows,
+    unpad,
+    unwrap,
+)
+from longline.content.seeds.header_row import url_name_strength, weight_column
+from longline.content.seeds.weights import decimal_mark, parse_weight
+
+MAX_TITLE_LINES = 30
+_PARAMETER = re.compile(r"[\w.-]+=")  # as in /;jsessionid=1
+
+
+@dataclass(frozen=True)
+class Table:
+    separator: str
+    width: int
+    url_column: int
+    header: tuple[str, ...] = ()
+    header_number: int = 0  # its line, from 1
+    weight_column: int | None = None
+    decimal_mark: str = "."
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    line: str
+    cells: list[str]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    def has_url(self) -> bool:
+        return any(map(looks_like_url, self.cells))
+
+
+def find_table(lines: Sequence[str], named_csv: bool) -> Table | None:
+    """The table that these lines begin, or None for a plain list."""
+    found = [reading for separator in SEPARATORS if (reading := _read_as(lines, separator, named_csv))]
+    return max(found, key=lambda reading: reading[0])[1] if found else None
+
+
+def _read_as(lines: Sequence[str], separator: str, named_csv: bool) -> tuple[tuple[bool, int], Table] | None:
+    """The table that this separator would make, after its merit: whether it has a header, and how many URLs."""
+    rows = [
+        _Row(number, line, [unwrap(cell) for cell in cells])
+        for number, line, cells in split_rows(enumerate(lines, 1), separator)
+    ]
+    data = [row for row in rows if not is_filler(row.line) and row.has_url()]
+    if not data:
+        return None
+    header = _find_header(rows, data, separator)
+    data = [row for row in data if header is None or row.number > header.number]
+    column = _url_column(data, header)
+    width = len(header.cells) if header else Counter(len(row.cells) for row in data).most_common(1)[0][0]
+    merit = (header is not None, sum(bool(looks_like_url(row.cell(column))) for row in data))
+    if header is None:
+        if width < 2 or not _is_headless_table(rows, data, separator, column, width, named_csv):
+            return None
+        return merit, Table(separator, width, column)
+    weights = weight_column(header.cells)
+    mark = "." if weights is None else decimal_mark((row.cell(weights) for row in data), separator)
+    return merit, Table(separator, width, column, tuple(header.cells), header.number, weights, mark)
+
+
+def _find_header(rows: list[_Row], data: list[_Row], separator: str) -> _Row | None:
+    """The last row near the top that names a column of URLs; or else a row of words just above the data."""
+    candidates = [row for row in rows[:MAX_TITLE_LINES] if len(row.cells) > 1 and not row.has_url()]
+    for row in reversed(candidates):
+        below = [other for other in data if other.number > row.number]
+        named = [column for column, cell in enumerate(row.cells) if url_name_strength(cell)]
+        if any(looks_like_url(other.cell(column)) for column in named for other in below):
+            # A title such as "Links, March" must not make a table of the plain list beneath it.
+            alike = sum(len(other.cells) == len(row.cells) for other in below) * 2 > len(below)
+            wide = sum(len(other.cells) > 1 for other in below) * 2 > len(below)
+            weighted = weight_column(row.cells) is not None
+            if is_filler(row.line):
+                fits = alike and (weighted or named[0] > 0)
+            else:
+                fits = alike or (separator != SPACES and (wide or weighted))
+            if fits:
+                return _first_like(row, candidates)
+    for row in reversed(candidates if separator != SPACES else []):
+        if row.number < data[0].number and not is_filler(row.line):
+            words_only = all(parse_weight(cell, ".") is None for cell in row.cells)
+            if words_only and sum(len(other.cells) == len(row.cells) for other in data) * 2 > len(data):
+                return row
+    return None
+
+
+def _first_like(header: _Row, rows: list[_Row]) -> _Row:
+    """Files that were joined repeat their header."""
+    return next(row for row in rows if row.cells == header.cells)
+
+
+def _url_column(data: list[_Row], header: _Row | None) -> int:
+    urls, full_urls = Counter[int](), Counter[int]()
+    for row in data:
+        urls.update(column for column, cell in enumerate(row.cells) if looks_like_url(cell))
+        full_urls.update(column for column, cell in enumerate(row.cells) if has_scheme(cell))
+
+    def merit(column: int) -> tuple[int, bool, bool, int]:
+        name = url_name_strength(header.cell(column)) if header else 0
+        return name, urls[column] * 2 > max(urls.values()), full_urls[column] * 2 > urls[column], -column
+
+    return max(urls, key=merit)
+
+
+def _is_headless_table(
+    rows: list[_Row], data: list[_Row], separator: str, column: int, width: int, named_csv: bool
+) -> bool:
+    """A URL may hold any separator but a tab, so without a header the lines must show that they are rows."""
+    cells = [cell for row in data for cell in row.cells if cell]
+    if all(map(has_scheme, cells)) or all(looks_like_url(cell) and not has_scheme(cell) for cell in cells):
+        return False  # nothing but URLs, perhaps several to a line
+    if column > 0:
+        whole = sum(bool(looks_like_url(unwrap(row.line))) for row in rows)
+        found = sum(bool(looks_like_url(row.cell(column))) for row in data)
+        return found > whole * (4 if separator == SPACES else 1) or separator == "\t"
+    if separator == "\t":
+        return True
+    alike = [row for row in data if len(row.cells) == width or (separator == SPACES and len(row.cells) > 1)]
+    if len(alike) < 0.8 * len(data):
+        return False
+    if separator == SPACES:
+        return all(not looks_like_url(row.cells[1]) and _shows_a_cut(row, separator) for row in alike)
+    if all(_PARAMETER.match(row.cells[1]) for row in alike):
+        return False
+    return named_csv or any(_shows_a_cut(row, separator) for row in alike)
+
+
+def _shows_a_cut(row: _Row, separator: str) -> bool:
+    """Whether the separator after the first cell is unlikely to be part of a URL."""
+    url, following = row.cells[:2]
+    if is_only_a_host(url) or url.endswith("/") or '"' in row.line:
+        return True
+    if separator == SPACES:
+        return "  " in unpad(row.line) or parse_weight(following, ".") is not None
+    return not row.cells[-1] or " " in unpad(row.line).partition(separator)[2]

@@ -1,0 +1,1 @@
+"""HTTP messages as values: headers, media types and content encodings."""

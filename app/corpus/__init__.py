@@ -1,1 +1,0 @@
-"""Reads a corpus: its documents, its progress, and why a URL is where it is."""

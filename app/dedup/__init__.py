@@ -1,1 +1,0 @@
-"""Duplicates: fingerprints, folding and mirror sites."""

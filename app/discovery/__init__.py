@@ -1,1 +1,0 @@
-"""Discovery: the URLs that sitemaps and feeds list."""

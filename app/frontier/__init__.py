@@ -1,1 +1,0 @@
-"""The frontier: batches, per-host queues and leases."""

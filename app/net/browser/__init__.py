@@ -1,0 +1,1 @@
+"""A Chromium that has no network of its own."""

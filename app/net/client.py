@@ -1,0 +1,70 @@
+"""The HTTP client of one visit."""
+
+from collections.abc import Callable, Mapping
+from typing import Self
+from urllib.parse import urlencode
+
+from longline.core.http.media_types import Wanted
+from longline.net.adapter import Adapter
+from longline.net.cookies import ChainCookies
+from longline.net.dialer import Dialer
+from longline.net.fetch_error import FetchError
+from longline.net.http_options import HttpOptions
+from longline.net.resolver import Resolver
+from longline.net.response import Response
+from longline.net.transport import Transport
+
+__all__ = ["Client", "FetchError", "HttpOptions", "Response"]
+
+
+class Client:
+    """Keeps one connection alive until it is closed. `permits(host, ip)` is the address guard."""
+
+    def __init__(self, options: HttpOptions, resolver: Resolver, permits: Callable[[str, str], bool]) -> None:
+        self._transport = Transport(options, Dialer(options, resolver, permits))
+        self.adapter = self.adapter_for(options.max_bytes)
+
+    def adapter_for(self, max_bytes: int) -> Adapter:
+        """The adapter with another size cap, on the same connection."""
+        return Adapter(self._transport, max_bytes)
+
+    def address_of(self, url: str) -> str:
+        """The permitted address that a request for this URL will try first. Raises FetchError."""
+        return self._transport.address_of(url)
+
+    def get(
+        self,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        html_only: bool | Wanted = True,
+        max_bytes: int | None = None,
+        cookies: ChainCookies | None = None,
+    ) -> Response:
+        """Send exactly one request, within the deadline. Raises FetchError if no response comes of it.
+
+        As `html_only`, a `Wanted` keeps the types that it names too.
+        """
+        adapter = self.adapter if max_bytes is None else self.adapter_for(max_bytes)
+        return adapter.fetch(url, headers, html_only, cookies)
+
+    def head(self, url: str) -> Response:
+        return self._transport.exchange(url, {}, False, 1, None, "HEAD")
+
+    def post(self, url: str, form: Mapping[str, str], max_bytes: int) -> Response:
+        """Send a form, once, and follow no redirect."""
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        return self._transport.exchange(url, headers, False, max_bytes, None, "POST", urlencode(form).encode())
+
+    def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, max_bytes: int) -> Response:
+        """Any one request, for a body of any type."""
+        return self._transport.exchange(url, headers, False, max_bytes, None, method, body)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,22 @@
+"""The one error that a fetch raises."""
+
+from typing import Literal
+
+from longline.core.errors import LonglineError
+
+Reason = Literal["dns", "address", "connection", "timeout", "tls", "proxy", "bad_response", "blocked"]
+
+
+class FetchError(LonglineError):
+    """No response could be had. `transient` says whether a later try may do better."""
+
+    def __init__(self, reason: Reason, detail: str, transient: bool = False) -> None:
+        # A detail may quote a server, and ends up in terminals and in the database.
+        detail = "".join(letter if letter.isprintable() else " " for letter in detail[:300])
+        super().__init__(reason, detail, transient)
+        self.reason: Reason = reason
+        self.detail = detail
+        self.transient = transient
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}"

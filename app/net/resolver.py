@@ -1,0 +1,175 @@
+"""Host names to addresses: literals, the hosts file, then DNS behind a bounded cache that honours TTLs."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from ipaddress import ip_address
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from longline.core.errors import UsageError
+from longline.net.fetch_error import FetchError
+
+if TYPE_CHECKING:
+    import dns.resolver
+
+LOOKUP_SECONDS = 8.0
+QUERY_SECONDS = 2.0  # then the query is sent again, or to the next server
+SECOND_FAMILY_SECONDS = 0.5  # some servers never answer for IPv6, which must not hold up a name that has IPv4
+MAX_TTL = 3600.0
+NO_SUCH_NAME_TTL = 30.0
+FAILURE_TTL = 5.0
+MAX_ADDRESSES_A_FAMILY = 8
+
+
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    addresses: tuple[str, ...]
+    ttl: float
+    problem: str = ""
+    transient: bool = False
+
+
+class Resolver:
+    """One for a process. A lookup runs in its caller's greenlet or thread, so a slow name holds up no other."""
+
+    def __init__(
+        self,
+        nameservers: Sequence[str] = (),
+        cache_size: int = 10_000,
+        hosts_file: Path = Path("/etc/hosts"),
+        *,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._nameservers = [_parse_nameserver(nameserver) for nameserver in nameservers]
+        self._cache_size = cache_size
+        self._hosts = _HostsFile(hosts_file)
+        self._clock = clock
+        self._cache: OrderedDict[str, tuple[float, _Answer]] = OrderedDict()
+        self._cache_lock = threading.Lock()  # never held while waiting
+        self._stub: dns.resolver.Resolver | None = None
+
+    def resolve(self, host: str, timeout: float = LOOKUP_SECONDS) -> tuple[str, ...]:
+        """The host's addresses, IPv4 first and never none. Raises FetchError."""
+        if literal := _literal(host.strip("[]")):
+            return (literal,)
+        name = host.lower().removesuffix(".")
+        if listed := self._hosts.addresses(name):
+            return listed
+        if name == "localhost" or name.endswith(".localhost"):
+            return ("127.0.0.1",)
+        answer = self._recall(name)
+        if answer is None:
+            answer = self._look_up(name, min(timeout, LOOKUP_SECONDS))
+            self._remember(name, answer)
+        if not answer.addresses:
+            raise FetchError("dns", f"{answer.problem}: {name}", answer.transient)
+        return answer.addresses
+
+    def _recall(self, name: str) -> _Answer | None:
+        with self._cache_lock:
+            expiry, answer = self._cache.get(name, (0.0, None))
+            if answer is None or expiry <= self._clock():
+                return None
+            self._cache.move_to_end(name)
+            return answer
+
+    def _remember(self, name: str, answer: _Answer) -> None:
+        with self._cache_lock:
+            self._cache[name] = self._clock() + min(answer.ttl, MAX_TTL), answer
+            self._cache.move_to_end(name)
+            if len(self._cache) > self._cache_size:
+                self._cache.popitem(last=False)
+
+    def _look_up(self, name: str, timeout: float) -> _Answer:
+        deadline = time.monotonic() + timeout
+        ipv4 = self._query(name, "A", timeout)
+        remaining = deadline - time.monotonic()
+        if ipv4.problem == "no such name" or remaining <= 0:
+            return ipv4
+        ipv6 = self._query(name, "AAAA", min(remaining, SECOND_FAMILY_SECONDS) if ipv4.addresses else remaining)
+        if found := [answer for answer in (ipv4, ipv6) if answer.addresses]:
+            return _Answer(ipv4.addresses + ipv6.addresses, min(answer.ttl for answer in found))
+        return ipv6 if ipv6.transient else ipv4
+
+    def _query(self, name: str, record_type: str, timeout: float) -> _Answer:
+        import dns.exception
+        import dns.name
+        import dns.resolver
+
+        try:
+            # Search domains are for a bare name such as "wiki"; on any other they would only multiply the queries.
+            found = self._stub_resolver().resolve(name, record_type, lifetime=timeout, search="." not in name)
+        except dns.resolver.NXDOMAIN:
+            return _Answer((), NO_SUCH_NAME_TTL, "no such name")
+        except dns.resolver.NoAnswer:
+            return _Answer((), NO_SUCH_NAME_TTL, "no address for this name")
+        except (dns.exception.SyntaxError, dns.name.NameTooLong, dns.name.IDNAException):
+            return _Answer((), NO_SUCH_NAME_TTL, "not a valid host name")
+        except dns.exception.Timeout:
+            return _Answer((), FAILURE_TTL, "the name server did not answer in time", transient=True)
+        except dns.resolver.NoResolverConfiguration:
+            return _Answer((), FAILURE_TTL, "this system names no name server", transient=True)
+        except (dns.exception.DNSException, OSError):
+            return _Answer((), FAILURE_TTL, "the name server failed or refused", transient=True)
+        # Sorted, so that a host keeps one first address: requests are counted against it.
+        addresses = sorted(str(record.address) for record in found)[:MAX_ADDRESSES_A_FAMILY]
+        return _Answer(tuple(addresses), found.chaining_result.minimum_ttl)
+
+    def _stub_resolver(self) -> "dns.resolver.Resolver":
+        import dns.nameserver
+        import dns.resolver
+
+        if self._stub is None:
+            stub = dns.resolver.Resolver(configure=not self._nameservers)
+            if self._nameservers:
+                stub.nameservers = [dns.nameserver.Do53Nameserver(ip, port) for ip, port in self._nameservers]
+                stub.domain = dns.name.root
+            stub.timeout = QUERY_SECONDS
+            self._stub = stub
+        return self._stub
+
+
+class _HostsFile:
+    """The hosts file, read again whenever it has changed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._version: tuple[int, int] | None = None
+        self._names: dict[str, list[str]] = {}
+
+    def addresses(self, name: str) -> tuple[str, ...]:
+        try:
+            stat = self._path.stat()
+            if (version := (stat.st_mtime_ns, stat.st_size)) != self._version:
+                self._names, self._version = self._read(), version
+        except OSError:
+            return ()
+        return tuple(sorted(dict.fromkeys(self._names.get(name, ())), key=lambda address: ":" in address))
+
+    def _read(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for line in self._path.read_text("utf-8-sig", "replace").splitlines():
+            words = line.partition("#")[0].lower().split()
+            if words and (address := _literal(words[0])):
+                for name in words[1:]:
+                    names.setdefault(name.removesuffix("."), []).append(address)
+        return names
+
+
+def _literal(text: str) -> str | None:
+    try:
+        return str(ip_address(text))
+    except ValueError:
+        return None
+
+
+def _parse_nameserver(text: str) -> tuple[str, int]:
+    if address := _literal(text.strip("[]")):
+        return address, 53
+    host, _, port = text.rpartition(":")
+    if (address := _literal(host.strip("[]"))) and port.isdecimal() and 0 < int(port) < 65536:
+        return address, int(port)
+    raise UsageError(f"a name server is an IP address with an optional port, such as 127.0.0.1:5353, not {text!r}")

@@ -1,0 +1,120 @@
+"""A byte stream over TCP or TLS on which every wait ends at one deadline, under gevent and in threads alike."""
+
+import socket
+import ssl
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import TypeVar
+
+import certifi
+
+from longline.core.errors import UsageError
+
+_READ_BYTES = 65_536
+# What browsers offer. Python's default list leaves out the older suites that some sites still need.
+_CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:DHE+AESGCM:ECDHE+AES:RSA+AESGCM:RSA+AES:!AESCCM:!aNULL:!aDSS:!PSK"
+_OP_LEGACY_SERVER_CONNECT = 0x4  # the ssl module names it from Python 3.12
+
+_Result = TypeVar("_Result")
+
+
+@cache
+def tls_context(ca_file: str | None) -> ssl.SSLContext:
+    """The process's one context for this CA file, which is trusted besides the public roots. Raises UsageError."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if ca_file:
+        try:
+            context.load_verify_locations(ca_file)
+        except OSError as error:
+            raise UsageError(f"cannot read certificates from the CA file {ca_file}: {error.strerror}") from None
+    context.load_verify_locations(certifi.where())
+    context.set_ciphers(_CIPHERS)
+    context.set_alpn_protocols(["http/1.1"])
+    context.options |= _OP_LEGACY_SERVER_CONNECT
+    return context
+
+
+def time_left(deadline: float) -> float:
+    """Seconds until a moment on the monotonic clock. Raises TimeoutError once it has passed."""
+    seconds = deadline - time.monotonic()
+    if seconds <= 0:
+        raise TimeoutError
+    return seconds
+
+
+class TcpStream:
+    def __init__(self, ip: str, port: int, deadline: float) -> None:
+        self._socket = socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET, socket.SOCK_STREAM)
+        try:
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._socket.settimeout(time_left(deadline))
+            self._socket.connect((ip, port))
+        except BaseException:
+            self._socket.close()
+            raise
+
+    def send(self, data: bytes, deadline: float) -> None:
+        self._socket.settimeout(time_left(deadline))
+        self._socket.sendall(data)
+
+    def receive(self, deadline: float) -> bytes:
+        """Some bytes, or none at the end of the stream."""
+        self._socket.settimeout(time_left(deadline))
+        return self._socket.recv(_READ_BYTES)
+
+    def is_quiet(self) -> bool:
+        """Whether the peer has neither closed nor sent anything since the last read. If not, the stream is spoilt."""
+        self._socket.settimeout(0)
+        try:
+            self._socket.recv(1)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+class TlsStream:
+    """TLS through memory buffers. gevent's TLS socket starts its timeout afresh with each byte of a record."""
+
+    def __init__(self, below: "Stream", context: ssl.SSLContext, host: str, deadline: float) -> None:
+        self._below = below
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+        self._drive(self._tls.do_handshake, deadline)
+
+    def send(self, data: bytes, deadline: float) -> None:
+        self._drive(lambda: self._tls.write(data), deadline)
+        self._flush(deadline)
+
+    def receive(self, deadline: float) -> bytes:
+        try:
+            return self._drive(lambda: self._tls.read(_READ_BYTES), deadline)
+        except (ssl.SSLEOFError, ssl.SSLZeroReturnError):  # many servers close without saying so in TLS
+            return b""
+
+    def is_quiet(self) -> bool:
+        return not self._incoming.pending and not self._tls.pending() and self._below.is_quiet()
+
+    def close(self) -> None:
+        self._below.close()
+
+    def _drive(self, step: Callable[[], _Result], deadline: float) -> _Result:
+        while True:
+            try:
+                return step()
+            except ssl.SSLWantReadError:
+                self._flush(deadline)
+                data = self._below.receive(deadline)
+            if not data:
+                raise ssl.SSLEOFError(ssl.SSL_ERROR_EOF, "the server closed the connection")
+            self._incoming.write(data)
+
+    def _flush(self, deadline: float) -> None:
+        if self._outgoing.pending:
+            self._below.send(self._outgoing.read(), deadline)
+
+
+Stream = TcpStream | TlsStream

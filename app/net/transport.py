@@ -1,0 +1,180 @@
+"""One request and its response at a time, on a connection that is kept for the next."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+
+from msgspec import Struct
+
+from longline.core.http.content_encoding import ACCEPT_ENCODING
+from longline.core.http.headers import Headers
+from longline.core.http.media_types import Wanted
+from longline.net.cookies import ChainCookies
+from longline.net.dialer import Dialer, network_error
+from longline.net.download import download
+from longline.net.fetch_error import FetchError
+from longline.net.framing import ResponseReader
+from longline.net.http_options import HttpOptions, check_fields
+from longline.net.request_target import Target
+from longline.net.response import Response
+from longline.net.stream import Stream
+
+MAX_IDLE_SECONDS = 30.0  # routers forget a quiet connection without telling either end
+_CLOSING_MARGIN = 0.5  # a request must not cross the server's own close on the wire
+_ACCEPT_HTML = "text/html,application/xhtml+xml,*/*;q=0.8"
+_KEEP_ALIVE_TIMEOUT = re.compile(r"timeout\s*=\s*([0-9]{1,6})", re.IGNORECASE)
+
+
+class _Idle(Struct, frozen=True):
+    stream: Stream
+    origin: str
+    address: str
+    usable_until: float
+
+
+# Is told each request's method and URL, its status or why it has none, and the bytes received.
+Observer = Callable[[str, str, int | str, int], None]
+
+
+class Transport:
+    """For one greenlet or thread. A request is never sent twice: the host's gap would not cover the second."""
+
+    def __init__(self, options: HttpOptions, dialer: Dialer) -> None:
+        self._options = options
+        self._dialer = dialer
+        self._idle: _Idle | None = None
+        self._keeps_connections = True
+        self.observe: Observer = lambda *_: None
+
+    def address_of(self, url: str) -> str:
+        return self._dialer.addresses(_target(url), time.monotonic() + self._options.deadline)[0]
+
+    def exchange(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        html_only: bool | Wanted,
+        max_bytes: int,
+        cookies: ChainCookies | None,
+        method: str = "GET",
+        body: bytes | None = None,
+    ) -> Response:
+        target = _target(url)
+        try:
+            response = self._exchange(target, headers, html_only, max_bytes, cookies, method, body)
+        except Exception as error:
+            self.observe(method, target.url, error.reason if isinstance(error, FetchError) else "broken off", 0)
+            raise
+        self.observe(method, target.url, response.status, len(response.head) + len(response.raw_body))
+        return response
+
+    def _exchange(
+        self,
+        target: Target,
+        headers: Mapping[str, str],
+        html_only: bool | Wanted,
+        max_bytes: int,
+        cookies: ChainCookies | None,
+        method: str,
+        body: bytes | None,
+    ) -> Response:
+        deadline = time.monotonic() + self._options.deadline
+        if body is not None:
+            headers = {**headers, "Content-Length": str(len(body))}
+        request = self._request(target, headers, bool(html_only), cookies, method) + (body or b"")
+        idle = self._take_idle(target)
+        stream = idle.stream if idle else self._dialer.open(target, deadline)
+        try:
+            address = idle.address if idle else self._dialer.addresses(target, deadline)[0]
+            reader = ResponseReader(stream, deadline, may_be_headless=idle is None)
+            reader.bodiless = method == "HEAD"
+            try:
+                stream.send(request, deadline)
+                head = reader.head()
+            except (OSError, FetchError) as error:
+                raise self._no_answer(error, target, reused=idle is not None) from None
+            if head.status == 407 and self._forwarding_proxy(target):
+                raise FetchError("proxy", "the proxy answered 407: it wants a user and a password, or other ones")
+            response = download(reader, head, target.url, address, max_bytes, html_only)
+            if self._keeps_connections and reader.leaves_stream_reusable(head):
+                self._idle = _Idle(stream, target.origin, address, time.monotonic() + _idle_seconds(head.headers))
+        finally:
+            if self._idle is None:
+                stream.close()
+        if cookies is not None:
+            cookies.store(target, head.headers)
+        return response
+
+    def close(self) -> None:
+        if self._idle is not None:
+            self._idle.stream.close()
+            self._idle = None
+
+    def _no_answer(self, error: OSError | FetchError, target: Target, reused: bool) -> FetchError:
+        if isinstance(error, OSError):
+            error = network_error(error, f"while waiting for {target.authority}")
+        if not reused or error.reason == "timeout":
+            return error
+        # The fault may lie with the reuse and not with this URL, and would then strike every second request.
+        self._keeps_connections = False
+        return FetchError(error.reason, f"{error.detail}, on a reused connection", transient=True)
+
+    def _take_idle(self, target: Target) -> _Idle | None:
+        idle = self._idle
+        if idle and idle.origin == target.origin and time.monotonic() < idle.usable_until and idle.stream.is_quiet():
+            self._idle = None
+            return idle
+        self.close()
+        return None
+
+    def _forwarding_proxy(self, target: Target) -> Target | None:
+        """The proxy, if it reads this request rather than tunnelling it."""
+        return self._dialer.proxy if target.scheme == "http" else None
+
+    def _request(
+        self, target: Target, headers: Mapping[str, str], html_only: bool, cookies: ChainCookies | None, method: str
+    ) -> bytes:
+        check_fields(headers)
+        proxy = self._forwarding_proxy(target)
+        defaults = {
+            "Host": target.authority,
+            "User-Agent": self._options.user_agent,
+            "Accept": _ACCEPT_HTML if html_only else "*/*",
+            "Accept-Encoding": ACCEPT_ENCODING,
+            "Connection": "keep-alive",
+            "Authorization": target.authorization,
+            "Proxy-Authorization": proxy.authorization if proxy else None,
+        }
+        lines = {
+            name.lower(): _encode(f"{name}: {value}")
+            for fields in (defaults, self._options.headers_for(target), headers)
+            for name, value in fields.items()
+            if value is not None
+        }
+        if cookies is not None and (pairs := cookies.header_for(target)):
+            lines["cookie"] = (lines["cookie"] + b"; " if "cookie" in lines else b"Cookie: ") + _encode(pairs)
+        request_line = f"{method} {target.url if proxy else target.path} HTTP/1.1".encode()
+        return b"\r\n".join([request_line, *lines.values(), b"", b""])
+
+
+@lru_cache(maxsize=64)  # each is asked for twice
+def _target(url: str) -> Target:
+    try:
+        return Target.parse(url)
+    except ValueError as error:
+        raise FetchError("address", str(error)) from None
+
+
+def _encode(text: str) -> bytes:
+    """Latin-1 gives a server its own bytes back, in an ETag or a cookie."""
+    try:
+        return text.encode("latin-1")
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "replace")
+
+
+def _idle_seconds(headers: Headers) -> float:
+    announced = _KEEP_ALIVE_TIMEOUT.search(headers.get("keep-alive") or "")
+    return min(MAX_IDLE_SECONDS, int(announced[1]) - _CLOSING_MARGIN if announced else math.inf)

@@ -1,1 +1,0 @@
-"""Parsing: from a body to its links, text and metadata. No I/O."""

@@ -1,0 +1,1 @@
+"""The dedup stage, and the folding of copies into their originals."""

@@ -1,0 +1,1 @@
+"""The fetch stage: polite requests to one leased host."""

@@ -1,0 +1,238 @@
+"""Keeps the promise of politeness for one leased host: every request goes through `Pacer.turn`."""
+
+import ipaddress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+
+from redis import RedisError
+from requests_cache.backends.redis import RedisCache
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import OperationalError
+
+from longline.core.settings.model import Settings
+from longline.net.address_guard import permitted
+from longline.net.client import Client
+from longline.net.http_options import HttpOptions
+from longline.net.resolver import Resolver
+from longline.net.transport import Observer
+from longline.pipeline.fetch.address_slots import AddressSlots, Slot
+from longline.pipeline.fetch.host_health import LONGEST_PAUSE, Health
+from longline.pipeline.fetch.rate_caps import RateCaps, is_capped
+from longline.pipeline.fetch.shutdown import Interrupted, Stopping
+from longline.pipeline.policies.block_lists import blocked
+from longline.state import visits
+from longline.state.db.engine import transact
+from longline.state.request_log import Request, log_requests
+from longline.state.visits import Host, HostReport, Visit
+
+_SLOT_SECONDS = 2.0  # requests that follow each other without a gap keep their address slot for this long
+_SPARE_SLOT_SECONDS = 6.0  # and a spare one through their gaps, as asking Redis costs more than a request
+_ALL_ADDRESSES = "*"
+_LOOK_SECONDS = 0.5  # a visit that waits looks at the settings this often
+
+
+@dataclass(frozen=True)
+class FetchTools:
+    """What the visits of one worker share."""
+
+    engine: Engine
+    settings: Callable[[], Settings]
+    slots: AddressSlots
+    stopping: Stopping
+    feeds: RedisCache
+    caps: RateCaps
+    crowded: Callable[[], bool]  # whether the worker has more visits than it now may
+
+
+def lease_length(settings: Settings) -> float:
+    return settings.fetch_deadline + settings.lease_seconds
+
+
+@lru_cache(maxsize=1)
+def _resolver(servers: tuple[str, ...], cache_size: int, hosts_file: str) -> Resolver:
+    return Resolver(servers, cache_size, Path(hosts_file))
+
+
+class VisitClient(Client):
+    """A client with the settings as they were when the visit began, and the address guard."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.deadline = settings.fetch_deadline
+        self._networks = [ipaddress.ip_network(network, strict=False) for network in settings.allow_networks]
+        self._seeded: set[str] = set()
+        options = HttpOptions(
+            settings.agent,
+            self.deadline,
+            settings.max_page_bytes,
+            settings.ca_file,
+            settings.proxy,
+            settings.host_headers,
+        )
+        resolver = _resolver(settings.dns_servers, settings.dns_cache_size, settings.hosts_file)
+        super().__init__(options, resolver, lambda host, ip: host in self._seeded or permitted(ip, self._networks))
+
+    def meet(self, host: Host) -> None:
+        if host.seeded:
+            self._seeded.update((host.name, host.name.strip("[]")))
+
+    def report_to(self, observer: Observer) -> None:
+        self._transport.observe = observer
+
+
+class Pacer:
+    def __init__(self, tools: FetchTools, visit: Visit, leased_until: float) -> None:
+        """`leased_until` is on the monotonic clock, reckoned from before the lease was asked for."""
+        self.visit = visit
+        self.health = Health.of(visit.host)
+        self._tools = tools
+        self._leased_until = leased_until
+        self._crawl_delay = visit.host.crawl_delay
+        self._last_ended = None if visit.host.idle_for is None else time.monotonic() - visit.host.idle_for
+        self._slot: Slot | None = None
+        self._slot_address, self._slot_until = "", 0.0
+        self._rule = tools.settings().controls.of(visit.host.name)
+        self._requests: list[Request] = []
+        self._began = 0.0
+
+    def wait_needed(self) -> float:
+        if self._last_ended is None:
+            return 0.0
+        delay = self._tools.settings().delay if self._rule.delay is None else self._rule.delay
+        return self._last_ended + max(delay, self._crawl_delay) - time.monotonic()
+
+    def obey_crawl_delay(self, seconds: float) -> None:
+        """Stored at once, so that it holds even if this worker dies."""
+        seconds = min(seconds, LONGEST_PAUSE)
+        if seconds != self._crawl_delay:
+            self._crawl_delay = seconds
+            transact(self._tools.engine, lambda db: visits.set_crawl_delay(db, self.visit.host.id, seconds))
+
+    @contextmanager
+    def turn(self, client: VisitClient, url: str) -> Iterator[None]:
+        """Waits until one request may be sent, and starts the gap when it has ended."""
+        self._wait_out_gap(url)
+        address = client.address_of(url)
+        charged = self._wait_for_caps(url)
+        with self._among_fetches(client.deadline, url):
+            self._hold_slot(address, client.deadline, url)
+            self._require_wanted(url)
+            self.hold_lease(client.deadline)
+            client.report_to(self._note)
+            self._began, earlier = time.time(), len(self._requests)
+            try:
+                with self._tools.stopping.cuts_short():
+                    yield
+            finally:
+                self._last_ended = time.monotonic()
+                if charged is not None:
+                    with suppress(RedisError):
+                        self._tools.caps.settle(charged, sum(request.bytes for request in self._requests[earlier:]))
+
+    def release(self, *others: "Pacer") -> set[str]:
+        """Ends the leases of the hosts, which must differ. Returns the tokens of the visits that are still ours."""
+        pacers = (self, *others)
+        self._tools.slots.give_back(*(pacer._slot for pacer in pacers if pacer._slot))
+
+        def end(connection: Connection, lease: float) -> set[str]:
+            held = visits.end_fetches(connection, [pacer._report() for pacer in pacers], lease)
+            log_requests(connection, {pacer.visit.host.id: pacer._requests for pacer in pacers})
+            return held
+
+        while True:  # a restart of PostgreSQL need not cost the pages, nor keep the host waiting for the expiry
+            try:
+                return transact(self._tools.engine, partial(end, lease=self._tools.settings().lease_seconds))
+            except OperationalError:
+                if time.monotonic() > self._leased_until or self._tools.stopping.asked.wait(_LOOK_SECONDS):
+                    raise
+
+    @property
+    def bytes_received(self) -> int:
+        return sum(request.bytes for request in self._requests)
+
+    def free_slot(self, *, unless_spare: bool = False) -> None:
+        if self._slot and not (unless_spare and self._slot.spare and time.monotonic() < self._slot_until):
+            self._tools.slots.give_back(self._slot)
+            self._slot = None
+
+    def _report(self) -> HostReport:
+        visit, health = self.visit, self.health
+        idle_for = None if self._last_ended is None else time.monotonic() - self._last_ended
+        state = (health.pause, health.failures, health.trouble, health.detail, health.answering_origin)
+        return HostReport(visit.token, visit.host.id, not visit.targets, idle_for, *state)
+
+    def _note(self, method: str, url: str, answer: int | str, received: int) -> None:
+        seconds = round(time.time() - self._began, 3)
+        self._requests.append(Request(round(self._began, 3), seconds, method, url, answer, received))
+
+    def _require_wanted(self, url: str) -> None:
+        """Ends a visit that the operator has overruled since it began. The next one goes by the new rules."""
+        settings = self._tools.settings()
+        rule = settings.controls.of(self.visit.host.name)
+        if self._tools.stopping.asked.is_set() or rule.paused or rule.blocked or rule != self._rule:
+            raise Interrupted
+        if self.visit.targets and (self.visit.batch_id in settings.controls.cancelled or self._tools.crowded()):
+            raise Interrupted
+        # A pattern that happens to match robots.txt must not keep us from the rules.
+        if settings.block_lists and not url.endswith("/robots.txt") and blocked(settings, url):
+            raise Interrupted
+
+    def _keep_waiting(self, url: str) -> None:
+        self._require_wanted(url)
+        self.hold_lease(2 * _LOOK_SECONDS)
+
+    def _wait_out_gap(self, url: str) -> None:
+        while (wait := self.wait_needed()) > 0:
+            self.free_slot(unless_spare=True)
+            self._keep_waiting(url)
+            time.sleep(min(wait, _LOOK_SECONDS))
+
+    def _wait_for_caps(self, url: str) -> int | None:
+        while is_capped(settings := self._tools.settings()):
+            self.free_slot()
+            self._keep_waiting(url)
+            if (charged := self._tools.caps.take(settings)) is not None:
+                return charged
+        return None
+
+    @contextmanager
+    def _among_fetches(self, deadline: float, url: str) -> Iterator[None]:
+        """Holds one of the cluster's `max_fetches`."""
+        slot = None
+        while not slot and (cap := self._tools.settings().max_fetches):
+            self.free_slot()
+            self._keep_waiting(url)
+            slot = self._tools.slots.take(_ALL_ADDRESSES, cap, deadline + _SLOT_SECONDS, _LOOK_SECONDS)
+        try:
+            yield
+        finally:
+            if slot:
+                self._tools.slots.give_back(slot)
+
+    def _hold_slot(self, address: str, deadline: float, url: str) -> None:
+        if self._slot and address == self._slot_address and time.monotonic() < self._slot_until:
+            return
+        self.free_slot()
+        self._require_wanted(url)
+        settings = self._tools.settings()
+        slots, wait = self._tools.slots, min(settings.visit_seconds, settings.lease_seconds / 2)
+        self._slot = slots.take(address, settings.max_per_address, deadline + _SPARE_SLOT_SECONDS, wait)
+        if self._slot is None:
+            raise Interrupted
+        self._slot_address = address
+        self._slot_until = time.monotonic() + (_SPARE_SLOT_SECONDS if self._slot.spare else _SLOT_SECONDS)
+
+    def hold_lease(self, seconds: float) -> None:
+        """Makes sure that the lease outlasts the next `seconds`, with time to spare for handing it back."""
+        settings = self._tools.settings()
+        while (now := time.monotonic()) + seconds + settings.lease_seconds / 2 > self._leased_until:
+            length = max(seconds, settings.fetch_deadline) + settings.lease_seconds
+            if not self._renew(length):
+                raise Interrupted
+            self._leased_until = now + length
+
+    def _renew(self, length: float) -> bool:
+        return transact(self._tools.engine, lambda db: visits.renew(db, self.visit.token, length))

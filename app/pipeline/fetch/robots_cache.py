@@ -1,0 +1,111 @@
+"""Gets an origin's robots.txt as RFC 9309 says: politely, through redirects, and at most once a day."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from redis import Redis
+from requests_cache.backends.redis import RedisCache
+
+from longline.core.urls.resolve import BadUrl, host_of, resolve_location
+from longline.net.adapter import exact_request, from_session
+from longline.net.cached_session import cached_session
+from longline.net.fetch_error import FetchError
+from longline.net.response import Response
+from longline.net.robots_txt import MAX_ROBOTS_BYTES, RobotsRules
+from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
+from longline.pipeline.fetch.shutdown import Interrupted
+from longline.pipeline.policies.block_lists import blocked
+from longline.state.db.engine import transact
+from longline.state.visits import Visit, borrow_host
+
+REDIRECTS = (301, 302, 303, 307, 308)
+_MAX_HOPS = 10
+_CACHE_SECONDS = 86_400 - 600  # with the time in memory, a day
+_MEMORY_SECONDS = 600
+_MEMORY_BYTES = 20_000_000
+_ENTRY_BYTES = 1000
+# Every answer that settles the matter. 429 and 5xx only say that the rules cannot be had for now.
+_FINAL_STATUSES = frozenset(range(200, 500)) - {408, 429}
+
+
+class RobotsUnavailable(Exception):
+    """The server answered that it cannot give its robots.txt now."""
+
+    def __init__(self, response: Response) -> None:
+        self.status = response.status
+        self.retry_after = response.retry_after()
+
+
+class Robots:
+    """One a worker: responses are shared through Redis, and parsed rules are kept in memory for a while."""
+
+    def __init__(self, tools: FetchTools, redis: Redis, prefix: str) -> None:
+        self._tools = tools
+        self._cache = RedisCache(f"{prefix}robots", connection=redis, serializer="json", ttl_offset=0)
+        self._parsed: dict[tuple[str, str, int], tuple[float, RobotsRules]] = {}
+        self._parsed_bytes = 0
+
+    def rules(self, origin: str, client: VisitClient, pacer: Pacer, *, fresh: bool = False) -> RobotsRules:
+        """Raises FetchError or RobotsUnavailable if they cannot be had, and then nothing may be fetched."""
+        settings = self._tools.settings()
+        token, edition = settings.robots_token, settings.controls.of(host_of(f"{origin}/")).robots_edition
+        expires, rules = self._parsed.get((origin, token, edition), (0.0, None))
+        if rules is None or fresh or expires < time.monotonic():
+            body = self._read(origin, client, pacer, fresh, edition)
+            rules = RobotsRules.parse(body, token)
+            self._parsed_bytes += len(body) + _ENTRY_BYTES
+            if self._parsed_bytes > _MEMORY_BYTES:
+                self._parsed, self._parsed_bytes = {}, 0
+            self._parsed[origin, token, edition] = (time.monotonic() + _MEMORY_SECONDS, rules)
+        return rules
+
+    def _read(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool, edition: int) -> bytes:
+        adapter, turn = client.adapter_for(MAX_ROBOTS_BYTES + 1), partial(self._turn, client=client, own=pacer)
+        session = cached_session(self._cache, adapter, turn, _CACHE_SECONDS, _FINAL_STATUSES, edition)
+        url = f"{origin}/robots.txt"
+        for hop in range(_MAX_HOPS + 1):
+            response = from_session(
+                session.send(exact_request(url), allow_redirects=False, force_refresh=fresh and hop == 0)
+            )
+            if response.status not in _FINAL_STATUSES:
+                raise RobotsUnavailable(response)
+            if response.status < 300:
+                return response.body
+            location = response.location() if response.status in REDIRECTS else None
+            try:
+                url = resolve_location(location, url) if location else ""
+            except BadUrl:
+                break
+            if not url:
+                break
+            if refusal := blocked(self._tools.settings(), url):  # there are rules, and we may not learn them
+                raise FetchError("blocked", f"its robots.txt redirects to {host_of(url)}: {refusal.rule}")
+        return b""  # there is no file to be had, and so no rules
+
+    @contextmanager
+    def _turn(self, url: str, client: VisitClient, own: Pacer) -> Iterator[None]:
+        """A hop to another host takes that host's lease if it is free. If not, this visit comes back later."""
+        settings = self._tools.settings()
+        if host_of(url) == own.visit.host.name:
+            if own.wait_needed() > settings.visit_seconds:
+                raise Interrupted  # the hops so far are cached
+            with own.turn(client, url):
+                yield
+            return
+        own.free_slot()
+        asked_at, lease = time.monotonic(), lease_length(settings)
+        visit = transact(self._tools.engine, lambda db: borrow_host(db, url, own.visit.batch_id, settings.delay, lease))
+        if not isinstance(visit, Visit):
+            if settings.controls.of(host_of(url)).paused:
+                own.health.trouble, own.health.detail = "paused", f"its robots.txt redirects to {host_of(url)}"
+            raise Interrupted(pause=max(visit, 0.25))
+        other = Pacer(self._tools, visit, asked_at + lease)
+        client.meet(visit.host)
+        try:
+            own.hold_lease(client.deadline + settings.lease_seconds)
+            with other.turn(client, url):
+                yield
+        finally:
+            other.release()

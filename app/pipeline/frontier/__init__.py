@@ -1,0 +1,1 @@
+"""How URLs enter the frontier, are leased from it and return to it."""

@@ -1,0 +1,119 @@
+"""Which lanes may be served now, the best first, and what is left of their limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, TextClause, text
+
+from longline.core.settings.model import Settings
+from longline.pipeline.policies.priority import TOPIC_POINTS
+from longline.state.host_queues import HOST_GAP, HOST_IS_SPENT, HOST_READY_AT, batch_filter
+
+# Discovery, recrawls and sitemaps take turns at going first, so that none of them starves.
+_TURNS = [
+    ["walk", "poll", *order, "retry"]
+    for order in (
+        ("page", "recrawl", "listing"),
+        ("listing", "recrawl", "page"),
+        ("page", "recrawl", "listing"),
+        ("recrawl", "listing", "page"),
+    )
+]
+_FAIR_ROUNDS = 10  # one in so many goes to what has waited longest
+# A focused crawl always takes links that score this much. Lesser ones wait while clearly better ones are about, even
+# if their own host is idle: else every host would be crawled at full pace, whatever its links scored.
+_SURE_TOPIC = 0.5
+_TOPIC_BAND = 0.1
+
+# Whether a host, as `h`, belongs to the `Pool` in the parameters.
+IN_POOL = """CASE WHEN h.queue IS NULL THEN CAST(:queue AS text) IS NULL
+                  ELSE coalesce(h.queue = :queue, h.queue <> ALL(CAST(:served AS text[]))) END"""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Fetch workers that serve the same hosts, and what they can take."""
+
+    visits: int  # being fetched at once
+    pages: int  # leased and not yet stored
+    queue: str | None = None  # the hosts pinned to this queue, or else those that are not pinned
+    served: list[str] | None = None  # if given, also the hosts of every queue but these
+
+    @property
+    def choice(self) -> dict[str, object]:
+        return {"queue": self.queue, "served": self.served}
+
+
+_HORIZON = f"""greatest({-_SURE_TOPIC * TOPIC_POINTS}, {_TOPIC_BAND * TOPIC_POINTS} + least(
+    (SELECT min(rank) FROM visits WHERE batch_id = b.id AND kind = 'page'),
+    (SELECT l.rank FROM lanes l JOIN hosts h ON h.id = l.host_id
+     WHERE l.batch_id = b.id AND l.kind = 'page' AND l.soon AND l.rank IS NOT NULL AND NOT h.paused
+       AND coalesce({HOST_READY_AT}, now()) < now() + interval '1 minute' ORDER BY l.rank LIMIT 1),
+    'Infinity'))"""
+
+
+def _lanes(condition: str, lane_order: str, order: str) -> TextClause:
+    # A lane has one visit being fetched while the last is stored, unless what that one found must steer the next.
+    return text(f"""
+        WITH open AS (
+            SELECT v.host_id, h.domain_id, batch_id, kind, count(*) AS visits, sum(size) AS pages
+            FROM visits v JOIN hosts h ON h.id = v.host_id GROUP BY 1, 2, 3, 4
+        ), active AS MATERIALIZED (
+            SELECT b.id, b.priority, b.max_pages_per_host, k.kind,
+                   first AND b.scope = 'any' AND :budgets AS budgeted,
+                   CASE WHEN NOT first THEN NULL WHEN b.strategy = 'depth-first' THEN 1
+                        WHEN b.topic IS NOT NULL THEN 8 END AS steered_size,
+                   CASE WHEN first AND b.topic IS NOT NULL AND b.strategy = 'best-first' THEN {_HORIZON} END AS horizon,
+                   CASE WHEN first THEN b.max_pages_per_host END AS per_host,
+                   CASE WHEN first THEN b.max_pages - b.used
+                        - coalesce((SELECT sum(pages) FROM open WHERE batch_id = b.id AND kind = 'page'), 0) END AS room
+            FROM batches b, unnest(CAST(:kinds AS text[])) AS k(kind), LATERAL (SELECT k.kind = 'page' AS first) f
+            WHERE NOT b.cancelled AND (:all OR b.id = ANY(:batches))
+              AND (SELECT min(ready_at) FROM lanes l WHERE l.batch_id = b.id AND l.kind = k.kind) <= now()
+              AND (k.kind <> 'listing' OR b.used < coalesce(b.max_pages, b.used + 1))
+        )
+        SELECT l.*, b.id AS batch_id, b.kind, b.steered_size, b.horizon, b.room AS batch_room,
+               CASE WHEN b.kind = 'listing' AND {HOST_IS_SPENT} THEN 0
+                    ELSE b.per_host - l.used - coalesce(o.pages, 0) END AS host_room,
+               CASE WHEN b.budgeted THEN (
+                   SELECT CASE WHEN NOT coalesce(bool_or(seed), false) THEN coalesce(sum(budget - used), 0) END
+                   FROM domains WHERE batch_id = b.id AND id = l.domain_id
+               ) - (SELECT coalesce(sum(pages), 0) FROM open
+                    WHERE (domain_id, batch_id, kind) = (l.domain_id, b.id, 'page')) END AS domain_room
+        FROM active b CROSS JOIN LATERAL (
+            SELECT l.host_id, l.used, l.ready_at, l.rank, h.name, h.domain_id, h.queue, {HOST_GAP} AS gap,
+                   h.last_request_at > now() - make_interval(secs => {HOST_GAP} + 5) AS in_use
+            FROM lanes l JOIN hosts h ON h.id = l.host_id
+            WHERE l.batch_id = b.id AND l.kind = b.kind AND l.ready_at <= now() AND h.lease IS NULL AND {condition}
+              AND NOT h.paused AND {IN_POOL}
+              AND coalesce(greatest({HOST_READY_AT}, h.wanted_until), now()) <= now()
+              AND l.host_id NOT IN (SELECT host_id FROM open WHERE batch_id = b.id AND kind = b.kind
+                                    AND visits >= CASE WHEN b.steered_size IS NULL THEN 2 ELSE 1 END)
+            ORDER BY {lane_order} LIMIT :limit FOR NO KEY UPDATE OF l, h SKIP LOCKED
+        ) l LEFT JOIN open o ON (o.host_id, o.batch_id, o.kind) = (l.host_id, b.id, b.kind)
+        WHERE coalesce(b.room, 1) > 0 ORDER BY {order} LIMIT :limit
+    """)
+
+
+_BEST = _lanes(
+    "l.soon AND coalesce(l.rank <= b.horizon, true)",
+    "l.rank, l.ready_at",
+    "b.priority DESC, array_position(CAST(:kinds AS text[]), b.kind), l.rank, l.ready_at",
+)
+_STARVED = _lanes("l.ready_at < now() - make_interval(secs => :max_wait)", "l.ready_at", "l.ready_at")
+
+
+def is_fair_round(number: int) -> bool:
+    return number % _FAIR_ROUNDS == _FAIR_ROUNDS - 1
+
+
+def ready_lanes(
+    connection: Connection, settings: Settings, batches: Sequence[int] | None, pool: Pool, limit: int, round_number: int
+) -> list[Row[Any]]:
+    """Locks them."""
+    kinds = _TURNS[round_number % len(_TURNS)]
+    choice = batch_filter(batches) | {"limit": limit, "kinds": kinds, "budgets": settings.trust_budgets}
+    choice |= {"delay": settings.delay, "max_wait": settings.max_wait} | pool.choice
+    queries = (_STARVED, _BEST) if is_fair_round(round_number) else (_BEST,)
+    return [lane for query in queries for lane in connection.execute(query, choice)]

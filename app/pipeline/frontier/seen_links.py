@@ -1,0 +1,53 @@
+"""A bounded memory of the links that a batch already has, which spares PostgreSQL most seen-checks."""
+
+from functools import lru_cache
+
+from redis import Redis
+
+from longline.core.settings.model import Settings
+from longline.core.urls.keys import is_padded
+from longline.pipeline.frontier.bloom import BloomFilter
+from longline.pipeline.frontier.link_rules import WEAK, Link, Rules
+
+_MAX_LINKS = 300_000  # about 40 MB
+
+
+class SeenLinks:
+    """Only what is committed goes in, so a hit is always true. A miss is settled by the database."""
+
+    def __init__(self, redis: Redis, prefix: str) -> None:
+        self._redis = redis
+        self._prefix = prefix
+        self._depths: dict[tuple[int, int], dict[str, int]] = {}
+        self._count = 0
+
+    def depths(self, rules: Rules) -> dict[str, int]:
+        """The least depth at which each URL is known to have been admitted."""
+        return self._depths.setdefault((rules.id, rules.revision), {})
+
+    def unseen(self, rules: Rules, links: list[Link], settings: Settings) -> list[Link]:
+        """Less those that the Bloom filter, if there is one, calls seen."""
+        if settings.seen_filter != "bloom" or rules.max_depth is not None:
+            return links
+        hits = shared_filter(self._redis, self._prefix, settings).contains(rules.id, [link.id for link in links])
+        return [link for link, hit in zip(links, hits, strict=True) if not hit or link.depth == 0]
+
+    def remember(self, rules: Rules, links: list[Link], settings: Settings) -> None:
+        if settings.seen_filter == "bloom" and rules.max_depth is None:
+            final = [link.id for link in links if not (link.weak or is_padded(link.url))]
+            shared_filter(self._redis, self._prefix, settings).add(rules.id, final)
+        if self._count >= _MAX_LINKS:
+            self._depths.clear()
+            self._count = 0
+        for link in links:
+            if is_padded(link.url):  # a plainer spelling must still get through
+                continue
+            self.depths(rules)[link.id] = WEAK if link.weak else link.depth
+            self._count += 1
+
+
+def shared_filter(redis: Redis, prefix: str, settings: Settings) -> BloomFilter:
+    return _filter(redis, prefix, settings.bloom_capacity, settings.bloom_error_rate)
+
+
+_filter = lru_cache(maxsize=1)(BloomFilter)

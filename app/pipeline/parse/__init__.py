@@ -1,0 +1,1 @@
+"""The parse stage: from responses to links, text and WARC records."""

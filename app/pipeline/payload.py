@@ -1,0 +1,155 @@
+"""What the stages of a chain hand on through Redis. Any of it may vanish: a URL without an outcome is fetched again."""
+
+from collections.abc import Iterable, Sequence
+from typing import cast
+
+import msgspec
+from redis import Redis
+from redis.client import Pipeline
+
+from longline.core.outcomes import Fold, Outcome, Print
+from longline.core.queue_names import HOST_QUEUE_PREFIX, PINNED_QUEUE_PREFIX
+
+_LIFETIME = 3600
+_CHUNK_BYTES = 500_000  # a visit holds no more than this, and one page, in the fetch worker's memory
+_PARTS = ("fetched", "parsed", "prints", "folds", "deliveries", "strikes", "working", "renders")
+
+_TAKE_IN = """
+for i = 2, #KEYS do
+    while redis.call('LLEN', KEYS[i]) > 0 do redis.call('LMOVE', KEYS[i], KEYS[1], 'LEFT', 'RIGHT') end
+end
+"""
+
+_encode = msgspec.msgpack.Encoder().encode
+_outcomes = msgspec.msgpack.Decoder(list[Outcome]).decode
+_prints = msgspec.msgpack.Decoder(list[Print]).decode
+_folds = msgspec.msgpack.Decoder(list[Fold]).decode
+_NOTHING = _encode([])
+
+
+def wake_channel(prefix: str) -> str:
+    return f"{prefix}wake"
+
+
+def trouble_key(prefix: str) -> str:
+    return f"{prefix}trouble"
+
+
+def read_trouble(redis: Redis, prefix: str) -> str | None:
+    """What a worker has just reported."""
+    reported = cast(bytes | None, redis.get(trouble_key(prefix)))
+    return reported.decode(errors="replace") if reported else None
+
+
+def discard_messages(redis: Redis, prefix: str) -> None:
+    """For when every visit has been taken back: frees their data, and the address slots of dead workers."""
+    for pattern in ("visit:*", "address:*", f"{HOST_QUEUE_PREFIX}*", f"{PINNED_QUEUE_PREFIX}*"):
+        for key in redis.scan_iter(prefix + pattern, count=1000):
+            redis.delete(key)
+
+
+class Parcel:
+    """One visit's data."""
+
+    def __init__(self, redis: Redis, prefix: str, token: str) -> None:
+        self._redis = redis
+        self._prefix = prefix
+        self._key = f"{prefix}visit:{token}:"
+        self._unsent: list[Outcome] = []
+        self._begun = False  # some of what was fetched is in Redis
+
+    def put_fetched(self, outcomes: Iterable[Outcome]) -> int:
+        """The last of them wait for `close`."""
+        count = size = 0
+        for outcome in outcomes:
+            self._unsent.append(outcome)
+            count += 1
+            size += len(outcome.capture.raw_body) if outcome.capture else 0
+            if size > _CHUNK_BYTES:
+                with self._redis.pipeline(transaction=False) as pipe:
+                    self._push(pipe, self._unsent)
+                    self._unsent, self._begun, size = [], True, 0
+                    pipe.execute()
+        return count
+
+    def close(self, others: Sequence["Parcel"]) -> None:
+        """Adds what the others have fetched. Their hosts are free by now, so this wakes the dispatcher too."""
+        with self._redis.pipeline(transaction=False) as pipe:
+            if begun := [other._key + "fetched" for other in others if other._begun]:
+                pipe.eval(_TAKE_IN, 1 + len(begun), self._key + "fetched", *begun)
+            self._push(pipe, [outcome for parcel in (self, *others) for outcome in parcel._unsent])
+            pipe.publish(wake_channel(self._prefix), "")
+            pipe.execute()
+
+    def fetched(self) -> list[Outcome]:
+        chunks = cast(list[bytes], self._redis.lrange(self._key + "fetched", 0, -1))
+        return [outcome for chunk in chunks for outcome in _outcomes(chunk)]
+
+    def put_parsed(self, outcomes: Sequence[Outcome]) -> None:
+        prints = [outcome.parsed.print for outcome in outcomes if outcome.parsed and outcome.state == "fetched"]
+        with self._redis.pipeline() as pipe:
+            pipe.set(self._key + "parsed", _encode(outcomes), ex=_LIFETIME)
+            pipe.set(self._key + "prints", _encode(prints), ex=_LIFETIME)
+            pipe.delete(self._key + "fetched")
+            pipe.execute()
+
+    def prints(self) -> list[Print]:
+        return _prints(cast(bytes, self._redis.get(self._key + "prints") or _NOTHING))
+
+    def put_folds(self, folds: Sequence[Fold]) -> None:
+        if folds:
+            self._redis.set(self._key + "folds", _encode(folds), ex=_LIFETIME)
+
+    def parsed_and_folds(self) -> tuple[list[Outcome], list[Fold]]:
+        parsed, folds = cast(list[bytes], self._redis.mget(self._key + "parsed", self._key + "folds"))
+        return _outcomes(parsed or _NOTHING), _folds(folds or _NOTHING)
+
+    def discard(self) -> None:
+        """The visit has ended, so there may be new work: this wakes the dispatcher too."""
+        with self._redis.pipeline(transaction=False) as pipe:
+            pipe.delete(*(self._key + part for part in _PARTS))
+            pipe.publish(wake_channel(self._prefix), "")
+            pipe.execute()
+
+    def mark_working(self, seconds: float) -> None:
+        """Tells the dispatcher that the visit is in good hands for this long."""
+        self._redis.set(self._key + "working", "", px=int(seconds * 1000))
+
+    def is_working(self) -> bool:
+        return bool(self._redis.exists(self._key + "working"))
+
+    def count_delivery(self) -> "ParserStrikes":
+        with self._redis.pipeline(transaction=False) as pipe:
+            pipe.incr(self._key + "deliveries")
+            pipe.expire(self._key + "deliveries", _LIFETIME)
+            pipe.hgetall(self._key + "strikes")
+            deliveries, _, strikes = pipe.execute()
+        counts = {page.decode(): int(count) for page, count in strikes.items()}
+        return ParserStrikes(self._redis, self._key + "strikes", deliveries, counts)
+
+    def _push(self, pipe: Pipeline, chunk: list[Outcome]) -> None:
+        pipe.rpush(self._key + "fetched", _encode(chunk))
+        pipe.expire(self._key + "fetched", _LIFETIME)
+
+
+class ParserStrikes:
+    """Which pages a parser died on. Only a visit that comes back pays for keeping track."""
+
+    def __init__(self, redis: Redis, key: str, deliveries: int, counts: dict[str, int]) -> None:
+        self._redis = redis
+        self._key = key
+        self._deliveries = deliveries
+        self._counts = counts
+
+    @property
+    def hopeless(self) -> bool:
+        """Whether workers keep dying on the visit, and not on any one page's parser."""
+        return self._deliveries > sum(self._counts.values()) + 4
+
+    def count(self, page_id: str) -> int:
+        return self._counts.get(page_id, 0)
+
+    def on_trial(self, page_id: str, strikes: int) -> None:
+        if self._deliveries > 1:
+            self._redis.hset(self._key, page_id, str(strikes))
+            self._redis.expire(self._key, _LIFETIME)

@@ -1,0 +1,1 @@
+"""Decisions about URLs and pages. Each takes values and returns a verdict."""

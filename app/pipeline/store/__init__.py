@@ -1,0 +1,1 @@
+"""The store stage: the commit of a visit."""

@@ -1,0 +1,1 @@
+"""What users read: documents, history, `why`, exports, search, status, the report and `verify`."""

@@ -1,0 +1,245 @@
+"""Documents: the live pages of a corpus, with their text and HTML read from the WARC files on demand."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Engine, Row, text
+
+from longline.core.outcomes import SOUP_NOTE
+from longline.core.urls.keys import short_id
+from longline.core.urls.resolve import host_of
+from longline.plugins.stand_in import stand_in_html
+from longline.query.damage import Damage
+from longline.query.document_cache import CachedParts, DocumentCache
+from longline.query.document_filters import NO_FILTERS, Filters
+from longline.query.stored_records import LOCATIONS, Removed, Stored, places_of
+from longline.state.db.engine import stream
+from longline.state.warc.record_format import decoded_response
+
+T = TypeVar("T")
+
+log = logging.getLogger("longline")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    id: str
+    url: str
+    host: str
+    status: int
+    fetched_at: datetime
+    title: str | None
+    description: str | None
+    published_at: str | None
+    language: str | None
+    canonical_url: str | None
+    content_hash: str
+    depth: int
+    batches: list[str]
+    pagerank: float | None = field(compare=False)
+    topic_score: float | None
+    duplicate_of: str | None
+    media_type: str = "text/html"
+    fields: dict[str, Any] = field(default_factory=dict, hash=False)  # from plug-ins
+    _stored: Stored = field(repr=False, compare=False)
+    _upset_parser: bool = field(default=False, repr=False, compare=False)
+    _cached: CachedParts | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def text(self) -> str:
+        """The main text, with a blank line between paragraphs."""
+        return self._part("text", lambda: self._stored.read("text")).decode()
+
+    @property
+    def body(self) -> bytes:
+        """The page's bytes, decompressed."""
+        return self._part("body", self._read_body)
+
+    @property
+    def rendered(self) -> bool:
+        """Whether `html` and `text` are what its scripts made of `body`."""
+        return "dom" in self._stored.places
+
+    @cached_property
+    def html(self) -> str:
+        if self.rendered:
+            return self._stored.read("dom").decode()
+        if self.media_type != "text/html":
+            return stand_in_html(self.title, self.text, self.language)
+        from longline.content.html.charset import decode_as  # loads the HTML parser
+
+        return decode_as(self.body, self._stored.charset).removeprefix("\ufeff")
+
+    @cached_property
+    def markdown(self) -> str:
+        """The main content, with its headings, lists, tables, code and links."""
+        return self._part("markdown", lambda: self._as_markdown().encode()).decode()
+
+    def _part(self, name: str, read: Callable[[], bytes]) -> bytes:
+        return self._cached.part(name, read) if self._cached else read()
+
+    def _read_body(self) -> bytes:
+        return decoded_response(self._stored.read("body"), self._stored.size)[1]
+
+    def _as_markdown(self) -> str:
+        from longline.content.markdown.page_markdown import markdown_of, markdown_of_text  # loads the HTML parser
+
+        # A parser that was upset may crash or hang, and here nothing guards against that.
+        if self.media_type == "text/html" and not self._upset_parser:
+            html = self.html
+            try:
+                return markdown_of(html, self.url, "utf-8" if self.rendered else self._stored.charset)
+            except Exception as error:  # one page must not end an export of millions
+                log.warning("the Markdown of %s is plain text, as reading its markup raised %r", self.url, error)
+        return markdown_of_text(self.text)
+
+
+# For a page as `p` and one of its versions as `v`, with REACH joined.
+DOCUMENT_COLUMNS = f"""
+    p.url_id, v.url, v.status, v.fetched_at, v.title, v.description, v.published_at, v.language,
+    v.canonical_url, v.content_hash, v.size, v.charset, reach.depth, reach.batches, reach.topic_score,
+    EXISTS (SELECT FROM unnest(v.notes) AS note WHERE starts_with(note, '{SOUP_NOTE}')) AS upset_parser,
+    v.media_type, v.fields,
+    (SELECT pagerank FROM ranks WHERE url_id = p.url_id) AS pagerank,
+    (SELECT ov.url FROM pages o JOIN versions ov ON (ov.url_id, ov.fetched_at) = (o.url_id, o.version_at)
+     WHERE o.url_id = p.original AND v.fetched_at = p.version_at) AS duplicate_of,
+    {LOCATIONS}
+"""
+REACH = """LATERAL (
+    SELECT coalesce(min(m.depth) FILTER (WHERE m.batch_id = :batch), min(m.depth)) AS depth,
+           coalesce(max(m.topic_score) FILTER (WHERE m.batch_id = :batch), max(m.topic_score)) AS topic_score,
+           array_agg(b.name ORDER BY b.id) AS batches
+    FROM members m JOIN batches b ON b.id = m.batch_id WHERE m.url_id = p.url_id AND m.reached
+) reach"""
+_DOCUMENTS = f"""
+    SELECT {DOCUMENT_COLUMNS}
+    FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at), {REACH}
+    WHERE v.text_record IS NOT NULL
+"""
+_IS_LISTED = "(p.state = 'stored' OR (:duplicates AND p.state = 'duplicate'))"
+# Where a batch has copies of a page but not the original, the first copy stands in for it.
+_IS_LISTED_IN_BATCH = """p.url_id IN (
+    SELECT DISTINCT ON (CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END) url_id
+    FROM members m JOIN pages d USING (url_id)
+    WHERE m.batch_id + 0 = :batch AND m.reached AND d.state IN ('stored', 'duplicate')
+    ORDER BY CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END,
+             d.original NULLS FIRST, d.version_at
+)"""
+_ONE = text(f"{_DOCUMENTS} AND p.url_id = :url")
+
+
+def documents(
+    engine: Engine, folder: Path, batch_id: int | None, duplicates: bool, filters: Filters = NO_FILTERS
+) -> Iterator[Document]:
+    """In the order in which they were fetched, which is nearly that of their bytes on disk."""
+    listed = _IS_LISTED if batch_id is None else _IS_LISTED_IN_BATCH
+    query = text(f"{_DOCUMENTS} AND {listed} AND {filters.condition} ORDER BY v.fetched_at")
+    rows = stream(engine, query, {"batch": batch_id, "duplicates": duplicates} | filters.parameters)
+    return (document_of(row, engine, folder) for row in rows)
+
+
+def read_documents(
+    engine: Engine,
+    folder: Path,
+    batch_id: int | None,
+    duplicates: bool,
+    filters: Filters,
+    read: Callable[[Document], T],
+    damage: Damage,
+) -> Iterator[T]:
+    """What `read` makes of each document, beside a crawl, retention or a purge."""
+    for document in documents(engine, folder, batch_id, duplicates, filters):
+        result = None
+        with damage.of_page(document.url):
+            result = read_present(document, read, batch_id, duplicates, filters)
+        if result is not None:
+            yield result
+
+
+def read_present(
+    document: Document,
+    read: Callable[[Document], T],
+    batch_id: int | None = None,
+    duplicates: bool = False,
+    filters: Filters = NO_FILTERS,
+) -> T | None:
+    """A version that is removed before it is read gives way to the page's present one, if that would be listed."""
+    stored = document._stored
+    while True:
+        try:
+            return read(document)
+        except Removed:
+            if stored.engine is None:
+                raise
+        query = text(f"{_DOCUMENTS} AND p.url_id = :url AND {_IS_LISTED} AND {filters.condition}")
+        values = {"url": stored.url_id, "batch": batch_id, "duplicates": duplicates or bool(document.duplicate_of)}
+        with stored.engine.connect() as connection:
+            row = connection.execute(query, values | filters.parameters).first()
+        if row is None:
+            return None
+        document = document_of(row, stored.engine, stored.folder)
+
+
+def with_cache(document: Document | None, cache: DocumentCache, asked_at: float) -> Document | None:
+    """`asked_at` is a monotonic time from before the database gave the document."""
+    return document and replace(document, _cached=CachedParts(cache, document._stored, asked_at))
+
+
+def with_text(engine: Engine, folder: Path, found: Iterable[Document]) -> Iterator[Document]:
+    """Reads each text. A version that is removed meanwhile gives way to the page's present one, if it has any."""
+    for listed in found:
+        document: Document | None = listed
+        while document and not has_text(document):
+            with engine.connect() as connection:
+                document = find_document(connection, folder, listed._stored.url_id)
+        if document:
+            yield document
+
+
+def has_text(document: Document) -> bool:
+    try:
+        return document.text is not None
+    except Removed:
+        return False
+
+
+def find_document(connection: Connection, folder: Path, url_id: str) -> Document | None:
+    row = connection.execute(_ONE, {"url": url_id, "batch": None}).first()
+    return document_of(row, connection.engine, folder) if row else None
+
+
+def version_fields(row: Row[Any]) -> dict[str, Any]:
+    """What a document and a version both have, from DOCUMENT_COLUMNS."""
+    return {
+        "url": row.url,
+        "status": row.status,
+        "fetched_at": row.fetched_at,
+        "title": row.title,
+        "content_hash": row.content_hash and row.content_hash.hex(),
+        "media_type": (row.media_type or "text/html") if row.text_at else None,
+        "fields": row.fields or {},
+    }
+
+
+def document_of(row: Row[Any], engine: Engine, folder: Path) -> Document:
+    return Document(
+        **version_fields(row),
+        id=short_id(row.url_id),
+        host=host_of(row.url),
+        description=row.description,
+        published_at=row.published_at,
+        language=row.language,
+        canonical_url=row.canonical_url,
+        depth=row.depth,
+        batches=row.batches,
+        pagerank=row.pagerank,
+        topic_score=row.topic_score,
+        duplicate_of=row.duplicate_of,
+        _stored=Stored(engine, folder, row.url_id, row.fetched_at, places_of(row), row.size, row.charset),
+        _upset_parser=row.upset_parser,
+    )

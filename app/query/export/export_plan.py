@@ -1,0 +1,133 @@
+"""What to export and where, checked before any corpus is opened or any page is crawled."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from longline.core.errors import LonglineError, UsageError
+from longline.query.document_filters import NO_FILTERS, Filters
+from longline.query.export.columns import (
+    CHANGE_FIELDS,
+    DOCUMENT_FIELDS,
+    LINK_FIELDS,
+    Column,
+    choose_columns,
+    usual_names,
+)
+from longline.query.export.destination import STANDARD_OUTPUT, require_writable_file, require_writable_folder
+from longline.query.export.folder import USUAL_FIELDS
+from longline.query.export.parquet import require_pyarrow
+from longline.query.export.warc_export import index_path
+
+ROW_FORMATS = ("jsonl", "csv", "parquet")
+FOLDER_FORMATS = ("text", "markdown")
+FORMATS = (*ROW_FORMATS, "warc", *FOLDER_FORMATS)
+
+_ENDINGS = {
+    **dict.fromkeys((".jsonl.gz", ".ndjson.gz", ".json.gz"), "jsonl"),
+    **dict.fromkeys((".csv", ".csv.gz"), "csv"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".warc", ".warc.gz"), "warc"),
+}
+_OF_PAGES = {".txt": "text", ".md": "markdown"}
+_OF_NO_FORMAT = (".tsv", ".gz", ".zip", ".xlsx", ".html")
+_OF_EVERY_CHANGE = ("op", "cursor", "id")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    format: str
+    path: Path | None  # None is standard output
+    columns: tuple[Column, ...]
+    filters: Filters
+    duplicates: bool
+    links: bool
+    since: str | None
+    skip_damaged: bool
+
+
+def plan_export(
+    output: Path | None,
+    format: str | None,
+    *,
+    fields: Sequence[str] | None = None,
+    filters: Filters = NO_FILTERS,
+    of_batch: bool = False,
+    duplicates: bool = False,
+    links: bool = False,
+    since: str | None = None,
+    skip_damaged: bool = False,
+) -> Plan:
+    path = None if output in STANDARD_OUTPUT else output
+    format = _format_of(path) if format is None else format
+    if format not in FORMATS:
+        raise UsageError(f"unknown format {format!r}: choose {', '.join(FORMATS)}")
+    if format not in ROW_FORMATS and (links or since is not None):
+        raise UsageError(f"{'--links' if links else '--since'} gives rows: choose --format {', '.join(ROW_FORMATS)}")
+    if format == "warc" and fields:
+        raise UsageError("a WARC holds whole responses: leave out --fields")
+    if since is not None and (of_batch or duplicates or links):
+        raise UsageError(
+            "--since follows the distinct documents of the whole corpus: leave out --batch, --all and --links"
+        )
+    if since is not None and filters.has_dates:
+        raise UsageError("--since takes no dates, as a page can pass or leave them without a change: give one of them")
+    if since is not None and skip_damaged:
+        raise UsageError("--since cannot skip a page, as its cursor would pass the change: leave out --skip-damaged")
+    columns = _columns(format, fields, duplicates, links, since is not None)
+    _require_destination(format, path)
+    return Plan(
+        format=format,
+        path=path,
+        columns=columns,
+        filters=filters,
+        duplicates=duplicates,
+        links=links,
+        since=since,
+        skip_damaged=skip_damaged,
+    )
+
+
+def _format_of(path: Path | None) -> str:
+    if path is None:
+        return "jsonl"
+    if named := next((format for ending, format in _ENDINGS.items() if path.name.lower().endswith(ending)), None):
+        return named
+    if format := _OF_PAGES.get(path.suffix.lower()):
+        raise UsageError(
+            f"{path.name} would be one file: for a file a page, give --format {format} and a folder's name"
+        )
+    if path.suffix.lower() in _OF_NO_FORMAT:
+        raise UsageError(f"no format goes by a name like {path.name}: end it in .jsonl, .csv, .parquet or .warc.gz")
+    return "jsonl"
+
+
+def _columns(
+    format: str, fields: Sequence[str] | None, duplicates: bool, links: bool, changes: bool
+) -> tuple[Column, ...]:
+    if links:
+        return choose_columns(LINK_FIELDS, usual_names(LINK_FIELDS), fields)
+    if changes:
+        chosen = choose_columns(CHANGE_FIELDS, usual_names(CHANGE_FIELDS), fields)
+        return tuple(dict.fromkeys((*choose_columns(CHANGE_FIELDS, _OF_EVERY_CHANGE, None), *chosen)))
+    usual = USUAL_FIELDS if format in FOLDER_FORMATS else usual_names(DOCUMENT_FIELDS)
+    return choose_columns(DOCUMENT_FIELDS, [*usual, "duplicate_of"] if duplicates else usual, fields)
+
+
+def _require_destination(format: str, path: Path | None) -> None:
+    if format == "parquet":
+        require_pyarrow()
+    if path is None:
+        if format in FOLDER_FORMATS:
+            raise UsageError(f"--format {format} writes a file for each page: name their folder with -o")
+        if format in ("parquet", "warc") and sys.stdout.isatty():
+            raise UsageError(f"--format {format} is not for a terminal: name a file with -o")
+    elif format in FOLDER_FORMATS:
+        require_writable_folder(path)
+    elif path.is_dir():
+        raise LonglineError(f"cannot write {path}: it is a folder, which only --format text and markdown write")
+    else:
+        require_writable_file(path)
+        if format == "warc" and (index := index_path(path)):
+            require_writable_file(index)

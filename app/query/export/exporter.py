@@ -1,0 +1,91 @@
+"""Carries a plan out: streams documents, links or changes into its format."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import Engine
+
+from longline.query.changes import Changes
+from longline.query.damage import Damage
+from longline.query.documents import read_documents, read_present
+from longline.query.export.captures import responses
+from longline.query.export.columns import Column, Row, row_from
+from longline.query.export.destination import output_to
+from longline.query.export.export_plan import FOLDER_FORMATS, Plan
+from longline.query.export.folder import INDEX_NAME, markdown_file, text_file, write_folder
+from longline.query.export.jsonl import write_jsonl
+from longline.query.export.parquet import write_parquet
+from longline.query.export.spreadsheet import write_csv
+from longline.query.export.warc_export import index_path, write_warc
+from longline.query.graph.edges import edges
+from longline.query.graph.pagerank import refresh_ranks
+
+_OF_AN_UPSERT = ("op", "cursor")
+_OF_A_DELETE = (*_OF_AN_UPSERT, "id", "url", "reason")
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    count: int
+    noun: str
+    index: Path | None = None
+    cursor: str | None = None
+
+
+def carry_out(plan: Plan, engine: Engine, folder: Path, batch_id: int | None, warn: Callable[[str], None]) -> Written:
+    advice = ", or add --skip-damaged to `longline export`" if plan.since is None else ""
+    damage = Damage(engine, folder, warn if plan.skip_damaged else None, advice)
+    written = _write(plan, engine, folder, batch_id, damage, warn)
+    if damage.count:
+        warn(f"Pages left out as damaged or lost: {damage.count:,}. `longline verify` lists them.")
+    return written
+
+
+def _write(
+    plan: Plan, engine: Engine, folder: Path, batch_id: int | None, damage: Damage, warn: Callable[[str], None]
+) -> Written:
+    if plan.format == "warc":
+        count = write_warc(responses(engine, folder, batch_id, plan.filters, damage), plan.path)
+        return Written(count, "response", index_path(plan.path))
+    if plan.links:
+        links = (row_from(edge, plan.columns) for edge in edges(engine, batch_id, plan.filters))
+        return Written(_write_rows(plan, links, warn), "link")
+    if plan.since is not None:
+        changes = Changes(engine, folder, plan.since, filters=plan.filters)
+        count = _write_rows(plan, _change_rows(changes, plan.columns, damage), warn)
+        return Written(count, "change", cursor=changes.cursor)
+    if any(column.name == "pagerank" for column in plan.columns):
+        refresh_ranks(engine)
+    chosen = (engine, folder, batch_id, plan.duplicates, plan.filters)
+    if plan.path and plan.format in FOLDER_FORMATS:
+        page_file = text_file if plan.format == "text" else markdown_file
+        pages = read_documents(*chosen, partial(page_file, plan.columns), damage)
+        return Written(write_folder(pages, plan.path), "document", plan.path / INDEX_NAME)
+    rows = read_documents(*chosen, partial(row_from, columns=plan.columns), damage)
+    return Written(_write_rows(plan, rows, warn), "document")
+
+
+def _write_rows(plan: Plan, rows: Iterable[Row], warn: Callable[[str], None]) -> int:
+    compressed = plan.path is not None and plan.path.suffix.lower() == ".gz" and plan.format != "parquet"
+    with output_to(plan.path, compressed=compressed) as output:
+        if plan.format == "csv":
+            return write_csv(rows, plan.columns, output, warn)
+        if plan.format == "parquet":
+            return write_parquet(rows, plan.columns, output)
+        return write_jsonl(rows, output)
+
+
+def _change_rows(changes: Changes, columns: Sequence[Column], damage: Damage) -> Iterator[Row]:
+    of_upsert = [column for column in columns if column.name in _OF_AN_UPSERT]
+    of_document = partial(row_from, columns=[c for c in columns if c.name not in (*_OF_AN_UPSERT, "reason")])
+    of_delete = [column for column in columns if column.name in _OF_A_DELETE]
+    for change in changes:
+        if change.document is None:
+            yield row_from(change, of_delete)
+            continue
+        with damage.of_page(change.url):
+            row = read_present(change.document, of_document)
+        if row is not None:  # or else its delete is yet to come
+            yield row_from(change, of_upsert) | row

@@ -1,0 +1,72 @@
+"""The links of the stored pages, as URLs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlalchemy import Connection, Engine, text
+
+from longline.core.urls.packed_links import unpack_links
+from longline.query.document_filters import NO_FILTERS, Filters
+from longline.state.db.engine import as_array
+
+_READ_PAGES = 100
+_HELD_LINKS = 20_000
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    nofollow: bool
+
+
+_BEGIN = text("""
+    SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
+    SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL cursor_tuple_fraction = 1
+""")
+# In the order of the key a host's pages come together, and they share most of their targets.
+_PAGES = """
+    SELECT p.url_id, links, nofollow
+    FROM pages p LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
+    WHERE p.state IN ('stored', 'duplicate') AND {} ORDER BY p.url_id
+"""
+_IN_BATCH = "EXISTS (SELECT FROM members m WHERE m.url_id = p.url_id AND m.batch_id = :batch AND m.reached)"
+# A URL that was fetched is spelt as its document is, so that the two exports can be joined.
+_URLS = text("""
+    SELECT id, coalesce(
+        (SELECT v.url FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
+         WHERE p.url_id = wanted.id),
+        (SELECT url FROM urls WHERE urls.id = wanted.id))
+    FROM unnest(CAST(:ids AS uuid[])) AS wanted(id)
+""")
+
+
+def edges(engine: Engine, batch_id: int | None, filters: Filters = NO_FILTERS) -> Iterator[Edge]:
+    """Every link of the stored and duplicate pages, or of those that a batch has reached, from one snapshot.
+
+    A target is the URL that the page names, whether it was fetched or not, and wherever it redirects.
+    """
+    with engine.connect() as connection:
+        connection.execute(_BEGIN)
+        query = text(_PAGES.format(filters.condition if batch_id is None else f"{filters.condition} AND {_IN_BATCH}"))
+        values = {"batch": batch_id} | filters.parameters
+        pages = connection.execute(query, values, execution_options={"yield_per": _READ_PAGES})
+        held: list[tuple[str, list[str], bool]] = []
+        count = 0
+        for page, followed, nofollow in pages:
+            for packed, is_nofollow in ((followed, False), (nofollow, True)):
+                if targets := unpack_links(page, packed):
+                    held.append((page, targets, is_nofollow))
+                    count += len(targets)
+            if count >= _HELD_LINKS:
+                yield from _as_urls(connection, held)
+                held, count = [], 0
+        yield from _as_urls(connection, held)
+
+
+def _as_urls(connection: Connection, held: list[tuple[str, list[str], bool]]) -> Iterator[Edge]:
+    ids = {page for page, _, _ in held}.union(*(targets for _, targets, _ in held))
+    urls: dict[str, str | None] = dict(connection.execute(_URLS, {"ids": as_array(sorted(ids))}).all())
+    for page, targets, nofollow in held:
+        if source := urls[page]:
+            # An id has no URL if the Bloom filter wrongly kept it out.
+            yield from (Edge(source, url, nofollow) for target in targets if (url := urls[target]))

@@ -1,0 +1,72 @@
+"""A page's versions, and the one that was current at a given time."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Engine, Row, text
+
+from longline.query.documents import DOCUMENT_COLUMNS, REACH, Document, document_of, version_fields
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    url: str
+    fetched_at: datetime
+    superseded_at: datetime | None
+    confirmed_at: datetime | None  # the last 304
+    status: int | None
+    state: str
+    reason: str | None
+    redirects_to: str | None
+    changed: bool  # in state, main text, title or fields, against the version before
+    title: str | None
+    content_hash: str | None
+    media_type: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict, hash=False)
+    document: Document | None = field(repr=False, compare=False)
+
+
+_VERSIONS = f"""
+    SELECT {DOCUMENT_COLUMNS}, v.superseded_at, v.state, v.reason, v.changed,
+           (SELECT url FROM urls WHERE id = v.location) AS redirects_to, c.confirmed_at
+    FROM (
+        SELECT *, (state, reason, location, text_hash, title) IS DISTINCT FROM (
+            lag(state) OVER w, lag(reason) OVER w, lag(location) OVER w, lag(text_hash) OVER w, lag(title) OVER w
+        ) AS changed
+        FROM versions WHERE url_id = :url WINDOW w AS (ORDER BY fetched_at)
+    ) v
+    LEFT JOIN (SELECT version_at, max(fetched_at) AS confirmed_at FROM confirmations WHERE url_id = :url GROUP BY 1) c
+        ON c.version_at = v.fetched_at
+    JOIN pages p ON p.url_id = :url, {REACH}
+    WHERE p.reason IS DISTINCT FROM 'purged'
+"""
+_ALL = text(f"{_VERSIONS} ORDER BY v.fetched_at")
+_AT = text(f"""
+    {_VERSIONS} AND v.fetched_at <= :at AND coalesce(v.superseded_at, 'infinity') > :at
+    ORDER BY v.fetched_at DESC LIMIT 1
+""")
+
+
+def history_of(connection: Connection, folder: Path, url_id: str) -> list[Version]:
+    rows = connection.execute(_ALL, {"url": url_id, "batch": None})
+    return [_version(row, connection.engine, folder) for row in rows]
+
+
+def version_at(connection: Connection, folder: Path, url_id: str, moment: datetime) -> Version | None:
+    row = connection.execute(_AT, {"url": url_id, "batch": None, "at": moment}).first()
+    return _version(row, connection.engine, folder) if row else None
+
+
+def _version(row: Row[Any], engine: Engine, folder: Path) -> Version:
+    return Version(
+        **version_fields(row),
+        superseded_at=row.superseded_at,
+        confirmed_at=row.confirmed_at,
+        state=row.state,
+        reason=row.reason,
+        redirects_to=row.redirects_to,
+        changed=row.changed,
+        document=document_of(row, engine, folder) if row.text_at else None,
+    )

@@ -1,0 +1,110 @@
+"""How far a batch, or the whole corpus, has come."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, text
+
+from longline.query.over_limit import count_held_back, gauge_held_back
+
+_COUNTED = ("queued", "in_flight", "stored", "duplicate", "redirected", "skipped", "failed", "gone")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """The number of URLs in each state. `reasons` splits them further: `reasons["skipped"]["robots"]`."""
+
+    queued: int
+    in_flight: int
+    stored: int
+    duplicate: int
+    redirected: int
+    skipped: int
+    failed: int
+    gone: int
+    reasons: dict[str, dict[str, int]]
+
+    @property
+    def done(self) -> bool:
+        return self.queued + self.in_flight == 0
+
+
+@dataclass(frozen=True)
+class Overview:
+    corpus: Progress
+    batches: dict[int, Progress]
+    estimated: bool  # the split between `queued` and the reason `budget`
+
+
+_TALLIES = text("""
+    SELECT batch_id, state, reason, sum(count) AS count FROM tallies
+    WHERE CAST(:batch AS int) IS NULL OR batch_id = :batch GROUP BY 1, 2, 3 HAVING sum(count) > 0
+""")
+_BATCHES = text("""
+    SELECT id, cancelled, used >= max_pages AS spent, max_pages_per_host, scope, coalesce(in_flight, 0) AS in_flight
+    FROM batches LEFT JOIN (
+        SELECT batch_id AS id, sum(size) AS in_flight FROM visits WHERE kind IN ('page', 'retry') GROUP BY 1
+    ) held USING (id) WHERE CAST(:batch AS int) IS NULL OR id = :batch
+""")
+_PAGES = 0  # the batch under which pages are tallied
+
+Counts = Counter[tuple[str, str | None]]
+
+
+def batch_progress(connection: Connection, batch_id: int) -> Progress:
+    return _progress(_read(connection, batch_id)[0][batch_id])
+
+
+def progress_by_batch(connection: Connection) -> dict[int, Progress]:
+    return _overview(*_read(connection, None)).batches
+
+
+def corpus_progress(connection: Connection) -> Progress:
+    """Each page counts once. A URL that was never requested counts in each batch that knows it."""
+    return _overview(*_read(connection, None)).corpus
+
+
+def overview(connection: Connection) -> Overview:
+    """The same counts, in a time that does not grow with the frontier."""
+    return _overview(*_read(connection, None, quickly=True))
+
+
+def _overview(by_batch: dict[int, Counts], estimated: bool) -> Overview:
+    total = by_batch.pop(_PAGES, Counter())
+    of_pages = set(total)
+    for counts in by_batch.values():
+        total.update({key: count for key, count in counts.items() if key not in of_pages})
+    return Overview(_progress(total), {batch: _progress(counts) for batch, counts in by_batch.items()}, estimated)
+
+
+def _read(connection: Connection, batch_id: int | None, *, quickly: bool = False) -> tuple[dict[int, Counts], bool]:
+    """URLs beyond a limit stay in the frontier, in case it is raised, but they are not waiting for anything."""
+    by_batch: dict[int, Counts] = defaultdict(Counter)
+    for tallied, state, reason, count in connection.execute(_TALLIES, {"batch": batch_id}):
+        by_batch[tallied][state, reason] = int(count)
+    batches, queued = connection.execute(_BATCHES, {"batch": batch_id}).all(), {}
+    for batch in batches:
+        counts = by_batch[batch.id]
+        counts["in_flight", None] = min(counts["queued", None], batch.in_flight)
+        queued[batch.id] = counts["queued", None] - counts["in_flight", None]
+
+    limited = [b for b in batches if queued[b.id] and not b.cancelled and (b.spent or b.max_pages_per_host is not None)]
+    if quickly:
+        over_limit, estimated = gauge_held_back(connection, limited, queued)
+    else:
+        over_limit, estimated = count_held_back(connection, limited, queued), False
+    for batch in batches:
+        held_back = queued[batch.id] if batch.cancelled else over_limit.get(batch.id, 0)
+        by_batch[batch.id]["skipped", "cancelled" if batch.cancelled else "budget"] = held_back
+        by_batch[batch.id]["queued", None] = queued[batch.id] - held_back
+    return by_batch, estimated
+
+
+def _progress(counts: Counts) -> Progress:
+    states = dict.fromkeys(_COUNTED, 0)
+    reasons: dict[str, dict[str, int]] = {}
+    for (state, reason), count in counts.most_common():
+        states[state] += count
+        if reason and count:
+            reasons.setdefault(state, {})[reason] = count
+    return Progress(**states, reasons=reasons)

@@ -1,0 +1,50 @@
+"""A search, as the command and the API share it: check what was asked, catch up, and look."""
+
+import logging
+from collections.abc import Callable, Generator
+
+from longline.core.errors import UsageError
+from longline.core.timer import Every
+from longline.pipeline.frontier.batch_setup import find_batch
+from longline.query.search.hits import Hit, find_hits
+from longline.query.search.indexer import Report, prepare_for_search
+from longline.query.search.search_query import Names, read_query
+from longline.runtime.servers import Servers
+
+log = logging.getLogger("longline")
+
+
+def search(
+    open_servers: Callable[[], Servers],
+    text: str,
+    host: Names,
+    batch: str | None,
+    language: Names,
+    limit: int,
+    report: Report,
+    warn: Callable[[str], None],
+) -> Generator[Hit]:
+    """A mistake is reported before any server starts. The index is up to date before this returns."""
+    query = read_query(text, host, language)
+    if isinstance(limit, bool) or not isinstance(limit, int) or limit < 1:
+        raise UsageError(f"the limit must be a whole number from 1 up, not {limit!r}")
+    if not isinstance(batch, str | None):
+        raise UsageError(f"a batch must be given as a Batch or by its name, not as {type(batch).__name__}")
+    servers = open_servers()
+    engine, folder = servers.engine, servers.settings().storage_path
+    batch_id = None
+    if batch is not None:
+        with engine.connect() as connection:
+            batch_id = find_batch(connection, batch)
+    prepare_for_search(engine, folder, report, warn)
+    return find_hits(engine, folder, query, batch_id, limit, warn)
+
+
+def log_progress() -> Report:
+    due = Every(5)
+
+    def report(done: int, total: int) -> None:
+        if done == total or due():
+            log.info("indexed %d of %d pages", done, total)
+
+    return report

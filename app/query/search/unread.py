@@ -1,0 +1,52 @@
+"""The pages that the index lacks because their text was damaged or lost. They are tried until they can be read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlalchemy import Connection, text
+
+from longline.query.damage import Damage
+from longline.query.documents import Document, find_document, with_text
+from longline.query.search import labels
+from longline.query.search.index_tables import add_segment
+from longline.query.search.segments import Builder, Hashes
+from longline.state.db.engine import as_array
+
+_AT_ONCE = 200
+
+_NOTE = text("""
+    DELETE FROM search_unread WHERE url_id = ANY(CAST(:tried AS uuid[]));
+    INSERT INTO search_unread SELECT DISTINCT unnest(CAST(:unread AS uuid[])), clock_timestamp()
+""")
+_LONGEST_UNTRIED = text(f"""
+    SELECT url_id, (SELECT state = 'stored' FROM pages WHERE url_id = u.url_id) AS live FROM search_unread u
+    WHERE tried_at <= now() - make_interval(secs => :rest) ORDER BY tried_at LIMIT {_AT_ONCE}
+""")
+
+
+def add_page(builder: Builder, page: str, listed: Document, connection: Connection, damage: Damage) -> bool:
+    """False if its text cannot be read."""
+    with damage.of_page(listed.url):
+        for document in with_text(connection.engine, listed._stored.folder, [listed]):
+            builder.add(page, document.title or "", document.text, labels.of_page(document.host, document.language))
+        return True
+    return False
+
+
+def note_unread(connection: Connection, tried: Sequence[str], unread: Sequence[str]) -> None:
+    connection.execute(_NOTE, {"tried": as_array(tried), "unread": as_array(unread)})
+
+
+def retry_some(folder: Path, rest: float, damage: Damage, connection: Connection) -> bool:
+    """Of those not tried for `rest` seconds. True if any was mended, so that more may be."""
+    builder, tried, unread = Builder(Hashes()), [], []
+    for page, live in connection.execute(_LONGEST_UNTRIED, {"rest": rest}).all():
+        tried.append(page)
+        listed = find_document(connection, folder, page) if live else None
+        if listed and not add_page(builder, page, listed, connection, damage):
+            unread.append(page)
+        if builder.is_full:
+            break
+    note_unread(connection, tried, unread)
+    add_segment(connection, builder.finish())
+    return len(unread) < len(tried)

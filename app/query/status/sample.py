@@ -1,0 +1,122 @@
+"""A crawl's state at one moment. Reading it takes no longer for a large corpus than for a middling one."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from redis import Redis
+from sqlalchemy import Connection, text
+
+from longline.core.queue_names import CHORE_QUEUE, PROCESS_QUEUES, RENDER_QUEUE
+from longline.core.settings.controls import Controls
+from longline.core.settings.model import Settings
+from longline.pipeline.payload import read_trouble
+from longline.query.overview import list_batches
+from longline.query.progress import Progress, overview
+from longline.query.status.host_activity import Hosts, read_hosts
+from longline.state.settings.live import read_controls
+from longline.state.settings.sources import Layers
+from longline.state.settings.stored import stored_layers
+from longline.state.throughput import Throughput, read_throughput
+from longline.state.worker_presence import Presence
+from longline.state.worker_registry import FetchWorker, Roster
+
+VISIT_STAGES = ("sent", "fetching", "fetched")
+
+_VISITS = text("""
+    SELECT stage, (SELECT queue FROM hosts WHERE id = host_id), count(*), sum(size) FROM visits GROUP BY 1, 2
+""")
+_NEXT_DUE = text("""
+    SELECT now(), min(least((SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id),
+                            (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id)))
+    FROM batches b WHERE NOT cancelled
+""")
+
+
+class Load(NamedTuple):
+    stage: str
+    pin: str | None  # the queue that their hosts are pinned to
+    visits: int
+    pages: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crawl:
+    """What PostgreSQL knows."""
+
+    at: datetime
+    settings: Settings
+    controls: Controls
+    progress: Progress
+    estimated: bool  # how `progress` splits the frontier between queued and budget
+    batches: list[dict[str, Any]]
+    throughput: Throughput
+    loads: list[Load]
+    hosts: Hosts
+    next_recrawl_at: datetime | None
+
+    def visits(self, *stages: str) -> int:
+        return sum(load.visits for load in self.loads if load.stage in stages)
+
+    def pages(self, *stages: str) -> int:
+        return sum(load.pages for load in self.loads if load.stage in stages)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crew:
+    """What Redis knows."""
+
+    dispatching: bool
+    fetchers: list[FetchWorker]
+    workers: dict[str, int]  # by stage
+    waiting: dict[str, int]  # messages, by stage after fetch
+    trouble: str | None  # as a worker reported it a moment ago
+
+
+@dataclass(frozen=True)
+class Outage:
+    server: str
+    summary: str  # fit for anyone to read
+    detail: str | None = None  # may name addresses and users
+
+    def __str__(self) -> str:
+        return f"{self.summary}: {self.detail}" if self.detail else self.summary
+
+
+@dataclass(frozen=True)
+class Sample:
+    crawl: Crawl | None
+    crew: Crew | None
+    outages: list[Outage]
+
+
+def read_crawl(connection: Connection, local: Layers) -> Crawl:
+    controls, settings = read_controls(connection), stored_layers(connection, local).settings
+    at, next_recrawl_at = connection.execute(_NEXT_DUE).one()
+    counts, throughput = overview(connection), read_throughput(connection, settings.visit_seconds)
+    return Crawl(
+        at=at,
+        settings=settings,
+        controls=controls,
+        progress=counts.corpus,
+        estimated=counts.estimated,
+        batches=list_batches(connection, counts.batches),
+        throughput=throughput,
+        loads=[Load._make(row) for row in connection.execute(_VISITS)],
+        hosts=read_hosts(connection, settings.delay, throughput.seconds),
+        next_recrawl_at=next_recrawl_at,
+    )
+
+
+def read_crew(redis: Redis, prefix: str) -> Crew:
+    roster, queues = Roster(redis, prefix), (*PROCESS_QUEUES, CHORE_QUEUE, RENDER_QUEUE)
+    waiting = {queue.removeprefix("longline."): redis.llen(prefix + queue) for queue in queues}
+    fetchers, present = roster.live(), Presence(redis, prefix).by_stage()
+    trouble = read_trouble(redis, prefix)
+    return Crew(
+        dispatching=roster.dispatching(),
+        fetchers=fetchers,
+        workers={"fetch": len(fetchers)} | {stage: present[stage] for stage in waiting},
+        waiting=waiting,
+        trouble=trouble,
+    )

@@ -1,0 +1,17 @@
+"""Takes samples of a corpus, whatever state its servers are in."""
+
+from functools import partial
+
+from longline.query.status.probes import Probes
+from longline.query.status.sample import Crawl, Crew, Sample, read_crawl, read_crew
+from longline.runtime.servers import Servers
+
+
+class Watcher(Probes[Crawl, Crew]):
+    def __init__(self, servers: Servers, seconds: float) -> None:
+        super().__init__(
+            servers, partial(read_crawl, local=servers.local), partial(read_crew, prefix=servers.prefix), seconds
+        )
+
+    def sample(self) -> Sample:
+        return Sample(*self.ask())

@@ -1,0 +1,86 @@
+"""Reads a version's records, and finds them again when retention or a purge has moved them."""
+
+from dataclasses import astuple, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Engine, Row, text
+from sqlalchemy.exc import DBAPIError
+
+from longline.core.errors import LonglineError
+from longline.state.db.engine import as_json
+from longline.state.warc.record_reader import LOST, Location, location_sql, read_block
+
+
+def _lost_if(record: str) -> str:
+    return f"CASE WHEN {record} IS NOT NULL THEN CAST('{as_json(astuple(LOST))}' AS json) END"
+
+
+_BODY_AT = location_sql("(SELECT record FROM bodies WHERE content_hash = v.content_hash)")
+# Of a version as `v`.
+LOCATIONS = f"""
+    coalesce({location_sql("v.text_record")}, {_lost_if("v.text_record")}) AS text_at,
+    coalesce({location_sql("v.dom_record")}, {_lost_if("v.dom_record")}) AS dom_at,
+    coalesce({_BODY_AT}, {_lost_if("v.text_record")}) AS body_at
+"""
+# A text or DOM that was lost is there again once the same content has been fetched again.
+_SAME = """(
+    SELECT id FROM versions o JOIN records ON id = o.{}_record
+    WHERE (o.url_id, o.content_hash) = (v.url_id, v.content_hash) LIMIT 1
+)"""
+_FIND = text(f"""
+    SELECT {LOCATIONS}, {location_sql(_SAME.format("text"))} AS same_text_at,
+           {location_sql(_SAME.format("dom"))} AS same_dom_at
+    FROM versions v WHERE url_id = :url AND fetched_at = :at
+""")
+
+
+def places_of(row: Row[Any]) -> dict[str, Location]:
+    found = {"text": row.text_at, "body": row.body_at, "dom": row.dom_at}
+    return {part: Location(*place) for part, place in found.items() if place}
+
+
+class Removed(LonglineError):
+    """The version was removed after it was listed."""
+
+
+@dataclass(slots=True)
+class Stored:
+    engine: Engine | None
+    folder: Path
+    url_id: str
+    fetched_at: datetime
+    places: dict[str, Location]
+    size: int
+    charset: str
+
+    def read(self, part: str) -> bytes:
+        """Committed bytes never change in place, so an old location gives the right record or none."""
+        while True:
+            tried = self.places[part]
+            try:
+                return read_block(self.folder, tried)
+            except LonglineError:
+                self._find_again()
+                if self.places[part] == tried:
+                    raise
+
+    def _find_again(self) -> None:
+        if self.engine is None:
+            return
+        try:
+            with self.engine.connect() as connection:
+                row = connection.execute(_FIND, {"url": self.url_id, "at": self.fetched_at}).first()
+        except DBAPIError:  # a document may outlive its crawler's servers
+            return
+        if row is None:
+            raise Removed(f"the version of {self.fetched_at.isoformat()} has been purged or has expired") from None
+        self.places = places_of(row)
+        for part, same in (("text", row.same_text_at), ("dom", row.same_dom_at)):
+            if same and self.places.get(part) == LOST:
+                self.places[part] = Location(*same)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A document can be sent to another process, but its connections cannot."""
+        return Stored, (None, self.folder, self.url_id, self.fetched_at, self.places, self.size, self.charset)

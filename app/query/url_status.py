@@ -1,0 +1,46 @@
+"""Where a URL stands in a batch, as users see it: its member's state, refined by leases, limits and its host."""
+
+from longline.pipeline.policies.priority import parts
+
+_PARTS = ", ".join(f"'{name}', {points}" for name, points in parts("u").items())
+_HOST_TROUBLE = "concat_ws(': ', h.trouble, h.trouble_detail)"
+_PAUSED = "h.paused OR (SELECT paused FROM host_rules WHERE pattern = '*')"
+
+# Ends in a FROM clause, with the member as `m`.
+STANDING = f"""
+    SELECT m.url_id, b.name AS batch, m.depth, m.parent, m.reached, f.tries, m.topic_score,
+        CASE WHEN NOT b.cancelled THEN coalesce(f.due_at, m.due_at) END AS due_at,
+        (SELECT json_build_object('batch', b.priority, {_PARTS}) FROM (
+            SELECT m.depth, coalesce(f.merit, m.merit) AS merit) u) AS priority,
+        CASE WHEN m.state <> 'queued' THEN m.state WHEN c.visit IS NOT NULL THEN 'in_flight'
+             WHEN held.reason IS NOT NULL THEN 'skipped' ELSE 'queued' END AS state,
+        CASE WHEN m.state <> 'queued' THEN m.reason WHEN c.visit IS NOT NULL THEN NULL
+             WHEN held.reason IS NOT NULL THEN held.reason WHEN {_PAUSED} THEN 'paused'
+             WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN h.trouble
+             WHEN f.last_error IS NOT NULL THEN 'retry'
+             WHEN deferred.rule IS NOT NULL THEN 'domain_budget' END AS reason,
+        CASE WHEN m.reached THEN (SELECT detail FROM pages WHERE url_id = m.url_id)
+             WHEN m.state <> 'queued' THEN m.detail
+             WHEN c.visit IS NOT NULL THEN NULL WHEN held.reason IS NOT NULL THEN held.rule
+             WHEN h.paused THEN 'until `longline resume ' || h.name || '`'
+             WHEN {_PAUSED} THEN 'until `longline resume`'
+             WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN 'its host is left alone after ' || {_HOST_TROUBLE}
+             ELSE coalesce(f.last_error, deferred.rule) END AS rule
+    FROM members m JOIN batches b ON b.id = m.batch_id
+    LEFT JOIN frontier f ON (f.url_id, f.batch_id) = (m.url_id, m.batch_id)
+    LEFT JOIN lanes l ON (l.host_id, l.batch_id, l.kind) = (f.host_id, f.batch_id, f.kind)
+    LEFT JOIN hosts h ON h.id = f.host_id
+    LEFT JOIN claims c ON c.url_id = m.url_id
+    LEFT JOIN LATERAL (
+        SELECT reason, rule FROM (VALUES
+            (b.cancelled, 'cancelled', 'the batch was cancelled'),
+            (b.used >= b.max_pages, 'budget', 'max_pages is ' || b.max_pages),
+            (l.used >= b.max_pages_per_host, 'budget', 'max_pages_per_host is ' || b.max_pages_per_host)
+        ) AS limits(applies, reason, rule) WHERE applies AND (f.kind = 'page' OR reason = 'cancelled') LIMIT 1
+    ) held ON true
+    LEFT JOIN domains d ON (d.batch_id, d.id) = (b.id, h.domain_id)
+    LEFT JOIN LATERAL (
+        SELECT 'its domain has had the ' || coalesce(d.used, 0) || ' pages that its trust buys while other work is left'
+        WHERE b.scope = 'any' AND l.ready_at IS NULL AND d.seed IS NOT true AND coalesce(d.used >= d.budget, true)
+    ) deferred(rule) ON true
+"""

@@ -1,0 +1,182 @@
+"""Reads one WARC file from front to back, and compares it with what the database says of it."""
+
+import errno
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Row, text
+
+from longline.core.errors import LonglineError
+from longline.core.urls.keys import url_id
+from longline.query.verify.body_check import has_other_body
+from longline.query.verify.faults import OWN_RECORDS, Notebook, Noted
+from longline.query.verify.record_check import Member, Rotten, member_end, sound_member
+from longline.state.db.engine import as_json
+from longline.state.warc.backends import Window, label_of, locate
+
+_RECORDS_AT_ONCE = 1000
+_BYTES_AT_ONCE = 16_000_000  # unpacked
+
+_FILE = text("""
+    SELECT id, name, folder, length, sealed,
+           length - (SELECT coalesce(sum(length), 0) FROM records WHERE file_id = f.id)
+                  - (SELECT coalesce(sum(length), 0) FROM dead_records WHERE file_id = f.id) AS unlisted
+    FROM warc_files f WHERE id = :file AND NOT replaced AND length > 0
+""")
+_STILL_THERE = text("SELECT true FROM warc_files WHERE id = :file AND NOT replaced")
+_RECORDS = text(f"""
+    SELECT id, start, length FROM records WHERE file_id = :file AND (start, id) > (:start, CAST(:id AS uuid))
+      AND start >= :start AND start < :end
+    ORDER BY start, id LIMIT {_RECORDS_AT_ONCE}
+""")
+_BAD_FROM = text("""
+    INSERT INTO bad SELECT id FROM records WHERE file_id = :file AND start + length > :size ON CONFLICT DO NOTHING
+""")
+# What each record is to the corpus, by the URL and date that it bears. One that has moved or died since is left out.
+_OWNERS = text(f"""
+    SELECT m.id, m.url_id, v.fetched_at, v.record = m.id AS is_version, v.content_hash, y.record AS body,
+           coalesce(v.size, (SELECT size FROM versions WHERE content_hash = l.content_hash LIMIT 1)) AS size,
+           l.content_hash AS left_hash,
+           EXISTS (SELECT FROM losses WHERE (url_id, fetched_at) = (v.url_id, v.fetched_at)) AS written_off,
+           EXISTS (SELECT FROM confirmations WHERE (url_id, fetched_at, record) = (m.url_id, m.at, m.id)) AS confirms
+    FROM json_to_recordset(:members) AS m(id uuid, start bigint, url_id uuid, at timestamptz)
+    JOIN LATERAL (SELECT FROM records WHERE (id, file_id, start) = (m.id, :file, m.start) OFFSET 0) r ON true
+    LEFT JOIN LATERAL (SELECT * FROM versions v WHERE (url_id, fetched_at) = (m.url_id, m.at)
+                       AND m.id = ANY({OWN_RECORDS}) OFFSET 0) v ON true
+    LEFT JOIN LATERAL (SELECT record FROM bodies WHERE content_hash = v.content_hash OFFSET 0) y ON true
+    LEFT JOIN LATERAL (SELECT content_hash FROM bodies WHERE left_by = m.url_id AND record = m.id LIMIT 1) l ON true
+""")
+
+Advance = Callable[[int, int], None]  # is told of further records and bytes
+
+
+def check_file(book: Notebook, folder: Path, file_id: int, advance: Advance) -> bool:
+    """False if the file is empty, or has been rewritten: its records are then in a newer one."""
+    found = book.rows(_FILE, file=file_id)
+    if not found:
+        return False
+    check = _FileCheck(book, folder, found[0], advance)
+    try:
+        check.run()
+    except FileNotFoundError:
+        check.cut_short("missing_file", "the file is not there", 0)
+    except _Rewritten:
+        return False
+    except OSError as error:  # no proof of damage
+        raise LonglineError(f"cannot read {check.label}: {error.strerror}") from None
+    return not check.rewritten
+
+
+class _Rewritten(Exception):
+    pass
+
+
+class _FileCheck:
+    def __init__(self, book: Notebook, folder: Path, file: Row[Any], advance: Advance) -> None:
+        self.label = label_of(folder, file.name, file.folder)
+        self.rewritten = False
+        self._book = book
+        self._folder = folder
+        self._file = file
+        self._advance = advance
+        self._sound: dict[str, tuple[int, Member]] = {}
+        self._noted: list[Noted] = []
+
+    def run(self) -> None:
+        file = self._file
+        backend, size = locate(self._folder, file.name, file.folder)  # after the length was read, so never less
+        self.label, self._window = backend.label(file.name), Window(backend, file.name)
+        if size < file.length:
+            self.cut_short("short_file", f"it has {size:,} of its {file.length:,} bytes", size)
+        elif size > file.length and file.sealed:  # an open file's tail is a write under way, or is cut by recovery
+            self._note("overlong_file", f"{size - file.length:,} bytes follow its end", file.length)
+        position = held = 0
+        end = min(size, file.length)
+        for record in self._records(end):
+            self._check_between(position, record.start)
+            if record.start + record.length > size:
+                position = end
+                break
+            held += self._check_record(record)
+            self._advance(1, max(0, record.start + record.length - position))
+            position = max(position, record.start + record.length)
+            if held > _BYTES_AT_ONCE or len(self._sound) + len(self._noted) >= _RECORDS_AT_ONCE:
+                self._write_notes()
+                held = 0
+        if size >= file.length:
+            self._check_between(position, end)
+        self._advance(0, max(0, file.length - position))
+        self._write_notes()
+
+    def cut_short(self, kind: str, detail: str, size: int) -> None:
+        self.rewritten = not self._book.value(_STILL_THERE, file=self._file.id)
+        if not self.rewritten:
+            self._book.note([Noted(kind, detail, self._file.id, self.label)])
+            self._book.rows(_BAD_FROM, file=self._file.id, size=size)
+
+    def _records(self, end: int) -> Iterator[Row[Any]]:
+        start, last = -1, "0" * 32
+        while rows := self._book.rows(_RECORDS, file=self._file.id, start=start, id=last, end=end):
+            yield from rows
+            start, last = rows[-1].start, rows[-1].id
+        if not self._book.value(_STILL_THERE, file=self._file.id):
+            raise _Rewritten
+
+    def _read(self, start: int, length: int) -> bytes:
+        try:
+            return self._window.read(start, length)
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            raise Rotten("the disk cannot read it") from None
+
+    def _check_record(self, record: Row[Any]) -> int:
+        try:
+            member = sound_member(self._read(record.start, record.length), record.id)
+        except Rotten as rot:
+            self._note("rotted_record", str(rot), record.start, record.id)
+            return 0
+        self._sound[record.id] = record.start, member
+        return len(member.block)
+
+    def _check_between(self, start: int, end: int) -> None:
+        """The `warcinfo` record and dead ones: other readers of the file must get past them."""
+        try:
+            while start < end:
+                first, start = start == 0, member_end(self._read, start, end)
+                if first and start != self._file.unlisted:
+                    detail = f"its listed records are {self._file.unlisted - start:,} bytes short of its length"
+                    self._note("unlisted_bytes", detail, None)
+        except Rotten as rot:
+            self._note("rotted_filler", f"a record that no page needs is damaged: {rot}", start)
+
+    def _note(self, kind: str, detail: str, start: int | None, record: str | None = None) -> None:
+        self._noted.append(Noted(kind, detail, self._file.id, self.label, start, record))
+
+    def _write_notes(self) -> None:
+        """A rewrite commits before it deletes, so what was read of a file that is still listed is the file's own."""
+        members = [
+            {"id": key, "start": at, "url_id": url_id(m.url), "at": m.at} for key, (at, m) in self._sound.items()
+        ]
+        for owner in self._book.rows(_OWNERS, members=as_json(members), file=self._file.id):
+            self._check_meaning(owner, *self._sound[owner.id])
+        if self._noted and not self._book.value(_STILL_THERE, file=self._file.id):
+            raise _Rewritten
+        self._book.note(self._noted)
+        self._sound, self._noted = {}, []
+
+    def _check_meaning(self, owner: Row[Any], start: int, member: Member) -> None:
+        expected = owner.left_hash or (owner.content_hash if owner.body == owner.id else None)
+        if not (owner.fetched_at or owner.left_hash or owner.confirms):
+            self._note("stray_record", "no version of its page has this record", start, owner.id)
+        elif expected:
+            if member.kind != "response" or (
+                owner.size is not None and has_other_body(self._book, self._folder, member, owner.size, expected)
+            ):
+                self._note("wrong_body", "its decoded body does not match content_hash", start, owner.id)
+        elif owner.is_version and owner.body and not owner.written_off:
+            if member.kind == "response":
+                self._note("stored_twice", "another record holds the same body", start, owner.id)
+            elif member.refers_to != owner.body:
+                self._note("revisit_without_body", "it names a record that does not hold its body", start, owner.id)

@@ -1,0 +1,1 @@
+"""A private PostgreSQL and Redis for a data folder."""

@@ -1,0 +1,1 @@
+"""Jobs that erase from a corpus: retention and purges."""

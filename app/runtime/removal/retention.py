@@ -1,0 +1,87 @@
+"""Retention: removes what was superseded too long ago, and frees its storage."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import Engine, text
+
+from longline.core.errors import LonglineError
+from longline.core.settings.model import Settings
+from longline.runtime.removal.purge import resume_purges
+from longline.state import change_log
+from longline.state.warc.compaction import WASTE, compact, merge_small_objects
+from longline.state.warc.dead_records import remove_confirmations, remove_versions
+from longline.state.warc.object_writer import sweep_orphans
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetentionReport:
+    versions: int
+    confirmations: int  # records of 304s
+    deletes: int  # rows of the change feed
+    files: int  # rewritten or deleted
+    bytes_freed: int
+    bytes_waiting: int  # dead, in files that are not worth rewriting yet
+    merged: int = 0  # small S3 objects that went into larger ones
+    troubles: list[str] = field(default_factory=list)  # what could not be done, and will be tried again
+
+
+_OLD_VERSION = "superseded_at < :cutoff"
+# A 304 comes before its version's end, so it never outlasts the record that it refers to.
+_OLD_CONFIRMATION = "fetched_at < :cutoff"
+_CUTOFF = text("SELECT now() - make_interval(secs => :retention)")
+_FORECAST = text(f"""
+    WITH old AS (SELECT record, text_record, dom_record, content_hash FROM versions WHERE {_OLD_VERSION}),
+    doomed AS (
+        SELECT text_record AS id FROM old
+        UNION ALL SELECT dom_record FROM old
+        UNION ALL SELECT record FROM old o
+            WHERE NOT EXISTS (SELECT FROM bodies WHERE content_hash = o.content_hash AND record = o.record)
+        UNION ALL SELECT record FROM bodies b WHERE content_hash IN (SELECT content_hash FROM old) AND NOT EXISTS (
+            SELECT FROM versions WHERE content_hash = b.content_hash AND ({_OLD_VERSION}) IS NOT TRUE)
+        UNION ALL SELECT record FROM confirmations WHERE {_OLD_CONFIRMATION}
+    ), dead AS (
+        SELECT file_id, length, urgent, since FROM dead_records
+        UNION ALL SELECT file_id, length, false, now() FROM records JOIN doomed USING (id)
+    )
+    SELECT (SELECT count(*) FROM old) AS versions,
+           (SELECT count(*) FROM confirmations WHERE {_OLD_CONFIRMATION}) AS confirmations,
+           (SELECT count(*) FROM changes WHERE deleted_at < :cutoff) AS deletes,
+           count(*) FILTER (WHERE due) AS files,
+           CAST(coalesce(sum(bytes) FILTER (WHERE due), 0) AS bigint) AS bytes_freed,
+           CAST(coalesce(sum(bytes) FILTER (WHERE NOT due), 0) AS bigint) AS bytes_waiting
+    FROM ({WASTE}) waste
+""")
+
+
+def apply_retention(engine: Engine, settings: Settings, dry_run: bool = False) -> RetentionReport:
+    """Safe to interrupt, to run twice at once, and beside a crawl. It also ends purges that were interrupted."""
+    with engine.connect() as connection:
+        cutoff: datetime = connection.scalar(_CUTOFF, {"retention": settings.retention})
+        if dry_run:
+            return RetentionReport(**connection.execute(_FORECAST, {"cutoff": cutoff}).one()._mapping)
+    troubles = []
+    try:
+        resume_purges(engine, settings)
+    except (LonglineError, OSError) as error:
+        troubles.append(f"cannot finish a purge: {error}")
+    change_log.publish(engine)  # it tells a change from a refetch by the versions that are about to go
+    confirmations = remove_confirmations(engine, _OLD_CONFIRMATION, {"cutoff": cutoff})
+    versions = remove_versions(engine, _OLD_VERSION, {"cutoff": cutoff})
+    deletes = change_log.expire_deletes(engine, cutoff)
+    compacted = compact(engine, settings, only_urgent=False)
+    merged = merge_small_objects(engine, settings)
+    try:
+        sweep_orphans(engine, settings.storage_path)
+    except (LonglineError, OSError) as error:
+        troubles.append(f"cannot delete the objects of failed uploads: {error}")
+    return RetentionReport(
+        versions=versions,
+        confirmations=confirmations,
+        deletes=deletes,
+        files=compacted.files,
+        bytes_freed=compacted.bytes_freed,
+        bytes_waiting=compacted.bytes_waiting,
+        merged=merged.files,
+        troubles=troubles + compacted.troubles + merged.troubles,
+    )

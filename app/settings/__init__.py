@@ -1,1 +1,0 @@
-"""Typed settings, and where their values come from."""

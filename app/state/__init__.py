@@ -1,0 +1,1 @@
+"""Each table's one owner, with its SQL, and the WARC files. It knows nothing of the stages."""

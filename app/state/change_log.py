@@ -1,0 +1,69 @@
+"""Turns the log that a trigger on `pages` writes into the change feed, and drops the feed's old deletes."""
+
+from datetime import datetime
+
+from sqlalchemy import Connection, Engine, text
+
+from longline.state.db.engine import transact
+
+_CHUNK = 5000
+
+_TAKE_TURN = text("SELECT FROM change_positions FOR UPDATE")
+# Only committed rows are seen, so a transaction that commits late gets late positions, and holds nobody up.
+# Positions also keep up with the clock: a corpus restored from an older dump does not give the same ones again.
+_PUBLISH = text(f"""
+    WITH taken AS (
+        DELETE FROM change_log WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM change_log ORDER BY began_at, transaction_id LIMIT {_CHUNK})) RETURNING *
+    ), changed AS (
+        SELECT url_id, max(began_at) AS at FROM taken t
+        WHERE before IS DISTINCT FROM after AND NOT EXISTS (
+            SELECT FROM versions old JOIN versions new USING (url_id, text_hash)
+            WHERE url_id = t.url_id AND old.fetched_at = t.before AND new.fetched_at = t.after
+              AND old.title IS NOT DISTINCT FROM new.title OFFSET 0)
+        GROUP BY url_id
+    ), placed AS (
+        INSERT INTO changes
+        SELECT url_id, row_number() OVER (ORDER BY at, url_id)
+                   + (SELECT greatest(head, CAST(extract(epoch FROM now()) * 1e6 AS bigint)) FROM change_positions),
+               (SELECT now() FROM pages WHERE url_id = c.url_id AND state <> 'stored')
+        FROM changed c
+        ON CONFLICT (url_id) DO UPDATE SET position = excluded.position, deleted_at = excluded.deleted_at
+        RETURNING position
+    ), moved AS (
+        UPDATE change_positions SET head = (SELECT max(position) FROM placed) WHERE EXISTS (SELECT FROM placed)
+    )
+    SELECT count(*) FROM taken
+""")
+_EXPIRE = text(f"""
+    WITH dropped AS (
+        DELETE FROM changes WHERE url_id = ANY(ARRAY(
+            SELECT url_id FROM changes WHERE deleted_at < :cutoff LIMIT {_CHUNK})) RETURNING position
+    )
+    UPDATE change_positions SET expired = greatest(expired, (SELECT max(position) FROM dropped))
+    RETURNING (SELECT count(*) FROM dropped)
+""")
+
+
+def publish(engine: Engine) -> None:
+    """Gives each committed change its place in the feed."""
+    while transact(engine, _publish_some) == _CHUNK:
+        pass
+
+
+def expire_deletes(engine: Engine, cutoff: datetime) -> int:
+    """The rows of live documents stay, which is why cursor 0 always works."""
+
+    def expire_some(connection: Connection) -> int:
+        connection.execute(_TAKE_TURN)
+        return int(connection.scalar(_EXPIRE, {"cutoff": cutoff}))
+
+    total = 0
+    while count := transact(engine, expire_some):
+        total += count
+    return total
+
+
+def _publish_some(connection: Connection) -> int:
+    connection.execute(_TAKE_TURN)
+    return int(connection.scalar(_PUBLISH))

@@ -1,0 +1,121 @@
+"""Connections to PostgreSQL, and the few conventions that all our SQL shares."""
+
+import random
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+import psycopg2
+import psycopg2.extensions
+from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, event, text
+from sqlalchemy.exc import DBAPIError
+
+from longline.state.db.prepared import Prepared
+
+T = TypeVar("T")
+
+SCHEMA = "longline"
+_DEADLOCK = "40P01"
+_DEADLOCK_TRIES = 8
+# JIT compilation costs more than any of our statements, and the tables that they probe are mostly in memory.
+# Left to choose, PostgreSQL plans our longest prepared statements anew each time.
+# A frozen process must not hold its locks for good.
+_SESSION = f"""
+    SET search_path = {SCHEMA}; SET jit = off; SET random_page_cost = 1.1; SET timezone = 'UTC';
+    SET plan_cache_mode = force_generic_plan;
+    SET default_transaction_isolation = 'read committed'; SET idle_in_transaction_session_timeout = '30s'
+"""
+# A server whose machine has gone is given up within half a minute, and not after two hours.
+_KEEPALIVES = {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 30_000}
+
+# Ids are 32 hex digits everywhere in the program; building UUID objects for them would only cost time.
+_ID = psycopg2.extensions.new_type((2950,), "ID", lambda value, _: value and str(value).replace("-", ""))
+_BYTES = psycopg2.extensions.new_type((17,), "BYTES", lambda value, _: value and bytes.fromhex(str(value)[2:]))
+_TYPES = (_ID, psycopg2.extensions.new_array_type((2951,), "IDS", _ID), _BYTES)
+
+
+class _Connection(psycopg2.extensions.connection):
+    prepared: Prepared
+
+
+def open_engine(url: str, pool_size: int = 10) -> Engine:
+    dsn = re.sub(r"^postgresql\+psycopg2:", "postgresql:", url)
+
+    def connect() -> psycopg2.extensions.connection:
+        options = {"connect_timeout": 10, "client_encoding": "utf8", "application_name": "longline"}
+        connection = psycopg2.connect(dsn, connection_factory=_Connection, cursor_factory=None, **options | _KEEPALIVES)
+        connection.prepared = Prepared()
+        with connection, connection.cursor() as cursor:
+            cursor.execute(_SESSION)
+        return connection
+
+    # Connections are made as needed and then kept, as each has its prepared statements.
+    pool = {"pool_size": pool_size, "max_overflow": 0, "pool_use_lifo": True}
+    engine = create_engine("postgresql+psycopg2://", creator=connect, hide_parameters=True, **pool)
+    _read_ids_as_text(engine)
+    event.listen(engine, "do_execute", _execute)
+    return engine
+
+
+def _execute(cursor: Any, statement: str, values: Any, _context: object) -> bool:
+    """False leaves it to SQLAlchemy."""
+    if not isinstance(values, dict):
+        return False
+    cursor.connection.prepared.execute(cursor, statement, values)
+    return True
+
+
+def _read_ids_as_text(engine: Engine) -> None:
+    @event.listens_for(engine, "connect")
+    def register(connection: psycopg2.extensions.connection, _: object) -> None:
+        for caster in _TYPES:
+            psycopg2.extensions.register_type(caster, connection)
+
+
+def transact(engine: Engine, work: Callable[[Connection], T]) -> T:
+    """Runs `work` in a transaction, and again if PostgreSQL ends it to break a deadlock."""
+    tries = 0
+    while True:
+        try:
+            with engine.begin() as connection:
+                return work(connection)
+        except DBAPIError as error:
+            tries += 1
+            if getattr(error.orig, "pgcode", None) != _DEADLOCK or tries == _DEADLOCK_TRIES:
+                raise
+            time.sleep(random.uniform(0, 0.05 * tries))
+
+
+def as_json(value: Any) -> str:
+    """Many rows as one parameter, for `json_to_recordset`: far cheaper than a parameter a value."""
+    return msgspec.json.encode(value).decode()
+
+
+def as_bytea(value: bytes | None) -> str | None:
+    return None if value is None else "\\x" + value.hex()
+
+
+def as_array(items: Any) -> str:
+    """Ids or numbers as an array literal, which PostgreSQL reads faster than an ARRAY[…] expression."""
+    return "{" + ",".join(map(str, items)) + "}"
+
+
+def cause_of(error: Exception) -> str:
+    """The first line of a driver's error, without the statement."""
+    lines = str(getattr(error, "orig", None) or error).strip().splitlines()
+    return lines[0] if lines else type(error).__name__
+
+
+def stream(engine: Engine, query: TextClause, parameters: Mapping[str, Any]) -> Iterator[Row[Any]]:
+    """The rows of one snapshot, a thousand at a time, however slowly they are taken."""
+    with engine.connect() as connection:
+        connection.execute(
+            text("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL cursor_tuple_fraction = 1")
+        )
+        try:
+            yield from connection.execution_options(yield_per=1000).execute(query, parameters)
+        except GeneratorExit:
+            connection.invalidate()  # the reader may have left for good, and the private server with it
+            raise

@@ -1,0 +1,120 @@
+"""Adds responses to the archive: a version each, and each distinct body once."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+from msgspec.structs import asdict
+from sqlalchemy import Connection, text
+
+from longline.core.outcomes import Outcome, Record
+from longline.core.urls.keys import url_id
+from longline.state.db.engine import as_array, as_bytea, as_json
+from longline.state.warc.record_format import Body, not_modified_record, revisit_record
+
+_DESCRIPTION = ("size", "charset", "title", "description", "language", "published_at", "canonical_url")
+_DESCRIPTION_BY_PLUGINS = ("media_type", "fields")
+
+_ADD_VERSIONS = text("INSERT INTO versions SELECT * FROM json_populate_recordset(CAST(NULL AS versions), :versions)")
+_CLAIM_BODIES = text("""
+    INSERT INTO bodies SELECT * FROM json_populate_recordset(CAST(NULL AS bodies), :bodies)
+    ORDER BY content_hash ON CONFLICT DO NOTHING RETURNING content_hash
+""")
+# The lock keeps retention and purges off a body until the version that relies on it is committed.
+_BODIES = text("""
+    SELECT content_hash, record, fetched_at, url, payload_digest FROM bodies WHERE content_hash = ANY(:hashes)
+    ORDER BY content_hash FOR SHARE
+""")
+_SUPERSEDE = text("""
+    UPDATE versions v SET superseded_at = e.until
+    FROM json_to_recordset(:ended) AS e(id uuid, since timestamptz, until timestamptz)
+    WHERE (v.url_id, v.fetched_at) = (e.id, e.since)
+""")
+_CURRENT = text("""
+    SELECT p.url_id, v.record, v.url, v.fetched_at
+    FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
+    WHERE p.url_id = ANY(CAST(:ids AS uuid[]))
+""")
+_CONFIRM = text("INSERT INTO confirmations SELECT * FROM json_populate_recordset(CAST(NULL AS confirmations), :rows)")
+
+
+def add_versions(
+    connection: Connection, outcomes: Sequence[Outcome], current: Mapping[str, datetime]
+) -> tuple[list[Record], dict[str, datetime]]:
+    """Adds a version for each response, in place of the `current` ones. Returns the records and the versions' times.
+
+    An answer that is not archived, such as `noindex`, is a version only in the history of a page that has one.
+    """
+    holders = _claim_bodies(connection, outcomes)
+    records, versions, times = [], [], {}
+    for outcome in outcomes:
+        target, capture, record, parsed = outcome.target, outcome.capture, outcome.record, outcome.parsed
+        if capture is None and target.id not in current:
+            continue
+        times[target.id] = capture.at if capture else datetime.now(UTC)
+        versions.append(_version(outcome, times[target.id]))
+        if capture and record:
+            if parsed and (body := holders[parsed.print.content_hash]).record != record.id:
+                record = revisit_record(record.id, target.url, capture, body)
+            records += [record, parsed.text_record] if parsed else [record]
+            records += [outcome.dom_record] if outcome.dom_record else []
+    if ended := [{"id": page, "since": current[page], "until": at} for page, at in times.items() if page in current]:
+        connection.execute(_SUPERSEDE, {"ended": as_json(ended)})
+    if versions:
+        connection.execute(_ADD_VERSIONS, {"versions": as_json(versions)})
+    return records, times
+
+
+def confirm_versions(connection: Connection, outcomes: Sequence[Outcome]) -> list[Record]:
+    """The revisit records for 304s to pages that keep their version."""
+    answers = {o.target.id: (o.target.url, o.capture) for o in outcomes if o.status == 304 and o.capture}
+    if not answers:
+        return []
+    records, rows = [], []
+    for page, record_id, url, version_at in connection.execute(_CURRENT, {"ids": as_array(answers)}):
+        asked, capture = answers[page]
+        records.append(not_modified_record(asked, capture, record_id, url, version_at))
+        rows.append({"url_id": page, "fetched_at": capture.at, "version_at": version_at, "record": records[-1].id})
+    connection.execute(_CONFIRM, {"rows": as_json(rows)})
+    return records
+
+
+def _version(outcome: Outcome, at: datetime) -> dict[str, object]:
+    capture, parsed = outcome.capture, outcome.parsed
+    version: dict[str, object] = {
+        "url_id": outcome.target.id,
+        "url": outcome.target.url,
+        "fetched_at": at,
+        "status": outcome.status,
+        "state": "stored" if outcome.state == "fetched" else outcome.state,
+        "reason": outcome.reason,
+        "location": outcome.location and url_id(outcome.location),
+        "record": outcome.record and outcome.record.id,
+        "seconds": capture.seconds if capture else 0,
+        "notes": capture.notes if capture else (),
+    }
+    if outcome.rendering:
+        version |= {"rendering": outcome.rendering, "dom_record": outcome.dom_record and outcome.dom_record.id}
+    if parsed:
+        version |= {name: getattr(parsed, name) for name in _DESCRIPTION} | {"text_record": parsed.text_record.id}
+        version |= {"content_hash": as_bytea(parsed.print.content_hash), "text_hash": as_bytea(parsed.text_hash)}
+        if parsed.media_type or parsed.fields:
+            version |= {name: getattr(parsed, name) for name in _DESCRIPTION_BY_PLUGINS}
+    return version
+
+
+def _claim_bodies(connection: Connection, outcomes: Sequence[Outcome]) -> dict[bytes, Body]:
+    """The record that holds each body: an earlier one, or else the first of these."""
+    bodies: dict[bytes, Body] = {}
+    for outcome in outcomes:
+        if outcome.parsed and outcome.record and outcome.capture:
+            body = Body(outcome.record.id, outcome.capture.at, outcome.target.url, outcome.record.payload_digest)
+            bodies.setdefault(outcome.parsed.print.content_hash, body)
+    unsettled = set(bodies)
+    while unsettled:  # a body that was there at the claim may be removed before it is locked
+        rows = [{"content_hash": as_bytea(digest)} | asdict(bodies[digest]) for digest in unsettled]
+        unsettled -= set(connection.scalars(_CLAIM_BODIES, {"bodies": as_json(rows)}))
+        if unsettled:
+            stored = {digest: Body(*body) for digest, *body in connection.execute(_BODIES, {"hashes": list(unsettled)})}
+            bodies |= stored
+            unsettled -= stored.keys()
+    return bodies

@@ -1,0 +1,1 @@
+"""The WARC files, in a folder or a bucket."""

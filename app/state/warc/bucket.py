@@ -1,0 +1,177 @@
+"""The S3 back end. Every failure becomes an OSError that names its cause, and never quotes a credential."""
+
+import base64
+import errno
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from longline.core.errors import LonglineError, UsageError
+from longline.core.plain_text import one_line
+from longline.core.settings.storage_location import S3Place
+from longline.state.warc import read_ahead
+
+_CREDENTIALS = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+# Servers' own messages may quote the key's id or a signature.
+_MEANINGS = {
+    "NoSuchBucket": "there is no such bucket: create it, or mend s3_url",
+    "InvalidAccessKeyId": "the server does not know the access key",
+    "SignatureDoesNotMatch": "the secret key is wrong",
+    "ExpiredToken": "the credentials have expired",
+    "AccessDenied": "access is denied: the credentials must allow list, get, put and delete",
+    "403": "access is denied: check the credentials",
+    "RequestTimeTooSkewed": "this machine's clock is wrong",
+    "AuthorizationHeaderMalformed": "the region is wrong: set AWS_DEFAULT_REGION",
+    "PermanentRedirect": "the bucket is in another region: set AWS_DEFAULT_REGION",
+}
+_PROBE = ".probe"  # one name, so that each probe clears away any that a fault left behind
+_making = threading.Lock()
+
+
+class S3Error(OSError):
+    def __str__(self) -> str:
+        return str(self.strerror)
+
+
+@dataclass(frozen=True, slots=True)
+class Bucket:
+    place: S3Place
+
+    def label(self, name: str = "") -> str:
+        return self.place.url + name
+
+    def size(self, name: str) -> int:
+        with self._asking() as client:
+            return int(client.head_object(**self._key(name))["ContentLength"])
+
+    def read(self, name: str, start: int, length: int) -> bytes:
+        try:
+            with self._asking() as client:
+                answer = client.get_object(**self._key(name), Range=f"bytes={start}-{start + length - 1}")
+                return bytes(answer["Body"].read())
+        except EOFError:
+            return b""
+
+    def read_cached(self, name: str, start: int, length: int) -> bytes:
+        return read_ahead.read(self, name, start, length)
+
+    def put(self, name: str, data: bytes) -> None:
+        """Once this returns the server has the bytes, and has checked them."""
+        md5 = base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
+        with self._asking() as client:
+            client.put_object(**self._key(name), Body=data, ContentMD5=md5, ContentType="application/gzip")
+
+    def delete(self, name: str) -> None:
+        """A bucket with versioning would keep the bytes, so there each version is deleted."""
+        key = self._key(name)
+        read_ahead.forget(name)
+        with self._asking() as client:
+            answer = client.delete_object(**key)
+            if answer.get("DeleteMarker") or answer.get("VersionId"):
+                kept = client.list_object_versions(Bucket=key["Bucket"], Prefix=key["Key"])
+                for version in (*kept.get("Versions", ()), *kept.get("DeleteMarkers", ())):
+                    if version["Key"] == key["Key"]:
+                        client.delete_object(**key, VersionId=version["VersionId"])
+
+    def names(self) -> Iterator[str]:
+        place = self.place
+        with self._asking() as client:
+            pages = client.get_paginator("list_objects_v2")
+            for page in pages.paginate(Bucket=place.bucket, Prefix=place.prefix, Delimiter="/"):
+                yield from (entry["Key"].removeprefix(place.prefix) for entry in page.get("Contents", ()))
+
+    def require_there(self) -> None:
+        with self._asking() as client:
+            try:
+                client.list_objects_v2(Bucket=self.place.bucket, Prefix=self.place.prefix, MaxKeys=1)
+            except client.exceptions.ClientError as error:
+                if error.response["Error"].get("Code") != "404":
+                    raise
+                raise self._failure(client, "the endpoint does not speak S3") from None
+
+    def require_writable(self) -> None:
+        """Lists first, as some servers would make a misspelt bucket on the first write."""
+        try:
+            self.require_there()
+            self.put(_PROBE, b"probe")
+            with suppress(FileNotFoundError):  # another process has just deleted it
+                self.read(_PROBE, 0, 5)
+                self.delete(_PROBE)
+        except OSError as error:
+            raise LonglineError(f"cannot keep WARC files in S3: {error}") from None
+
+    def _key(self, name: str) -> dict[str, str]:
+        return {"Bucket": self.place.bucket, "Key": self.place.prefix + name}
+
+    @contextmanager
+    def _asking(self) -> Iterator[Any]:
+        require_client()
+        from botocore import exceptions
+
+        client = None
+        try:
+            with _making:
+                client = _client(self.place.endpoint, os.getpid())
+            yield client
+        except exceptions.ClientError as error:
+            code = one_line(str(error.response.get("Error", {}).get("Code")), 60)
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+            if code in ("NoSuchKey", "404"):
+                raise FileNotFoundError(errno.ENOENT, "No such object") from None
+            if status == 416:
+                raise EOFError from None
+            answer = code if code == str(status) else f"{status} {code}"
+            cause = _MEANINGS.get(code, f"the server answered {answer}: it may be full or failing")
+            raise self._failure(client, cause) from None
+        except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):
+            _client.cache_clear()  # a client looks for credentials only once
+            raise self._failure(client, f"no credentials were found: {_CREDENTIALS}") from None
+        except exceptions.SSLError:
+            raise self._failure(client, "TLS failed: check s3_endpoint's scheme, or set AWS_CA_BUNDLE") from None
+        except (exceptions.ConnectionError, exceptions.ReadTimeoutError, exceptions.ConnectionClosedError):
+            raise self._failure(client, "the endpoint does not answer") from None
+        except exceptions.ProfileNotFound as error:
+            raise self._failure(client, str(error)) from None
+        except (exceptions.BotoCoreError, ValueError, _parser_error()) as error:  # their text may quote a header
+            raise self._failure(client, f"the S3 client failed with {type(error).__name__}") from None
+
+    def _failure(self, client: Any, cause: str) -> S3Error:
+        endpoint = client.meta.endpoint_url if client else self.place.endpoint
+        where = f" at {endpoint.rpartition('@')[2]}" if endpoint else ""
+        return S3Error(None, f"{self.place.url}{where}: {cause}")
+
+
+def require_client() -> None:
+    try:
+        import boto3  # noqa: F401
+    except ImportError:
+        raise UsageError("WARC files in S3 need boto3: install Longline with its `s3` extra") from None
+
+
+def _parser_error() -> type[Exception]:
+    from botocore.parsers import ResponseParserError
+
+    kind: type[Exception] = ResponseParserError
+    return kind
+
+
+@cache
+def _client(endpoint: str | None, _process: int) -> Any:
+    import boto3
+    from botocore.config import Config
+
+    config = Config(
+        # An upload runs in a transaction, which PostgreSQL ends after 30 idle seconds.
+        connect_timeout=4,
+        read_timeout=10,
+        retries={"mode": "standard", "total_max_attempts": 2},
+        # Many servers know only Content-MD5.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    return boto3.session.Session().client("s3", endpoint_url=endpoint, config=config)

@@ -1,0 +1,195 @@
+"""Frees the space of dead records, and merges small objects: copies the live records on, and deletes the old files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Engine, Row, text
+
+from longline.core.errors import LonglineError
+from longline.core.outcomes import Record
+from longline.core.settings.model import Settings
+from longline.core.settings.storage_location import S3Place, bucket_of
+from longline.state.db.engine import as_array
+from longline.state.warc.backends import Backend, Folder, Window, label_of, locate, own_backends
+from longline.state.warc.bucket import Bucket
+from longline.state.warc.dead_records import in_turn
+from longline.state.warc.folder_writer import WarcWriter, seal
+from longline.state.warc.holds import FilesHeld, require_unheld
+from longline.state.warc.object_writer import write_anew
+
+_RECORDS_AT_ONCE = 2000
+_BYTES_AT_ONCE = 8_000_000
+_OBJECTS_AT_ONCE = 200  # each is a request, and purges wait meanwhile
+
+# The files with dead records, given those as `dead`. One is due if that frees a quarter, costs next to nothing, or has
+# waited for a month.
+WASTE = """
+    SELECT f.id, f.name, f.folder, d.bytes, d.urgent,
+           d.urgent OR f.length - d.bytes <= greatest(3 * d.bytes, 1000000) OR d.since < now() - interval '30 days'
+           AS due
+    FROM (SELECT file_id, sum(length) AS bytes, bool_or(urgent) AS urgent, min(since) AS since FROM dead GROUP BY 1) d
+    JOIN warc_files f ON f.id = d.file_id ORDER BY d.urgent DESC, f.id
+"""
+_WASTE = text(f"WITH dead AS (SELECT * FROM dead_records) {WASTE}")
+_SMALL = text(f"""
+    SELECT id, name, folder, length FROM warc_files
+    WHERE id > :after AND folder = :folder AND length < :small AND NOT replaced ORDER BY id LIMIT {_OBJECTS_AT_ONCE}
+""")
+_CLAIM = text("""
+    WITH cleared AS (DELETE FROM dead_records WHERE file_id = :file RETURNING length)
+    UPDATE warc_files SET replaced = true, sealed = true WHERE id = :file AND NOT replaced
+    RETURNING (SELECT coalesce(sum(length), 0) FROM cleared)
+""")
+_RECORDS = text(f"""
+    SELECT id, start, length FROM records WHERE file_id = :file AND start > :after
+    ORDER BY start LIMIT {_RECORDS_AT_ONCE}
+""")
+_FORGET_RECORDS = text("DELETE FROM records WHERE id = ANY(CAST(:ids AS uuid[]))")
+_REPLACED = text("SELECT id, name, folder FROM warc_files WHERE replaced")
+_FORGET_FILE = text("DELETE FROM warc_files WHERE id = :file")
+_STILL_WASTEFUL = text("SELECT EXISTS (SELECT FROM dead_records WHERE file_id = :file)")
+
+
+@dataclass(slots=True)
+class Compacted:
+    files: int = 0
+    bytes_freed: int = 0
+    bytes_waiting: int = 0
+    troubles: list[str] = field(default_factory=list)  # a line for each file that could not be rewritten
+
+
+def compact(engine: Engine, settings: Settings, *, only_urgent: bool) -> Compacted:
+    """A file that cannot be rewritten stays as it is and stays due, and does not stop the others."""
+    done, writer, folder = Compacted(), WarcWriter(engine), settings.storage_path
+    with engine.connect() as connection:
+        files = connection.execute(_WASTE).all()
+    try:
+        for file in files:
+            if not (file.urgent if only_urgent else file.due):
+                done.bytes_waiting += file.bytes
+                continue
+            label = label_of(folder, file.name, file.folder)
+            try:
+                source, _ = locate(folder, file.name, file.folder)
+                label = source.label(file.name)
+                if isinstance(source, Folder):
+                    seal(engine, file.id, source.path / file.name)
+                if freed := in_turn(engine, partial(_move_out, [file], source, writer, settings)):
+                    done.files += 1
+                    done.bytes_freed += sum(freed)
+                _delete(engine, folder, file, source)
+            except (OSError, LonglineError) as error:
+                with engine.connect() as connection:
+                    if connection.scalar(_STILL_WASTEFUL, {"file": file.id}):  # or another run has dealt with it
+                        done.bytes_waiting += file.bytes
+                        if file.urgent or not isinstance(error, FilesHeld):
+                            done.troubles.append(f"cannot rewrite {label}: {getattr(error, 'strerror', error)}")
+    finally:
+        writer.finish()
+    done.troubles += _delete_replaced(engine, folder)
+    return done
+
+
+def merge_small_objects(engine: Engine, settings: Settings) -> Compacted:
+    """Packs the bucket's objects that are under a quarter of `s3_object_bytes` into objects of about that size."""
+    done, folder = Compacted(), settings.storage_path
+    if (place := bucket_of(folder)) is None:
+        return done
+    source = Bucket(place)
+    for files in _small_objects(engine, place, settings.s3_object_bytes):
+        try:
+            done.files += len(in_turn(engine, partial(_move_out, files, source, WarcWriter(engine), settings)))
+            for file in files:
+                _delete(engine, folder, file, source)
+        except FilesHeld:
+            break
+        except (OSError, LonglineError) as error:
+            done.troubles.append(f"cannot merge the objects from {source.label(files[0].name)} on: {error}")
+    return done
+
+
+def _small_objects(engine: Engine, place: S3Place, object_bytes: int) -> Iterator[list[Row[Any]]]:
+    after = 0
+    with engine.connect() as connection:  # what the merges write is left for the next run
+        last = connection.scalar(text("SELECT coalesce(max(id), 0) FROM warc_files"))
+    while True:
+        with engine.connect() as connection:
+            rows = connection.execute(_SMALL, {"after": after, "folder": place.address, "small": object_bytes // 4})
+            files, size = [], 0
+            for file in rows.all():
+                if (size := size + file.length) <= object_bytes and file.id <= last:
+                    files.append(file)
+        if len(files) < 2:
+            return
+        yield files
+        after = files[-1].id
+
+
+def _move_out(
+    files: Sequence[Row[Any]], source: Backend, writer: WarcWriter, settings: Settings, connection: Connection
+) -> list[int]:
+    """In one transaction, so that every record is in the old files or every one in the new.
+
+    Gives the bytes freed in each file that no other run had taken.
+    """
+    require_unheld(connection)
+    freed = {file: connection.scalar(_CLAIM, {"file": file.id}) for file in files}
+    claimed = [file for file in files if freed[file] is not None]
+    most = settings.s3_object_bytes if settings.s3_url else _BYTES_AT_ONCE
+    for records in _kept_records(connection, claimed, source, most):
+        connection.execute(_FORGET_RECORDS, {"ids": as_array(record.id for record in records)})
+        write_anew(connection, writer, settings, source, records)
+    return [int(freed[file]) for file in claimed]
+
+
+def _kept_records(
+    connection: Connection, files: Sequence[Row[Any]], source: Backend, most: int
+) -> Iterator[list[Record]]:
+    records: list[Record] = []
+    size = 0
+    for file in files:
+        window, after = Window(source, file.name), -1
+        while rows := connection.execute(_RECORDS, {"file": file.id, "after": after}).all():
+            after = rows[-1].start
+            for row in rows:
+                data = window.read(row.start, row.length)
+                if len(data) < row.length:
+                    raise LonglineError(f"{file.name} ends within the record at byte {row.start}")
+                records.append(Record(row.id, data))
+                size += row.length
+                if size >= most:
+                    yield records
+                    records, size = [], 0
+    yield records
+
+
+def _delete_replaced(engine: Engine, folder: Path) -> list[str]:
+    """For those that a crash left behind. A local one that is not here may be on another machine, so its row stays."""
+    with engine.connect() as connection:
+        files = connection.execute(_REPLACED).all()
+    troubles = []
+    for file in files:
+        try:
+            try:
+                _delete(engine, folder, file, locate(folder, file.name, file.folder)[0])
+            except FileNotFoundError:
+                if first := S3Place.recorded_as(file.folder):  # older versions of it may be left
+                    _delete(engine, folder, file, Bucket(bucket_of(folder) or first))
+        except OSError as error:
+            troubles.append(f"cannot delete {label_of(folder, file.name, file.folder)}: {error.strerror}")
+    return troubles
+
+
+def _delete(engine: Engine, folder: Path, file: Row[Any], source: Backend) -> None:
+    """A corpus on its way to S3 may have the file both in its folder and in its bucket."""
+    for backend in own_backends(folder):
+        if backend != source:
+            with suppress(FileNotFoundError):
+                backend.delete(file.name)
+    source.delete(file.name)
+    with engine.begin() as connection:
+        connection.execute(_FORGET_FILE, {"file": file.id})

@@ -1,0 +1,77 @@
+"""WARC files in a bucket. An object is written once, in the transaction that commits all of its records.
+
+Its name is committed to `uploads` before any byte is sent, and leaves that table with the commit. So whatever stays
+there is an orphan, and nothing is ever deleted for merely being unknown.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine, text
+
+from longline.core.outcomes import Record
+from longline.core.settings.model import Settings
+from longline.core.settings.storage_location import S3Place, bucket_of
+from longline.state.warc.backends import Backend, Folder
+from longline.state.warc.bucket import Bucket
+from longline.state.warc.folder_writer import WarcWriter, lay_out, list_records, new_file_name
+
+_ANNOUNCE = text("INSERT INTO uploads (name) VALUES (:name)")
+# The deleted row stays locked, which keeps sweeps off the object until the transaction ends.
+_ADOPT = text("""
+    WITH adopted AS (DELETE FROM uploads WHERE name = :name AND NOT abandoned RETURNING name)
+    INSERT INTO warc_files (name, folder, sealed) SELECT name, :folder, true FROM adopted RETURNING id
+""")
+_ABANDON = """
+    UPDATE uploads SET abandoned = true WHERE name IN (SELECT name FROM uploads WHERE {}) RETURNING name
+"""
+_ABANDON_IDLE = text(_ABANDON.format("swept_at IS NULL OR swept_at < now() - interval '1 day' FOR UPDATE SKIP LOCKED"))
+_ABANDON_ALL = text(_ABANDON.format("true ORDER BY name FOR UPDATE"))
+# A request that timed out, or a process that was frozen, may yet deliver the object: it is deleted again a day later.
+_SWEPT = text("""
+    DELETE FROM uploads WHERE name = :name AND swept_at < now() - interval '1 day';
+    UPDATE uploads SET swept_at = now() WHERE name = :name AND swept_at IS NULL
+""")
+
+
+def write_object(connection: Connection, place: S3Place, records: Sequence[Record]) -> None:
+    """Uploads the records as one object. They count once the caller's transaction commits."""
+    if not records:
+        return
+    file_id = None
+    while file_id is None:  # a sweep may take the name before we lock it
+        name = new_file_name()
+        with connection.engine.begin() as other:
+            other.execute(_ANNOUNCE, {"name": name})
+        file_id = connection.scalar(_ADOPT, {"name": name, "folder": place.address})
+    data, rows = lay_out(name, 0, records)
+    Bucket(place).put(name, data)
+    list_records(connection, file_id, len(data), rows)
+
+
+def write_anew(
+    connection: Connection, writer: WarcWriter, settings: Settings, source: Backend, records: Sequence[Record]
+) -> None:
+    """For records that leave a file of `source`. They go to the corpus's bucket, or without one stay where they are."""
+    if place := bucket_of(settings.storage_path) or (source.place if isinstance(source, Bucket) else None):
+        write_object(connection, place, records)
+    elif isinstance(source, Folder):
+        writer.append(connection, source.path, records, settings.warc_file_bytes)
+
+
+def sweep_orphans(engine: Engine, folder: Path, *, wait: bool = False) -> int:
+    """Deletes the objects whose transactions failed, and counts them. `wait` first lets the uploads under way end.
+
+    Only the settings' own bucket is touched: a restored copy must not sweep the bucket of its original.
+    """
+    if (place := bucket_of(folder)) is None:
+        return 0
+    with engine.begin() as connection:
+        names = connection.scalars(_ABANDON_ALL if wait else _ABANDON_IDLE).all()
+    for name in names:
+        with suppress(FileNotFoundError):
+            Bucket(place).delete(name)
+        with engine.begin() as connection:
+            connection.execute(_SWEPT, {"name": name})
+    return len(names)

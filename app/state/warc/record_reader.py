@@ -1,0 +1,80 @@
+"""Reads a record from whichever back end holds its file."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from longline.core.errors import LonglineError
+from longline.state.warc.backends import backends_for, label_of
+from longline.state.warc.record_format import block_of
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    file: str
+    folder: str  # where the file was written
+    start: int
+    length: int
+
+
+LOST = Location("", "", 0, 0)  # of a record that the database no longer lists
+
+
+class Damaged(LonglineError):
+    """A record is rotted, cut off or written off."""
+
+
+class Absent(LonglineError):
+    """A record's file is not there, or the disk fails on it. That may be a loss, or a disk that is not mounted."""
+
+    def __init__(self, message: str, location: Location = LOST) -> None:
+        super().__init__(message)
+        self.location = location
+
+
+def location_sql(record: str) -> str:
+    """An expression for the fields of a `Location`, given one for a record's id."""
+    return f"""(SELECT json_build_array(f.name, f.folder, r.start, r.length)
+                FROM records r JOIN warc_files f ON f.id = r.file_id WHERE r.id = {record})"""
+
+
+def read_block(folder: Path, location: Location) -> bytes:
+    with _member(folder, location) as member:
+        return block_of(member)
+
+
+def read_record(folder: Path, location: Location) -> bytes:
+    """The whole gzip member, checked."""
+    with _member(folder, location) as member:
+        block_of(member)
+        return member
+
+
+@contextmanager
+def _member(folder: Path, location: Location) -> Iterator[bytes]:
+    label, member = _find_member(folder, location)
+    try:
+        yield member
+    except ValueError as error:
+        raise Damaged(
+            f"the record at byte {location.start} of {label} is damaged: {error}; run `longline verify`"
+        ) from None
+
+
+def _find_member(folder: Path, location: Location) -> tuple[str, bytes]:
+    if location == LOST:
+        raise Damaged("this version's bytes are lost: `longline verify` says more")
+    for backend in backends_for(folder, location.folder):
+        try:
+            return backend.label(location.file), backend.read_cached(location.file, location.start, location.length)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            message = f"cannot read {backend.label(location.file)}: {error.strerror}"
+            raise (Absent(message, location) if error.errno == errno.EIO else LonglineError(message)) from None
+    label = label_of(folder, location.file, location.folder)
+    setting = "s3_url" if label.startswith("s3://") else "storage_dir"
+    raise Absent(f"cannot read {label}: {os.strerror(errno.ENOENT)} (is {setting} right?)", location)

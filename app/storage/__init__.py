@@ -1,1 +1,0 @@
-"""Storage: WARC files and the commit of a visit."""

@@ -1,0 +1,51 @@
+"""The tasks that beat sends. Each looks in the database for what is due, so it may run late, twice or not at all.
+
+They send no events: in Flower they would bury the visits.
+"""
+
+import logging
+
+from longline.core.queue_names import CHORE_QUEUE
+from longline.tasks.application import app, servers
+
+log = logging.getLogger(__name__)
+
+
+# Each imports its own code, which fetch workers and beat then need not load.
+def _schedule() -> None:
+    from longline.pipeline.frontier.recrawl_scheduler import tick
+
+    tick(servers().engine, servers().settings(), None)
+
+
+def _rank() -> None:
+    from longline.query.graph.pagerank import rank_if_older
+
+    rank_if_older(servers().engine, servers().settings().rank_every)
+
+
+def _retain() -> None:
+    from longline.runtime.removal.retention import apply_retention
+
+    for trouble in apply_retention(servers().engine, servers().settings()).troubles:
+        log.warning("%s", trouble)
+
+
+def _refill() -> None:
+    from longline.pipeline.frontier.seen_links import shared_filter
+
+    corpus = servers()
+    shared_filter(corpus.redis, corpus.prefix, corpus.settings()).rebuild_if_lost(corpus.engine)
+
+
+schedule, rank, retain, refill = (
+    app.task(
+        chore,
+        name=f"longline.{chore.__name__[1:]}",
+        queue=CHORE_QUEUE,
+        acks_late=False,
+        shared=False,
+        send_events=False,
+    )
+    for chore in (_schedule, _rank, _retain, _refill)
+)
