@@ -65,9 +65,8 @@ class Cluster:
         return keeper if word == "keeper" else next(p for p in keeper.children() if word in p.name())
 
     def _is_keeper(self, words: list[str]) -> bool:
-        return "longline.runtime.private_servers.supervisor" in words and Layout(
-            self.folder / "servers"
-        ).tag() in " ".join(words)
+        ours = Layout(self.folder / "servers").tag() in " ".join(words)
+        return ours and "longline.runtime.private_servers.supervisor" in words
 
 
 @contextlib.contextmanager

@@ -157,5 +157,5 @@ def test_close_interrupts_a_start_that_waits(data):
 
 
 def test_importing_loads_no_slow_library():
-    script = "import sys, longline.runtime.private_servers.private; print(*{'sqlalchemy', 'rattler', 'psutil'} & set(sys.modules))"
+    script = "import sys, longline.servers.private; print(*{'sqlalchemy', 'rattler', 'psutil'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

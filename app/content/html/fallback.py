@@ -38,7 +38,7 @@ class _SoupElement:
         return None if (found := self.tag.select_one(selector)) is None else _SoupElement(found)
 
 
-def parse_with_soup(body: bytes, url: str, headers: Headers, options: ParseOptions) -> ParsedPage:
+def parse_with_soup(body: bytes | str, url: str, headers: Headers, options: ParseOptions) -> ParsedPage:
     """`parse_page` by Beautiful Soup on html.parser."""
     source = read_source(body, url, headers)
     soup = _make_soup(tidy(source.text, source.notes))

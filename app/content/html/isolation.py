@@ -34,7 +34,13 @@ class _OutOfTime(BaseException):
 
 
 def parse_safely(
-    page_id: str, body: bytes, url: str, headers: Headers, options: ParseOptions, deadline: float, strikes: Strikes
+    page_id: str,
+    body: bytes | str,
+    url: str,
+    headers: Headers,
+    options: ParseOptions,
+    deadline: float,
+    strikes: Strikes,
 ) -> tuple[ParsedPage, str | None]:
     """The page, and what went wrong with the fast parser if Beautiful Soup had to read it."""
     parsers = (page.parse_page, fallback.parse_with_soup)

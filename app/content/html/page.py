@@ -69,8 +69,8 @@ class Source(Struct, frozen=True):
     notes: list[str]
 
 
-def parse_page(body: bytes, url: str, headers: Headers, options: ParseOptions) -> ParsedPage:
-    """Parse the decompressed `body` that the resolved `url` gave."""
+def parse_page(body: bytes | str, url: str, headers: Headers, options: ParseOptions) -> ParsedPage:
+    """Parse the decompressed `body` that the resolved `url` gave, or HTML that is text already, such as a DOM."""
     source = read_source(body, url, headers)
     document = build_tree(source.text, source.notes)
     return assemble(
@@ -81,9 +81,11 @@ def parse_page(body: bytes, url: str, headers: Headers, options: ParseOptions) -
     )
 
 
-def read_source(body: bytes, url: str, headers: Headers) -> Source:
+def read_source(body: bytes | str, url: str, headers: Headers) -> Source:
     """Decode a page and cut it to length."""
     notes: list[str] = []
+    if isinstance(body, str):
+        return Source(cut_length(body, notes), "utf-8", url, headers, notes)
     content_type = headers.content_type()
     text, charset = decode_html(body, content_type, url)
     text = cut_length(text, notes)

@@ -64,7 +64,5 @@ def start_keeper(layout: Layout, notify: Callable[[str], None], cancelled: threa
         answer = os.fsdecode(keeper.stdout.readline()).strip()
     if answer != READY:
         status = keeper.wait()
-        raise LonglineError(
-            answer
-            or f"the servers' keeper failed: {server_logs.cause_in_log(layout.log('keeper'), log_offset, status)}"
-        )
+        cause = server_logs.cause_in_log(layout.log("keeper"), log_offset, status)
+        raise LonglineError(answer or f"the servers' keeper failed: {cause}")
