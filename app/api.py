@@ -33,7 +33,8 @@ from longline.query.seed_results import Seed, seeds_of
 from longline.query.url_lookup import known_url
 from longline.runtime.removal.purge import PurgeReport, purge
 from longline.runtime.run import Run
-from longline.runtime.servers import Servers, explained
+from longline.runtime.servers import Servers
+from longline.state.connections import explained
 from longline.state.db.engine import transact
 from longline.state.settings.sources import local_layers
 
@@ -114,25 +115,25 @@ class Crawler:
         """The page as it is, or as it was `at` that time."""
         moment = None if at is None else moment_of(at)
         with self._reading() as connection:
-            folder = self._open().settings().storage_path
+            storage = self._open().settings().storage
             page = url_id(known_url(connection, url))
             self._cache.resize(self._open().settings().document_cache_bytes)
             asked_at = time.monotonic()
             if moment is None:
-                return with_cache(find_document(connection, folder, page), self._cache, asked_at)
-            version = version_at(connection, folder, page, moment)
+                return with_cache(find_document(connection, storage, page), self._cache, asked_at)
+            version = version_at(connection, storage, page, moment)
             return with_cache(version.document if version else None, self._cache, asked_at)
 
     def history(self, url: str) -> list[Version]:
         """The versions of a page that are kept, oldest first."""
         with self._reading() as connection:
-            return history_of(connection, self._open().settings().storage_path, url_id(known_url(connection, url)))
+            return history_of(connection, self._open().settings().storage, url_id(known_url(connection, url)))
 
     def changes(self, since: str | int = 0) -> Changes:
         """What was added, changed and removed since a cursor, streamed. 0 is the beginning."""
         with explained():
             servers = self._open()
-            return Changes(servers.engine, servers.settings().storage_path, since, owner=self)
+            return Changes(servers.engine, servers.settings().storage, since, owner=self)
 
     def search(
         self,
@@ -198,7 +199,7 @@ class Crawler:
         with explained():
             servers = self._open()
             refresh_ranks(servers.engine)
-            yield from documents(servers.engine, servers.settings().storage_path, batch_id, duplicates, filters)
+            yield from documents(servers.engine, servers.settings().storage, batch_id, duplicates, filters)
 
     def _work(self, batch_id: int, deadline: float) -> bool:
         trouble = None

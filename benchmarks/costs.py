@@ -21,10 +21,10 @@ from longline.core.units import share
 # A stack counts for the first that it matches.
 _STAGES = {
     "parse: main text and metadata": r"extract_content \(",
-    "parse: charset and tree": r"read_source \(|parse/tree\.py",
+    "parse: charset and tree": r"read_source \(|html/tree\.py",
     "parse: links": r"parse_page \(",
-    "parse: fingerprints": r"dedup/(fingerprint|identity)\.py",
-    "parse: WARC records": r"storage/records\.py",
+    "parse: fingerprints": r"fingerprints/(minhash|hashes)\.py",
+    "parse: WARC records": r"warc/record_format\.py",
     "parse: evidence of traps": r"traps/phrases\.py",
     "parse: the rest": r"_parse \(",
     "dedup": r"_dedup \(",

@@ -148,7 +148,7 @@ def main() -> None:
         servers = crawler._open(create=True)
         with servers.engine.begin() as connection:
             connection.execute(_ADD_BATCHES)
-        corpus = Corpus(servers.engine, servers.settings().storage_path, options.documents, options.words)
+        corpus = Corpus(servers.engine, servers.settings().storage.folder, options.documents, options.words)
         for start in range(0, options.documents, AT_ONCE):
             corpus.add(min(AT_ONCE, options.documents - start))
         seconds = timed(crawler, WORDS[0])[0] / 1000

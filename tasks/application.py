@@ -13,7 +13,8 @@ from longline.core.queue_names import CHORE_QUEUE, RENDER_QUEUE
 from longline.core.settings.model import Settings
 from longline.runtime.celery_config import GuestCelery, celery_config
 from longline.runtime.logs import configure_logging
-from longline.runtime.servers import Servers, explained
+from longline.runtime.servers import Servers
+from longline.state.connections import explained
 from longline.state.settings.sources import local_layers
 
 if TYPE_CHECKING:

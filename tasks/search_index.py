@@ -12,7 +12,7 @@ def _index() -> None:
     if is_beats_turn(engine, settings.search_index):
         from longline.query.search.indexer import keep_up  # loads NumPy
 
-        keep_up(engine, settings.storage_path, _SECONDS)
+        keep_up(engine, settings.storage, _SECONDS)
 
 
 index = app.task(_index, name="longline.index", queue=CHORE_QUEUE, acks_late=False, shared=False, send_events=False)

@@ -62,7 +62,7 @@ def export(
 
 
 def write_export(servers: Servers, batch_id: int | None, plan: Plan) -> None:
-    written = carry_out(plan, servers.engine, servers.settings().storage_path, batch_id, say)
+    written = carry_out(plan, servers.engine, servers.settings().storage, batch_id, say)
     if plan.path:
         index = f", with the index {written.index}" if written.index else ""
         say(f"Wrote {count_of(written.count, written.noun)} to {plan.path}{index}")

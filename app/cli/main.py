@@ -80,9 +80,8 @@ def _start(
 
 
 def _run(arguments: list[str]) -> int:
-    from longline.runtime.servers import (
-        explained,  # loads the drivers, so it waits until `main` has stopped the collector
-    )
+    # It loads the drivers, so it waits until `main` has stopped the collector.
+    from longline.state.connections import explained
 
     code = None
     try:

@@ -2,7 +2,6 @@
 
 import sys
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated
 
 from sqlalchemy import Connection
@@ -13,6 +12,7 @@ from longline.cli.output import cell, print_json, print_lines, table
 from longline.core.errors import LonglineError, UsageError
 from longline.core.moments import moment_of
 from longline.core.reasons import meaning_of
+from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import url_id
 from longline.query.documents import Document, find_document
 from longline.query.explain import Explanation, explain
@@ -64,29 +64,29 @@ def show(
         raise UsageError("--history lists the versions: to read one, give --at without it")
     moment = None if at is None else moment_of(at)
     with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
-        folder = servers.settings().storage_path
+        storage = servers.settings().storage
         if history:
-            _print_history(connection, folder, url, as_json)
+            _print_history(connection, storage, url, as_json)
         else:
-            document = _present(connection, folder, url) if moment is None else _past(connection, folder, url, moment)
+            document = _present(connection, storage, url) if moment is None else _past(connection, storage, url, moment)
             _print_document(document, html, as_json)
 
 
-def _present(connection: Connection, folder: Path, url: str) -> Document:
+def _present(connection: Connection, storage: StorageLocation, url: str) -> Document:
     found = explain(connection, url, 0)
     for _ in range(_MAX_REDIRECTS):
         if found.redirects_to is None:
             break
         found = explain(connection, found.redirects_to, 0)
-    if document := find_document(connection, folder, url_id(found.url)):
+    if document := find_document(connection, storage, url_id(found.url)):
         return document
     raise LonglineError(f"no page is stored for {found.url}: {_in_short(found)}")
 
 
-def _past(connection: Connection, folder: Path, typed: str, moment: datetime) -> Document:
+def _past(connection: Connection, storage: StorageLocation, typed: str, moment: datetime) -> Document:
     url = known_url(connection, typed)
     for _ in range(_MAX_REDIRECTS):
-        version = version_at(connection, folder, url_id(url), moment)
+        version = version_at(connection, storage, url_id(url), moment)
         if version is None or version.redirects_to is None:
             break
         url = version.redirects_to
@@ -105,9 +105,9 @@ def _print_document(document: Document, html: bool, as_json: bool) -> None:
         print_lines(document.html.splitlines() if html else [*_heading(document), "", document.text])
 
 
-def _print_history(connection: Connection, folder: Path, url: str, as_json: bool) -> None:
+def _print_history(connection: Connection, storage: StorageLocation, url: str, as_json: bool) -> None:
     found = explain(connection, url, 0)
-    versions = history_of(connection, folder, url_id(found.url))
+    versions = history_of(connection, storage, url_id(found.url))
     if not versions:
         raise LonglineError(f"no version is stored for {found.url}: {_in_short(found)}")
     if as_json:

@@ -16,7 +16,7 @@ from longline.pipeline.stage import OUTAGES, Stages
 from longline.pipeline.store.commit import Store
 from longline.pipeline.store.write_buffer import Holding
 from longline.query.documents import find_document
-from longline.runtime.servers import Servers
+from longline.state.connections import Connections
 from longline.state.db.engine import cause_of
 
 _PATIENT_TRIES = 600
@@ -24,7 +24,7 @@ _FINISH_SECONDS = 10
 
 
 class Processing(Stages):
-    def __init__(self, servers: Servers) -> None:
+    def __init__(self, servers: Connections) -> None:
         super().__init__(servers)
         self._store = Store(servers.engine, servers.redis, servers.prefix)
         self._holding = Holding(self, self._store)
@@ -55,7 +55,7 @@ class Processing(Stages):
             if outcome.state == "known" and (outcome.target.topic or settings.scorer):
                 keep_visit()
                 with self.servers.engine.connect() as connection:
-                    document = find_document(connection, settings.storage_path, outcome.target.id)
+                    document = find_document(connection, settings.storage, outcome.target.id)
                 with suppress(LonglineError):  # its file may be on another machine
                     parsed[place] = reread(outcome, document.html, settings, strikes) if document else outcome
         if parsed:  # a second delivery finds nothing, and must not replace the first one's result

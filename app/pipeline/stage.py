@@ -10,7 +10,7 @@ from longline.core.errors import LonglineError
 from longline.core.queue_names import Ticket
 from longline.pipeline.frontier import recovery
 from longline.pipeline.payload import Parcel, trouble_key
-from longline.runtime.servers import SERVER_ERRORS, Servers
+from longline.state.connections import SERVER_ERRORS, Connections
 from longline.state.db.engine import cause_of, transact
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _TROUBLE_SECONDS = 5
 class Stages:
     """One a worker process."""
 
-    def __init__(self, servers: Servers) -> None:
+    def __init__(self, servers: Connections) -> None:
         self.servers = servers
 
     def parcel(self, ticket: Ticket) -> Parcel:

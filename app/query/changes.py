@@ -4,18 +4,18 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, Self
 
 from sqlalchemy import Connection, Engine, Row, text
 
 from longline.core.errors import LonglineError, UsageError
+from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import short_id
 from longline.query.damage import Damage
 from longline.query.document_filters import NO_FILTERS, Filters
 from longline.query.documents import DOCUMENT_COLUMNS, REACH, Document, document_of, has_text
-from longline.runtime.servers import explained
 from longline.state.change_log import publish
+from longline.state.connections import explained
 
 _CHUNK = 500
 # The corpus, a position, and while a reading from 0 has yet to reach it, the head at which that reading began.
@@ -47,13 +47,18 @@ class Changes:
     """An iterator of `Change`. `cursor` is where to resume after those taken so far, even if there were none."""
 
     def __init__(
-        self, engine: Engine, folder: Path, since: str | int, owner: object = None, filters: Filters = NO_FILTERS
+        self,
+        engine: Engine,
+        storage: StorageLocation,
+        since: str | int,
+        owner: object = None,
+        filters: Filters = NO_FILTERS,
     ) -> None:
         self._after, self._filters = text(_FILTERED.format(filters=filters)), filters.parameters
         self._owner = owner  # its servers stop when it is collected
         self._engine = engine
-        self._folder = folder
-        self._damage = Damage(engine, folder, None)  # to pass over a change would lose it for good
+        self._storage = storage
+        self._damage = Damage(engine, storage, None)  # to pass over a change would lose it for good
         self._rows: deque[Row[Any]] = deque()
         self._more = False
         found = _CURSOR.fullmatch(str(since))
@@ -90,7 +95,7 @@ class Changes:
             if not row.on_host or (not row.wanted and row.position <= self._began):
                 self._position = self._rows.popleft().position
                 continue
-            document = document_of(row, self._engine, self._folder) if row.state == "stored" and row.wanted else None
+            document = document_of(row, self._engine, self._storage) if row.state == "stored" and row.wanted else None
             if document:
                 with self._damage.of_page(document.url):
                     is_there = has_text(document)
@@ -121,7 +126,9 @@ class Changes:
             )
 
 
-def changed_pages(engine: Engine, folder: Path, after: int, until: int) -> Iterator[tuple[int, str, Document | None]]:
+def changed_pages(
+    engine: Engine, storage: StorageLocation, after: int, until: int
+) -> Iterator[tuple[int, str, Document | None]]:
     """The position, URL id and live document of each published change in this stretch.
 
     It is for a reader within the corpus, which can make up for deletes that have expired by looking at `pages`.
@@ -132,7 +139,7 @@ def changed_pages(engine: Engine, folder: Path, after: int, until: int) -> Itera
         for row in rows:
             if row.position > until:
                 return
-            yield row.position, row.url_id, document_of(row, engine, folder) if row.state == "stored" else None
+            yield row.position, row.url_id, document_of(row, engine, storage) if row.state == "stored" else None
         if len(rows) < _CHUNK:
             return
         after = rows[-1].position

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from sqlalchemy import Engine, text
 
 from longline.core.errors import LonglineError
 from longline.core.plain_text import one_line
+from longline.core.settings.storage_location import StorageLocation
 from longline.state.warc.backends import locate
 from longline.state.warc.record_reader import Absent, Damaged, Location
 
@@ -22,10 +22,12 @@ _NEIGHBOURS = text("""
 class Damage:
     """For one reading of many pages. It passes over the damaged ones with a warning; without `warn` it raises."""
 
-    def __init__(self, engine: Engine, folder: Path, warn: Callable[[str], None] | None, advice: str = "") -> None:
+    def __init__(
+        self, engine: Engine, storage: StorageLocation, warn: Callable[[str], None] | None, advice: str = ""
+    ) -> None:
         self.count = 0
         self._engine = engine
-        self._folder = folder
+        self._storage = storage
         self._warn = warn
         self._advice = advice
         self._lost_files: set[str] = set()
@@ -50,7 +52,7 @@ class Damage:
                 names = connection.scalars(_NEIGHBOURS, {"folder": place.folder, "name": place.file}).all()
             for name in names:
                 with suppress(OSError):
-                    locate(self._folder, name, place.folder)
+                    locate(self._storage, name, place.folder)
                     self._lost_files.add(place.file)
                     break
         return place.file in self._lost_files

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine, Row, text
 
 from longline.core.outcomes import SOUP_NOTE
+from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import short_id
 from longline.core.urls.resolve import host_of
 from longline.plugins.stand_in import stand_in_html
@@ -134,18 +134,18 @@ _ONE = text(f"{_DOCUMENTS} AND p.url_id = :url")
 
 
 def documents(
-    engine: Engine, folder: Path, batch_id: int | None, duplicates: bool, filters: Filters = NO_FILTERS
+    engine: Engine, storage: StorageLocation, batch_id: int | None, duplicates: bool, filters: Filters = NO_FILTERS
 ) -> Iterator[Document]:
     """In the order in which they were fetched, which is nearly that of their bytes on disk."""
     listed = _IS_LISTED if batch_id is None else _IS_LISTED_IN_BATCH
     query = text(f"{_DOCUMENTS} AND {listed} AND {filters.condition} ORDER BY v.fetched_at")
     rows = stream(engine, query, {"batch": batch_id, "duplicates": duplicates} | filters.parameters)
-    return (document_of(row, engine, folder) for row in rows)
+    return (document_of(row, engine, storage) for row in rows)
 
 
 def read_documents(
     engine: Engine,
-    folder: Path,
+    storage: StorageLocation,
     batch_id: int | None,
     duplicates: bool,
     filters: Filters,
@@ -153,7 +153,7 @@ def read_documents(
     damage: Damage,
 ) -> Iterator[T]:
     """What `read` makes of each document, beside a crawl, retention or a purge."""
-    for document in documents(engine, folder, batch_id, duplicates, filters):
+    for document in documents(engine, storage, batch_id, duplicates, filters):
         result = None
         with damage.of_page(document.url):
             result = read_present(document, read, batch_id, duplicates, filters)
@@ -182,7 +182,7 @@ def read_present(
             row = connection.execute(query, values | filters.parameters).first()
         if row is None:
             return None
-        document = document_of(row, stored.engine, stored.folder)
+        document = document_of(row, stored.engine, stored.storage)
 
 
 def with_cache(document: Document | None, cache: DocumentCache, asked_at: float) -> Document | None:
@@ -190,13 +190,13 @@ def with_cache(document: Document | None, cache: DocumentCache, asked_at: float)
     return document and replace(document, _cached=CachedParts(cache, document._stored, asked_at))
 
 
-def with_text(engine: Engine, folder: Path, found: Iterable[Document]) -> Iterator[Document]:
+def with_text(engine: Engine, storage: StorageLocation, found: Iterable[Document]) -> Iterator[Document]:
     """Reads each text. A version that is removed meanwhile gives way to the page's present one, if it has any."""
     for listed in found:
         document: Document | None = listed
         while document and not has_text(document):
             with engine.connect() as connection:
-                document = find_document(connection, folder, listed._stored.url_id)
+                document = find_document(connection, storage, listed._stored.url_id)
         if document:
             yield document
 
@@ -208,9 +208,9 @@ def has_text(document: Document) -> bool:
         return False
 
 
-def find_document(connection: Connection, folder: Path, url_id: str) -> Document | None:
+def find_document(connection: Connection, storage: StorageLocation, url_id: str) -> Document | None:
     row = connection.execute(_ONE, {"url": url_id, "batch": None}).first()
-    return document_of(row, connection.engine, folder) if row else None
+    return document_of(row, connection.engine, storage) if row else None
 
 
 def version_fields(row: Row[Any]) -> dict[str, Any]:
@@ -226,7 +226,7 @@ def version_fields(row: Row[Any]) -> dict[str, Any]:
     }
 
 
-def document_of(row: Row[Any], engine: Engine, folder: Path) -> Document:
+def document_of(row: Row[Any], engine: Engine, storage: StorageLocation) -> Document:
     return Document(
         **version_fields(row),
         id=short_id(row.url_id),
@@ -240,6 +240,6 @@ def document_of(row: Row[Any], engine: Engine, folder: Path) -> Document:
         pagerank=row.pagerank,
         topic_score=row.topic_score,
         duplicate_of=row.duplicate_of,
-        _stored=Stored(engine, folder, row.url_id, row.fetched_at, places_of(row), row.size, row.charset),
+        _stored=Stored(engine, storage, row.url_id, row.fetched_at, places_of(row), row.size, row.charset),
         _upset_parser=row.upset_parser,
     )

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, text
 
+from longline.core.settings.storage_location import StorageLocation
 from longline.query.documents import DOCUMENT_COLUMNS, REACH, Document, document_of, version_fields
 
 
@@ -49,17 +49,17 @@ _AT = text(f"""
 """)
 
 
-def history_of(connection: Connection, folder: Path, url_id: str) -> list[Version]:
+def history_of(connection: Connection, storage: StorageLocation, url_id: str) -> list[Version]:
     rows = connection.execute(_ALL, {"url": url_id, "batch": None})
-    return [_version(row, connection.engine, folder) for row in rows]
+    return [_version(row, connection.engine, storage) for row in rows]
 
 
-def version_at(connection: Connection, folder: Path, url_id: str, moment: datetime) -> Version | None:
+def version_at(connection: Connection, storage: StorageLocation, url_id: str, moment: datetime) -> Version | None:
     row = connection.execute(_AT, {"url": url_id, "batch": None, "at": moment}).first()
-    return _version(row, connection.engine, folder) if row else None
+    return _version(row, connection.engine, storage) if row else None
 
 
-def _version(row: Row[Any], engine: Engine, folder: Path) -> Version:
+def _version(row: Row[Any], engine: Engine, storage: StorageLocation) -> Version:
     return Version(
         **version_fields(row),
         superseded_at=row.superseded_at,
@@ -68,5 +68,5 @@ def _version(row: Row[Any], engine: Engine, folder: Path) -> Version:
         reason=row.reason,
         redirects_to=row.redirects_to,
         changed=row.changed,
-        document=document_of(row, engine, folder) if row.text_at else None,
+        document=document_of(row, engine, storage) if row.text_at else None,
     )

@@ -2,13 +2,13 @@
 
 from dataclasses import astuple, dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Engine, Row, text
 from sqlalchemy.exc import DBAPIError
 
 from longline.core.errors import LonglineError
+from longline.core.settings.storage_location import StorageLocation
 from longline.state.db.engine import as_json
 from longline.state.warc.record_reader import LOST, Location, location_sql, read_block
 
@@ -48,7 +48,7 @@ class Removed(LonglineError):
 @dataclass(slots=True)
 class Stored:
     engine: Engine | None
-    folder: Path
+    storage: StorageLocation
     url_id: str
     fetched_at: datetime
     places: dict[str, Location]
@@ -60,7 +60,7 @@ class Stored:
         while True:
             tried = self.places[part]
             try:
-                return read_block(self.folder, tried)
+                return read_block(self.storage, tried)
             except LonglineError:
                 self._find_again()
                 if self.places[part] == tried:
@@ -83,4 +83,4 @@ class Stored:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A document can be sent to another process, but its connections cannot."""
-        return Stored, (None, self.folder, self.url_id, self.fetched_at, self.places, self.size, self.charset)
+        return Stored, (None, self.storage, self.url_id, self.fetched_at, self.places, self.size, self.charset)

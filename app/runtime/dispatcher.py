@@ -159,6 +159,6 @@ class Dispatcher:
 
     def _tidy(self) -> None:
         settings = self._servers.settings()
-        seal_abandoned_files(self._servers.engine, settings.storage_path)
+        seal_abandoned_files(self._servers.engine, settings.storage.folder)
         transact(self._servers.engine, lambda db: recovery.give_up_dead_hosts(db, settings.host_patience))
         transact(self._servers.engine, lambda db: expire_requests(db, settings.request_log_retention))

@@ -4,7 +4,8 @@ import logging
 import time
 
 from longline.runtime.dispatcher import Dispatcher
-from longline.runtime.servers import SERVER_ERRORS, Servers, server_trouble
+from longline.runtime.servers import Servers
+from longline.state.connections import SERVER_ERRORS, server_trouble
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from longline.core.errors import LonglineError, UsageError
 from longline.core.settings.model import Settings
-from longline.core.settings.storage_location import bucket_of
 from longline.net.http_options import HttpOptions
 from longline.pipeline.policies.block_lists import read_block_lists
 from longline.plugins.active import require_loadable
@@ -32,10 +31,10 @@ def require_usable(settings: Settings) -> None:
 
 def require_ready(settings: Settings) -> None:
     require_usable(settings)
-    if place := bucket_of(settings.storage_path):
+    if place := settings.storage.bucket:
         Bucket(place).require_writable()
     else:
-        _require_writable(settings.storage_path, "WARC files")
+        _require_writable(settings.storage.folder, "WARC files")
     _require_writable(settings.data_path / "logs", "logs")
 
 

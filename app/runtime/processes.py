@@ -48,7 +48,7 @@ class Child:
             stack.push(lambda failure, *_: os.close(self._lifeline) if failure else None)  # it is tried each second
             output = stack.enter_context(open(log, "ab")) if log else sys.stderr
             # -P keeps the user's own app.py or celery.py, in the current folder, off the import path.
-            command = [sys.executable, "-P", "-m", "longline.runtime.child", str(lifeline)]
+            command = [sys.executable, "-P", "-m", "longline.cli.child_process", str(lifeline)]
             self._process = subprocess.Popen(
                 [*command, *arguments],
                 env=environment,

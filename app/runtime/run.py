@@ -17,8 +17,9 @@ from longline.runtime.preflight import require_ready
 from longline.runtime.processes import runner_lock
 from longline.runtime.roles import crawl_roles
 from longline.runtime.run_flags import Flags
-from longline.runtime.servers import SERVER_ERRORS, Servers, server_trouble
+from longline.runtime.servers import Servers
 from longline.runtime.workers import Workers
+from longline.state.connections import SERVER_ERRORS, server_trouble
 from longline.state.host_queues import has_work_soon
 
 _WORKERLESS_SECONDS = 15.0

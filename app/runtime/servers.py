@@ -1,27 +1,25 @@
 """Opens a corpus's PostgreSQL and Redis: private ones for a data folder, or those that two URLs name."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from kombu.exceptions import OperationalError as BrokerError
 from redis import BlockingConnectionPool, Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 from sqlalchemy import text
-from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 
 from longline.core.errors import LonglineError
 from longline.plugins.runner import stop_plugins
 from longline.runtime.private_servers.private import PrivateServers, has_cluster
+from longline.state.connections import explained
 from longline.state.db import schema
-from longline.state.db.engine import cause_of, open_engine
+from longline.state.db.engine import open_engine
 from longline.state.settings.live import LiveSettings
 from longline.state.settings.sources import Layers
 
-SERVER_ERRORS = (OperationalError, InterfaceError, RedisError, BrokerError)  # of a server that is away
 _REDIS_CONNECTIONS = 100
 
 
@@ -99,19 +97,6 @@ class Servers:
         if not self.private:
             return LonglineError(f"there is no corpus in {self.where}: `longline migrate` creates one")
         return LonglineError(f"there is no corpus in {self.where}: name another with --data, or start one with `crawl`")
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """Turns the drivers' errors into one line that names the cause."""
-    try:
-        yield
-    except (DBAPIError, RedisError, BrokerError) as error:
-        raise LonglineError(server_trouble(error)) from error
-
-
-def server_trouble(error: Exception) -> str:
-    return f"cannot use {'PostgreSQL' if isinstance(error, DBAPIError) else 'Redis'}: {cause_of(error)}"
 
 
 def _without_password(url: str) -> str:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from longline.pipeline.payload import read_trouble
 from longline.pipeline.stage import OUTAGES
-from longline.runtime.servers import SERVER_ERRORS, Servers, server_trouble
+from longline.runtime.servers import Servers
 from longline.runtime.workers import Workers
+from longline.state.connections import SERVER_ERRORS, server_trouble
 
 log = logging.getLogger(__name__)
 

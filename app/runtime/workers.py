@@ -95,7 +95,7 @@ class Workers:
                 self._roster.withdraw(post.name)
             self._take_back_leases(patience=0, count=False)
             if any(post.role.takes_tasks for post in self._posts):
-                seal_abandoned_files(self._servers.engine, self._servers.settings().storage_path)
+                seal_abandoned_files(self._servers.engine, self._servers.settings().storage.folder)
 
     def _end_the_hung(self) -> None:
         """A worker that lives but no longer announces itself would stall the crawl for good."""

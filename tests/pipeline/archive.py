@@ -39,7 +39,7 @@ def query(crawler, *statements):
 
 
 def files_of(crawler):
-    return sorted(servers_of(crawler).settings().storage_path.glob("*.warc.gz"))
+    return sorted(servers_of(crawler).settings().storage.folder.glob("*.warc.gz"))
 
 
 def on_disk(crawler, text):
@@ -81,7 +81,7 @@ def die_at(function, crawler, *arguments, **environment):
     script = f"""
         import os
         from longline.cli.main import main
-        from longline.storage import {module} as module
+        from longline.state.warc import {module} as module
         real = module.{name}
         module.{name} = lambda *arguments, **options: (real(*arguments, **options), os._exit(9))
         main()

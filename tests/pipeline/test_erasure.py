@@ -95,7 +95,7 @@ def test_a_cursor_expires_only_when_it_would_miss_a_delete(corpus, store, site):
     assert list(corpus.changes(first.cursor)) == rest
 
 
-@pytest.mark.parametrize("step", ["files.WarcWriter.append", "compaction.in_turn"])
+@pytest.mark.parametrize("step", ["folder_writer.WarcWriter.append", "compaction.in_turn"])
 def test_retention_that_dies_loses_nothing_and_the_next_run_finishes(corpus, store, site, step):
     old, new = story(), page()
     refetch(corpus, store({"/": with_advert(old)}), site, {"/": new})
@@ -211,7 +211,7 @@ def test_a_host_is_purged_with_its_visits_in_flight_and_its_later_urls(corpus, s
 def test_a_purge_that_dies_is_finished_by_retention(corpus, store, site):
     same = page()
     store({"/original": same, "/copy": same})
-    die_at("heirs.WarcWriter.append", corpus, "purge", site.url("/original"))
+    die_at("folder_writer.WarcWriter.append", corpus, "purge", site.url("/original"))
     assert (verdict(corpus, site.url("/original")), corpus.document(site.url("/copy")).body) == (PURGED, same.body)
     assert expire(corpus, 3600).troubles == []
     assert not on_disk(corpus, site.url("/original"))

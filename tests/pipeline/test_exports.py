@@ -43,7 +43,7 @@ def export(crawler, tmp_path):
     def run(name, format=None, batch=None, filters=None, **options):
         servers = servers_of(crawler)
         plan = plan_export(tmp_path / name, format, filters=given_filters(filters or {}), **options)
-        run.written = carry_out(plan, servers.engine, servers.settings().storage_path, batch and batch._id, pytest.fail)
+        run.written = carry_out(plan, servers.engine, servers.settings().storage, batch and batch._id, pytest.fail)
         return plan.path
 
     return run
@@ -157,7 +157,7 @@ def test_a_purge_reaches_the_cache_and_the_exports_under_way(crawler, crawl, sit
         site.route(target, page())
         crawl(site.url(target))
     url, servers, filters = site.url("/b"), servers_of(crawler), given_filters({"host": site.host})
-    folder, reads, read_block = servers.settings().storage_path, [], stored_records.read_block
+    storage, reads, read_block = servers.settings().storage, [], stored_records.read_block
     monkeypatch.setattr(stored_records, "read_block", lambda *place: reads.append(place) or read_block(*place))
 
     def parts(document):
@@ -171,11 +171,11 @@ def test_a_purge_reaches_the_cache_and_the_exports_under_way(crawler, crawl, sit
     assert (reads, crawler._cache.size) == ([], size)
     assert parts(pickle.loads(pickle.dumps(crawler.document(url)))) == first
 
-    held, damage = crawler.document(url), Damage(servers.engine, folder, None)
+    held, damage = crawler.document(url), Damage(servers.engine, storage, None)
     texts = read_documents(
-        servers.engine, folder, None, False, filters, lambda document: document.text and document.url, damage
+        servers.engine, storage, None, False, filters, lambda document: document.text and document.url, damage
     )
-    archive = (response.url for response in responses(servers.engine, folder, None, filters, damage))
+    archive = (response.url for response in responses(servers.engine, storage, None, filters, damage))
     assert next(texts) == next(archive) == site.url("/a")
     purge(servers.engine, servers.settings(), url)  # as another process would, unknown to this crawler
     assert list(texts) == list(archive) == [site.url("/c")]

@@ -66,7 +66,7 @@ def export(corpus, tmp_path):
     def run(format, **options):
         servers, path, run.warnings = servers_of(corpus), tmp_path / format, []
         plan = plan_export(path, format, **options)
-        carry_out(plan, servers.engine, servers.settings().storage_path, None, run.warnings.append)
+        carry_out(plan, servers.engine, servers.settings().storage, None, run.warnings.append)
         return {target_of(corpus, url): entry for url, entry in entries_of(path, format)}
 
     return run

@@ -159,7 +159,7 @@ def test_a_kill_between_upload_and_commit_leaves_an_orphan_that_is_swept(corpus,
     batch = corpus.enqueue(site.url())
     work_until(batch, lambda: gate.muted)
     orphan = gate.muted[-1]
-    sweep_orphans(servers.engine, servers.settings().storage_path)
+    sweep_orphans(servers.engine, servers.settings().storage)
     assert (orphan in s3.objects(PREFIX), batch.progress().stored) == (True, 0), "its upload is still under way"
     uploaders = [one for one in workers_of(None, "prefork") if variable_of(one, "LONGLINE_DATA") == servers.where]
     assert uploaders

@@ -56,7 +56,7 @@ def place_of(corpus, url, column="record"):
         f"""SELECT name, start, r.length FROM versions v JOIN records r ON r.id = v.{column}
             JOIN warc_files f ON f.id = file_id WHERE url = '{url}' ORDER BY fetched_at LIMIT 1""",
     )
-    return servers_of(corpus).settings().storage_path / name, start, length
+    return servers_of(corpus).settings().storage.folder / name, start, length
 
 
 def flip(path, position):
@@ -149,7 +149,7 @@ def test_harm_to_whole_files(corpus, store, site):
             f"""SELECT name FROM versions v JOIN records r ON r.id = text_record JOIN warc_files f ON f.id = file_id
                 WHERE url = '{site.url()}' AND superseded_at IS NULL""",
         )
-        return servers_of(corpus).settings().storage_path / name
+        return servers_of(corpus).settings().storage.folder / name
 
     with newest().open("ab") as file:
         file.write(b"a write under way")
@@ -168,7 +168,7 @@ def test_harm_to_whole_files(corpus, store, site):
 
 def test_a_folder_that_is_not_mounted_is_not_written_off(corpus, store):
     store({"/": page()})
-    folder = servers_of(corpus).settings().storage_path
+    folder = servers_of(corpus).settings().storage.folder
     away = folder.rename(folder.with_name("away"))
     report = check(corpus, requeue=True)
     away.rename(folder)

@@ -32,7 +32,8 @@ class Shelf:
     def __init__(self, crawler):
         self.crawler = crawler
         self.servers = crawler._open(create=True)
-        self.engine, self.folder = self.servers.engine, self.servers.settings().storage_path
+        self.engine, self.storage = self.servers.engine, self.servers.settings().storage
+        self.folder = self.storage.folder
         self.writer = WarcWriter(self.engine)
 
     def put(self, pages, *, language="en", batch="all"):

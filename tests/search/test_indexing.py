@@ -64,7 +64,7 @@ def test_through_changes_and_merges_the_index_counts_what_the_texts_say(shelf, m
         pages |= fresh
         shelf.remove(gone := rng.choice(sorted(pages)))
         del pages[gone]
-        indexer.catch_up(shelf.engine, shelf.folder, lambda done, total: None)
+        indexer.catch_up(shelf.engine, shelf.storage, lambda done, total: None)
         with shelf.engine.connect() as connection:
             index = Index(connection)
             for length in range(1, 7):
@@ -81,7 +81,7 @@ def test_through_changes_and_merges_the_index_counts_what_the_texts_say(shelf, m
 def test_segments_stay_few_when_pages_come_one_by_one(shelf):
     for number in range(20):
         shelf.put({f"p{number}": "tea"})
-        indexer.catch_up(shelf.engine, shelf.folder, lambda done, total: None)
+        indexer.catch_up(shelf.engine, shelf.storage, lambda done, total: None)
     assert (len(shelf.find("tea")), shelf.count("search_segments")) == (20, 2)
 
 
@@ -106,7 +106,7 @@ def test_beat_indexes_only_when_wanted_and_when_nobody_else_does(shelf):
 def test_beat_stops_after_a_step_when_its_time_is_up(shelf, monkeypatch):
     monkeypatch.setattr(segments, "FULL", 512)
     shelf.put({f"p{number}": "tea" for number in range(10)})
-    indexer.keep_up(shelf.engine, shelf.folder, 0)
+    indexer.keep_up(shelf.engine, shelf.storage, 0)
     assert shelf.count(LIVE) == 4
 
 
@@ -165,7 +165,7 @@ def test_a_purge_erases_what_an_indexer_had_read_and_not_yet_committed(shelf, mo
             add(*arguments)
 
         monkeypatch.setattr(indexer, "add_segment", add_once_the_purge_waits)
-        indexer.catch_up(shelf.engine, shelf.folder, lambda done, total: None)
+        indexer.catch_up(shelf.engine, shelf.storage, lambda done, total: None)
         assert purges[0].result().urls == 1
     assert (holds(shelf, "zebra"), holds(shelf, "tea")) == (False, True)
 
@@ -218,7 +218,7 @@ def test_beat_indexes_the_pages_of_a_file_that_is_put_back(shelf, monkeypatch, h
     assert shelf.find("tea") == ["sound"]
     path.write_bytes(backup)
     shelf.sql("UPDATE search_unread SET tried_at = tried_at - interval '1 hour'")
-    indexer.keep_up(shelf.engine, shelf.folder, 60)
+    indexer.keep_up(shelf.engine, shelf.storage, 60)
     assert (shelf.count(LIVE), shelf.count("search_unread")) == (11, 0)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from longline.core.settings.controls import NO_CONTROLS, Controls
-from longline.core.settings.storage_location import S3Place, with_bucket
+from longline.core.settings.storage_location import S3Place, StorageLocation
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Period = Annotated[float, Meta(gt=0, le=1e10)]  # may be given as "12h" or "30d"
@@ -143,9 +143,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         return Path(self.data)
 
     @property
-    def storage_path(self) -> Path:
+    def storage(self) -> StorageLocation:
         folder = Path(self.storage_dir) if self.storage_dir else self.data_path / "warc"
-        return with_bucket(folder, S3Place.of(self.s3_url, self.s3_endpoint)) if self.s3_url else folder
+        return StorageLocation(folder, S3Place.of(self.s3_url, self.s3_endpoint) if self.s3_url else None)
 
     @property
     def agent(self) -> str:

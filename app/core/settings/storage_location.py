@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path, PosixPath
-from typing import Any, Self
+from pathlib import Path
+from typing import Self
 from urllib.parse import urlsplit
 
 _S3_URL = re.compile(r"s3://([A-Za-z0-9][\w.-]{1,253}[A-Za-z0-9])((?:/[\w.=@+-]+)*)/?", re.ASCII)
@@ -37,23 +37,12 @@ class S3Place:
         return f"{self.url} at {self.endpoint}" if self.endpoint else self.url
 
 
-class FolderWithBucket(PosixPath):
-    """`Settings.storage_path` while `s3_url` is set: the local folder, which takes the bucket along to readers."""
+@dataclass(frozen=True, slots=True)
+class StorageLocation:
+    """With a bucket, new files go there, and the folder keeps those that were written before."""
 
-    s3: S3Place | None = None  # a path that is derived from this one has none
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return with_bucket, (Path(str(self)), self.s3)
-
-
-def with_bucket(folder: Path, s3: S3Place | None) -> Path:
-    both = FolderWithBucket(folder)
-    both.s3 = s3
-    return both
-
-
-def bucket_of(folder: Path) -> S3Place | None:
-    return folder.s3 if isinstance(folder, FolderWithBucket) else None
+    folder: Path
+    bucket: S3Place | None = None
 
 
 def check_endpoint(url: str) -> None:

@@ -23,7 +23,7 @@ from longline.pipeline.fetch.visit_fetcher import fetch_visit, start_visits
 from longline.pipeline.payload import Parcel
 from longline.pipeline.policies.render_policy import mode_of
 from longline.pipeline.stage import Stages
-from longline.runtime.servers import Servers
+from longline.state.connections import Connections
 from longline.state.db.engine import cause_of
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ _ROOM_SECONDS = 0.05
 
 
 class Fetching(Stages):
-    def __init__(self, servers: Servers) -> None:
+    def __init__(self, servers: Connections) -> None:
         super().__init__(servers)
         psycopg2.extensions.set_wait_callback(_wait_cooperatively)
         self.stopping = Stopping()

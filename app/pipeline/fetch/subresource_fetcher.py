@@ -27,7 +27,7 @@ from longline.pipeline.fetch.validators import validators_of
 from longline.pipeline.policies.block_lists import blocked
 from longline.pipeline.subresources.mailbox import Mailbox
 from longline.pipeline.subresources.subresource_cache import AnswerCache, is_current
-from longline.runtime.servers import SERVER_ERRORS
+from longline.state.connections import SERVER_ERRORS
 from longline.state.db.engine import transact
 from longline.state.visits import Visit, borrow_host
 

@@ -18,7 +18,7 @@ from longline.net.browser.browser_messages import Answer, Errand, Postponed, Wis
 from longline.pipeline.policies.block_lists import blocked
 from longline.pipeline.subresources.mailbox import Mailbox
 from longline.pipeline.subresources.subresource_cache import REUSE_SECONDS, AnswerCache, is_current
-from longline.runtime.servers import Servers
+from longline.state.connections import Connections
 from longline.state.worker_registry import Roster, route_of
 
 Send = Callable[[str, str, str], None]  # given a queue, the host, and the mailbox's number
@@ -29,7 +29,7 @@ _FIRST_NAP, _LONGEST_NAP = 0.004, 0.05
 class Relay:
     """One a process."""
 
-    def __init__(self, servers: Servers, send: Send) -> None:
+    def __init__(self, servers: Connections, send: Send) -> None:
         self._servers = servers
         self._send = send
         self._cache = AnswerCache(servers.redis, servers.prefix)

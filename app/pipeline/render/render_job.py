@@ -13,7 +13,7 @@ from longline.core.outcomes import Outcome, Record
 from longline.core.queue_names import Ticket
 from longline.core.settings.model import Settings
 from longline.pipeline.policies.render_policy import is_for_browser, is_on
-from longline.runtime.servers import Servers
+from longline.state.connections import Connections
 from longline.state.warc.record_format import block_of, decoded_response
 
 LIFETIME = 3600
@@ -103,6 +103,6 @@ class Detour:
             pipe.execute()
 
 
-def awaits_rendering(servers: Servers, ticket: Ticket) -> bool:
+def awaits_rendering(servers: Connections, ticket: Ticket) -> bool:
     """It is read from Redis so that a second delivery of `parse`, which finds no pages, takes the same way."""
     return is_on(servers.settings()) and Detour(servers.redis, servers.prefix, ticket).is_open()

@@ -17,7 +17,7 @@ from longline.pipeline.render.render_job import Detour, needs_render
 from longline.pipeline.render.rendered_page import as_it_came, with_dom, with_fields, without_dom
 from longline.pipeline.stage import Stages
 from longline.plugins.active import require_loadable
-from longline.runtime.servers import SERVER_ERRORS, Servers
+from longline.state.connections import SERVER_ERRORS, Connections
 
 if TYPE_CHECKING:
     from longline.net.browser.renderer import Renderer
@@ -26,7 +26,7 @@ _BATCH = text("SELECT batch_id FROM visits WHERE parcel = :token LIMIT 1")
 
 
 class Rendering(Stages):
-    def __init__(self, servers: Servers, send: Send) -> None:
+    def __init__(self, servers: Connections, send: Send) -> None:
         super().__init__(servers)
         self._renderer: Renderer | None = None
         self._relay = Relay(servers, send)

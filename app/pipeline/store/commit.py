@@ -8,7 +8,6 @@ from sqlalchemy import Connection, Engine, text
 
 from longline.core.outcomes import Fold, Outcome
 from longline.core.settings.model import Settings
-from longline.core.settings.storage_location import bucket_of
 from longline.core.urls.keys import host_id_of
 from longline.pipeline.frontier.feed_admission import add_listings
 from longline.pipeline.frontier.link_rules import Link, Rules
@@ -81,11 +80,11 @@ class Store:
                 written = Written() if is_listing else write_pages(connection, outcomes, proposals, settings)
                 begun.append((visit, outcomes, written))
         records = [record for *_, written in begun for record in written.records]
-        if place := bucket_of(folder := settings.storage_path):
+        if place := settings.storage.bucket:
             write_object(connection, place, records)
             connection.execute(_TAKE_TURN)
         else:
-            self._writer.append(connection, folder, records, settings.warc_file_bytes)
+            self._writer.append(connection, settings.storage.folder, records, settings.warc_file_bytes)
         settled = [self._settle(connection, *visit, settings) for visit in begun]
         return [done for done in settled if done]
 

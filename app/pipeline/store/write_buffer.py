@@ -14,7 +14,6 @@ import msgspec
 from sqlalchemy import text
 
 from longline.core.queue_names import Ticket
-from longline.core.settings.storage_location import bucket_of
 from longline.core.timer import Every
 from longline.pipeline.stage import OUTAGES, Stages
 from longline.pipeline.store.commit import Arrival, Store
@@ -97,7 +96,7 @@ class Holding:
             try:
                 if sweep_due() and not last:
                     with suppress(*OUTAGES):  # the next upload meets the same fault, and reports it
-                        sweep_orphans(self._servers.engine, self._servers.settings().storage_path)
+                        sweep_orphans(self._servers.engine, self._servers.settings().storage)
                 waiting = self._upload_what_is_due(last)
             except Exception as error:  # this thread must outlive any fault
                 self._stages.report(f"cannot store pages, and trying again: {cause_of(error)}")
@@ -161,7 +160,7 @@ class Holding:
         """Each upload that fails leaves a name to sweep, so small probes find out when to try again."""
         while not self._stopping.wait(1):
             try:
-                place = bucket_of(self._servers.settings().storage_path)
+                place = self._servers.settings().storage.bucket
                 if place:
                     Bucket(place).require_writable()
                 return

@@ -6,13 +6,13 @@ import time
 from longline.pipeline.websub.delivery import poll_pinged_feeds
 from longline.pipeline.websub.hub_requests import hosts_with_requests
 from longline.pipeline.websub.reconcile import survey
-from longline.runtime.servers import Servers
+from longline.state.connections import Connections
 from longline.state.db.engine import transact
 
 _REST_FACTOR = 10  # a survey reads every feed that has a hub
 
 
-def tick(servers: Servers) -> list[str]:
+def tick(servers: Connections) -> list[str]:
     """Returns the hosts of the hubs at which requests are due."""
     settings, resting = servers.settings(), f"{servers.prefix}websub:surveyed"
     if not servers.redis.exists(resting):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Engine, Row, text
@@ -12,6 +11,7 @@ from longline.core.errors import LonglineError
 from longline.core.http.content_encoding import declared_codings, decode_body
 from longline.core.http.headers import parse_head, rename_fields, with_field
 from longline.core.outcomes import Capture
+from longline.core.settings.storage_location import StorageLocation
 from longline.query.damage import Damage
 from longline.query.document_filters import Filters
 from longline.state.db.engine import stream
@@ -59,7 +59,7 @@ class Response:
 
 
 def responses(
-    engine: Engine, folder: Path, batch_id: int | None, filters: Filters, damage: Damage
+    engine: Engine, storage: StorageLocation, batch_id: int | None, filters: Filters, damage: Damage
 ) -> Iterator[Response]:
     """What each URL last answered: documents and their duplicates, redirects and errors."""
     within = filters.on_host if batch_id is None else f"{filters.on_host} AND {_IN_BATCH}"
@@ -69,16 +69,16 @@ def responses(
     for listed in stream(engine, query, {"batch": batch_id} | filters.parameters):
         response = None
         with damage.of_page(listed.url):
-            response = _read_present(engine, folder, listed, filters)
+            response = _read_present(engine, storage, listed, filters)
         if response:
             yield response
 
 
-def _read_present(engine: Engine, folder: Path, listed: Row[Any], filters: Filters) -> Response | None:
+def _read_present(engine: Engine, storage: StorageLocation, listed: Row[Any], filters: Filters) -> Response | None:
     row: Row[Any] | None = listed
     while row:
         try:
-            return _read(folder, row)
+            return _read(storage, row)
         except LonglineError:  # retention or a purge may have moved or removed its records
             again = text(f"{_RESPONSES} AND p.url_id = :url AND (v.fetched_at = :at OR ({filters.on_version}))")
             values = {"url": listed.url_id, "at": listed.fetched_at} | filters.parameters
@@ -89,16 +89,16 @@ def _read_present(engine: Engine, folder: Path, listed: Row[Any], filters: Filte
     return None
 
 
-def _record_at(folder: Path, place: list[Any] | None) -> bytes:
-    return read_record(folder, Location(*place) if place else LOST)
+def _record_at(storage: StorageLocation, place: list[Any] | None) -> bytes:
+    return read_record(storage, Location(*place) if place else LOST)
 
 
-def _read(folder: Path, row: Row[Any]) -> Response:
+def _read(storage: StorageLocation, row: Row[Any]) -> Response:
     """A revisit gets its body, whose own record may be left out, or be in another coding than the revisit names."""
-    member = _record_at(folder, row.own_at)
+    member = _record_at(storage, row.own_at)
     fields, block = open_record(member)
     if fields["WARC-Type"] == "revisit":
-        member = inherit_body(row.record, member, _record_at(folder, row.body_at))[0].data
+        member = inherit_body(row.record, member, _record_at(storage, row.body_at))[0].data
         fields, block = open_record(member)
     head, body = split_response(block)
     status, headers = parse_head(head)
@@ -111,5 +111,5 @@ def _read(folder: Path, row: Row[Any]) -> Response:
         record_id, member, digest = record.id, record.data, record.payload_digest
     dom = None
     if row.dom_record:  # written anew, as the response may have another id by now
-        dom = dom_record(row.url, row.fetched_at, record_id, block_of(_record_at(folder, row.dom_at))).data
+        dom = dom_record(row.url, row.fetched_at, record_id, block_of(_record_at(storage, row.dom_at))).data
     return Response(row.url, row.fetched_at, status, headers.media_type(), digest, member, dom)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Engine
 
+from longline.core.settings.storage_location import StorageLocation
 from longline.query.changes import Changes
 from longline.query.damage import Damage
 from longline.query.documents import read_documents, read_present
@@ -34,31 +35,38 @@ class Written:
     cursor: str | None = None
 
 
-def carry_out(plan: Plan, engine: Engine, folder: Path, batch_id: int | None, warn: Callable[[str], None]) -> Written:
+def carry_out(
+    plan: Plan, engine: Engine, storage: StorageLocation, batch_id: int | None, warn: Callable[[str], None]
+) -> Written:
     advice = ", or add --skip-damaged to `longline export`" if plan.since is None else ""
-    damage = Damage(engine, folder, warn if plan.skip_damaged else None, advice)
-    written = _write(plan, engine, folder, batch_id, damage, warn)
+    damage = Damage(engine, storage, warn if plan.skip_damaged else None, advice)
+    written = _write(plan, engine, storage, batch_id, damage, warn)
     if damage.count:
         warn(f"Pages left out as damaged or lost: {damage.count:,}. `longline verify` lists them.")
     return written
 
 
 def _write(
-    plan: Plan, engine: Engine, folder: Path, batch_id: int | None, damage: Damage, warn: Callable[[str], None]
+    plan: Plan,
+    engine: Engine,
+    storage: StorageLocation,
+    batch_id: int | None,
+    damage: Damage,
+    warn: Callable[[str], None],
 ) -> Written:
     if plan.format == "warc":
-        count = write_warc(responses(engine, folder, batch_id, plan.filters, damage), plan.path)
+        count = write_warc(responses(engine, storage, batch_id, plan.filters, damage), plan.path)
         return Written(count, "response", index_path(plan.path))
     if plan.links:
         links = (row_from(edge, plan.columns) for edge in edges(engine, batch_id, plan.filters))
         return Written(_write_rows(plan, links, warn), "link")
     if plan.since is not None:
-        changes = Changes(engine, folder, plan.since, filters=plan.filters)
+        changes = Changes(engine, storage, plan.since, filters=plan.filters)
         count = _write_rows(plan, _change_rows(changes, plan.columns, damage), warn)
         return Written(count, "change", cursor=changes.cursor)
     if any(column.name == "pagerank" for column in plan.columns):
         refresh_ranks(engine)
-    chosen = (engine, folder, batch_id, plan.duplicates, plan.filters)
+    chosen = (engine, storage, batch_id, plan.duplicates, plan.filters)
     if plan.path and plan.format in FOLDER_FORMATS:
         page_file = text_file if plan.format == "text" else markdown_file
         pages = read_documents(*chosen, partial(page_file, plan.columns), damage)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 from sqlalchemy import Connection, Engine, text
 
+from longline.core.settings.storage_location import StorageLocation
 from longline.query.damage import Damage
 from longline.query.documents import DOCUMENT_COLUMNS, REACH, Document, document_of, with_text
 from longline.query.search.index_entries import Numbers
@@ -68,7 +68,12 @@ class Hit:
 
 
 def find_hits(
-    engine: Engine, folder: Path, query: Query, batch_id: int | None, limit: int, warn: Callable[[str], None]
+    engine: Engine,
+    storage: StorageLocation,
+    query: Query,
+    batch_id: int | None,
+    limit: int,
+    warn: Callable[[str], None],
 ) -> Generator[Hit]:
     """The best first, from the index as it stands."""
     with engine.connect() as connection:
@@ -78,12 +83,12 @@ def find_hits(
         if not scores.any():
             return
         pages = _best_first(scores, limit) if batch_id is None else _of_batch(connection, index, scores, batch_id)
-        snippets, damage = Snippets(rarities), Damage(engine, folder, warn)
+        snippets, damage = Snippets(rarities), Damage(engine, storage, warn)
         while some := list(islice(pages, min(limit, _AT_ONCE))):
             for row in connection.execute(_DOCUMENTS, {**index.slots_of(np.array(some)), "batch": batch_id}).all():
-                listed, read = document_of(row, engine, folder), []
+                listed, read = document_of(row, engine, storage), []
                 with damage.of_page(listed.url):
-                    read = list(with_text(engine, folder, [listed]))
+                    read = list(with_text(engine, storage, [listed]))
                 # The text has the last word, as the index knows only hashes and the page may just have changed.
                 for document in read:
                     if snippet := snippets.of(document.title or "", document.text):
@@ -98,7 +103,7 @@ def find_hits(
                             host=document.host,
                             language=document.language,
                             fetched_at=document.fetched_at,
-                            document=document_of(row, engine, folder),  # without its text, as hits may be many
+                            document=document_of(row, engine, storage),  # without its text, as hits may be many
                         )
 
 

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 from math import inf
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, text
 
 from longline.core.errors import LonglineError
+from longline.core.settings.storage_location import StorageLocation
 from longline.core.units import count_of
 from longline.query.changes import changed_pages
 from longline.query.damage import Damage
@@ -48,7 +48,7 @@ _SWEEP = text("""
 """)
 
 
-def prepare_for_search(engine: Engine, folder: Path, report: Report, warn: Callable[[str], None]) -> None:
+def prepare_for_search(engine: Engine, storage: StorageLocation, report: Report, warn: Callable[[str], None]) -> None:
     """Catches up with pages and links, and warns of what the index still lacks."""
     now = standing(engine)
     lags = now.format != FORMAT or now.unpublished or now.behind
@@ -59,9 +59,9 @@ def prepare_for_search(engine: Engine, folder: Path, report: Report, warn: Calla
             warn("the search index lacks the latest changes, as this database user may only read")
     else:
         if lags:
-            catch_up(engine, folder, report, warn=warn)
+            catch_up(engine, storage, report, warn=warn)
         if now.unread:
-            _retry_unread(engine, folder, 0)
+            _retry_unread(engine, storage, 0)
         now = _rank(engine, now)
     if now.unread:
         pages = count_of(now.unread, "page")
@@ -77,19 +77,23 @@ def _rank(engine: Engine, now: Row[Any]) -> Row[Any]:
     return now
 
 
-def keep_up(engine: Engine, folder: Path, seconds: float) -> None:
+def keep_up(engine: Engine, storage: StorageLocation, seconds: float) -> None:
     """For beat. It begins no step after this time, as its worker has pages to store."""
     deadline = time.monotonic() + seconds
-    catch_up(engine, folder, lambda done, total: None, deadline)
+    catch_up(engine, storage, lambda done, total: None, deadline)
     now = standing(engine)
     if now.unread:
-        _retry_unread(engine, folder, _REST, deadline)
+        _retry_unread(engine, storage, _REST, deadline)
     if now.outranked:
         in_turn(engine, copy_ranks)
 
 
 def catch_up(
-    engine: Engine, folder: Path, report: Report, deadline: float = inf, warn: Callable[[str], None] = log.warning
+    engine: Engine,
+    storage: StorageLocation,
+    report: Report,
+    deadline: float = inf,
+    warn: Callable[[str], None] = log.warning,
 ) -> None:
     """Indexes what was committed before the call. A crawl that goes on meanwhile does not keep it from ending."""
     publish(engine)
@@ -97,12 +101,14 @@ def catch_up(
         head = connection.scalar(_HEAD)
     in_turn(engine, _mend)
     total = left = _count_left(engine, head)
-    hashes, damage = Hashes(), Damage(engine, folder, warn)
+    hashes, damage = Hashes(), Damage(engine, storage, warn)
 
     def step(connection: Connection) -> None:
         done = max(total - connection.scalar(_LEFT, {"head": head}), 0)  # others may have done some
         if done < total:
-            _index_some(connection, folder, head, Builder(hashes), damage, partial(_report_within, report, done, total))
+            _index_some(
+                connection, storage, head, Builder(hashes), damage, partial(_report_within, report, done, total)
+            )
 
     if total:
         report(0, total)
@@ -124,8 +130,8 @@ def start_afresh(connection: Connection) -> None:
     connection.execute(_RESET)
 
 
-def _retry_unread(engine: Engine, folder: Path, rest: float, deadline: float = inf) -> None:
-    retry = partial(retry_some, folder, rest, Damage(engine, folder, lambda warning: None))  # each was named once
+def _retry_unread(engine: Engine, storage: StorageLocation, rest: float, deadline: float = inf) -> None:
+    retry = partial(retry_some, storage, rest, Damage(engine, storage, lambda warning: None))  # each was named once
     while time.monotonic() < deadline and in_turn(engine, retry):
         pass
 
@@ -148,11 +154,16 @@ def _report_within(report: Report, before: int, total: int, done: int) -> None:
 
 
 def _index_some(
-    connection: Connection, folder: Path, head: int, builder: Builder, damage: Damage, report: Callable[[int], None]
+    connection: Connection,
+    storage: StorageLocation,
+    head: int,
+    builder: Builder,
+    damage: Damage,
+    report: Callable[[int], None],
 ) -> None:
     pages, unread = [], []
     position = connection.execute(_PLACE).one().position
-    for place, page, document in changed_pages(connection.engine, folder, position, head):
+    for place, page, document in changed_pages(connection.engine, storage, position, head):
         position = place
         pages.append(page)
         if document and not add_page(builder, page, document, connection, damage):

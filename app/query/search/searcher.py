@@ -9,13 +9,13 @@ from longline.pipeline.frontier.batch_setup import find_batch
 from longline.query.search.hits import Hit, find_hits
 from longline.query.search.indexer import Report, prepare_for_search
 from longline.query.search.search_query import Names, read_query
-from longline.runtime.servers import Servers
+from longline.state.connections import Connections
 
 log = logging.getLogger("longline")
 
 
 def search(
-    open_servers: Callable[[], Servers],
+    open_servers: Callable[[], Connections],
     text: str,
     host: Names,
     batch: str | None,
@@ -31,13 +31,13 @@ def search(
     if not isinstance(batch, str | None):
         raise UsageError(f"a batch must be given as a Batch or by its name, not as {type(batch).__name__}")
     servers = open_servers()
-    engine, folder = servers.engine, servers.settings().storage_path
+    engine, storage = servers.engine, servers.settings().storage
     batch_id = None
     if batch is not None:
         with engine.connect() as connection:
             batch_id = find_batch(connection, batch)
-    prepare_for_search(engine, folder, report, warn)
-    return find_hits(engine, folder, query, batch_id, limit, warn)
+    prepare_for_search(engine, storage, report, warn)
+    return find_hits(engine, storage, query, batch_id, limit, warn)
 
 
 def log_progress() -> Report:

@@ -1,10 +1,10 @@
 """The pages that the index lacks because their text was damaged or lost. They are tried until they can be read."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from sqlalchemy import Connection, text
 
+from longline.core.settings.storage_location import StorageLocation
 from longline.query.damage import Damage
 from longline.query.documents import Document, find_document, with_text
 from longline.query.search import labels
@@ -27,7 +27,7 @@ _LONGEST_UNTRIED = text(f"""
 def add_page(builder: Builder, page: str, listed: Document, connection: Connection, damage: Damage) -> bool:
     """False if its text cannot be read."""
     with damage.of_page(listed.url):
-        for document in with_text(connection.engine, listed._stored.folder, [listed]):
+        for document in with_text(connection.engine, listed._stored.storage, [listed]):
             builder.add(page, document.title or "", document.text, labels.of_page(document.host, document.language))
         return True
     return False
@@ -37,12 +37,12 @@ def note_unread(connection: Connection, tried: Sequence[str], unread: Sequence[s
     connection.execute(_NOTE, {"tried": as_array(tried), "unread": as_array(unread)})
 
 
-def retry_some(folder: Path, rest: float, damage: Damage, connection: Connection) -> bool:
+def retry_some(storage: StorageLocation, rest: float, damage: Damage, connection: Connection) -> bool:
     """Of those not tried for `rest` seconds. True if any was mended, so that more may be."""
     builder, tried, unread = Builder(Hashes()), [], []
     for page, live in connection.execute(_LONGEST_UNTRIED, {"rest": rest}).all():
         tried.append(page)
-        listed = find_document(connection, folder, page) if live else None
+        listed = find_document(connection, storage, page) if live else None
         if listed and not add_page(builder, page, listed, connection, damage):
             unread.append(page)
         if builder.is_full:

@@ -17,7 +17,7 @@ from sqlalchemy.exc import DBAPIError
 
 from longline.core.errors import LonglineError
 from longline.query.status.sample import Outage
-from longline.runtime.servers import Servers
+from longline.state.connections import Connections
 from longline.state.db.engine import cause_of, open_engine
 
 D = TypeVar("D")
@@ -30,7 +30,11 @@ class Probes(Generic[D, R]):
     """A question for each server. Callers share one that is under way, so threads never pile up behind a hang."""
 
     def __init__(
-        self, servers: Servers, of_database: Callable[[Connection], D], of_redis: Callable[[Redis], R], seconds: float
+        self,
+        servers: Connections,
+        of_database: Callable[[Connection], D],
+        of_redis: Callable[[Redis], R],
+        seconds: float,
     ) -> None:
         self._of_database = of_database
         self._of_redis = of_redis

@@ -4,11 +4,11 @@ from functools import partial
 
 from longline.query.status.probes import Probes
 from longline.query.status.sample import Crawl, Crew, Sample, read_crawl, read_crew
-from longline.runtime.servers import Servers
+from longline.state.connections import Connections
 
 
 class Watcher(Probes[Crawl, Crew]):
-    def __init__(self, servers: Servers, seconds: float) -> None:
+    def __init__(self, servers: Connections, seconds: float) -> None:
         super().__init__(
             servers, partial(read_crawl, local=servers.local), partial(read_crew, prefix=servers.prefix), seconds
         )

@@ -1,10 +1,9 @@
 """Whether a response holds the body that a `content_hash` stands for."""
 
-from pathlib import Path
-
 from sqlalchemy import text
 
 from longline.content.fingerprints.hashes import rendered_hash, shell_hash
+from longline.core.settings.storage_location import StorageLocation
 from longline.query.verify.faults import Notebook
 from longline.query.verify.record_check import Member, content_hash_of
 from longline.state.warc.record_reader import LOST, Absent, Damaged, Location, location_sql, read_block
@@ -16,7 +15,7 @@ _A_VERSION = text(f"""
 """)
 
 
-def has_other_body(book: Notebook, folder: Path, response: Member, size: int, expected: bytes) -> bool:
+def has_other_body(book: Notebook, storage: StorageLocation, response: Member, size: int, expected: bytes) -> bool:
     """The hash of a rendered page also covers its DOM, and that of a shell which failed to render its URL's id.
 
     Where the DOM cannot be read, nothing speaks against the body: the DOM's own file gets the finding.
@@ -33,7 +32,7 @@ def has_other_body(book: Notebook, folder: Path, response: Member, size: int, ex
     if version.rendering != "rendered":
         return True
     try:
-        dom = read_block(folder, Location(*version.dom_at) if version.dom_at else LOST)
+        dom = read_block(storage, Location(*version.dom_at) if version.dom_at else LOST)
     except (Absent, Damaged):
         return False
     return rendered_hash(body_hash, dom) != expected

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 from sqlalchemy import Engine, text
 
 from longline.core.errors import LonglineError
 from longline.core.settings.model import Settings
+from longline.core.settings.storage_location import StorageLocation
 from longline.query.verify.faults import SHOWN, Finding, Notebook, notebook
 from longline.query.verify.file_check import check_file
 from longline.query.verify.losses import Loss, count_fates, first_losses
@@ -78,13 +78,13 @@ def verify(
 
     Storage that cannot be reached is an error, and no damage. `force` writes off even a whole missing folder.
     """
-    folder, checked = settings.storage_path, Checked()
+    storage, checked = settings.storage, Checked()
     with notebook(engine) as book:
-        _check_files(book, folder, checked, progress)
+        _check_files(book, storage, checked, progress)
         for checked.table in check_rows(book):
             progress(checked)
         unknown, unknown_files = 0, list[str]()
-        for label in _unknown_files(book, folder):
+        for label in _unknown_files(book, storage):
             unknown += 1
             unknown_files += [label] if unknown <= SHOWN else []
         damaged_pages, damage = book.find_hurt_versions(), book.counts()
@@ -113,7 +113,9 @@ def verify(
         )
 
 
-def _check_files(book: Notebook, folder: Path, checked: Checked, progress: Callable[[Checked], None]) -> None:
+def _check_files(
+    book: Notebook, storage: StorageLocation, checked: Checked, progress: Callable[[Checked], None]
+) -> None:
     def advance(records: int, size: int) -> None:
         checked.records += records
         checked.bytes += size
@@ -125,12 +127,12 @@ def _check_files(book: Notebook, folder: Path, checked: Checked, progress: Calla
         checked.total_bytes = checked.bytes + int(extent.size)
         while files := book.rows(_FILES, after=after, last=extent.last):
             for file in files:
-                checked.files += check_file(book, folder, file.id, advance)
+                checked.files += check_file(book, storage, file.id, advance)
             after = files[-1].id
 
 
-def _unknown_files(book: Notebook, folder: Path) -> Iterator[str]:
-    for backend in own_backends(folder):
+def _unknown_files(book: Notebook, storage: StorageLocation) -> Iterator[str]:
+    for backend in own_backends(storage):
         names = (name for name in backend.names() if name.endswith(".warc.gz") and name.isprintable())
         try:
             while some := list(islice(names, _CHUNK)):

@@ -2,12 +2,12 @@
 
 import errno
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Row, text
 
 from longline.core.errors import LonglineError
+from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import url_id
 from longline.query.verify.body_check import has_other_body
 from longline.query.verify.faults import OWN_RECORDS, Notebook, Noted
@@ -51,12 +51,12 @@ _OWNERS = text(f"""
 Advance = Callable[[int, int], None]  # is told of further records and bytes
 
 
-def check_file(book: Notebook, folder: Path, file_id: int, advance: Advance) -> bool:
+def check_file(book: Notebook, storage: StorageLocation, file_id: int, advance: Advance) -> bool:
     """False if the file is empty, or has been rewritten: its records are then in a newer one."""
     found = book.rows(_FILE, file=file_id)
     if not found:
         return False
-    check = _FileCheck(book, folder, found[0], advance)
+    check = _FileCheck(book, storage, found[0], advance)
     try:
         check.run()
     except FileNotFoundError:
@@ -73,11 +73,11 @@ class _Rewritten(Exception):
 
 
 class _FileCheck:
-    def __init__(self, book: Notebook, folder: Path, file: Row[Any], advance: Advance) -> None:
-        self.label = label_of(folder, file.name, file.folder)
+    def __init__(self, book: Notebook, storage: StorageLocation, file: Row[Any], advance: Advance) -> None:
+        self.label = label_of(storage, file.name, file.folder)
         self.rewritten = False
         self._book = book
-        self._folder = folder
+        self._storage = storage
         self._file = file
         self._advance = advance
         self._sound: dict[str, tuple[int, Member]] = {}
@@ -85,7 +85,7 @@ class _FileCheck:
 
     def run(self) -> None:
         file = self._file
-        backend, size = locate(self._folder, file.name, file.folder)  # after the length was read, so never less
+        backend, size = locate(self._storage, file.name, file.folder)  # after the length was read, so never less
         self.label, self._window = backend.label(file.name), Window(backend, file.name)
         if size < file.length:
             self.cut_short("short_file", f"it has {size:,} of its {file.length:,} bytes", size)
@@ -172,7 +172,7 @@ class _FileCheck:
             self._note("stray_record", "no version of its page has this record", start, owner.id)
         elif expected:
             if member.kind != "response" or (
-                owner.size is not None and has_other_body(self._book, self._folder, member, owner.size, expected)
+                owner.size is not None and has_other_body(self._book, self._storage, member, owner.size, expected)
             ):
                 self._note("wrong_body", "its decoded body does not match content_hash", start, owner.id)
         elif owner.is_version and owner.body and not owner.written_off:

@@ -138,8 +138,8 @@ def _carry_out(engine: Engine, settings: Settings, span: Span) -> tuple[int, int
     remove_confirmations(engine, erased, span)
     versions = remove_versions(engine, erased, span)
     hand_on_bodies(engine, settings, span)
-    cut_uncommitted_bytes(engine, settings.storage_path)
-    sweep_orphans(engine, settings.storage_path, wait=True)
+    cut_uncommitted_bytes(engine, settings.storage.folder)
+    sweep_orphans(engine, settings.storage, wait=True)
     in_turn(engine, lambda db: db.execute(_FINISH, span))
     return urls, versions
 

@@ -72,7 +72,7 @@ def apply_retention(engine: Engine, settings: Settings, dry_run: bool = False) -
     compacted = compact(engine, settings, only_urgent=False)
     merged = merge_small_objects(engine, settings)
     try:
-        sweep_orphans(engine, settings.storage_path)
+        sweep_orphans(engine, settings.storage)
     except (LonglineError, OSError) as error:
         troubles.append(f"cannot delete the objects of failed uploads: {error}")
     return RetentionReport(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from longline.core.settings.storage_location import S3Place, bucket_of
+from longline.core.settings.storage_location import S3Place, StorageLocation
 from longline.state.file_system import sync
 from longline.state.warc.bucket import Bucket
 
@@ -67,31 +67,30 @@ class Folder:
             yield from (entry.name for entry in entries)
 
 
-def own_backends(folder: Path) -> list[Backend]:
+def own_backends(storage: StorageLocation) -> list[Backend]:
     """Those that the settings name."""
-    s3 = bucket_of(folder)
-    return [Folder(folder), Bucket(s3)] if s3 else [Folder(folder)]
+    return [Folder(storage.folder), Bucket(storage.bucket)] if storage.bucket else [Folder(storage.folder)]
 
 
-def backends_for(folder: Path, first_folder: str) -> list[Backend]:
+def backends_for(storage: StorageLocation, first_folder: str) -> list[Backend]:
     """Where to look for a file. Where it was written comes last, so that a corpus can be moved or copied."""
     s3 = S3Place.recorded_as(first_folder)
-    own, first = own_backends(folder), Bucket(s3) if s3 else Folder(Path(first_folder))
+    own, first = own_backends(storage), Bucket(s3) if s3 else Folder(Path(first_folder))
     return own if first in own else [*own, first]
 
 
-def locate(folder: Path, name: str, first_folder: str) -> tuple[Backend, int]:
+def locate(storage: StorageLocation, name: str, first_folder: str) -> tuple[Backend, int]:
     """The back end that has the file, and its size there."""
-    for backend in backends_for(folder, first_folder):
+    for backend in backends_for(storage, first_folder):
         with suppress(FileNotFoundError, NotADirectoryError):
             return backend, backend.size(name)
     raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 
 
-def label_of(folder: Path, name: str, first_folder: str) -> str:
+def label_of(storage: StorageLocation, name: str, first_folder: str) -> str:
     """Where a file ought to be."""
     s3 = S3Place.recorded_as(first_folder)
-    return Bucket(bucket_of(folder) or s3).label(name) if s3 else str(folder / name)
+    return Bucket(storage.bucket or s3).label(name) if s3 else str(storage.folder / name)
 
 
 class Window:

@@ -51,7 +51,7 @@ def _hand_on_one(settings: Settings, span: Mapping[str, Any], writer: WarcWriter
     place = Location(*left.place)
 
     def read(row: Row[Any]) -> bytes:
-        return read_record(settings.storage_path, Location(*row.place))
+        return read_record(settings.storage, Location(*row.place))
 
     body = None
     for versions in connection.execute(_RELYING, {"hash": left.content_hash}).partitions(_CHUNK):
@@ -64,7 +64,7 @@ def _hand_on_one(settings: Settings, span: Mapping[str, Any], writer: WarcWriter
                 record = refer_anew(version.record, read(version), body)
             records.append(record)
         bury(connection, [Dead(version.record, version.url_id, left.left_by) for version in versions])
-        write_anew(connection, writer, settings, locate(settings.storage_path, place.file, place.folder)[0], records)
+        write_anew(connection, writer, settings, locate(settings.storage, place.file, place.folder)[0], records)
     if body is None:
         connection.execute(text("DELETE FROM bodies WHERE content_hash = :hash"), {"hash": left.content_hash})
     bury(connection, [Dead(left.record, left.left_by)])

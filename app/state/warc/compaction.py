@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, text
@@ -12,7 +11,7 @@ from sqlalchemy import Connection, Engine, Row, text
 from longline.core.errors import LonglineError
 from longline.core.outcomes import Record
 from longline.core.settings.model import Settings
-from longline.core.settings.storage_location import S3Place, bucket_of
+from longline.core.settings.storage_location import S3Place, StorageLocation
 from longline.state.db.engine import as_array
 from longline.state.warc.backends import Backend, Folder, Window, label_of, locate, own_backends
 from longline.state.warc.bucket import Bucket
@@ -64,7 +63,7 @@ class Compacted:
 
 def compact(engine: Engine, settings: Settings, *, only_urgent: bool) -> Compacted:
     """A file that cannot be rewritten stays as it is and stays due, and does not stop the others."""
-    done, writer, folder = Compacted(), WarcWriter(engine), settings.storage_path
+    done, writer, storage = Compacted(), WarcWriter(engine), settings.storage
     with engine.connect() as connection:
         files = connection.execute(_WASTE).all()
     try:
@@ -72,16 +71,16 @@ def compact(engine: Engine, settings: Settings, *, only_urgent: bool) -> Compact
             if not (file.urgent if only_urgent else file.due):
                 done.bytes_waiting += file.bytes
                 continue
-            label = label_of(folder, file.name, file.folder)
+            label = label_of(storage, file.name, file.folder)
             try:
-                source, _ = locate(folder, file.name, file.folder)
+                source, _ = locate(storage, file.name, file.folder)
                 label = source.label(file.name)
                 if isinstance(source, Folder):
                     seal(engine, file.id, source.path / file.name)
                 if freed := in_turn(engine, partial(_move_out, [file], source, writer, settings)):
                     done.files += 1
                     done.bytes_freed += sum(freed)
-                _delete(engine, folder, file, source)
+                _delete(engine, storage, file, source)
             except (OSError, LonglineError) as error:
                 with engine.connect() as connection:
                     if connection.scalar(_STILL_WASTEFUL, {"file": file.id}):  # or another run has dealt with it
@@ -90,21 +89,21 @@ def compact(engine: Engine, settings: Settings, *, only_urgent: bool) -> Compact
                             done.troubles.append(f"cannot rewrite {label}: {getattr(error, 'strerror', error)}")
     finally:
         writer.finish()
-    done.troubles += _delete_replaced(engine, folder)
+    done.troubles += _delete_replaced(engine, storage)
     return done
 
 
 def merge_small_objects(engine: Engine, settings: Settings) -> Compacted:
     """Packs the bucket's objects that are under a quarter of `s3_object_bytes` into objects of about that size."""
-    done, folder = Compacted(), settings.storage_path
-    if (place := bucket_of(folder)) is None:
+    done, storage = Compacted(), settings.storage
+    if (place := storage.bucket) is None:
         return done
     source = Bucket(place)
     for files in _small_objects(engine, place, settings.s3_object_bytes):
         try:
             done.files += len(in_turn(engine, partial(_move_out, files, source, WarcWriter(engine), settings)))
             for file in files:
-                _delete(engine, folder, file, source)
+                _delete(engine, storage, file, source)
         except FilesHeld:
             break
         except (OSError, LonglineError) as error:
@@ -167,7 +166,7 @@ def _kept_records(
     yield records
 
 
-def _delete_replaced(engine: Engine, folder: Path) -> list[str]:
+def _delete_replaced(engine: Engine, storage: StorageLocation) -> list[str]:
     """For those that a crash left behind. A local one that is not here may be on another machine, so its row stays."""
     with engine.connect() as connection:
         files = connection.execute(_REPLACED).all()
@@ -175,18 +174,18 @@ def _delete_replaced(engine: Engine, folder: Path) -> list[str]:
     for file in files:
         try:
             try:
-                _delete(engine, folder, file, locate(folder, file.name, file.folder)[0])
+                _delete(engine, storage, file, locate(storage, file.name, file.folder)[0])
             except FileNotFoundError:
                 if first := S3Place.recorded_as(file.folder):  # older versions of it may be left
-                    _delete(engine, folder, file, Bucket(bucket_of(folder) or first))
+                    _delete(engine, storage, file, Bucket(storage.bucket or first))
         except OSError as error:
-            troubles.append(f"cannot delete {label_of(folder, file.name, file.folder)}: {error.strerror}")
+            troubles.append(f"cannot delete {label_of(storage, file.name, file.folder)}: {error.strerror}")
     return troubles
 
 
-def _delete(engine: Engine, folder: Path, file: Row[Any], source: Backend) -> None:
+def _delete(engine: Engine, storage: StorageLocation, file: Row[Any], source: Backend) -> None:
     """A corpus on its way to S3 may have the file both in its folder and in its bucket."""
-    for backend in own_backends(folder):
+    for backend in own_backends(storage):
         if backend != source:
             with suppress(FileNotFoundError):
                 backend.delete(file.name)

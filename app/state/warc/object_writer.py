@@ -6,13 +6,12 @@ there is an orphan, and nothing is ever deleted for merely being unknown.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from sqlalchemy import Connection, Engine, text
 
 from longline.core.outcomes import Record
 from longline.core.settings.model import Settings
-from longline.core.settings.storage_location import S3Place, bucket_of
+from longline.core.settings.storage_location import S3Place, StorageLocation
 from longline.state.warc.backends import Backend, Folder
 from longline.state.warc.bucket import Bucket
 from longline.state.warc.folder_writer import WarcWriter, lay_out, list_records, new_file_name
@@ -54,18 +53,18 @@ def write_anew(
     connection: Connection, writer: WarcWriter, settings: Settings, source: Backend, records: Sequence[Record]
 ) -> None:
     """For records that leave a file of `source`. They go to the corpus's bucket, or without one stay where they are."""
-    if place := bucket_of(settings.storage_path) or (source.place if isinstance(source, Bucket) else None):
+    if place := settings.storage.bucket or (source.place if isinstance(source, Bucket) else None):
         write_object(connection, place, records)
     elif isinstance(source, Folder):
         writer.append(connection, source.path, records, settings.warc_file_bytes)
 
 
-def sweep_orphans(engine: Engine, folder: Path, *, wait: bool = False) -> int:
+def sweep_orphans(engine: Engine, storage: StorageLocation, *, wait: bool = False) -> int:
     """Deletes the objects whose transactions failed, and counts them. `wait` first lets the uploads under way end.
 
     Only the settings' own bucket is touched: a restored copy must not sweep the bucket of its original.
     """
-    if (place := bucket_of(folder)) is None:
+    if (place := storage.bucket) is None:
         return 0
     with engine.begin() as connection:
         names = connection.scalars(_ABANDON_ALL if wait else _ABANDON_IDLE).all()

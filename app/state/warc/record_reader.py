@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from longline.core.errors import LonglineError
+from longline.core.settings.storage_location import StorageLocation
 from longline.state.warc.backends import backends_for, label_of
 from longline.state.warc.record_format import block_of
 
@@ -41,21 +41,21 @@ def location_sql(record: str) -> str:
                 FROM records r JOIN warc_files f ON f.id = r.file_id WHERE r.id = {record})"""
 
 
-def read_block(folder: Path, location: Location) -> bytes:
-    with _member(folder, location) as member:
+def read_block(storage: StorageLocation, location: Location) -> bytes:
+    with _member(storage, location) as member:
         return block_of(member)
 
 
-def read_record(folder: Path, location: Location) -> bytes:
+def read_record(storage: StorageLocation, location: Location) -> bytes:
     """The whole gzip member, checked."""
-    with _member(folder, location) as member:
+    with _member(storage, location) as member:
         block_of(member)
         return member
 
 
 @contextmanager
-def _member(folder: Path, location: Location) -> Iterator[bytes]:
-    label, member = _find_member(folder, location)
+def _member(storage: StorageLocation, location: Location) -> Iterator[bytes]:
+    label, member = _find_member(storage, location)
     try:
         yield member
     except ValueError as error:
@@ -64,10 +64,10 @@ def _member(folder: Path, location: Location) -> Iterator[bytes]:
         ) from None
 
 
-def _find_member(folder: Path, location: Location) -> tuple[str, bytes]:
+def _find_member(storage: StorageLocation, location: Location) -> tuple[str, bytes]:
     if location == LOST:
         raise Damaged("this version's bytes are lost: `longline verify` says more")
-    for backend in backends_for(folder, location.folder):
+    for backend in backends_for(storage, location.folder):
         try:
             return backend.label(location.file), backend.read_cached(location.file, location.start, location.length)
         except (FileNotFoundError, NotADirectoryError):
@@ -75,6 +75,6 @@ def _find_member(folder: Path, location: Location) -> tuple[str, bytes]:
         except OSError as error:
             message = f"cannot read {backend.label(location.file)}: {error.strerror}"
             raise (Absent(message, location) if error.errno == errno.EIO else LonglineError(message)) from None
-    label = label_of(folder, location.file, location.folder)
+    label = label_of(storage, location.file, location.folder)
     setting = "s3_url" if label.startswith("s3://") else "storage_dir"
     raise Absent(f"cannot read {label}: {os.strerror(errno.ENOENT)} (is {setting} right?)", location)

@@ -45,7 +45,8 @@ def _run_own(role: str, *arguments: str) -> None:
 
     from longline.core.errors import LonglineError
     from longline.runtime.logs import configure_logging
-    from longline.runtime.servers import Servers, explained
+    from longline.runtime.servers import Servers
+    from longline.state.connections import explained
     from longline.state.settings.sources import local_layers
 
     try:
