@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from cachetools import TLRUCache
 
 from longline.core.errors import UsageError
 from longline.net.fetch_error import FetchError
@@ -44,11 +45,11 @@ class Resolver:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._nameservers = [_parse_nameserver(nameserver) for nameserver in nameservers]
-        self._cache_size = cache_size
         self._hosts = _HostsFile(hosts_file)
-        self._clock = clock
-        self._cache: OrderedDict[str, tuple[float, _Answer]] = OrderedDict()
-        self._cache_lock = threading.Lock()  # never held while waiting
+        self._cache: TLRUCache[str, _Answer] = TLRUCache(
+            cache_size, ttu=lambda _, answer, now: now + min(answer.ttl, MAX_TTL), timer=clock
+        )
+        self._cache_lock = threading.Lock()  # never held during a lookup
         self._stub: dns.resolver.Resolver | None = None
 
     def resolve(self, host: str, timeout: float = LOOKUP_SECONDS) -> tuple[str, ...]:
@@ -60,28 +61,16 @@ class Resolver:
             return listed
         if name == "localhost" or name.endswith(".localhost"):
             return ("127.0.0.1",)
-        answer = self._recall(name)
+        with self._cache_lock:
+            answer = self._cache.get(name)
         if answer is None:
             answer = self._look_up(name, min(timeout, LOOKUP_SECONDS))
-            self._remember(name, answer)
+            if self._cache.maxsize:
+                with self._cache_lock:
+                    self._cache[name] = answer
         if not answer.addresses:
             raise FetchError("dns", f"{answer.problem}: {name}", answer.transient)
         return answer.addresses
-
-    def _recall(self, name: str) -> _Answer | None:
-        with self._cache_lock:
-            expiry, answer = self._cache.get(name, (0.0, None))
-            if answer is None or expiry <= self._clock():
-                return None
-            self._cache.move_to_end(name)
-            return answer
-
-    def _remember(self, name: str, answer: _Answer) -> None:
-        with self._cache_lock:
-            self._cache[name] = self._clock() + min(answer.ttl, MAX_TTL), answer
-            self._cache.move_to_end(name)
-            if len(self._cache) > self._cache_size:
-                self._cache.popitem(last=False)
 
     def _look_up(self, name: str, timeout: float) -> _Answer:
         deadline = time.monotonic() + timeout

@@ -1,12 +1,13 @@
 """Keeps in memory what was read of the documents that a program asks for by URL."""
 
+import math
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
+from cachetools import LRUCache
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
@@ -20,26 +21,9 @@ _LARGEST_SHARE = 0.125
 _IS_KEPT = text("SELECT EXISTS (SELECT FROM versions WHERE url_id = :url AND fetched_at = :at)")
 
 
-class _Segment:
-    """Entries, the least recently used first."""
-
-    def __init__(self) -> None:
-        self.entries: OrderedDict[Hashable, bytes] = OrderedDict()
-        self.size = 0
-
-    def add(self, key: Hashable, value: bytes) -> None:
-        self.entries[key] = value
-        self.size += len(value) + _ENTRY_BYTES
-
-    def take(self, key: Hashable) -> bytes | None:
-        if (value := self.entries.pop(key, None)) is not None:
-            self.size -= len(value) + _ENTRY_BYTES
-        return value
-
-    def take_oldest(self) -> tuple[Hashable, bytes]:
-        key, value = self.entries.popitem(last=False)
-        self.size -= len(value) + _ENTRY_BYTES
-        return key, value
+def _segment() -> LRUCache[Hashable, bytes]:
+    """Unbounded, since the two segments share one bound, which may change: `DocumentCache._trim` evicts."""
+    return LRUCache(math.inf, getsizeof=lambda value: len(value) + _ENTRY_BYTES)
 
 
 class DocumentCache:
@@ -48,12 +32,12 @@ class DocumentCache:
     def __init__(self, capacity: int = 0) -> None:
         self._capacity = capacity
         self._lock = threading.Lock()
-        self._new, self._popular = _Segment(), _Segment()
+        self._new, self._popular = _segment(), _segment()
 
     @property
     def size(self) -> int:
         with self._lock:
-            return self._new.size + self._popular.size
+            return int(self._new.currsize + self._popular.currsize)
 
     def resize(self, capacity: int) -> None:
         with self._lock:
@@ -63,15 +47,14 @@ class DocumentCache:
     def get(self, key: Hashable) -> bytes | None:
         with self._lock:
             if (value := self._take(key)) is not None:
-                self._popular.add(key, value)
+                self._popular[key] = value
                 self._trim()
             return value
 
     def put(self, key: Hashable, value: bytes) -> None:
         with self._lock:
-            if key not in self._popular.entries and len(value) <= self._capacity * _LARGEST_SHARE:
-                self._new.take(key)
-                self._new.add(key, value)
+            if key not in self._popular and len(value) <= self._capacity * _LARGEST_SHARE:
+                self._new[key] = value
                 self._trim()
 
     def discard(self, key: Hashable) -> None:
@@ -80,22 +63,23 @@ class DocumentCache:
 
     def clear(self) -> None:
         with self._lock:
-            self._new, self._popular = _Segment(), _Segment()
+            self._new, self._popular = _segment(), _segment()
 
     def _take(self, key: Hashable) -> bytes | None:
-        value = self._popular.take(key)
-        return self._new.take(key) if value is None else value
+        value = self._popular.pop(key, None)
+        return self._new.pop(key, None) if value is None else value
 
     def _trim(self) -> None:
-        while self._popular.size > self._capacity * _POPULAR_SHARE:
-            self._new.add(*self._popular.take_oldest())
-        while self._new.size + self._popular.size > self._capacity:
-            self._new.take_oldest()
+        while self._popular.currsize > self._capacity * _POPULAR_SHARE:
+            key, value = self._popular.popitem()
+            self._new[key] = value
+        while self._new.currsize + self._popular.currsize > self._capacity:
+            self._new.popitem()
 
 
 @dataclass(frozen=True, slots=True)
 class CachedParts:
-    """One version's way to the cache. A version never changes, but any process may purge it."""
+    """Reads one version's parts through the cache. A version never changes, but any process may purge it."""
 
     cache: DocumentCache
     stored: Stored
