@@ -1,8 +1,9 @@
 """The dispatcher's side of the broker: the messages that it sends, and those that still wait."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import cast
+
+import msgspec
 
 from longline.core.queue_names import CHORE_QUEUE, PROCESS_QUEUES, RENDER_QUEUE, SMALL_PAGES, Ticket
 from longline.pipeline.frontier.leasing import Lease
@@ -12,7 +13,17 @@ from longline.runtime.servers import Servers
 _FEWEST_IN_GROUP = 4  # a small crawl shows each of its visits in Flower
 _MOST_IN_GROUP = 50
 _GROUPS_A_WORKER = 10  # at least, so that one need not wait long for room
-_TICKET_VISIT = re.compile(rb'\\"visit\\": ?\\"([0-9a-f]{32})')
+
+
+class _Envelope(msgspec.Struct):
+    """A message as Kombu keeps it in a Redis list. The body is plain JSON, as `celery_config` turns base64 off."""
+
+    body: str
+
+
+# Kombu has no way to look at a message without taking it, and its decoding takes some 13 times as long as this.
+_ENVELOPE = msgspec.json.Decoder(_Envelope)
+_TASK_BODY = msgspec.json.Decoder(tuple[tuple[Ticket], msgspec.Raw, msgspec.Raw])  # Celery's args, kwargs and embed
 
 
 def in_groups(leases: Sequence[Lease], capacity: int) -> list[Sequence[Lease]]:
@@ -66,11 +77,21 @@ class Sender:
         self._celery.send_task(name, queue=CHORE_QUEUE, expires=10, ignore_result=True, retry=False)
 
     def waiting_visits(self, queues: Sequence[str]) -> set[str]:
+        """The visits whose message waits in one of these queues. Coalesced visits go by the first one's token."""
         with self._servers.redis.pipeline() as pipe:
             for name in queues:
                 pipe.lrange(self._servers.prefix + name, 0, -1)
             found = cast(list[list[bytes]], pipe.execute())
-        return {token.decode() for queue in found for message in queue for token in _TICKET_VISIT.findall(message)}
+        return {token for queue in found for message in queue if (token := _visit_of(message))}
 
     def close(self) -> None:
         self._celery.close()
+
+
+def _visit_of(message: bytes) -> str | None:
+    """No header names it: each stage has its own task id, and visits that were fetched together share a root id."""
+    try:
+        (ticket,), _, _ = _TASK_BODY.decode(_ENVELOPE.decode(message).body)
+    except ValueError:  # not a stage's message: a task that is sent without a queue lands among them
+        return None
+    return ticket["visit"]
