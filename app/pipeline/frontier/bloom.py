@@ -1,9 +1,13 @@
-"""A Bloom filter of the batches' members, shared through plain Redis.
+"""A Bloom filter of the URLs that each batch has, shared through plain Redis.
 
 It is a split-block filter: a URL sets one bit in each 32-bit word of one block. That takes more memory than bits all
 over the filter would, but one Redis call for a URL and not one for each bit.
 
 Each shard is one string, which begins with its own count and state. So whatever Redis loses, the rest is still true.
+
+Redis's own BF commands need a module that conda-forge's Redis 8, which a data folder downloads, does not have. The
+libraries for plain Redis (pottery, walrus) keep a filter in one string, so at most 512 MB, set one bit at a time, and
+cannot tell that Redis has lost it; pottery also fails on a Unix socket.
 """
 
 import logging
@@ -17,10 +21,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from redis import Redis, RedisError
-from sqlalchemy import Engine, text
+from sqlalchemy import Engine
 
 from longline.core.errors import UsageError
-from longline.state.db.locks import BLOOM_LOCK
+from longline.state.bloom_refill import seen_urls, try_refill_lock
 
 log = logging.getLogger(__name__)
 
@@ -31,21 +35,15 @@ _SHARD_BYTES = 32 << 20  # Redis serves nobody while it allocates one
 _LARGEST_CAPACITY = 10**11
 _HEADER = 8  # bytes: four count the URLs, and the fifth is the state
 _WHOLE = b"w"  # or "f" while it is being refilled
-_REBUILD_CHUNK = 5000
 _WARN_EVERY = 600.0  # seconds
 _BITS = np.array([1 << bit for bit in range(32)], np.uint32)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
-_TAKE_TURN = text("SELECT pg_try_advisory_xact_lock(:lock)")
-# A better link may lift these refusals, so it must get through to the database.
-_MEMBERS = text("""
-    SELECT batch_id, url_id FROM members
-    WHERE (state = 'skipped' AND reason IN ('depth', 'nofollow', 'off_topic')) IS NOT TRUE
-""")
-
 # In every script KEYS[1] is the set of all shards' names, and KEYS[n] after it is a shard, with its input in ARGV[n-1].
+# TOTAL and SIZE are the bytes of the filter and of a shard, LIMIT is a shard's capacity, and WORDS a block's length.
 _HELPERS = """
 local call, pack, unpack, bor = redis.call, struct.pack, struct.unpack, bit.bor
+local BLOCK = 4 * WORDS
 local function count_of(key)
     local head = call('GETRANGE', key, 0, 3)
     return #head == 4 and unpack('<I4', head)
@@ -54,7 +52,7 @@ local function create(key)
     local info = tostring(redis.pcall('INFO', 'memory'))
     local room = tonumber(info:match('\\nmaxmemory:([1-9]%d*)') or info:match('total_system_memory:([1-9]%d*)'))
     if room and TOTAL > room / 2 then
-        error({err = "ERR the filter needs TOTAL bytes, over half of Redis's memory: lower bloom_capacity"})
+        error({err = "ERR the filter needs " .. TOTAL .. " bytes, over half of Redis's memory: lower bloom_capacity"})
     end
     call('SETRANGE', key, SIZE - 1, '\\0')
     call('SADD', KEYS[1], key)
@@ -86,10 +84,10 @@ for n = 2, #KEYS do
     local count = count_of(key) or create(key)
     for place = 1, #entries, 4 + BLOCK do
         if count > LIMIT then break end
-        local start, MASKS = unpack('<iFORMAT', entries, place)
+        local start, {masks} = unpack('<i{format}', entries, place)
         local old = call('GETRANGE', key, start, start + BLOCK - 1)
-        local WORDS = unpack('<FORMAT', old)
-        local new = pack('<FORMAT', MERGED)
+        local {words} = unpack('<{format}', old)
+        local new = pack('<{format}', {merged})
         if new ~= old then
             call('SETRANGE', key, start, new)
             count = count + 1
@@ -109,7 +107,7 @@ _END_REFILL = "if call('GETRANGE', KEYS[2], 4, 4) == 'f' then call('SETRANGE', K
 
 
 class BloomFilter:
-    """All batches share the capacity. While Redis is in trouble, `contains` says no and `add` does nothing."""
+    """All batches share the capacity. While Redis fails, `contains` says no and `add` does nothing."""
 
     def __init__(self, redis: Redis, prefix: str, capacity: int, error_rate: float) -> None:
         if not 1 <= capacity <= _LARGEST_CAPACITY:
@@ -124,25 +122,15 @@ class BloomFilter:
         shard_bytes = _HEADER + self._shard_blocks * 4 * self._words
         self.size = shards * shard_bytes  # in bytes
 
-        self._family = f"{prefix}bloom:"
-        self._index = f"{self._family}shards"
-        self._keys = [f"{self._family}{capacity}:{self._words}x{self._shard_blocks}:{n}" for n in range(shards)]
+        self._key_prefix = f"{prefix}bloom:"
+        self._index = f"{self._key_prefix}shards"
+        self._keys = [f"{self._key_prefix}{capacity}:{self._words}x{self._shard_blocks}:{n}" for n in range(shards)]
         self._warned: dict[str, float] = {}
-        # The loop over a block's words is written out, which spares Lua a table for each URL.
-        words = range(self._words)
-        values = {
-            "TOTAL": self.size,
-            "SIZE": shard_bytes,
-            "LIMIT": math.ceil(capacity / shards),
-            "BLOCK": 4 * self._words,
-            "FORMAT": "i" * self._words,
-            "MASKS": ", ".join(f"m{n}" for n in words),
-            "WORDS": ", ".join(f"w{n}" for n in words),
-            "MERGED": ", ".join(f"bor(w{n}, m{n})" for n in words),
-        }
+        limit = math.ceil(capacity / shards)
+        constants = f"local TOTAL, SIZE, LIMIT, WORDS = {self.size}, {shard_bytes}, {limit}, {self._words}"
+        scripts = (_READ, _add_script(self._words), _BEGIN_REFILL, _END_REFILL)
         self._read, self._add, self._begin_refill, self._end_refill = (
-            redis.register_script(re.sub("|".join(values), lambda name: str(values[name[0]]), _HELPERS + body))
-            for body in (_READ, _ADD, _BEGIN_REFILL, _END_REFILL)
+            redis.register_script(constants + _HELPERS + body) for body in scripts
         )
 
     def contains(self, batch_id: int, url_ids: Sequence[str]) -> list[bool]:
@@ -166,7 +154,7 @@ class BloomFilter:
         return seen
 
     def add(self, batch_id: int, url_ids: Sequence[str]) -> None:
-        """For members that are committed, and whose refusal, if any, no better link can lift."""
+        """For URLs whose admission is committed, and whose refusal, if any, no better link can lift."""
         try:
             if url_ids:
                 self._put(batch_id, url_ids)
@@ -174,22 +162,20 @@ class BloomFilter:
             self._warn("the Bloom filter cannot be written, so PostgreSQL checks more URLs: %s", error)
 
     def rebuild_if_lost(self, engine: Engine) -> bool:
-        """Refills the filter unless it is whole or another process is at it, and says whether it did."""
-        self._remove_others(self._redis.sscan_iter(self._index, count=1000))
+        """Refills the filter unless it is whole or another process is refilling it, and says whether it did."""
+        self._remove_old_filters(self._redis.sscan_iter(self._index, count=1000))
         if self._is_whole():
             return False
         with engine.begin() as connection:
-            if not connection.scalar(_TAKE_TURN, {"lock": BLOOM_LOCK}) or self._is_whole():
+            if not try_refill_lock(connection) or self._is_whole():
                 return False
-            # The index may have been lost too.
-            self._remove_others(self._redis.scan_iter(re.sub(r"(\W)", r"\\\1", self._family) + "*", count=1000))
-            # Marked before the snapshot is taken: a member that it lacks is added later, by whoever commits it.
+            pattern = re.sub(r"(\W)", r"\\\1", self._key_prefix) + "*"  # the index may have been lost too
+            self._remove_old_filters(self._redis.scan_iter(pattern, count=1000))
+            # Marked before the snapshot is taken: a URL that it lacks is added later, by whoever commits it.
             for key in self._keys:
                 self._begin_refill([self._index, key])
-            members = connection.execute(_MEMBERS, execution_options={"yield_per": _REBUILD_CHUNK})
-            for rows in members.partitions(_REBUILD_CHUNK):
-                batches, url_ids = zip(*rows, strict=True)
-                self._put(batches, url_ids)
+            for batch_ids, url_ids in seen_urls(connection):
+                self._put(batch_ids, url_ids)
             for key in self._keys:
                 self._end_refill([self._index, key])
         return True
@@ -226,7 +212,7 @@ class BloomFilter:
             states.getrange(key, 4, 4)
         return all(state == _WHOLE for state in states.execute())
 
-    def _remove_others(self, keys: Iterator[bytes]) -> None:
+    def _remove_old_filters(self, keys: Iterator[bytes]) -> None:
         if others := {key.decode() for key in keys} - {self._index, *self._keys}:
             together = self._redis.pipeline()
             together.unlink(*others)
@@ -244,6 +230,13 @@ class BloomFilter:
         if time.monotonic() >= self._warned.get(message, -math.inf) + _WARN_EVERY:
             self._warned[message] = time.monotonic()
             log.warning(message, detail)
+
+
+def _add_script(words: int) -> str:
+    """Gives each of a block's words a variable: a Lua table and a loop make adding a quarter slower."""
+    lists = {"masks": "m{0}", "words": "w{0}", "merged": "bor(w{0}, m{0})"}
+    unrolled = {name: ", ".join(map(item.format, range(words))) for name, item in lists.items()}
+    return _ADD.format(format="i" * words, **unrolled)
 
 
 @cache
