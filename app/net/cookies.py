@@ -1,4 +1,9 @@
-"""Cookies for the length of one redirect chain: many sites set one and redirect to see it come back."""
+"""Cookies for the length of one redirect chain: many sites set one and redirect to see it come back.
+
+`http.cookiejar`, on which requests' jar is built, predates RFC 6265 in ways that no policy object mends. It drops a
+cookie for one bad attribute (`Max-Age=3600.0`), drops all of a response's cookies for one bad month in `Expires`,
+strips the byte 0xA0 from a value's end, and keeps a cookie that the same response deletes.
+"""
 
 import re
 import time
@@ -27,7 +32,7 @@ class _Cookie:
     secure: bool
     expired: bool
 
-    def goes_to(self, target: Target) -> bool:
+    def matches(self, target: Target) -> bool:
         path = target.path.partition("?")[0]
         return (
             (target.host == self.domain or (self.subdomains and target.host.endswith("." + self.domain)))
@@ -37,7 +42,7 @@ class _Cookie:
 
 
 class ChainCookies:
-    """A bounded jar after RFC 6265. A chain lasts seconds, so expiry is looked at only when a cookie is set."""
+    """A bounded RFC 6265 jar. A chain lasts seconds, so expiry is checked only when a cookie is set."""
 
     def __init__(self) -> None:
         self._cookies: dict[tuple[str, str, str], _Cookie] = {}
@@ -55,7 +60,7 @@ class ChainCookies:
                 del self._cookies[next(iter(self._cookies))]
 
     def header_for(self, target: Target) -> str | None:
-        matching = [cookie for cookie in self._cookies.values() if cookie.goes_to(target)]
+        matching = [cookie for cookie in self._cookies.values() if cookie.matches(target)]
         return "; ".join(cookie.pair for cookie in sorted(matching, key=lambda cookie: -len(cookie.path))) or None
 
     def _size(self) -> int:
@@ -69,9 +74,9 @@ def _parse(line: str, target: Target) -> _Cookie | None:
     name, value = _split(first) if "=" in first else ("", first.strip(" \t"))
     if not 0 < len(name) + len(value) <= MAX_COOKIE_BYTES:
         return None
-    attributes = {key.lower(): setting for key, setting in map(_split, rest)}
+    attributes = {key.lower(): text for key, text in map(_split, rest)}
     domain = attributes.get("domain", "").lower().removeprefix(".")
-    if domain not in ("", target.host) and not _may_share(target.host, domain):
+    if domain not in ("", target.host) and not _may_set_for(target.host, domain):
         return None
     path = attributes.get("path", "")
     if not path.startswith("/"):
@@ -92,6 +97,6 @@ def _expired(attributes: dict[str, str]) -> bool:
     return expiry is not None and expiry <= time.time()
 
 
-def _may_share(host: str, domain: str) -> bool:
+def _may_set_for(host: str, domain: str) -> bool:
     """A host may set a cookie for a domain above it, but not for a public suffix or a piece of an IP address."""
     return host.endswith("." + domain) and len(domain) >= len(registered_domain(host))

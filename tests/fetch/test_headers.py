@@ -154,6 +154,9 @@ def sent(cookies, set_by, to):
         (["a=1", "a=; Max-Age=0"], "http://a.test/", "http://a.test/", None),
         (["a=1", "a=; expires=Thu, 01-Jan-1970 00:00:01 GMT"], "http://a.test/", "http://a.test/", None),
         (["a=1; Max-Age=9; Expires=Thu, 01 Jan 1970 00:00:01 GMT"], "http://a.test/", "http://a.test/", "a=1"),
+        (["a=1; Max-Age=3600.0", "b=2; Domain", "c=3; Path=d"], "http://a.test/", "http://a.test/", "a=1; b=2; c=3"),
+        (["a=1; Expires=Thu, 01 Foo 2999 00:00:01 GMT", "b=2"], "http://a.test/", "http://a.test/", "a=1; b=2"),
+        (["a=\xc3\xa0"], "http://a.test/", "http://a.test/", "a=\xc3\xa0"),
         (["a=\x01", "b=" + "x" * 5000, "="], "http://a.test/", "http://a.test/", None),
     ],
 )
