@@ -49,6 +49,31 @@ def test_gzip_members_are_joined_and_padding_is_ignored():
     assert paths(b"".join(map(packed, urlset(urls("/1", "/2")))) + b"\0\0\n") == ["/1", "/2"]
 
 
+@pytest.mark.parametrize("tail", [b"\0\0", b"\n", b"<!-- cached -->"])
+def test_bytes_after_the_gzip_data_are_no_fault(tail):
+    found = read(packed(f"{SITE}/1\n{SITE}/2") + tail)
+    assert (len(found.entries), found.notes) == (2, ())
+
+
+def test_endless_empty_gzip_members_are_cut(monkeypatch):
+    monkeypatch.setattr("longline.content.feeds.body_text._MAX_READS", 100)
+    found = read(packed(f"{SITE}/1\n") + packed("") * 1000 + packed(f"{SITE}/2\n"))
+    assert (found.entries, found.notes) == ([Entry(f"{SITE}/1")], ("cut at the limit on gzip members",))
+
+
+@pytest.mark.parametrize(
+    ("actual", "declared", "notes"),
+    [
+        ("cp1252", "latin1", ()),
+        ("utf-16", "utf-16", ()),
+        ("cp1252", "utf-8", ("read as windows-1252, which is not the declared encoding",)),
+        ("utf-8", "latin1", ("read as utf-8, which is not the declared encoding",)),
+    ],
+)
+def test_a_wrong_encoding_is_noted(actual, declared, notes):
+    assert read(urlset(urls("/café")).encode(actual), f"text/xml; charset={declared}").notes == notes
+
+
 def test_a_wrong_checksum_loses_nothing():
     listing = read(packed(urlset(urls("/1", "/2")))[:-8] + bytes(8))
     assert len(listing.entries) == 2

@@ -13,6 +13,7 @@ RUSSIAN = "Москва — столица России, крупнейший п
         ("windows-1251", "\ufeff<p>Москва".encode(), "<p>Москва", "utf-8"),
         ("utf-8", "\ufeff<p>Москва".encode("utf-16be"), "<p>Москва", "utf-16be"),
         (None, "<p>Москва".encode("utf-16le"), "<p>Москва", "utf-16le"),
+        (None, "\r\n<p>Москва".encode("utf-16be"), "<p>Москва", "utf-16be"),
         ("utf-16", "Москва".encode("utf-16le"), "Москва", "utf-16le"),
         ('"CP1251"', b"<meta charset=utf-8>" + PRIVET, "Привет", "windows-1251"),
         (None, LATE + b'<meta charset="windows-1251">' + PRIVET, "Привет", "windows-1251"),

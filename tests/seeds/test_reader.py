@@ -7,6 +7,7 @@ import random
 import sys
 import tarfile
 import zipfile
+import zlib
 
 import pytest
 from hypothesis import given, settings
@@ -166,6 +167,20 @@ def test_a_rank_is_not_a_weight(read):
 def test_a_legacy_encoding_is_found_even_far_into_the_file(read, encoding, word):
     last = f"http://a.test/{word}\n"
     assert read((f"# {'x' * 98}\n" * 1500 + last).encode(encoding))[0].url == read(last)[0].url
+
+
+def test_joined_files_may_differ_in_encoding(read):
+    modern, legacy = "http://a.test/é/ж\n" * 50, "http://a.test/café\n"
+    assert read(modern.encode() + legacy.encode("cp1252") + modern.encode()) == read(modern + legacy + modern)
+
+
+def test_a_gzip_file_that_turns_to_garbage_gives_the_lines_before(read):
+    urls = [f"http://a.test/{number}/end" for number in range(1000)]
+    packer = zlib.compressobj(wbits=31)
+    *good, last = read(packer.compress("\n".join(urls).encode()) + packer.flush(zlib.Z_FULL_FLUSH) + b"\xff" * 50)
+    assert len(good) > 950
+    assert outcomes(good) == urls[: len(good)]
+    assert "damaged" in last.error
 
 
 def test_a_long_line_is_bad_alone(read):

@@ -1,43 +1,17 @@
 """Read a sitemap or a feed, whichever the bytes turn out to be. No I/O."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import chain
 
+from longline.content.feeds.body_text import BodyText
 from longline.content.feeds.entries import Cut, Findings, Listing, NotAListing
-from longline.content.feeds.feed_charset import decode
 from longline.content.feeds.feed_kind import Format, sniff
 from longline.content.feeds.json_feed import read_json_feed
 from longline.content.feeds.rss_atom import FeedReader
 from longline.content.feeds.sitemap import SitemapReader, add_lines, read_lines
-from longline.content.feeds.unpack import BLOCK, Unpacked
 from longline.content.feeds.xml_events import BrokenXml, Scanner, parse
 from longline.content.html.directives import header_links
 from longline.core.http.headers import Headers
 from longline.core.urls.resolve import escape_header
-
-
-class _Text:
-    """The text of a body, which can be streamed more than once."""
-
-    def __init__(self, body: bytes, content_type: str | None, url: str) -> None:
-        self.unpacked = Unpacked(body)
-        self.notes: list[str] = []
-        self._content_type, self._url = content_type, url
-
-    def open(self) -> tuple[str, Iterator[str]]:
-        """The head, without the space before it, and the blocks that follow."""
-        blocks = decode(self.unpacked, self._content_type, self._url, self.notes)
-        head = ""
-        for block in blocks:
-            head = (head + block).lstrip()
-            if len(head) >= BLOCK:
-                break
-        return head, blocks
-
-    def blocks(self, start: int = 0) -> Iterator[str]:
-        head, rest = self.open()
-        return chain([head[start:]], rest)
 
 
 def read_listing(body: bytes, url: str, headers: Headers, *, cut: bool = False, now: datetime | None = None) -> Listing:
@@ -46,10 +20,10 @@ def read_listing(body: bytes, url: str, headers: Headers, *, cut: bool = False, 
     `cut` says that it broke off. `now` decides which dates lie in the future.
     """
     now = now or datetime.now(UTC)
-    text = _Text(body, headers.content_type(), url)
+    text = BodyText(body, headers.content_type(), url)
     head, _ = text.open()
-    if not head and text.unpacked.notes:
-        raise NotAListing(f"nothing to read ({text.unpacked.notes[0]})")
+    if not head and text.cut_note:
+        raise NotAListing(f"nothing to read ({text.cut_note})")
     found = sniff(head)
     if found.name == "json":
         read_json_feed(text.blocks(), findings := Findings(url, now))
@@ -57,7 +31,7 @@ def read_listing(body: bytes, url: str, headers: Headers, *, cut: bool = False, 
         _read_list(text, findings := Findings(url, now), cut)
     else:
         findings = _read_xml(text, found, url, now)
-    findings.notes[:0] = text.unpacked.notes + text.notes
+    findings.notes[:0] = filter(None, (text.cut_note, text.charset_note))
 
     announced = Findings(url, now)
     for href, relations, _ in header_links(headers.get_all("link")):
@@ -67,16 +41,16 @@ def read_listing(body: bytes, url: str, headers: Headers, *, cut: bool = False, 
     return findings.listing("feed" if found.name in ("feed", "json") else "sitemap")
 
 
-def _read_list(text: _Text, findings: Findings, broke_off: bool) -> None:
+def _read_list(text: BodyText, findings: Findings, broke_off: bool) -> None:
     try:
         last_line = read_lines(text.blocks(), findings)
-        if not (broke_off or text.unpacked.is_cut):  # or it may be half a URL
+        if not (broke_off or text.cut_note):  # or it may be half a URL
             add_lines(last_line, findings)
     except Cut as cut:
         findings.notes.append(str(cut))
 
 
-def _read_xml(text: _Text, found: Format, url: str, now: datetime) -> Findings:
+def _read_xml(text: BodyText, found: Format, url: str, now: datetime) -> Findings:
     new_reader = SitemapReader if found.name == "sitemap" else FeedReader
     reader = new_reader(Findings(url, now), found.root)
     notes = ["text before the XML passed over"] if found.has_junk else []
@@ -86,7 +60,7 @@ def _read_xml(text: _Text, found: Format, url: str, now: datetime) -> Findings:
         try:
             parse(text.blocks(found.start), reader)
         except BrokenXml as fault:
-            if not (fault.is_at_end and text.unpacked.is_cut):  # a cut has a note of its own
+            if not (fault.is_at_end and text.cut_note):  # a cut has a note of its own
                 notes.append(f"broken XML repaired: {fault}")
                 reader = new_reader(Findings(url, now), found.root)
                 Scanner(reader, found.entities).scan(text.blocks(found.start))
