@@ -1,4 +1,4 @@
-"""Longline's one requests adapter, through which all its HTTP goes."""
+"""The `requests` adapter over our own transport, which lets requests-cache sit on top of it."""
 
 import io
 from collections.abc import Mapping
@@ -18,26 +18,27 @@ from longline.net.fetch_error import FetchError
 from longline.net.response import Cut, Response
 from longline.net.transport import Transport
 
-# What requests has no attribute for travels as a header, and so survives a cache.
+# A `requests.Response` has no attributes for these. As headers they also survive the cache.
 CUT_HEADER = "X-Crawler-Cut"
 ADDRESS_HEADER = "X-Crawler-Address"
 LOCATION_HEADER = "X-Crawler-Location"  # requests-cache rewrites Location itself, and raises on some values
 
-# A session adds these by itself, Authorization from .netrc among them.
+# Dropped from a session's request: it adds these by itself, Authorization from .netrc among them.
 _NOT_FROM_SESSIONS = frozenset({"user-agent", "accept-encoding", "connection", "authorization", "proxy-authorization"})
-# The body is handed over decoded. Vary goes since our requests never vary, and `Vary: *` would defeat the cache.
+# Dropped from the response that a session gets, whose body is decoded.
+# Vary is dropped since our requests never vary, and `Vary: *` would defeat the cache.
 _NOT_FOR_SESSIONS = ("content-encoding", "content-length", "transfer-encoding", "vary", "x-crawler-")
 
 
 class _UnfollowedResponse(requests.Response):
     @property
     def is_redirect(self) -> bool:
-        """Keeps a session from following Location, which would pass by robots.txt and the gap, or choking on it."""
+        """A session must not follow Location, which would bypass robots.txt and the host's delay, nor parse it."""
         return False
 
 
 class Adapter(BaseAdapter):
-    """Applies the deadline, the guard, our headers, decoding and a size cap. Raises FetchError."""
+    """Applies the deadline, the address guard, our headers, decoding and a size limit. Raises FetchError."""
 
     def __init__(self, transport: Transport, max_bytes: int) -> None:
         super().__init__()
@@ -55,7 +56,7 @@ class Adapter(BaseAdapter):
         return self._transport.exchange(url, headers or {}, html_only, self._max_bytes, cookies)
 
     def send(self, request: requests.PreparedRequest, *ignored: Any, **also_ignored: Any) -> requests.Response:
-        """One GET for a session, whose timeout, proxies and TLS settings give way to ours."""
+        """One GET for a session, whose own timeout, proxies and TLS settings are ignored."""
         if request.method != "GET":
             raise UsageError(f"Longline sends only GET requests, not {request.method}")
         headers = {
@@ -70,8 +71,8 @@ class Adapter(BaseAdapter):
         if response.status < 300 and response.cut == "disconnect":
             raise FetchError("connection", "the body broke off", transient=True)
         if 300 <= response.status < 400:
-            response.location()  # copies that differ can no longer be told apart once they are joined
-        return _for_session(response, request)
+            response.location()  # raises if its copies differ, which cannot be seen once they are joined
+        return _to_session(response, request)
 
     def close(self) -> None:
         self._transport.close()
@@ -88,7 +89,7 @@ def exact_request(url: str, headers: Mapping[str, str] | None = None) -> request
 
 
 def from_session(response: requests.Response) -> Response:
-    """A session's response, fresh or cached, as ours. Its head is rebuilt and its raw body is the decoded one."""
+    """Converts a session's response, fresh or cached. Its head is rebuilt and its raw body is the decoded one."""
     fields = CaseInsensitiveDict(response.headers)
     cut, address = fields.pop(CUT_HEADER, None), fields.pop(ADDRESS_HEADER, "")
     if LOCATION_HEADER in fields:
@@ -99,7 +100,7 @@ def from_session(response: requests.Response) -> Response:
     return Response(response.url, response.status_code, head, headers, body, body, address, cast(Cut | None, cut))
 
 
-def _for_session(response: Response, request: requests.PreparedRequest) -> requests.Response:
+def _to_session(response: Response, request: requests.PreparedRequest) -> requests.Response:
     names = {name.lower(): name for name, _ in response.headers if not name.lower().startswith(_NOT_FOR_SESSIONS)}
     fields = {name: response.headers.get(name) or "" for name in names.values()}
     if "location" in names:

@@ -1,4 +1,4 @@
-"""The address guard: which IP addresses a page may lead the crawler to."""
+"""The address guard: which IP addresses the crawler may connect to, as a defence against SSRF."""
 
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address

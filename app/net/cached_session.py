@@ -1,4 +1,4 @@
-"""Sessions whose answers are kept by requests-cache, above the pacing and the size cap."""
+"""requests-cache sessions, for robots.txt and feeds. A cache miss obeys the host's delay and the size limit."""
 
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
@@ -9,13 +9,14 @@ from requests.adapters import BaseAdapter
 from requests_cache import CachedSession
 from requests_cache.backends.redis import RedisCache
 
-Turn = Callable[[str], AbstractContextManager[None]]
+# Given a URL, waits until its host may be asked, and holds the host while the request runs.
+RateLimit = Callable[[str], AbstractContextManager[None]]
 
 
-class _PacedAdapter(BaseAdapter):
-    """Lies beneath the cache, so that only a request that really goes out waits for its turn."""
+class _RateLimitedAdapter(BaseAdapter):
+    """Sits below the cache, so that only a request that really goes out waits for the host's delay."""
 
-    def __init__(self, inner: BaseAdapter, turn: Turn) -> None:
+    def __init__(self, inner: BaseAdapter, turn: RateLimit) -> None:
         super().__init__()
         self._inner = inner
         self._turn = turn
@@ -25,23 +26,22 @@ class _PacedAdapter(BaseAdapter):
             return self._inner.send(request)
 
     def close(self) -> None:
-        """The connection belongs to the visit."""
+        """Leaves the connection open: the visit's client owns it."""
 
 
 def cached_session(
-    cache: RedisCache, adapter: BaseAdapter, turn: Turn, seconds: int, statuses: Collection[int], edition: int = 0
+    cache: RedisCache, adapter: BaseAdapter, turn: RateLimit, seconds: int, statuses: Collection[int], edition: int = 0
 ) -> CachedSession:
-    """What was cached under another `edition` is not seen."""
+    """`edition` is part of each cache key, so a new one invalidates all that was cached before."""
     session = CachedSession(
         backend=cache,
         expire_after=seconds,
         allowable_codes=statuses,
-        key_fn=lambda request, **_: (
-            f"{request.url}#{edition}"
-        ),  # the default key would fold URLs that servers tell apart
+        # The default key normalises URLs, and so would merge some that servers tell apart.
+        key_fn=lambda request, **_: f"{request.url}#{edition}",
         ignored_parameters=(),
     )
     session.trust_env = False
     for scheme in ("http://", "https://"):
-        session.mount(scheme, _PacedAdapter(adapter, turn))
+        session.mount(scheme, _RateLimitedAdapter(adapter, turn))
     return session

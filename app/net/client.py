@@ -25,7 +25,7 @@ class Client:
         self.adapter = self.adapter_for(options.max_bytes)
 
     def adapter_for(self, max_bytes: int) -> Adapter:
-        """The adapter with another size cap, on the same connection."""
+        """The adapter with another size limit, on the same connection."""
         return Adapter(self._transport, max_bytes)
 
     def address_of(self, url: str) -> str:
@@ -43,7 +43,7 @@ class Client:
     ) -> Response:
         """Send exactly one request, within the deadline. Raises FetchError if no response comes of it.
 
-        As `html_only`, a `Wanted` keeps the types that it names too.
+        `html_only` drops a body that is not HTML. Pass a `Wanted` there to keep the media types that it names too.
         """
         adapter = self.adapter if max_bytes is None else self.adapter_for(max_bytes)
         return adapter.fetch(url, headers, html_only, cookies)

@@ -1,4 +1,4 @@
-"""From a URL to an open stream: resolve, guard, connect, tunnel, shake hands."""
+"""Opens a connection for a URL: DNS, the address guard, TCP, a proxy's tunnel and the TLS handshake."""
 
 import ssl
 import time
@@ -13,8 +13,8 @@ from longline.net.resolver import Resolver
 from longline.net.response import is_passing
 from longline.net.stream import Stream, TcpStream, TlsStream, tls_context
 
-CONNECT_SECONDS = 5.0  # for an address that is not the last one left
-_LASTING_TLS_FAULTS = frozenset(
+CONNECT_SECONDS = 5.0  # for each address but the last, which gets all the time that is left
+_PERMANENT_TLS_ERRORS = frozenset(
     {
         "wrong version number",
         "record layer failure",
@@ -29,7 +29,7 @@ _LASTING_TLS_FAULTS = frozenset(
 
 
 class Dialer:
-    """Opens the connections of one visit. A host is resolved and guarded once, and keeps those addresses."""
+    """Opens the connections of one visit. A host is resolved and checked once, so DNS rebinding gains nothing."""
 
     def __init__(self, options: HttpOptions, resolver: Resolver, permits: Callable[[str, str], bool]) -> None:
         self.proxy = Target.parse(options.proxy) if options.proxy else None
@@ -50,19 +50,19 @@ class Dialer:
         return self._addresses[host]
 
     def open(self, target: Target, deadline: float) -> Stream:
-        """Afterwards the address that answered is the first of the host's addresses."""
+        """Also moves the address that answered to the front of the host's addresses."""
         addresses = self.addresses(target, deadline)
         if self.proxy:
             stream = self._through_proxy(self.proxy, target, deadline)
         else:
             stream, ip = _connect(addresses, target, deadline)
             addresses.sort(key=lambda other: other != ip)
-        return self._secured(stream, target, deadline)
+        return self._with_tls_if_https(stream, target, deadline)
 
     def _through_proxy(self, proxy: Target, target: Target, deadline: float) -> Stream:
         try:
             addresses = self._resolver.resolve(proxy.name, deadline - time.monotonic())
-            stream = self._secured(_connect(addresses, proxy, deadline)[0], proxy, deadline)
+            stream = self._with_tls_if_https(_connect(addresses, proxy, deadline)[0], proxy, deadline)
         except FetchError as error:
             raise FetchError("proxy", f"cannot reach the proxy: {error.detail}", transient=True) from None
         if target.scheme == "https":
@@ -87,7 +87,7 @@ class Dialer:
             transient = is_passing(status)
             raise FetchError("proxy", f"the proxy answered {status} to CONNECT {authority}", transient)
 
-    def _secured(self, stream: Stream, target: Target, deadline: float) -> Stream:
+    def _with_tls_if_https(self, stream: Stream, target: Target, deadline: float) -> Stream:
         if target.scheme != "https":
             return stream
         try:
@@ -106,8 +106,8 @@ def network_error(error: OSError, when: str) -> FetchError:
     if isinstance(error, TimeoutError):
         return FetchError("timeout", detail, transient=True)
     if isinstance(error, ssl.SSLError):
-        lasting = isinstance(error, ssl.SSLCertVerificationError) or _describe(error) in _LASTING_TLS_FAULTS
-        return FetchError("tls", detail, transient=not lasting)
+        permanent = isinstance(error, ssl.SSLCertVerificationError) or _describe(error) in _PERMANENT_TLS_ERRORS
+        return FetchError("tls", detail, transient=not permanent)
     return FetchError("connection", detail, transient=True)
 
 

@@ -1,4 +1,4 @@
-"""How much of a body to take, and the response that is made of it."""
+"""Downloads a response's body, within the size limit and only if its media type is wanted."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -11,10 +11,11 @@ from longline.net.fetch_error import FetchError
 from longline.net.framing import Head, ResponseReader, TooManyChunks
 from longline.net.response import BROKE_OFF, Cut, Response
 
-# Nobody reads the body of a redirect or an error; taking a short one keeps the connection.
+# Nobody reads the body of a redirect or an error; reading a short one lets the connection be reused.
 MAX_ERROR_BODY_BYTES = 65_536
 ERROR_BODY_SECONDS = 2.0
-_SECOND_LOOK_BYTES = 131_072  # a body declared as HTML is checked early only if it is long: that decodes twice
+# Sniffing before the end decodes twice, so a body that is declared as HTML is sniffed early only if it is this long.
+_DECLARED_HTML_SNIFF_AT = 131_072
 
 
 def download(
@@ -24,20 +25,20 @@ def download(
     if not success:
         max_bytes = min(max_bytes, MAX_ERROR_BODY_BYTES)
         reader.deadline = min(reader.deadline, time.monotonic() + ERROR_BODY_SECONDS)
-    choosy = html_only and success and head.status != 204
+    filters_by_type = html_only and success and head.status != 204
     wanted = html_only if isinstance(html_only, Wanted) else ONLY_HTML
     pieces = reader.body(head)
     media_type = declared_type(head.headers)
-    if choosy and media_type is not None and not wanted.may_keep(media_type):
-        _drain_what_has_arrived(reader, pieces)
+    if filters_by_type and media_type is not None and not wanted.may_keep(media_type):
+        _drain_buffer(reader, pieces)
         return _without_body(head, url, address, media_type, reader.notes)
 
-    first_look = (_SECOND_LOOK_BYTES if media_type in HTML_TYPES else SNIFF_BYTES) if choosy else None
-    raw, cut = _collect(
+    sniff_at = (_DECLARED_HTML_SNIFF_AT if media_type in HTML_TYPES else SNIFF_BYTES) if filters_by_type else None
+    raw, cut = _read_body(
         pieces,
         head.headers,
         max_bytes,
-        first_look,
+        sniff_at,
         lambda start: wanted.keeps(wanted.type_of(url, head.headers, start)),
     )
     decoded = decode(raw, head.headers, max_bytes)
@@ -51,26 +52,26 @@ def download(
         cut = "length"
     elif decoded.ending != "whole":
         cut = cut or "disconnect"
-    # Of a body that broke off in its first bytes nothing can be said, except that it is worth another try.
-    can_be_judged = cut in (None, "length") or len(decoded.body) >= SNIFF_BYTES
-    sniffed = wanted.type_of(url, head.headers, decoded.body) if choosy else None
-    if sniffed and can_be_judged and not wanted.keeps(sniffed):
+    # A body that broke off in its first bytes cannot be sniffed. It is not dropped, so that it is retried.
+    can_be_sniffed = cut in (None, "length") or len(decoded.body) >= SNIFF_BYTES
+    sniffed = wanted.type_of(url, head.headers, decoded.body) if filters_by_type else None
+    if sniffed and can_be_sniffed and not wanted.keeps(sniffed):
         return _without_body(head, url, address, sniffed, reader.notes)
-    other = sniffed if wanted.media_types and sniffed not in HTML_TYPES else None
+    handler_type = sniffed if wanted.media_types and sniffed not in HTML_TYPES else None
     archived = _head_for_archive(head, raw, decoded)
     return Response(
-        url, head.status, archived, head.headers, raw, decoded.body, address, cut, None, tuple(notes), other
+        url, head.status, archived, head.headers, raw, decoded.body, address, cut, None, tuple(notes), handler_type
     )
 
 
-def _collect(
+def _read_body(
     pieces: Iterator[bytes | bytearray],
     headers: Headers,
     max_bytes: int,
-    next_look: int | None,
+    sniff_at: int | None,
     is_wanted: Callable[[bytes], bool],
 ) -> tuple[bytes, Cut | None]:
-    """The raw body, and why it is not whole. With `next_look`, stop there if what has come is not wanted."""
+    """The raw body, and why it is truncated. After `sniff_at` bytes, stops if their media type is not wanted."""
     limit = coded_limit(max_bytes) if declared_codings(headers) else max_bytes
     raw = bytearray()
     try:
@@ -79,10 +80,10 @@ def _collect(
             if len(raw) > limit:
                 del raw[limit:]
                 return bytes(raw), "length"
-            if next_look is not None and len(raw) >= next_look:
+            if sniff_at is not None and len(raw) >= sniff_at:
                 start = decode_body(bytes(raw), headers, SNIFF_BYTES)
-                next_look = 2 * len(raw) if len(start) < SNIFF_BYTES else None
-                if next_look is None and not is_wanted(start):
+                sniff_at = 2 * len(raw) if len(start) < SNIFF_BYTES else None
+                if sniff_at is None and not is_wanted(start):
                     return bytes(raw), "length"
     except TooManyChunks:
         return bytes(raw), "length"
@@ -91,8 +92,8 @@ def _collect(
     return bytes(raw), None
 
 
-def _drain_what_has_arrived(reader: ResponseReader, pieces: Iterator[bytes | bytearray]) -> None:
-    """Nothing more is read from the network, but a small body that came with its head need not cost the connection."""
+def _drain_buffer(reader: ResponseReader, pieces: Iterator[bytes | bytearray]) -> None:
+    """Reads no more from the network. If the whole body came with the head, the connection can be reused."""
     reader.deadline = 0
     with suppress(OSError):
         for _ in pieces:
@@ -111,7 +112,7 @@ def _head_for_archive(head: Head, raw: bytes, decoded: Decoded) -> bytes:
     if head.headers.get("content-length") not in (None, str(len(raw))):
         misleading.append("Content-Length")
     applied = list(reversed(decoded.codings))
-    # Of a corrupt body the true coding is not known, and `decode_body` must come to the same result again.
+    # A corrupt body's true coding is unknown. The header stays, so that `decode_body` gives the same result later.
     if head.headers.tokens("content-encoding") == applied or decoded.ending == "corrupt":
         return rename_fields(head.raw, misleading)
     renamed = rename_fields(head.raw, [*misleading, "Content-Encoding"])

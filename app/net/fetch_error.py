@@ -8,7 +8,7 @@ Reason = Literal["dns", "address", "connection", "timeout", "tls", "proxy", "bad
 
 
 class FetchError(LonglineError):
-    """No response could be had. `transient` says whether a later try may do better."""
+    """The request got no usable response. `transient` says whether a retry may succeed."""
 
     def __init__(self, reason: Reason, detail: str, transient: bool = False) -> None:
         # A detail may quote a server, and ends up in terminals and in the database.

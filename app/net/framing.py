@@ -13,7 +13,7 @@ from longline.net.stream import Stream
 
 MAX_HEAD_BYTES = 262_144
 MAX_INTERIM_RESPONSES = 32
-MAX_CHUNKS = 250_000  # a chunk costs the same time however little it holds
+MAX_CHUNKS = 250_000  # bounds CPU time, as a chunk costs the same however little it holds
 TRAILER_SECONDS = 1.0
 _MAX_LINE_BYTES = 4096
 _MAX_TRAILERS = 64
@@ -42,16 +42,17 @@ class Head(Struct, frozen=True):
 class ResponseReader:
     """Reads one response from a stream. Network errors pass through as OSError.
 
-    `may_be_headless` is for a new connection only: on a used one, bare HTML is the late tail of the page before.
+    `allow_http09` accepts HTML without a head. It is for a new connection only: on a reused one, such HTML is the late
+    end of the previous response.
     """
 
-    def __init__(self, stream: Stream, deadline: float, may_be_headless: bool = False) -> None:
+    def __init__(self, stream: Stream, deadline: float, allow_http09: bool = False) -> None:
         self.deadline = deadline
-        self.bodiless = False  # as is any answer to HEAD
+        self.expects_no_body = False  # set for a response to HEAD
         self.notes: list[str] = []
         self._stream = stream
         self._buffer = bytearray()
-        self._may_be_headless = may_be_headless
+        self._allow_http09 = allow_http09
         self._at_message_end = False
 
     def head(self) -> Head:
@@ -71,18 +72,18 @@ class ResponseReader:
 
     def body(self, head: Head) -> Iterator[bytes | bytearray]:
         """The body in pieces as they arrive, without chunk framing."""
-        if self.bodiless or head.status in (204, 304):
+        if self.expects_no_body or head.status in (204, 304):
             return self._sized_body(0)
         if "chunked" in head.headers.tokens("transfer-encoding"):
             return self._chunked_body()
         length = self._content_length(head.headers)
-        return self._until_close() if length is None else self._sized_body(length)
+        return self._body_until_close() if length is None else self._sized_body(length)
 
     def leaves_stream_reusable(self, head: Head) -> bool:
         if not self._at_message_end or self._buffer:
             return False
-        wishes = head.headers.tokens("connection")
-        return "close" not in wishes and ("keep-alive" in wishes or head.raw.startswith(b"HTTP/1.1"))
+        options = head.headers.tokens("connection")
+        return "close" not in options and ("keep-alive" in options or head.raw.startswith(b"HTTP/1.1"))
 
     def _head_bytes(self) -> bytes:
         if not self._skip_to_status_line():
@@ -94,7 +95,7 @@ class ResponseReader:
                 raise FetchError("bad_response", f"the headers are longer than {MAX_HEAD_BYTES} bytes")
             searched = max(0, len(self._buffer) - 3)
             if not self._fill():
-                # Hand-written redirects and errors forget the empty line. A 200 cut off here has lost its page.
+                # Some servers omit the empty line after a redirect or error. A 200 that ends here has lost its body.
                 if not (self._buffer.endswith(b"\n") and re.match(rb"\S+ +[345]", self._buffer)):
                     raise ConnectionError("the server closed the connection within the headers")
                 self.notes.append("headers end without an empty line")
@@ -107,7 +108,7 @@ class ResponseReader:
             if len(self._buffer) >= _MAX_JUNK_BYTES or not self._fill():
                 break
         before = bytes(self._buffer[: start.start() if start else _MAX_JUNK_BYTES])
-        if self._may_be_headless and looks_like_html(before):
+        if self._allow_http09 and looks_like_html(before):
             return False
         if start is None:
             if b"HTTP".startswith(before.strip()) and len(before) < _MAX_JUNK_BYTES:
@@ -127,25 +128,25 @@ class ResponseReader:
         return lengths.pop() if lengths else None
 
     def _sized_body(self, length: int) -> Iterator[bytearray]:
-        yield from self._exactly(length)
+        yield from self._read_exactly(length)
         self._at_message_end = True
         if self._buffer:
             self.notes.append("bytes after the end of the body")
 
-    def _until_close(self) -> Iterator[bytearray]:
+    def _body_until_close(self) -> Iterator[bytearray]:
         while self._buffer or self._fill():
             yield self._take(len(self._buffer))
 
     def _chunked_body(self) -> Iterator[bytes | bytearray]:
         for count in range(MAX_CHUNKS):
-            line = self._line()
+            line = self._read_line()
             if count and line in (b"\r\n", b"\n"):  # the end of the chunk before
-                line = self._line()
+                line = self._read_line()
             match = _CHUNK_SIZE.fullmatch(line)
             if match is None and count == 0 and line.strip(b"0123456789abcdefABCDEF\r"):
                 self.notes.append("body is not chunked as declared")
                 yield line
-                yield from self._until_close()
+                yield from self._body_until_close()
                 return
             if match is None and line.strip() == b"0":  # the last chunk, and the server closed at once
                 return
@@ -154,18 +155,18 @@ class ResponseReader:
             if not (size := int(match[1], 16)):
                 self._skip_trailers()
                 return
-            yield from self._exactly(size)
+            yield from self._read_exactly(size)
         raise TooManyChunks
 
     def _skip_trailers(self) -> None:
-        """The body is whole by now: all that can be lost here is the connection."""
+        """The body is complete by now, so an error here only keeps the connection from being reused."""
         self.deadline = min(self.deadline, time.monotonic() + TRAILER_SECONDS)
         try:
-            self._at_message_end = any(self._line() in (b"\r\n", b"\n") for _ in range(_MAX_TRAILERS))
+            self._at_message_end = any(self._read_line() in (b"\r\n", b"\n") for _ in range(_MAX_TRAILERS))
         except OSError:
             return
 
-    def _exactly(self, length: int) -> Iterator[bytearray]:
+    def _read_exactly(self, length: int) -> Iterator[bytearray]:
         while length:
             if not self._buffer and not self._fill():
                 raise BrokenBody
@@ -173,7 +174,7 @@ class ResponseReader:
             length -= len(piece)
             yield piece
 
-    def _line(self) -> bytes:
+    def _read_line(self) -> bytes:
         """The next line with its end; without one if the stream ends first or the line is too long."""
         while (end := self._buffer.find(b"\n", 0, _MAX_LINE_BYTES)) < 0:
             if len(self._buffer) >= _MAX_LINE_BYTES or not self._fill():

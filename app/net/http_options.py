@@ -36,12 +36,12 @@ class HttpOptions:
         object.__setattr__(self, "host_headers", by_ascii_host)
 
     def headers_for(self, target: Target) -> dict[str, str]:
-        """The extra headers for exactly this host, and over them those for `host:port`."""
+        """The extra headers for exactly this host, overridden by those for `host:port`."""
         return {**self.host_headers.get(target.name, {}), **self.host_headers.get(f"{target.host}:{target.port}", {})}
 
 
 def check_fields(fields: Mapping[str, str]) -> None:
-    """Refuse what would break out of a header line. The message quotes nothing that may be a secret."""
+    """Refuse what would allow header injection. The message quotes nothing that may be a secret."""
     for name, value in fields.items():
         if not _FIELD_NAME.fullmatch(name):
             raise UsageError("a header's name may hold only letters, digits and signs such as - and _")

@@ -36,10 +36,10 @@ class Target(Struct, frozen=True):
         port = int(match["port"] or _DEFAULT_PORTS[scheme])
         if not 0 < port < 65536:
             raise ValueError(f"{port} is not a port")
-        # A serialised URL has nothing to escape. Any other must not be able to end the request line.
+        # A serialised URL has nothing to escape. In any other, a space or line break would end the request line.
         path = _UNSENDABLE.sub(_escaped, match["path"] or "")
         path = path if path.startswith("/") else "/" + path
-        return cls(scheme, match["host"].lower(), port, path, _basic(match["userinfo"]))
+        return cls(scheme, match["host"].lower(), port, path, _basic_authorization(match["userinfo"]))
 
     @property
     def name(self) -> str:
@@ -64,7 +64,7 @@ def _escaped(run: re.Match[str]) -> str:
     return quote(run[0], errors="replace")
 
 
-def _basic(userinfo: str | None) -> str | None:
+def _basic_authorization(userinfo: str | None) -> str | None:
     if not userinfo:
         return None
     pair = userinfo if ":" in userinfo else userinfo + ":"

@@ -22,11 +22,11 @@ SECOND_FAMILY_SECONDS = 0.5  # some servers never answer for IPv6, which must no
 MAX_TTL = 3600.0
 NO_SUCH_NAME_TTL = 30.0
 FAILURE_TTL = 5.0
-MAX_ADDRESSES_A_FAMILY = 8
+MAX_ADDRESSES_PER_FAMILY = 8
 
 
 @dataclass(frozen=True, slots=True)
-class _Answer:
+class _DnsAnswer:
     addresses: tuple[str, ...]
     ttl: float
     problem: str = ""
@@ -34,7 +34,7 @@ class _Answer:
 
 
 class Resolver:
-    """One for a process. A lookup runs in its caller's greenlet or thread, so a slow name holds up no other."""
+    """One per process. A lookup runs in its caller's greenlet or thread, so a slow name holds up no other."""
 
     def __init__(
         self,
@@ -46,15 +46,15 @@ class Resolver:
     ) -> None:
         self._nameservers = [_parse_nameserver(nameserver) for nameserver in nameservers]
         self._hosts = _HostsFile(hosts_file)
-        self._cache: TLRUCache[str, _Answer] = TLRUCache(
+        self._cache: TLRUCache[str, _DnsAnswer] = TLRUCache(
             cache_size, ttu=lambda _, answer, now: now + min(answer.ttl, MAX_TTL), timer=clock
         )
         self._cache_lock = threading.Lock()  # never held during a lookup
         self._stub: dns.resolver.Resolver | None = None
 
     def resolve(self, host: str, timeout: float = LOOKUP_SECONDS) -> tuple[str, ...]:
-        """The host's addresses, IPv4 first and never none. Raises FetchError."""
-        if literal := _literal(host.strip("[]")):
+        """The host's addresses, at least one, IPv4 first. Raises FetchError."""
+        if literal := _ip_literal(host.strip("[]")):
             return (literal,)
         name = host.lower().removesuffix(".")
         if listed := self._hosts.addresses(name):
@@ -72,7 +72,7 @@ class Resolver:
             raise FetchError("dns", f"{answer.problem}: {name}", answer.transient)
         return answer.addresses
 
-    def _look_up(self, name: str, timeout: float) -> _Answer:
+    def _look_up(self, name: str, timeout: float) -> _DnsAnswer:
         deadline = time.monotonic() + timeout
         ipv4 = self._query(name, "A", timeout)
         remaining = deadline - time.monotonic()
@@ -80,10 +80,10 @@ class Resolver:
             return ipv4
         ipv6 = self._query(name, "AAAA", min(remaining, SECOND_FAMILY_SECONDS) if ipv4.addresses else remaining)
         if found := [answer for answer in (ipv4, ipv6) if answer.addresses]:
-            return _Answer(ipv4.addresses + ipv6.addresses, min(answer.ttl for answer in found))
+            return _DnsAnswer(ipv4.addresses + ipv6.addresses, min(answer.ttl for answer in found))
         return ipv6 if ipv6.transient else ipv4
 
-    def _query(self, name: str, record_type: str, timeout: float) -> _Answer:
+    def _query(self, name: str, record_type: str, timeout: float) -> _DnsAnswer:
         import dns.exception
         import dns.name
         import dns.resolver
@@ -92,20 +92,20 @@ class Resolver:
             # Search domains are for a bare name such as "wiki"; on any other they would only multiply the queries.
             found = self._stub_resolver().resolve(name, record_type, lifetime=timeout, search="." not in name)
         except dns.resolver.NXDOMAIN:
-            return _Answer((), NO_SUCH_NAME_TTL, "no such name")
+            return _DnsAnswer((), NO_SUCH_NAME_TTL, "no such name")
         except dns.resolver.NoAnswer:
-            return _Answer((), NO_SUCH_NAME_TTL, "no address for this name")
+            return _DnsAnswer((), NO_SUCH_NAME_TTL, "no address for this name")
         except (dns.exception.SyntaxError, dns.name.NameTooLong, dns.name.IDNAException):
-            return _Answer((), NO_SUCH_NAME_TTL, "not a valid host name")
+            return _DnsAnswer((), NO_SUCH_NAME_TTL, "not a valid host name")
         except dns.exception.Timeout:
-            return _Answer((), FAILURE_TTL, "the name server did not answer in time", transient=True)
+            return _DnsAnswer((), FAILURE_TTL, "the name server did not answer in time", transient=True)
         except dns.resolver.NoResolverConfiguration:
-            return _Answer((), FAILURE_TTL, "this system names no name server", transient=True)
+            return _DnsAnswer((), FAILURE_TTL, "this system names no name server", transient=True)
         except (dns.exception.DNSException, OSError):
-            return _Answer((), FAILURE_TTL, "the name server failed or refused", transient=True)
-        # Sorted, so that a host keeps one first address: requests are counted against it.
-        addresses = sorted(str(record.address) for record in found)[:MAX_ADDRESSES_A_FAMILY]
-        return _Answer(tuple(addresses), found.chaining_result.minimum_ttl)
+            return _DnsAnswer((), FAILURE_TTL, "the name server failed or refused", transient=True)
+        # Sorted, so that a host keeps one first address: the rate limit by IP address counts against it.
+        addresses = sorted(str(record.address) for record in found)[:MAX_ADDRESSES_PER_FAMILY]
+        return _DnsAnswer(tuple(addresses), found.chaining_result.minimum_ttl)
 
     def _stub_resolver(self) -> "dns.resolver.Resolver":
         import dns.nameserver
@@ -142,13 +142,13 @@ class _HostsFile:
         names: dict[str, list[str]] = {}
         for line in self._path.read_text("utf-8-sig", "replace").splitlines():
             words = line.partition("#")[0].lower().split()
-            if words and (address := _literal(words[0])):
+            if words and (address := _ip_literal(words[0])):
                 for name in words[1:]:
                     names.setdefault(name.removesuffix("."), []).append(address)
         return names
 
 
-def _literal(text: str) -> str | None:
+def _ip_literal(text: str) -> str | None:
     try:
         return str(ip_address(text))
     except ValueError:
@@ -156,9 +156,9 @@ def _literal(text: str) -> str | None:
 
 
 def _parse_nameserver(text: str) -> tuple[str, int]:
-    if address := _literal(text.strip("[]")):
+    if address := _ip_literal(text.strip("[]")):
         return address, 53
     host, _, port = text.rpartition(":")
-    if (address := _literal(host.strip("[]"))) and port.isdecimal() and 0 < int(port) < 65536:
+    if (address := _ip_literal(host.strip("[]"))) and port.isdecimal() and 0 < int(port) < 65536:
         return address, int(port)
     raise UsageError(f"a name server is an IP address with an optional port, such as 127.0.0.1:5353, not {text!r}")

@@ -1,4 +1,4 @@
-"""What one request brought back."""
+"""An HTTP response, as the client returns it."""
 
 import re
 import time
@@ -11,10 +11,10 @@ from msgspec import Struct
 from longline.core.http.headers import Headers
 from longline.net.fetch_error import FetchError
 
-MAX_RETRY_AFTER = 365 * 86_400.0  # keeps the figure fit for date arithmetic
+MAX_RETRY_AFTER = 365 * 86_400.0  # so that date arithmetic cannot overflow
 
-Cut = Literal["length", "time", "disconnect"]
-BROKE_OFF = ("time", "disconnect")  # the cuts that another try may get past
+Cut = Literal["length", "time", "disconnect"]  # why a body is truncated, in the words of WARC-Truncated
+BROKE_OFF = ("time", "disconnect")  # the truncations that a retry may avoid
 
 _SECONDS = re.compile(r"[0-9]+(?:\.[0-9]+)?(?=\s*(?:$|[,;]|s))")
 
@@ -27,9 +27,9 @@ class Response(Struct, frozen=True):
     raw_body: bytes  # de-chunked, with its content coding
     body: bytes
     address: str
-    cut: Cut | None = None  # why the body is not whole
+    cut: Cut | None = None  # why the body is truncated
     dropped: str | None = None  # the media type of a body that was left out for not being HTML
-    notes: tuple[str, ...] = ()  # repairs made
+    notes: tuple[str, ...] = ()  # what was repaired in a malformed response
     media_type: str | None = None  # of a body that was kept for a handler
 
     def __repr__(self) -> str:
@@ -43,7 +43,7 @@ class Response(Struct, frozen=True):
         return values.pop().encode("latin-1") if values else None
 
     def retry_after(self) -> float | None:
-        """How many seconds the server asks us to wait. A date counts from its own clock, which may be wrong."""
+        """How many seconds the server asks us to wait. A date is compared with the server's `Date`, not our clock."""
         waits = [wait for value in self.headers.get_all("retry-after") if (wait := self._wait(value)) is not None]
         return min(max(0.0, *waits), MAX_RETRY_AFTER) if waits else None
 
@@ -67,5 +67,5 @@ def http_date(text: str) -> float | None:
 
 
 def is_passing(status: int) -> bool:
-    """Whether the status says "not now" rather than "no"."""
+    """Whether the status is a transient error, which is worth a retry."""
     return status >= 500 or status in (408, 429)

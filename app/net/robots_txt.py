@@ -1,11 +1,11 @@
-"""robots.txt after RFC 9309, with Crawl-delay and Sitemap."""
+"""robots.txt as in RFC 9309, with Crawl-delay and Sitemap."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 MAX_ROBOTS_BYTES = 512_000  # the 500 KiB that the RFC asks for
-MAX_MATCH_STEPS = 10_000_000  # candidate rules times the URL's length; a fetch worker stands still meanwhile
+MAX_MATCH_STEPS = 10_000_000  # candidate rules times the URL's length; matching blocks a worker's greenlets
 _MAX_QUOTED_RULE = 200
 
 _PARTIAL_BOM = re.compile(rb"\A\xef(?:\xbb\xbf?)?")
@@ -20,9 +20,9 @@ _KEYS = {
 _PRODUCT = re.compile(rb"\*(?!\S)|[a-z0-9_-]*")
 _DELAY = re.compile(rb"[0-9]{1,9}(?:[.,][0-9]+)?|\.[0-9]+")
 _PATH_AND_QUERY = re.compile(r"(?:[^:/?#]+://[^/?#]*)?([^#]*)")
-# The same escaped or not. / and ? are not among them, since they give a URL its shape.
-_PLAIN = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~:@!&()+,;=")
-# An escape, or a byte that must be one. * and $ are among those: a rule can name them only escaped.
+# Bytes that mean the same escaped or not. / and ? are not among them, since they delimit a URL's parts.
+_NEVER_ESCAPED = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~:@!&()+,;=")
+# An escape, or a byte that must be escaped. That includes * and $, which a rule can match literally only as escapes.
 _TO_NORMALISE = re.compile(rb"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~:/?@!&()+,;=-]")
 
 
@@ -34,19 +34,19 @@ class _Rule:
     prefix: bytes
     after_wildcards: tuple[bytes, ...]
     anchored: bool
-    names_query: bool
+    has_query: bool
 
     @classmethod
     def parse(cls, allows: bool, pattern: bytes) -> "_Rule":
         anchored = pattern.endswith(b"$")
-        normal = _open_query(b"*".join(map(_normalise, pattern.removesuffix(b"$").split(b"*"))))
+        normal = _unescape_query_slashes(b"*".join(map(_normalise, pattern.removesuffix(b"$").split(b"*"))))
         prefix, *rest = re.split(rb"\*+", normal)
         text = "".join(filter(str.isprintable, pattern[:_MAX_QUOTED_RULE].decode("utf-8", "replace")))
         line = f"{'Allow' if allows else 'Disallow'}: {text}"
         return cls(allows, line, len(normal) + anchored, prefix, tuple(rest), anchored, b"?" in normal)
 
     def matches(self, path: bytes) -> bool:
-        """The earliest place for each piece is always the best, so there is no backtracking."""
+        """The earliest match of each piece between wildcards is always the best, so there is no backtracking."""
         if not path.startswith(self.prefix):
             return False
         pieces, at, end = self.after_wildcards, len(self.prefix), len(path)
@@ -70,9 +70,9 @@ class RobotsRules:
 
     crawl_delay: float | None = None
     sitemaps: tuple[str, ...] = ()
-    # By the plain text that each begins with, so that a URL meets few of a long file's rules.
+    # Indexed by their literal prefix, so that a URL is tested against few of a long file's rules.
     _rules: Mapping[bytes, Sequence[_Rule]] = field(default_factory=dict, repr=False)
-    _start_lengths: frozenset[int] = field(default=frozenset(), repr=False)
+    _prefix_lengths: frozenset[int] = field(default=frozenset(), repr=False)
 
     @classmethod
     def parse(cls, body: bytes, token: str) -> "RobotsRules":
@@ -88,7 +88,7 @@ class RobotsRules:
                 sitemaps[value.decode("utf-8", "replace")] = None
                 continue
             if key == "user-agent":
-                agents = _products(value) & {own, b"*"}
+                agents = _product_tokens(value) & {own, b"*"}
                 group = agents if group_has_rules else group | agents
                 delay_group = delay_group | agents if previous == key else agents
                 group_has_rules = False
@@ -119,12 +119,12 @@ class RobotsRules:
         path = path if path.startswith(b"/") else b"/" + path
         if path == b"/robots.txt":
             return None
-        starts = (path[:length] for length in self._start_lengths if length <= len(path))
+        starts = (path[:length] for length in self._prefix_lengths if length <= len(path))
         candidates = [rule for start in starts for rule in self._rules.get(start, ())]
         if len(candidates) * len(path) > MAX_MATCH_STEPS:
             return f"{len(candidates)} rules are too many to match against so long a URL"
-        with_open_query = _open_query(path)
-        matching = (rule for rule in candidates if rule.matches(with_open_query if rule.names_query else path))
+        for_query_rules = _unescape_query_slashes(path)
+        matching = (rule for rule in candidates if rule.matches(for_query_rules if rule.has_query else path))
         winner = max(matching, key=lambda rule: (rule.length, rule.allows), default=None)
         return None if winner is None or winner.allows else winner.line
 
@@ -135,14 +135,14 @@ def _records(body: bytes) -> Iterator[tuple[str, bytes]]:
         text = text.decode("utf-16", "replace").encode()
     lines = _PARTIAL_BOM.sub(b"", text).splitlines(keepends=True)
     if len(body) >= MAX_ROBOTS_BYTES and lines and not lines[-1].endswith((b"\r", b"\n")):
-        lines.pop()  # half a rule would say something else than the whole
+        lines.pop()  # a truncated rule could match more than the whole one
     for line in lines:
         match = _RECORD.match(line.partition(b"#")[0].replace(b"\0", b"").rstrip(b"\r\n"))
         if match and (key := _KEYS.get(match[1].lower().translate(None, b" _-"))):
             yield key, match[2].strip()
 
 
-def _products(value: bytes) -> set[bytes]:
+def _product_tokens(value: bytes) -> set[bytes]:
     """`Longline/1.0, other` names two crawlers."""
     return {match[0] for name in value.lower().split(b",") if (match := _PRODUCT.match(name.strip()))}
 
@@ -153,10 +153,10 @@ def _normalise(path: bytes) -> bytes:
 
 def _normal_form(match: re.Match[bytes]) -> bytes:
     byte = int(match[0][1:], 16) if len(match[0]) == 3 else match[0][0]
-    return bytes([byte]) if byte in _PLAIN else b"%%%02X" % byte
+    return bytes([byte]) if byte in _NEVER_ESCAPED else b"%%%02X" % byte
 
 
-def _open_query(path: bytes) -> bytes:
+def _unescape_query_slashes(path: bytes) -> bytes:
     """In a query, / means the same escaped or not (RFC 9309, 2.2.2)."""
     before, mark, query = path.partition(b"?")
     return before + mark + query.replace(b"%2F", b"/")

@@ -63,8 +63,8 @@ class TcpStream:
         self._socket.settimeout(time_left(deadline))
         return self._socket.recv(_READ_BYTES)
 
-    def is_quiet(self) -> bool:
-        """Whether the peer has neither closed nor sent anything since the last read. If not, the stream is spoilt."""
+    def is_reusable(self) -> bool:
+        """Whether the peer has neither closed nor sent anything since the last read. Any such byte is discarded."""
         self._socket.settimeout(0)
         try:
             self._socket.recv(1)
@@ -77,10 +77,10 @@ class TcpStream:
 
 
 class TlsStream:
-    """TLS through memory buffers. gevent's TLS socket starts its timeout afresh with each byte of a record."""
+    """TLS through memory buffers, as gevent's TLS socket restarts its timeout with each byte of a record."""
 
-    def __init__(self, below: "Stream", context: ssl.SSLContext, host: str, deadline: float) -> None:
-        self._below = below
+    def __init__(self, inner: "Stream", context: ssl.SSLContext, host: str, deadline: float) -> None:
+        self._inner = inner
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
         self._drive(self._tls.do_handshake, deadline)
@@ -92,29 +92,30 @@ class TlsStream:
     def receive(self, deadline: float) -> bytes:
         try:
             return self._drive(lambda: self._tls.read(_READ_BYTES), deadline)
-        except (ssl.SSLEOFError, ssl.SSLZeroReturnError):  # many servers close without saying so in TLS
+        except (ssl.SSLEOFError, ssl.SSLZeroReturnError):  # many servers close without TLS's close_notify
             return b""
 
-    def is_quiet(self) -> bool:
-        return not self._incoming.pending and not self._tls.pending() and self._below.is_quiet()
+    def is_reusable(self) -> bool:
+        return not self._incoming.pending and not self._tls.pending() and self._inner.is_reusable()
 
     def close(self) -> None:
-        self._below.close()
+        self._inner.close()
 
     def _drive(self, step: Callable[[], _Result], deadline: float) -> _Result:
+        """Runs a TLS operation, and feeds it from the network until it completes."""
         while True:
             try:
                 return step()
             except ssl.SSLWantReadError:
                 self._flush(deadline)
-                data = self._below.receive(deadline)
+                data = self._inner.receive(deadline)
             if not data:
                 raise ssl.SSLEOFError(ssl.SSL_ERROR_EOF, "the server closed the connection")
             self._incoming.write(data)
 
     def _flush(self, deadline: float) -> None:
         if self._outgoing.pending:
-            self._below.send(self._outgoing.read(), deadline)
+            self._inner.send(self._outgoing.read(), deadline)
 
 
 Stream = TcpStream | TlsStream

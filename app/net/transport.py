@@ -21,31 +21,31 @@ from longline.net.request_target import Target
 from longline.net.response import Response
 from longline.net.stream import Stream
 
-MAX_IDLE_SECONDS = 30.0  # routers forget a quiet connection without telling either end
-_CLOSING_MARGIN = 0.5  # a request must not cross the server's own close on the wire
+MAX_IDLE_SECONDS = 30.0  # NAT routers drop an idle connection without telling either end
+_CLOSING_MARGIN = 0.5  # seconds before the server's keep-alive timeout, so that a request does not race its close
 _ACCEPT_HTML = "text/html,application/xhtml+xml,*/*;q=0.8"
 _KEEP_ALIVE_TIMEOUT = re.compile(r"timeout\s*=\s*([0-9]{1,6})", re.IGNORECASE)
 
 
-class _Idle(Struct, frozen=True):
+class _IdleConnection(Struct, frozen=True):
     stream: Stream
     origin: str
     address: str
     usable_until: float
 
 
-# Is told each request's method and URL, its status or why it has none, and the bytes received.
+# Called after each request with its method, URL, status (or the error's reason) and the number of bytes received.
 Observer = Callable[[str, str, int | str, int], None]
 
 
 class Transport:
-    """For one greenlet or thread. A request is never sent twice: the host's gap would not cover the second."""
+    """For one greenlet or thread. A request is never sent twice: a retry here would bypass the host's delay."""
 
     def __init__(self, options: HttpOptions, dialer: Dialer) -> None:
         self._options = options
         self._dialer = dialer
-        self._idle: _Idle | None = None
-        self._keeps_connections = True
+        self._idle: _IdleConnection | None = None
+        self._keep_alive = True
         self.observe: Observer = lambda *_: None
 
     def address_of(self, url: str) -> str:
@@ -83,23 +83,24 @@ class Transport:
         deadline = time.monotonic() + self._options.deadline
         if body is not None:
             headers = {**headers, "Content-Length": str(len(body))}
-        request = self._request(target, headers, bool(html_only), cookies, method) + (body or b"")
+        request = self._request_head(target, headers, bool(html_only), cookies, method) + (body or b"")
         idle = self._take_idle(target)
         stream = idle.stream if idle else self._dialer.open(target, deadline)
         try:
             address = idle.address if idle else self._dialer.addresses(target, deadline)[0]
-            reader = ResponseReader(stream, deadline, may_be_headless=idle is None)
-            reader.bodiless = method == "HEAD"
+            reader = ResponseReader(stream, deadline, allow_http09=idle is None)
+            reader.expects_no_body = method == "HEAD"
             try:
                 stream.send(request, deadline)
                 head = reader.head()
             except (OSError, FetchError) as error:
-                raise self._no_answer(error, target, reused=idle is not None) from None
+                raise self._error_before_head(error, target, reused=idle is not None) from None
             if head.status == 407 and self._forwarding_proxy(target):
                 raise FetchError("proxy", "the proxy answered 407: it wants a user and a password, or other ones")
             response = download(reader, head, target.url, address, max_bytes, html_only)
-            if self._keeps_connections and reader.leaves_stream_reusable(head):
-                self._idle = _Idle(stream, target.origin, address, time.monotonic() + _idle_seconds(head.headers))
+            if self._keep_alive and reader.leaves_stream_reusable(head):
+                usable_until = time.monotonic() + _idle_seconds(head.headers)
+                self._idle = _IdleConnection(stream, target.origin, address, usable_until)
         finally:
             if self._idle is None:
                 stream.close()
@@ -112,18 +113,18 @@ class Transport:
             self._idle.stream.close()
             self._idle = None
 
-    def _no_answer(self, error: OSError | FetchError, target: Target, reused: bool) -> FetchError:
+    def _error_before_head(self, error: OSError | FetchError, target: Target, reused: bool) -> FetchError:
         if isinstance(error, OSError):
             error = network_error(error, f"while waiting for {target.authority}")
         if not reused or error.reason == "timeout":
             return error
-        # The fault may lie with the reuse and not with this URL, and would then strike every second request.
-        self._keeps_connections = False
+        # The server may mishandle keep-alive, and every second request would then fail.
+        self._keep_alive = False
         return FetchError(error.reason, f"{error.detail}, on a reused connection", transient=True)
 
-    def _take_idle(self, target: Target) -> _Idle | None:
+    def _take_idle(self, target: Target) -> _IdleConnection | None:
         idle = self._idle
-        if idle and idle.origin == target.origin and time.monotonic() < idle.usable_until and idle.stream.is_quiet():
+        if idle and idle.origin == target.origin and time.monotonic() < idle.usable_until and idle.stream.is_reusable():
             self._idle = None
             return idle
         self.close()
@@ -133,7 +134,7 @@ class Transport:
         """The proxy, if it reads this request rather than tunnelling it."""
         return self._dialer.proxy if target.scheme == "http" else None
 
-    def _request(
+    def _request_head(
         self, target: Target, headers: Mapping[str, str], html_only: bool, cookies: ChainCookies | None, method: str
     ) -> bytes:
         check_fields(headers)
@@ -159,7 +160,7 @@ class Transport:
         return b"\r\n".join([request_line, *lines.values(), b"", b""])
 
 
-@lru_cache(maxsize=64)  # each is asked for twice
+@lru_cache(maxsize=64)  # `address_of` and `exchange` parse the same URL in turn
 def _target(url: str) -> Target:
     try:
         return Target.parse(url)

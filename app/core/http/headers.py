@@ -38,7 +38,10 @@ class Headers:
         return [item.lower() for item in items if item]
 
     def content_type(self) -> str | None:
-        """The Content-Type that counts, by the Fetch standard: the last valid one, with an earlier twin's charset."""
+        """The Content-Type that counts, by the Fetch standard: the last valid one.
+
+        If it has no charset, it inherits that of an earlier one with the same media type.
+        """
         chosen, essence, charset = None, None, ""
         for value in self._values.get("content-type", ()):
             for item in _LIST_ITEM.findall(value, 0, _MAX_CONTENT_TYPE):
@@ -82,7 +85,7 @@ def parse_head(head: bytes) -> tuple[int, Headers]:
 
 
 def parse_head_with_notes(head: bytes) -> tuple[int, Headers, list[str]]:
-    """As `parse_head`, and the repairs that it took."""
+    """As `parse_head`, with a note for each kind of repair that was needed."""
     status_line, *lines = head.replace(b"\0", b" ").splitlines() or [b""]
     match = _STATUS_LINE.match(status_line)
     if match is None or (match[1] and not 100 <= int(match[1]) <= 999):

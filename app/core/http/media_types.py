@@ -1,4 +1,4 @@
-"""A body's media type, after the WHATWG MIME Sniffing standard, and whether it is wanted."""
+"""A body's media type, by the WHATWG MIME Sniffing standard, and whether it is wanted."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from longline.core.urls.refusals import extension_of
 
 SNIFF_BYTES = 1445  # the standard's "resource header"
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
-# What servers call a file of which they know nothing.
+# What servers declare when they do not know a file's type.
 GENERIC_TYPES = frozenset(
     {"application/octet-stream", "binary/octet-stream", "application/binary"}
     | {"application/download", "application/x-download", "application/force-download"}
@@ -40,33 +40,34 @@ _SIGNATURES = {
     b"II*\x00": "image/tiff",
     b"MM\x00*": "image/tiff",
 }
-_BRANDS = {b"RIFF": {b"WEBP": "image/webp"}, b"ftyp": {b"avif": "image/avif"}}  # of containers, in bytes 8 to 11
+# Container formats, which name what they hold in bytes 8 to 11.
+_CONTAINERS = {b"RIFF": {b"WEBP": "image/webp"}, b"ftyp": {b"avif": "image/avif"}}
 
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
-    """HTML, and what handlers take besides."""
+    """The media types whose bodies are downloaded: HTML, and those that content handlers accept."""
 
     media_types: frozenset[str] = frozenset()  # "image/*" stands for all images
     extensions: Mapping[str, str | None] = field(default_factory=dict)  # each with the type that it suggests
 
     def takes(self, media_type: str) -> bool:
-        """Whether a handler does."""
+        """Whether a content handler accepts this type."""
         return media_type in self.media_types or f"{media_type.partition('/')[0]}/*" in self.media_types
 
     def keeps(self, media_type: str) -> bool:
         return media_type in HTML_TYPES or self.takes(media_type)
 
     def may_keep(self, declared: str) -> bool:
-        """Whether the start of the body is worth a look."""
+        """Whether a body of this declared type could prove to be wanted once it is sniffed."""
         return self.keeps(declared) or (bool(self.media_types) and declared in GENERIC_TYPES)
 
     def type_of(self, url: str, headers: Headers, start: bytes) -> str:
-        """Where the server's word says nothing, a signature or else the URL's extension may name a handler's type."""
+        """As `sniff`. If the declared type is missing or generic, a signature or the extension may give a handler's."""
         sniffed = sniff(headers, start)
         if not self.media_types or sniffed in HTML_TYPES or declared_type(headers) not in (None, *GENERIC_TYPES):
             return sniffed
-        guesses = (_signed_type(start), self.extensions.get(extension_of(url)))
+        guesses = (_type_by_signature(start), self.extensions.get(extension_of(url)))
         return next((guess for guess in guesses if guess and self.takes(guess)), sniffed)
 
 
@@ -80,13 +81,13 @@ def declared_type(headers: Headers) -> str | None:
 
 
 def sniff(headers: Headers, start: bytes) -> str:
-    """The media type of a body that begins with `start`, which is decoded."""
+    """The media type of a body that begins with `start`, after any content coding is undone."""
     declared = declared_type(headers)
     if declared is not None and declared not in HTML_TYPES:
         return declared
-    # A browser would show a download script's mislabelled PDF as rubbish; a corpus is better off without it.
-    if signed := _signed_type(start):
-        return signed
+    # A browser would show a download script's mislabelled PDF as rubbish. It must not be stored as a page.
+    if by_signature := _type_by_signature(start):
+        return by_signature
     if declared is not None:
         return declared
     if headers.tokens("x-content-type-options")[:1] != ["nosniff"]:
@@ -97,11 +98,11 @@ def sniff(headers: Headers, start: bytes) -> str:
     return "text/plain" if looks_like_text(start) else "application/octet-stream"
 
 
-def _signed_type(start: bytes) -> str | None:
+def _type_by_signature(start: bytes) -> str | None:
     for signature, media_type in _SIGNATURES.items():
         if start.startswith(signature):
             return media_type
-    brands = _BRANDS.get(start[:4]) or _BRANDS.get(start[4:8])
+    brands = _CONTAINERS.get(start[:4]) or _CONTAINERS.get(start[4:8])
     return brands.get(start[8:12]) if brands else None
 
 

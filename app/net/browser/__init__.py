@@ -1,1 +1,1 @@
-"""A Chromium that has no network of its own."""
+"""Rendering in Chromium. It has no network access: each of its requests is intercepted and fetched for it."""

@@ -9,42 +9,42 @@ Fields = list[tuple[str, str]]
 
 
 class Wish(Struct, frozen=True):
-    """A request of the browser's."""
+    """A subresource request, as the browser made it."""
 
     method: str
     url: str
     headers: Fields
     body: bytes | None = None
-    static: bool = False  # a script or a style sheet, as against data
+    static: bool = False  # a script or a style sheet, rather than an XHR or fetch() call
 
 
 class Errand(Struct, frozen=True):
-    """A wish, with what a fetch worker must know of the page that has it."""
+    """A subresource request, with what a fetch worker must know about the page that made it."""
 
     wish: Wish
-    own_site: bool  # only then does it carry the operator's `host_headers`
-    private: bool  # only a page from a private address may reach one
-    not_before: float  # a cached answer from before this time must be confirmed
+    own_site: bool  # it goes to the page's own site; only then does it carry the operator's `host_headers`
+    private: bool  # the page came from a private address; only then may the request go to one
+    not_before: float  # a response that was cached before this time must be revalidated
     batch_id: int
 
     @property
     def key(self) -> str:
-        """Covers all that the server sees, and so whatever its answer may vary by."""
+        """The cache key. It covers all that the server sees, and so whatever the response may vary by."""
         wish = self.wish
         seen = (wish.method, wish.url, sorted(wish.headers), wish.body, self.own_site, self.private)
         return sha256(msgspec.msgpack.encode(seen)).hexdigest()
 
 
 class Answer(Struct, frozen=True):
-    """A response with its body decoded, or why there is none."""
+    """A response for the browser, with its body decoded, or why there is none."""
 
     status: int = 0
     headers: Fields = []
     body: bytes = b""
     refusal: str | None = None
-    transient: bool = False  # a later try may do better
-    seconds: float = 0.0  # that the server took
-    at: float = 0.0  # when it was last asked
+    transient: bool = False  # a retry may succeed
+    seconds: float = 0.0  # how long the server took
+    at: float = 0.0  # when it was last fetched or revalidated
 
     @property
     def trouble(self) -> str | None:
@@ -56,7 +56,7 @@ class Answer(Struct, frozen=True):
 
 class Rendered(Struct, frozen=True):
     html: str
-    went_to: str | None  # where a script sent the visitor
+    went_to: str | None  # the URL that a script tried to navigate to
     missed: list[tuple[str, Answer]]  # the requests that failed or were refused, by URL
     notes: list[str]
 
@@ -66,4 +66,4 @@ class Postponed(Exception):
 
 
 class NotRendered(Exception):
-    """Says why, in words that follow "not rendered: "."""
+    """The page could not be rendered. The message says why, in words that follow "not rendered: "."""

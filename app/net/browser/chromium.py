@@ -1,4 +1,4 @@
-"""One Chromium that has no way to the network, started when it is needed and replaced before it grows."""
+"""Starts and stops one Chromium process that has no network access."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ from longline.net.browser.install import require_browser
 _START_SECONDS = 60.0
 _STOP_SECONDS = 5.0
 _LONGEST_TMPDIR = 25  # the browser makes a socket two folders further down, and such paths end at about 100 bytes
-# What the interception of requests does not see meets a proxy that has no address, as no name or number resolves.
+# Any traffic that escapes request interception goes to a proxy that does not exist, and no name or address resolves.
 _NO_NETWORK = (
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--proxy-server=http://nowhere.invalid:1",
@@ -29,8 +29,8 @@ _NO_NETWORK = (
     "--disable-quic",
     "--no-pings",
 )
-_FRUGAL = ("--blink-settings=imagesEnabled=false", "--disable-remote-fonts", "--disable-gpu", "--disable-3d-apis")
-# This list takes the place of Playwright's, so it repeats what matters of that.
+_NO_GRAPHICS = ("--blink-settings=imagesEnabled=false", "--disable-remote-fonts", "--disable-gpu", "--disable-3d-apis")
+# This list replaces Playwright's own --disable-features, so it repeats the entries of that list that matter.
 _FEATURES_OFF = (
     *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "AvoidUnnecessaryBeforeUnloadCheckSync", "PaintHolding"),
     *("MediaRouter", "OptimizationHints", "NetworkTimeServiceQuerying", "PreconnectToSearch", "LensOverlay"),
@@ -38,8 +38,8 @@ _FEATURES_OFF = (
     *("AimEnabled", "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "InitialWebUI"),
     *("PreloadTopChromeWebUI", "SpareRendererForSitePerProcess"),
 )
-# Outlives a worker that is killed. It is told the browser's id, and removes the folder once both have gone.
-_SWEEPER = """read browser; read _; n=0
+# Outlives a worker that is killed. It reads the browser's pid, and removes the profile once both have exited.
+_CLEANUP_SCRIPT = """read browser; read _; n=0
 while [ $((n += 1)) -lt 100 ] && ps -o stat= -p "$browser" | grep -q '^ *[^Z ]'; do sleep 0.1; done
 sleep 0.2; rm -rf -- "$0" || { sleep 2; rm -rf -- "$0"; }"""
 
@@ -47,7 +47,7 @@ Event = dict[str, Any]
 
 
 class Chromium:
-    """Use it on one event loop, for one page at a time. `on_request` hears every request of that page."""
+    """Use it on one event loop, for one page at a time. `on_request` is called for each request of that page."""
 
     browser: Browser
     network: CDPSession
@@ -56,8 +56,8 @@ class Chromium:
         self.pages = 0
         self.on_request: Callable[[Event], None] = lambda event: None
         self._driver: Playwright | None = None
-        self._sweeper: subprocess.Popen[bytes] | None = None
-        self._roots: list[psutil.Process] = []
+        self._cleanup: subprocess.Popen[bytes] | None = None
+        self._root_processes: list[psutil.Process] = []
 
     async def start(self, settings: Settings) -> None:
         """Raises LonglineError, which names the cause."""
@@ -65,8 +65,8 @@ class Chromium:
         short = len(tempfile.gettempdir()) <= _LONGEST_TMPDIR
         folder = tempfile.mkdtemp(prefix="longline-browser-", dir=None if short else "/tmp")
         quiet = subprocess.DEVNULL
-        self._sweeper = subprocess.Popen(
-            ["/bin/sh", "-c", _SWEEPER, folder],
+        self._cleanup = subprocess.Popen(
+            ["/bin/sh", "-c", _CLEANUP_SCRIPT, folder],
             stdin=subprocess.PIPE,
             stdout=quiet,
             stderr=quiet,
@@ -86,11 +86,11 @@ class Chromium:
 
     @property
     def running(self) -> bool:
-        return self._driver is not None and self.browser.is_connected() and all(map(_is_alive, self._roots))
+        return self._driver is not None and self.browser.is_connected() and all(map(_is_alive, self._root_processes))
 
     def processes(self) -> list[psutil.Process]:
-        found = set(self._roots)
-        for root in self._roots:
+        found = set(self._root_processes)
+        for root in self._root_processes:
             with suppress(psutil.Error):
                 found.update(root.children(recursive=True))
         return list(found)
@@ -103,23 +103,23 @@ class Chromium:
         return largest
 
     async def stop(self) -> None:
-        """By force, as a browser may be past answering, and it has nothing to save."""
+        """Kills the browser, since it may be hung and has nothing to save."""
         driver, self._driver = self._driver, None
         processes = self.processes()
         for process in processes:
-            if process not in self._roots[:1]:
+            if process not in self._root_processes[:1]:
                 with suppress(psutil.Error):
                     process.kill()
         with suppress(Exception):  # the driver may have died too
             if driver:
                 await asyncio.wait_for(driver.stop(), _STOP_SECONDS)
-        for process in self._roots:
+        for process in self._root_processes:
             with suppress(psutil.Error):
                 process.kill()
-        self._roots = []
-        if self._sweeper and self._sweeper.stdin:
-            self._sweeper.stdin.close()
-            self._sweeper = None  # `subprocess` reaps it when it starts the next one
+        self._root_processes = []
+        if self._cleanup and self._cleanup.stdin:
+            self._cleanup.stdin.close()
+            self._cleanup = None  # `subprocess` reaps it when it starts the next one
 
     async def _start_driver(self, folder: str) -> None:
         """Playwright's driver takes this process's environment, and makes the browser's profile in its TMPDIR."""
@@ -132,21 +132,21 @@ class Chromium:
                 del os.environ["TMPDIR"]
             else:
                 os.environ["TMPDIR"] = before
-            self._roots = list(set(psutil.Process().children()) - known)
+            self._root_processes = list(set(psutil.Process().children()) - known)
 
     async def _launch(self, program: str, sandboxed: bool, folder: str) -> None:
         assert self._driver is not None
-        # The corpus's URLs and keys are in our environment, and are no business of a process that runs strangers' code.
+        # Our environment holds server URLs and keys, which a process that runs untrusted code must not see.
         environment: dict[str, str | float | bool] = dict.fromkeys(("HOME", "TMPDIR"), folder)
         environment |= {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
-        flags = [*_NO_NETWORK, *_FRUGAL, f"--disable-features={','.join(_FEATURES_OFF)}"]
+        flags = [*_NO_NETWORK, *_NO_GRAPHICS, f"--disable-features={','.join(_FEATURES_OFF)}"]
         self.browser = await self._driver.chromium.launch(
             executable_path=program, args=flags, env=environment, chromium_sandbox=sandboxed
         )
-        self._roots += [child for root in self._roots for child in root.children()]
-        assert self._sweeper and self._sweeper.stdin
-        os.write(self._sweeper.stdin.fileno(), b"%d\n" % self._roots[-1].pid)
-        # Playwright's own routes miss the hops of redirects and pass every CORS check. The browser's miss nothing.
+        self._root_processes += [child for root in self._root_processes for child in root.children()]
+        assert self._cleanup and self._cleanup.stdin
+        os.write(self._cleanup.stdin.fileno(), b"%d\n" % self._root_processes[-1].pid)
+        # Playwright's own routes miss the hops of redirects and skip CORS checks. The DevTools protocol does not.
         self.network = await self.browser.new_browser_cdp_session()
         self.network.on("Fetch.requestPaused", lambda event: self.on_request(event))
         await self.network.send("Fetch.enable", {"patterns": [{"urlPattern": "*"}]})

@@ -1,13 +1,13 @@
-"""The JavaScript that we run in a page. All but the first runs in a world of its own, which the page cannot touch."""
+"""The JavaScript that we run in a page. All but the first runs in an isolated world, which the page cannot touch."""
 
-# The browser's flags already keep these off the network. Without them, a page falls back to what can work.
+# The browser's flags already keep these off the network. With the APIs removed, a page falls back to plain requests.
 WITHOUT_PEERS = """
 for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection", "WebTransport", "SharedWorker"]) delete self[name];
 delete Navigator.prototype.serviceWorker;
 """
 
-# Changes when the page's text or links do, and not for an animation.
-STATE = """(() => {
+# A hash of the page's text and links, which an animation does not change; the text's length; the ready state.
+PAGE_STATE = """(() => {
   let hash = 0, shown = 0;
   const add = (text) => { for (let i = 0; i < text.length; i++) hash = (hash * 31 + text.charCodeAt(i)) | 0; };
   const read = (root) => {
