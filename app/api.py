@@ -34,6 +34,7 @@ from longline.query.url_lookup import known_url
 from longline.runtime.removal.purge import PurgeReport, purge
 from longline.runtime.run import Run
 from longline.runtime.servers import Servers
+from longline.state.batches import cancel_batch, find_batch
 from longline.state.connections import explained
 from longline.state.db.engine import transact
 from longline.state.settings.sources import local_layers
@@ -101,7 +102,7 @@ class Crawler:
 
     def batch(self, name: str) -> "Batch":
         with self._reading() as connection:
-            return Batch(self, batch_setup.find_batch(connection, name), name)
+            return Batch(self, find_batch(connection, name), name)
 
     def progress(self) -> Progress:
         with self._reading() as connection:
@@ -252,7 +253,7 @@ class Batch:
     def cancel(self) -> None:
         """No more of its URLs are handed out. Enqueueing it again resumes it."""
         with explained():
-            transact(self._crawler._open().engine, lambda db: batch_setup.cancel_batch(db, self._id))
+            transact(self._crawler._open().engine, lambda db: cancel_batch(db, self._id))
 
     def __repr__(self) -> str:
         return f"<Batch {self.name!r}>"

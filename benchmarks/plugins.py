@@ -7,10 +7,12 @@ import argparse
 import time
 from datetime import UTC, datetime
 
-from longline.core.outcomes import Capture, Outcome, Target
+from longline.core.fetch_results import Capture, Downloaded
+from longline.core.parse_results import PageResult
 from longline.core.settings.model import Settings
 from longline.core.urls.keys import url_id
-from longline.pipeline.parse.page_parser import parse_outcomes
+from longline.core.visit import VisitUrl
+from longline.pipeline.parse.page_parser import parse_pages
 from longline.plugins import Link, Page
 from longline.plugins.runner import runner
 from longline.testweb import html
@@ -19,14 +21,6 @@ from longline.testweb.generated import article
 _HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
 _LINKS_A_PAGE = 80
 _ROUNDS = 5
-
-
-class _NoStrikes:
-    def count(self, page_id: str) -> int:
-        return 0
-
-    def on_trial(self, page_id: str, strikes: int) -> None:
-        pass
 
 
 def words(page: Page) -> dict[str, int]:
@@ -41,12 +35,12 @@ def keep(link: Link) -> None:
     return None
 
 
-def _fetched(number: int) -> Outcome:
+def _fetched(number: int) -> Downloaded:
     url, links = f"http://site.test/{number}", [f"/{number + step}" for step in range(_LINKS_A_PAGE)]
     body = html(f"Page {number}", article(str(number), 2000), links).body
     assert isinstance(body, bytes)
     capture = Capture(_HEAD, body, "127.0.0.1", datetime.now(UTC), 0, None, ())
-    return Outcome(Target(url_id(url), url, 1), "fetched", requested=True, status=200, capture=capture)
+    return Downloaded(200, capture, target=VisitUrl(url_id(url), url, 1))
 
 
 def main() -> None:
@@ -57,8 +51,9 @@ def main() -> None:
 
     def parse(*extractors: str) -> None:
         settings = Settings(extractors=tuple(f"{__file__}:{name}" for name in extractors))
-        parsed = parse_outcomes(pages, settings, _NoStrikes(), lambda: None)
-        assert all(page.parsed and bool(page.parsed.fields) == bool(extractors) for page in parsed)
+        parsed = parse_pages(pages, settings, None, lambda: None)
+        read = [page.extracted for page in parsed if isinstance(page, PageResult) and page.extracted]
+        assert [bool(one.fields) for one in read] == [bool(extractors)] * len(pages)
 
     ways = {
         "parsing a page": parse,

@@ -13,16 +13,15 @@ import psutil
 from redis import Redis
 from sqlalchemy import Connection, Engine, text
 
-from longline.pipeline.frontier.admission import _old_news
+from longline.core.batch import FoundLink
 from longline.pipeline.frontier.bloom import BloomFilter
-from longline.pipeline.frontier.link_rules import Link, Rules
 from longline.runtime.private_servers.private import PrivateServers
+from longline.state.batch_urls import known_links
 from longline.state.db import schema
 from longline.state.db.engine import open_engine
 
 HOSTS = 10_000
 ROUNDS = 10  # the ways take turns, so that they meet the same load
-RULES = Rules(id=1, name="benchmark", revision=1, include=[], exclude=[])
 
 # A host's members arrive 50 at a time, between those of other hosts.
 _FILL = text(f"""
@@ -71,8 +70,8 @@ def fill(engine: Engine, first: int, last: int) -> None:
         connection.execute(text("VACUUM ANALYZE members"))
 
 
-def exact(connection: Connection, links: Sequence[Link]) -> int:
-    return len(_old_news(connection, RULES, links))
+def exact(connection: Connection, links: Sequence[FoundLink]) -> int:
+    return len(known_links(connection, 1, links))
 
 
 def compare(
@@ -82,7 +81,7 @@ def compare(
     for turn in range(ROUNDS):
         old = checks[turn::ROUNDS]
         for kind, calls in (("seen", old), ("new", [new_ids(rng, ids) for ids in old])):
-            links = [[Link(url, "", 1) for url in ids] for ids in calls]
+            links = [[FoundLink(url, "", 1) for url in ids] for ids in calls]
             ways: dict[str, list[Callable[[], object]]] = {
                 f"PostgreSQL, {kind} URLs": [partial(exact, connection, call) for call in links],
                 f"contains, {kind} URLs": [partial(seen.contains, 1, ids) for ids in calls],
@@ -126,7 +125,7 @@ def run(engine: Engine, redis: Redis, members: int, rate: float, probes: int, ch
             f" the filter {seen.size / members:.2f}, for which Redis allocates {held / members:.2f}"
         )
         servers = [redis_server, psutil.Process(connection.scalar(text("SELECT pg_backend_pid()")))]
-        assert exact(connection, [Link(url, "", 1) for url in known[:100]]) == 100
+        assert exact(connection, [FoundLink(url, "", 1) for url in known[:100]]) == 100
         for size in (50, 1000):
             # As a visit's links do, a call's URLs lie on a few hosts.
             checks = [list(known[start : start + size]) for start in range(0, len(known), size)]

@@ -9,7 +9,7 @@ from celery.app.log import Logging
 from celery.utils.log import mlevel
 
 from longline.core.errors import LonglineError
-from longline.core.queue_names import CHORE_QUEUE, RENDER_QUEUE
+from longline.core.queue_names import PERIODIC_QUEUE, RENDER_QUEUE
 from longline.core.settings.model import Settings
 from longline.runtime.celery_config import GuestCelery, celery_config
 from longline.runtime.logs import configure_logging
@@ -18,8 +18,8 @@ from longline.state.connections import explained
 from longline.state.settings.sources import local_layers
 
 if TYPE_CHECKING:
-    from longline.pipeline.fetch.fetch_stage import Fetching
-    from longline.pipeline.process_stages import Processing
+    from longline.pipeline.fetch.fetch_stage import FetchStage
+    from longline.pipeline.process_stages import ProcessStages
 
 _MAX_CHILD_KILOBYTES = 300_000  # a parser's memory stays high after one huge page
 
@@ -59,17 +59,17 @@ def servers() -> Servers:
 
 # The two kinds of worker need different libraries, and each would start slower for loading the other's.
 @cache
-def fetching() -> "Fetching":
-    from longline.pipeline.fetch.fetch_stage import Fetching
+def fetching() -> "FetchStage":
+    from longline.pipeline.fetch.fetch_stage import FetchStage
 
-    return Fetching(servers())
+    return FetchStage(servers())
 
 
 @cache
-def processing() -> "Processing":
-    from longline.pipeline.process_stages import Processing
+def processing() -> "ProcessStages":
+    from longline.pipeline.process_stages import ProcessStages
 
-    return Processing(servers())
+    return ProcessStages(servers())
 
 
 def _configuration() -> dict[str, Any]:
@@ -108,7 +108,7 @@ def _beat_schedule(settings: Settings) -> dict[str, Any]:
         name: {
             "task": f"longline.{name}",
             "schedule": every,
-            "options": {"queue": CHORE_QUEUE, "expires": max(every, 10)},
+            "options": {"queue": PERIODIC_QUEUE, "expires": max(every, 10)},
         }
         for name, every in seconds.items()
     }

@@ -6,7 +6,7 @@ from typing import Any
 from celery import beat
 from redis import RedisError
 
-from longline.core.queue_names import CHORE_QUEUE, HOST_QUEUE_PREFIX, PINNED_QUEUE_PREFIX, shared_queue_of
+from longline.core.queue_names import HOST_QUEUE_PREFIX, PERIODIC_QUEUE, PINNED_QUEUE_PREFIX, shared_queue_of
 from longline.tasks.application import app, servers
 
 MOST_CHORES = 1000  # some minutes' worth, and most expire in ten seconds
@@ -19,7 +19,7 @@ class Scheduler(beat.Scheduler):  # type: ignore[misc]
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         super().apply_entry(entry, producer)
         with suppress(RedisError):  # only a worker would drop a message that has expired
-            servers().redis.ltrim(servers().prefix + CHORE_QUEUE, 0, MOST_CHORES - 1)
+            servers().redis.ltrim(servers().prefix + PERIODIC_QUEUE, 0, MOST_CHORES - 1)
 
 
 def _sweep() -> None:
@@ -33,4 +33,4 @@ def _sweep() -> None:
             redis.expire(key, int(lease) + 600)
 
 
-sweep = app.task(_sweep, name="longline.sweep", queue=CHORE_QUEUE, acks_late=False, shared=False, send_events=False)
+sweep = app.task(_sweep, name="longline.sweep", queue=PERIODIC_QUEUE, acks_late=False, shared=False, send_events=False)

@@ -5,7 +5,7 @@ They send no events: in Flower they would bury the visits.
 
 import logging
 
-from longline.core.queue_names import CHORE_QUEUE
+from longline.core.queue_names import PERIODIC_QUEUE
 from longline.tasks.application import app, servers
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ schedule, rank, retain, refill = (
     app.task(
         chore,
         name=f"longline.{chore.__name__[1:]}",
-        queue=CHORE_QUEUE,
+        queue=PERIODIC_QUEUE,
         acks_late=False,
         shared=False,
         send_events=False,

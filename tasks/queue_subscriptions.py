@@ -13,7 +13,7 @@ from redis import RedisError
 from longline.core.queue_names import PINNED_QUEUE_PREFIX
 from longline.runtime.celery_config import direct_queue
 from longline.state.db.engine import cause_of
-from longline.state.worker_registry import FetchWorker, Roster
+from longline.state.worker_registry import FetchWorker, WorkerRegistry
 from longline.tasks.application import fetching, is_fetch_worker
 from longline.tasks.pool_size import follow_settings
 
@@ -62,7 +62,7 @@ class _Heart:
         self._pin = pinned_queue(consumer.app)
         self._tasks = consumer.task_consumer
         self._servers = fetching().servers
-        self._roster = Roster(self._servers.redis, self._servers.prefix)
+        self._registry = WorkerRegistry(self._servers.redis, self._servers.prefix)
         self._queues: dict[str, _Subscription] = {}
 
     def beat_until(self, stopped: threading.Event) -> None:
@@ -77,7 +77,7 @@ class _Heart:
                 complaint = None
             stopped.wait(_BEAT_SECONDS)
         with suppress(RedisError):
-            self._roster.withdraw(self._name)
+            self._registry.withdraw(self._name)
 
     def _beat(self) -> None:
         now, settings = time.monotonic(), self._servers.settings()
@@ -87,7 +87,7 @@ class _Heart:
             for queue, held in self._queues.items()
             if now - held.since > _HEARD_AFTER and now - held.busy_at < _IDLE_AFTER
         )
-        busy = self._roster.announce(FetchWorker(self._name, capacity, heard, self._pin))
+        busy = self._registry.announce(FetchWorker(self._name, capacity, heard, self._pin))
         if self._pin:
             return
         given_up = self._pins_to_give_up(busy, settings.queue_fallback)
@@ -110,4 +110,4 @@ class _Heart:
         pins = {queue for queue in busy | self._queues.keys() if queue.startswith(PINNED_QUEUE_PREFIX)}
         if not (pins and fallback):
             return pins
-        return pins & {PINNED_QUEUE_PREFIX + worker.queue for worker in self._roster.live() if worker.queue}
+        return pins & {PINNED_QUEUE_PREFIX + worker.queue for worker in self._registry.live() if worker.queue}

@@ -1,4 +1,4 @@
-"""Rendering's tasks: a visit's detour through a browser, and a fetch worker's request on that browser's behalf."""
+"""Rendering's tasks: a visit's way through a browser, and a fetch worker's request on that browser's behalf."""
 
 from functools import cache
 from typing import TYPE_CHECKING
@@ -11,14 +11,14 @@ from longline.tasks.application import app, fetching, servers
 from longline.tasks.pipeline import Stage
 
 if TYPE_CHECKING:
-    from longline.pipeline.render.render_stage import Rendering
+    from longline.pipeline.render.render_stage import RenderStage
 
 
 @cache
-def _rendering() -> "Rendering":
-    from longline.pipeline.render.render_stage import Rendering
+def _rendering() -> "RenderStage":
+    from longline.pipeline.render.render_stage import RenderStage
 
-    return Rendering(servers(), _send)
+    return RenderStage(servers(), _send)
 
 
 def _render(task: Task, ticket: Ticket) -> Ticket | None:
@@ -34,7 +34,7 @@ def _send(queue: str, host: str, number: str) -> None:
 
 def _resource(host: str, number: str) -> None:
     """The host is there for Flower to show."""
-    fetching().errands.run(number)
+    fetching().subresources.run(number)
 
 
 render = app.task(_render, name=RENDER_QUEUE, base=Stage, queue=RENDER_QUEUE, shared=False, bind=True)

@@ -1,6 +1,6 @@
 """Beat's task that keeps the search index up, so that a search has little left to do."""
 
-from longline.core.queue_names import CHORE_QUEUE
+from longline.core.queue_names import PERIODIC_QUEUE
 from longline.query.search.index_state import is_beats_turn
 from longline.tasks.application import app, servers
 
@@ -15,4 +15,4 @@ def _index() -> None:
         keep_up(engine, settings.storage, _SECONDS)
 
 
-index = app.task(_index, name="longline.index", queue=CHORE_QUEUE, acks_late=False, shared=False, send_events=False)
+index = app.task(_index, name="longline.index", queue=PERIODIC_QUEUE, acks_late=False, shared=False, send_events=False)

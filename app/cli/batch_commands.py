@@ -8,10 +8,10 @@ from typer import Argument, Context, Option, Typer
 from longline.cli import options as opt
 from longline.cli.counts import batch_table, breakdown
 from longline.cli.output import cell, print_json, print_lines, table
-from longline.pipeline.frontier.batch_setup import cancel_batch, find_batch
 from longline.query.overview import list_batches
 from longline.query.progress import Progress
 from longline.query.seed_results import seeds_of
+from longline.state.batches import cancel_batch, find_batch
 from longline.state.db.engine import transact
 
 batches = Typer()

@@ -16,15 +16,16 @@ from longline.cli.option_groups import BatchFlags, RunFlags, with_groups
 from longline.cli.output import print_lines, say
 from longline.content.seeds.seed_arguments import given_seeds
 from longline.content.seeds.seed_file import SeedLine, read_seeds
+from longline.core.batch import BatchRules
 from longline.core.durations import seconds_of
 from longline.core.errors import LonglineError, UsageError
 from longline.core.units import count_of
 from longline.core.urls.resolve import target_of
 from longline.pipeline.frontier import batch_setup, enqueue, requeue
-from longline.pipeline.frontier.link_rules import Rules
 from longline.pipeline.frontier.spool import Spool, spooled
 from longline.query.url_lookup import known_url
 from longline.runtime.servers import Servers
+from longline.state.batches import find_batch
 from longline.state.db.engine import transact
 
 _BAD_LINES_SHOWN = 100
@@ -40,7 +41,7 @@ class _Order:
     options: dict[str, Any]
     max_age: float | None
 
-    def place(self, servers: Servers) -> Rules | None:
+    def place(self, servers: Servers) -> BatchRules | None:
         """With neither seeds nor a name, it takes up all that is queued."""
         if self.spool.first_url is None and self.name is None:
             transact(servers.engine, lambda db: requeue.unpark_hosts(db, None))
@@ -48,7 +49,7 @@ class _Order:
             return None
         if self.spool.first_url is None and self.name:
             with servers.engine.connect() as connection:
-                batch_setup.find_batch(connection, self.name)
+                find_batch(connection, self.name)
         settings = servers.settings()
         return enqueue.enqueue(
             servers.engine, settings, self.spool, self.name, self.options, servers.private, self.max_age

@@ -7,11 +7,11 @@ from typer import Option
 from longline.cli import options as opt
 from longline.cli.output import say
 from longline.core.units import count_of
-from longline.pipeline.frontier.batch_setup import find_batch
 from longline.query.export.export_plan import Plan, plan_export
 from longline.query.export.exporter import carry_out
 from longline.query.filter_options import given_filters
 from longline.runtime.servers import Servers
+from longline.state.batches import find_batch
 
 Names = list[str] | None
 

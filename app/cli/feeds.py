@@ -9,7 +9,8 @@ from longline.cli import options as opt
 from longline.cli.output import print_json, print_lines, say, table
 from longline.content.seeds.seed_arguments import given_url
 from longline.core.units import count_of
-from longline.pipeline.frontier.user_feeds import add_feeds, list_feeds, remove_feed
+from longline.pipeline.frontier.user_feeds import add_feeds, remove_feed
+from longline.query.feed_list import list_feeds
 from longline.state.db.engine import transact
 
 feeds = Typer()

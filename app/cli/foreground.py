@@ -16,8 +16,8 @@ from longline.cli.option_groups import RunFlags
 from longline.cli.options import parse_flags
 from longline.cli.output import print_lines, reader_may_leave, say
 from longline.cli.summary import Ending, summary
+from longline.core.batch import BatchRules
 from longline.core.durations import seconds_of
-from longline.pipeline.frontier.link_rules import Rules
 from longline.plugins.active import uses_plugins
 from longline.query.export.export_plan import Plan, plan_export
 from longline.runtime.run import Run
@@ -40,7 +40,7 @@ def checked_job(data: Path | None, run: RunFlags, defaults: dict[str, Any]) -> J
     return Job(data, flags, seconds, run.flower, export)
 
 
-def run_job(servers: Servers, job: Job, enqueue: Callable[[Servers], Rules | None]) -> None:
+def run_job(servers: Servers, job: Job, enqueue: Callable[[Servers], BatchRules | None]) -> None:
     # The workers load while the seeds go in.
     with Run(servers, job.flags, flower=job.flower) as run:
         rules = enqueue(servers)

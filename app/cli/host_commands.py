@@ -22,9 +22,10 @@ from longline.core.units import count_of
 from longline.pipeline.frontier import host_controls
 from longline.query.overview import HostSummary, list_hosts
 from longline.state.db.engine import transact
+from longline.state.host_rules import change_rule
 from longline.state.hosts import set_head_first
 from longline.state.request_log import logged_requests
-from longline.state.worker_registry import FetchWorker, Roster, route_of
+from longline.state.worker_registry import FetchWorker, WorkerRegistry, route_of
 
 hosts = Typer()
 _NONE = ("", "default")
@@ -36,7 +37,7 @@ def _hosts(context: Context, as_json: opt.AsJson = False, data: opt.Data = None)
     if opt.hand_down(context):
         return
     with opt.open_corpus(data) as servers:
-        settings, workers = servers.settings(), Roster(servers.redis, servers.prefix).live()
+        settings, workers = servers.settings(), WorkerRegistry(servers.redis, servers.prefix).live()
         found = (_described(host, settings, workers) for host in list_hosts(servers.engine, settings.delay))
         if as_json:
             for host in found:
@@ -92,13 +93,13 @@ def _set(
         raise UsageError("--head is for one host, not for a pattern")
 
     def change(connection: Connection) -> None:
-        host_controls.change_rule(connection, pattern, **changes)
+        change_rule(connection, pattern, **changes)
         if head is not None:
             set_head_first(connection, pattern, head)
 
     with opt.open_corpus(data) as servers:
         transact(servers.engine, change)
-        if changes.get("queue") and all(w.queue != queue for w in Roster(servers.redis, servers.prefix).live()):
+        if changes.get("queue") and all(w.queue != queue for w in WorkerRegistry(servers.redis, servers.prefix).live()):
             meanwhile = "an ordinary worker serves it" if servers.settings().queue_fallback else "its hosts wait"
             say(f"Until `longline worker fetch --queue {queue}` runs, {meanwhile}.")
 

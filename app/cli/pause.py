@@ -9,6 +9,7 @@ from longline.cli.output import print_lines
 from longline.core.settings.controls import EVERY_HOST
 from longline.pipeline.frontier import host_controls
 from longline.state.db.engine import transact
+from longline.state.host_rules import change_rule
 
 AnyHost = Annotated[str, Argument(metavar="[HOST]", help="A host, or *.DOMAIN.", show_default=False)]
 Host = Annotated[str, Argument(metavar="HOST", show_default=False)]
@@ -18,7 +19,7 @@ def pause(host: AnyHost = EVERY_HOST, data: opt.Data = None) -> None:
     """Send no more requests, to any host or to one, until `resume`."""
     pattern = host_controls.given_pattern(host)
     with opt.open_corpus(data) as servers:
-        transact(servers.engine, lambda db: host_controls.change_rule(db, pattern, paused=True))
+        transact(servers.engine, lambda db: change_rule(db, pattern, paused=True))
     print_lines([f"Paused {_named(pattern)}"])
 
 
@@ -26,7 +27,7 @@ def resume(host: AnyHost = EVERY_HOST, data: opt.Data = None) -> None:
     """Lift the pause of the whole crawl, or of one host. Blocks stay."""
     pattern = host_controls.given_pattern(host)
     with opt.open_corpus(data) as servers:
-        changed = transact(servers.engine, lambda db: host_controls.change_rule(db, pattern, paused=False))
+        changed = transact(servers.engine, lambda db: change_rule(db, pattern, paused=False))
         left = servers.settings.refresh().controls
     name = pattern.removeprefix("*.")
     lines = [f"Resumed {_named(pattern)}" if changed else f"There was no pause of {_named(pattern)}"]
@@ -43,7 +44,7 @@ def block(host: Host, data: opt.Data = None) -> None:
     """Never ask a host or its subdomains for anything again. What is stored stays; `purge` erases it."""
     pattern = host_controls.domain_pattern(host)
     with opt.open_corpus(data) as servers:
-        transact(servers.engine, lambda db: host_controls.change_rule(db, pattern, blocked=True))
+        transact(servers.engine, lambda db: change_rule(db, pattern, blocked=True))
     lines = [f"Blocked {pattern[2:]} and its subdomains"]
     if pattern.startswith("*.www."):
         lines.append(f"That does not cover {pattern[6:]} itself: `longline block {pattern[6:]}` does")

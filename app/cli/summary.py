@@ -8,11 +8,11 @@ from typing import Literal
 from longline.cli.counts import breakdown
 from longline.cli.options import command_line
 from longline.cli.output import cell, table
+from longline.core.batch import BatchRules
 from longline.core.reasons import meaning_of
 from longline.core.units import count_of
-from longline.pipeline.frontier.link_rules import Rules
-from longline.pipeline.frontier.plugin_faults import failing_plugins
 from longline.query.overview import list_hosts
+from longline.query.plugin_faults import failing_plugins
 from longline.query.progress import Progress, batch_progress, corpus_progress
 from longline.query.render_advice import advice
 from longline.query.seed_results import Seed, seeds_of
@@ -25,7 +25,7 @@ _SEEDS_LOOKED_AT = 1000
 
 
 def summary(
-    servers: Servers, rules: Rules | None, data: Path | None, ending: Ending, seconds: float, plugins: bool = False
+    servers: Servers, rules: BatchRules | None, data: Path | None, ending: Ending, seconds: float, plugins: bool = False
 ) -> list[str]:
     with servers.engine.connect() as connection:
         progress = batch_progress(connection, rules.id) if rules else corpus_progress(connection)
@@ -73,7 +73,9 @@ def _seed_line(seed: Seed) -> str:
     return f"{seed.url} redirects to {seed.final_url}: {meaning_of(reason) or reason}{advice}"
 
 
-def _next_steps(rules: Rules | None, data: Path | None, progress: Progress, example: str) -> Iterator[tuple[str, str]]:
+def _next_steps(
+    rules: BatchRules | None, data: Path | None, progress: Progress, example: str
+) -> Iterator[tuple[str, str]]:
     if not progress.done:
         yield (
             command_line(data, "crawl", *(["--name", rules.name] if rules else [])),

@@ -1,4 +1,4 @@
-"""What the stages of a chain hand on through Redis. Any of it may vanish: a URL without an outcome is fetched again."""
+"""What the stages of a chain hand on through Redis. Any of it may vanish: a URL without a result is fetched again."""
 
 from collections.abc import Iterable, Sequence
 from typing import cast
@@ -7,12 +7,16 @@ import msgspec
 from redis import Redis
 from redis.client import Pipeline
 
-from longline.core.outcomes import Fold, Outcome, Print
+from longline.core.fetch_results import Downloaded, FetchResult, Redirected, Unusable
+from longline.core.parse_results import Fold, PageResult, ParseResult, Signature
 from longline.core.queue_names import HOST_QUEUE_PREFIX, PINNED_QUEUE_PREFIX
+from longline.core.states import State
 
 _LIFETIME = 3600
 _CHUNK_BYTES = 500_000  # a visit holds no more than this, and one page, in the fetch worker's memory
-_PARTS = ("fetched", "parsed", "prints", "folds", "deliveries", "strikes", "working", "renders")
+# Release 1 kept other records under other names, so a worker never reads what an older one left.
+_FETCHED, PARSED = "fetch-results", "parse-results"
+_PARTS = (_FETCHED, PARSED, "signatures", "folds", "deliveries", "strikes", "working", "renders")
 
 _TAKE_IN = """
 for i = 2, #KEYS do
@@ -21,24 +25,15 @@ end
 """
 
 _encode = msgspec.msgpack.Encoder().encode
-_outcomes = msgspec.msgpack.Decoder(list[Outcome]).decode
-_prints = msgspec.msgpack.Decoder(list[Print]).decode
+_fetched = msgspec.msgpack.Decoder(list[FetchResult]).decode
+_parsed = msgspec.msgpack.Decoder(list[ParseResult]).decode
+_signatures = msgspec.msgpack.Decoder(list[Signature]).decode
 _folds = msgspec.msgpack.Decoder(list[Fold]).decode
 _NOTHING = _encode([])
 
 
 def wake_channel(prefix: str) -> str:
     return f"{prefix}wake"
-
-
-def trouble_key(prefix: str) -> str:
-    return f"{prefix}trouble"
-
-
-def read_trouble(redis: Redis, prefix: str) -> str | None:
-    """What a worker has just reported."""
-    reported = cast(bytes | None, redis.get(trouble_key(prefix)))
-    return reported.decode(errors="replace") if reported else None
 
 
 def discard_messages(redis: Redis, prefix: str) -> None:
@@ -48,23 +43,24 @@ def discard_messages(redis: Redis, prefix: str) -> None:
             redis.delete(key)
 
 
-class Parcel:
+class Payload:
     """One visit's data."""
 
     def __init__(self, redis: Redis, prefix: str, token: str) -> None:
         self._redis = redis
         self._prefix = prefix
         self._key = f"{prefix}visit:{token}:"
-        self._unsent: list[Outcome] = []
+        self._unsent: list[FetchResult] = []
         self._begun = False  # some of what was fetched is in Redis
 
-    def put_fetched(self, outcomes: Iterable[Outcome]) -> int:
+    def put_fetched(self, results: Iterable[FetchResult]) -> int:
         """The last of them wait for `close`."""
         count = size = 0
-        for outcome in outcomes:
-            self._unsent.append(outcome)
+        for result in results:
+            self._unsent.append(result)
             count += 1
-            size += len(outcome.capture.raw_body) if outcome.capture else 0
+            if isinstance(result, Downloaded | Redirected | Unusable) and result.capture:
+                size += len(result.capture.raw_body)
             if size > _CHUNK_BYTES:
                 with self._redis.pipeline(transaction=False) as pipe:
                     self._push(pipe, self._unsent)
@@ -72,37 +68,38 @@ class Parcel:
                     pipe.execute()
         return count
 
-    def close(self, others: Sequence["Parcel"]) -> None:
+    def close(self, others: Sequence["Payload"]) -> None:
         """Adds what the others have fetched. Their hosts are free by now, so this wakes the dispatcher too."""
         with self._redis.pipeline(transaction=False) as pipe:
-            if begun := [other._key + "fetched" for other in others if other._begun]:
-                pipe.eval(_TAKE_IN, 1 + len(begun), self._key + "fetched", *begun)
-            self._push(pipe, [outcome for parcel in (self, *others) for outcome in parcel._unsent])
+            if begun := [other._key + _FETCHED for other in others if other._begun]:
+                pipe.eval(_TAKE_IN, 1 + len(begun), self._key + _FETCHED, *begun)
+            self._push(pipe, [result for payload in (self, *others) for result in payload._unsent])
             pipe.publish(wake_channel(self._prefix), "")
             pipe.execute()
 
-    def fetched(self) -> list[Outcome]:
-        chunks = cast(list[bytes], self._redis.lrange(self._key + "fetched", 0, -1))
-        return [outcome for chunk in chunks for outcome in _outcomes(chunk)]
+    def fetched(self) -> list[FetchResult]:
+        chunks = cast(list[bytes], self._redis.lrange(self._key + _FETCHED, 0, -1))
+        return [result for chunk in chunks for result in _fetched(chunk)]
 
-    def put_parsed(self, outcomes: Sequence[Outcome]) -> None:
-        prints = [outcome.parsed.print for outcome in outcomes if outcome.parsed and outcome.state == "fetched"]
+    def put_parsed(self, results: Sequence[ParseResult]) -> None:
+        documents = (one for one in results if isinstance(one, PageResult) and one.state is State.STORED)
+        signatures = [page.extracted.signature for page in documents if page.extracted]
         with self._redis.pipeline() as pipe:
-            pipe.set(self._key + "parsed", _encode(outcomes), ex=_LIFETIME)
-            pipe.set(self._key + "prints", _encode(prints), ex=_LIFETIME)
-            pipe.delete(self._key + "fetched")
+            pipe.set(self._key + PARSED, _encode(results), ex=_LIFETIME)
+            pipe.set(self._key + "signatures", _encode(signatures), ex=_LIFETIME)
+            pipe.delete(self._key + _FETCHED)
             pipe.execute()
 
-    def prints(self) -> list[Print]:
-        return _prints(cast(bytes, self._redis.get(self._key + "prints") or _NOTHING))
+    def signatures(self) -> list[Signature]:
+        return _signatures(cast(bytes, self._redis.get(self._key + "signatures") or _NOTHING))
 
     def put_folds(self, folds: Sequence[Fold]) -> None:
         if folds:
             self._redis.set(self._key + "folds", _encode(folds), ex=_LIFETIME)
 
-    def parsed_and_folds(self) -> tuple[list[Outcome], list[Fold]]:
-        parsed, folds = cast(list[bytes], self._redis.mget(self._key + "parsed", self._key + "folds"))
-        return _outcomes(parsed or _NOTHING), _folds(folds or _NOTHING)
+    def parsed_and_folds(self) -> tuple[list[ParseResult], list[Fold]]:
+        parsed, folds = cast(list[bytes], self._redis.mget(self._key + PARSED, self._key + "folds"))
+        return _parsed(parsed or _NOTHING), _folds(folds or _NOTHING)
 
     def discard(self) -> None:
         """The visit has ended, so there may be new work: this wakes the dispatcher too."""
@@ -127,9 +124,9 @@ class Parcel:
         counts = {page.decode(): int(count) for page, count in strikes.items()}
         return ParserStrikes(self._redis, self._key + "strikes", deliveries, counts)
 
-    def _push(self, pipe: Pipeline, chunk: list[Outcome]) -> None:
-        pipe.rpush(self._key + "fetched", _encode(chunk))
-        pipe.expire(self._key + "fetched", _LIFETIME)
+    def _push(self, pipe: Pipeline, chunk: list[FetchResult]) -> None:
+        pipe.rpush(self._key + _FETCHED, _encode(chunk))
+        pipe.expire(self._key + _FETCHED, _LIFETIME)
 
 
 class ParserStrikes:

@@ -5,104 +5,116 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from longline.core.errors import LonglineError
-from longline.core.outcomes import Outcome
+from longline.core.fetch_results import AlreadyFetched, NotModified
+from longline.core.parse_results import PageResult, ParseResult
 from longline.core.queue_names import Ticket
 from longline.core.timer import Every
 from longline.pipeline.dedup.folding import propose
-from longline.pipeline.parse.page_parser import parse_outcomes, reread
-from longline.pipeline.payload import Parcel
-from longline.pipeline.render.render_job import Detour
+from longline.pipeline.parse.feed_parser import parse_feed
+from longline.pipeline.parse.page_parser import parse_pages, reread
+from longline.pipeline.payload import Payload
+from longline.pipeline.render.render_job import RenderJob
 from longline.pipeline.stage import OUTAGES, Stages
-from longline.pipeline.store.commit import Store
-from longline.pipeline.store.write_buffer import Holding
-from longline.query.documents import find_document
+from longline.pipeline.store.commit import Arrival, Store
+from longline.pipeline.store.write_buffer import WriteBuffer
 from longline.state.connections import Connections
-from longline.state.db.engine import cause_of
+from longline.state.warc.stored_records import html_of
 
 _PATIENT_TRIES = 600
 _FINISH_SECONDS = 10
 
 
-class Processing(Stages):
+class ProcessStages(Stages):
     def __init__(self, servers: Connections) -> None:
         super().__init__(servers)
         self._store = Store(servers.engine, servers.redis, servers.prefix)
-        self._holding = Holding(self, self._store)
+        self._buffer = WriteBuffer(self, self._store)
 
     def parse(self, ticket: Ticket) -> Ticket:
-        with self._holding.turn(ticket):
+        with self._buffer.turn(ticket):
             return self._parse(ticket)
 
     def finish(self) -> None:
         """Before the process ends: stores the visits that wait for an upload."""
-        self._holding.stop(_FINISH_SECONDS)
+        self._buffer.stop(_FINISH_SECONDS)
 
     def _parse(self, ticket: Ticket) -> Ticket:
-        parcel, settings = self.parcel(ticket), self.servers.settings()
+        payload, settings = self.payload(ticket), self.servers.settings()
         if settings.s3_url:
-            self._holding.start()  # for the visits that a dead process has left waiting
-        strikes = parcel.count_delivery()
+            self._buffer.start()  # for the visits that a dead process has left waiting
+        strikes = payload.count_delivery()
         if strikes.hopeless:
             raise RuntimeError("workers keep dying on it")
         each_second = Every(1)
 
         def keep_visit() -> None:
             if each_second():
-                parcel.mark_working(settings.lease_seconds + 2 * settings.parse_deadline)
+                payload.mark_working(settings.lease_seconds + 2 * settings.parse_deadline)
 
-        parsed = parse_outcomes(parcel.fetched(), settings, strikes, keep_visit)
-        for place, outcome in enumerate(parsed):
-            if outcome.state == "known" and (outcome.target.topic or settings.scorer):
+        fetched, parsed = payload.fetched(), list[ParseResult]()
+        if fetched and fetched[0].target.feed_kind:
+            for result in fetched:
                 keep_visit()
-                with self.servers.engine.connect() as connection:
-                    document = find_document(connection, settings.storage, outcome.target.id)
-                with suppress(LonglineError):  # its file may be on another machine
-                    parsed[place] = reread(outcome, document.html, settings, strikes) if document else outcome
+                parsed.append(parse_feed(result))
+        else:
+            for page in parse_pages(fetched, settings, strikes, keep_visit):
+                if isinstance(page, AlreadyFetched) and (page.target.topic or settings.scorer):
+                    keep_visit()
+                    with suppress(LonglineError):  # its file may be on another machine
+                        html = html_of(self.servers.engine, settings.storage, page.target.id)
+                        page = reread(page, html, settings, strikes) if html else page
+                parsed.append(page)
         if parsed:  # a second delivery finds nothing, and must not replace the first one's result
-            parcel.put_parsed(parsed)
-            Detour(self.servers.redis, self.servers.prefix, ticket).open_if_needed(parsed, settings)
+            payload.put_parsed(parsed)
+            RenderJob(self.servers.redis, self.servers.prefix, ticket).open_if_needed(parsed, settings)
         return ticket
 
     def dedup(self, ticket: Ticket) -> Ticket:
-        parcel = self.parcel(ticket)
+        payload = self.payload(ticket)
 
         def work() -> None:
             with self.servers.engine.connect() as connection:
-                parcel.put_folds(propose(connection, parcel.prints(), self.servers.settings()))
+                payload.put_folds(propose(connection, payload.signatures(), self.servers.settings()))
 
-        self._patiently(parcel, work)
+        self._patiently(payload, work)
         return ticket
 
     def store(self, ticket: Ticket) -> Ticket:
-        parcel = self.parcel(ticket)
-        outcomes, folds = parcel.parsed_and_folds()
+        payload = self.payload(ticket)
+        arrival = Arrival(ticket["visit"], *payload.parsed_and_folds())
 
         def work() -> None:
             settings = self.servers.settings()
-            if settings.s3_url and any(outcome.capture for outcome in outcomes):
-                self._holding.hold(ticket, sum(map(_archived_size, outcomes)))
+            if settings.s3_url and (size := sum(map(_archived_size, arrival.results))):
+                self._buffer.hold(ticket, size)
                 return
-            with self._holding.turn(ticket):
-                self._store.commit(ticket["visit"], outcomes, folds, settings)
-            parcel.discard()
+            with self._buffer.turn(ticket):
+                self._store.commit([arrival], settings)
+            payload.discard()
 
-        self._patiently(parcel, work)
+        self._patiently(payload, work)
         return ticket
 
-    def _patiently(self, parcel: Parcel, work: Callable[[], None]) -> None:
+    def _patiently(self, payload: Payload, work: Callable[[], None]) -> None:
         """Waits out a full disk or a database that is away. The backlog stops the dispatcher meanwhile."""
         for tries_left in reversed(range(_PATIENT_TRIES)):
             try:
-                parcel.mark_working(self.servers.settings().lease_seconds)
+                payload.mark_working(self.servers.settings().lease_seconds)
                 work()
                 return
             except OUTAGES as error:
                 if not tries_left:
                     raise
-                self.report(f"cannot store pages, and trying again: {cause_of(error)}")
+                self.report_storage_trouble(error)
                 time.sleep(1)
 
 
-def _archived_size(outcome: Outcome) -> int:
-    records = (outcome.record, outcome.dom_record, outcome.parsed and outcome.parsed.text_record)
+def _archived_size(result: ParseResult) -> int:
+    """Roughly, of what it adds to the WARC files."""
+    if isinstance(result, NotModified) and result.capture:
+        return len(result.capture.head)
+    if not (isinstance(result, PageResult) and result.archived):
+        return 0
+    read = result.extracted
+    records = (result.archived.record, read.text_record, read.dom_record) if read else (result.archived.record,)
     return sum(len(record.data) for record in records if record)

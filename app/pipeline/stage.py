@@ -9,15 +9,15 @@ from redis import RedisError
 from longline.core.errors import LonglineError
 from longline.core.queue_names import Ticket
 from longline.pipeline.frontier import recovery
-from longline.pipeline.payload import Parcel, trouble_key
+from longline.pipeline.payload import Payload
 from longline.state.connections import SERVER_ERRORS, Connections
 from longline.state.db.engine import cause_of, transact
+from longline.state.worker_trouble import report_trouble
 
 log = logging.getLogger(__name__)
 
 # Faults of the machine or the set-up. They pass, or the operator mends them; no URL is to blame.
 OUTAGES = (OSError, LonglineError, *SERVER_ERRORS)
-_TROUBLE_SECONDS = 5
 
 
 class Stages:
@@ -26,14 +26,17 @@ class Stages:
     def __init__(self, servers: Connections) -> None:
         self.servers = servers
 
-    def parcel(self, ticket: Ticket) -> Parcel:
-        return Parcel(self.servers.redis, self.servers.prefix, ticket["visit"])
+    def payload(self, ticket: Ticket) -> Payload:
+        return Payload(self.servers.redis, self.servers.prefix, ticket["visit"])
 
-    def report(self, trouble: str, ticket: Ticket | None = None) -> None:
+    def report(self, trouble: str, ticket: Ticket | None = None, *, storage: bool = False) -> None:
         """To the log, and to whoever is watching the crawl."""
         log.warning("%s", trouble, extra=ticket)
         with suppress(RedisError):
-            self.servers.redis.set(trouble_key(self.servers.prefix), trouble, ex=_TROUBLE_SECONDS)
+            report_trouble(self.servers.redis, self.servers.prefix, trouble, storage=storage)
+
+    def report_storage_trouble(self, error: Exception) -> None:
+        self.report(f"cannot store pages, and trying again: {cause_of(error)}", storage=True)
 
     def abandon(self, ticket: Ticket, error: Exception) -> None:
         """After a stage has raised: frees the visit before its expiry."""
@@ -43,4 +46,4 @@ class Stages:
             time.sleep(1)  # the next visit would only meet the same fault
         with suppress(*OUTAGES):
             transact(self.servers.engine, lambda db: recovery.reclaim(db, [ticket["visit"]], early=True, count=count))
-            self.parcel(ticket).discard()
+            self.payload(ticket).discard()

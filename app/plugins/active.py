@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from longline.core.http.media_types import GENERIC_TYPES, ONLY_HTML, Wanted
-from longline.core.outcomes import Prior
 from longline.core.settings.model import Settings
 from longline.core.settings.plugin_names import Kind, label_of
+from longline.core.visit import PreviousFetch
 from longline.plugins.runner import Waiting, runner
 from longline.plugins.wire_format import Description
 
@@ -44,10 +44,10 @@ def readers_stamp(settings: Settings, waiting: Waiting | None = None) -> str | N
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
 
 
-def read_by_others(prior: Prior | None, settings: Settings) -> bool:
+def read_by_others(previous: PreviousFetch | None, settings: Settings) -> bool:
     """Whether the present plug-ins have yet to see this page, so that a 304 will not do."""
     stamp = readers_stamp(settings)
-    return stamp is not None and prior is not None and prior.read_by != stamp
+    return stamp is not None and previous is not None and previous.read_by != stamp
 
 
 def wanted_after_all(dropped: str | None, read_by: str | None, settings: Settings) -> bool:

@@ -12,8 +12,9 @@ from longline.content.text.content import Content
 from longline.content.text.language import choose_language, primary_code
 from longline.content.text.metadata import MAX_DESCRIPTION, MAX_TITLE, iso_date, one_line
 from longline.core.http.headers import Headers
-from longline.core.outcomes import Parsed
+from longline.core.parse_results import Extracted, PluginFaults
 from longline.core.settings.model import Settings
+from longline.core.settings.plugin_names import label_of
 from longline.plugins.runner import Waiting, runner
 from longline.plugins.stand_in import stand_in_html
 
@@ -85,7 +86,7 @@ def handle(
 
 def extract(
     fetched: Fetched, page: ParsedPage, fields: dict[str, Any], settings: Settings, waiting: Waiting
-) -> tuple[dict[str, Any], list[str]]:
+) -> tuple[dict[str, Any], PluginFaults]:
     """`fields` with those of each extractor laid over them, and a note for each that failed."""
     content = page.content
     if fetched.media_type:
@@ -95,7 +96,7 @@ def extract(
     return call_extractors(page_argument(fetched, content, html, content.text), fields, settings, waiting)
 
 
-def page_argument(fetched: Fetched, about: Content | Parsed, html: str, text: str) -> dict[str, Any]:
+def page_argument(fetched: Fetched, about: Content | Extracted, html: str, text: str) -> dict[str, Any]:
     """What a `Page` is made of, but for its fields."""
     described = {name: getattr(about, name) for name in ("title", "description", "language", "published_at")}
     return fetched.as_argument() | described | {"html": html, "text": text}
@@ -103,12 +104,12 @@ def page_argument(fetched: Fetched, about: Content | Parsed, html: str, text: st
 
 def call_extractors(
     argument: dict[str, Any], fields: dict[str, Any], settings: Settings, waiting: Waiting
-) -> tuple[dict[str, Any], list[str]]:
-    faults = []
+) -> tuple[dict[str, Any], PluginFaults]:
+    faults = {}
     for name in settings.extractors:
         (answer,) = runner().call("extractor", name, [argument | {"fields": fields}], settings, waiting)
         if answer.fault:
-            faults.append(answer.fault)
+            faults[label_of(name)] = answer.fault
         else:
             fields = fields | answer.value
     return fields, faults

@@ -23,9 +23,6 @@ from longline.plugins.wire_format import Answer, Call, Description, Load
 
 log = logging.getLogger(__name__)
 
-FAULT_PREFIX = "plug-in "  # of every note about a fault
-FAULT_MARK = " failed: "
-
 _LOAD_SECONDS = 60.0  # a plug-in may load a model
 _MOST_TRACES = 1000
 # One that dies on everything would hold up the whole crawl. After this many deaths in a row, which together took this
@@ -166,7 +163,7 @@ class Runner:
 
     def _reported(self, name: str, url: str, answer: Answer) -> Answer:
         """The log gets each distinct traceback once."""
-        note, trace = f"{FAULT_PREFIX}{label_of(name)}{FAULT_MARK}it {answer.fault}", ""
+        note, trace = f"plug-in {label_of(name)} failed: it {answer.fault}", ""
         if answer.trace and answer.trace not in self._traces and len(self._traces) < _MOST_TRACES:
             self._traces.add(answer.trace)
             trace = f"\n{answer.trace}"

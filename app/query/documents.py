@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine, Row, text
 
-from longline.core.outcomes import SOUP_NOTE
 from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import short_id
 from longline.core.urls.resolve import host_of
@@ -17,9 +16,9 @@ from longline.plugins.stand_in import stand_in_html
 from longline.query.damage import Damage
 from longline.query.document_cache import CachedParts, DocumentCache
 from longline.query.document_filters import NO_FILTERS, Filters
-from longline.query.stored_records import LOCATIONS, Removed, Stored, places_of
 from longline.state.db.engine import stream
 from longline.state.warc.record_format import decoded_response
+from longline.state.warc.stored_records import LOCATIONS, Removed, Stored, places_of
 
 T = TypeVar("T")
 
@@ -103,7 +102,7 @@ class Document:
 DOCUMENT_COLUMNS = f"""
     p.url_id, v.url, v.status, v.fetched_at, v.title, v.description, v.published_at, v.language,
     v.canonical_url, v.content_hash, v.size, v.charset, reach.depth, reach.batches, reach.topic_score,
-    EXISTS (SELECT FROM unnest(v.notes) AS note WHERE starts_with(note, '{SOUP_NOTE}')) AS upset_parser,
+    v.fallback_parser IS TRUE AS upset_parser,
     v.media_type, v.fields,
     (SELECT pagerank FROM ranks WHERE url_id = p.url_id) AS pagerank,
     (SELECT ov.url FROM pages o JOIN versions ov ON (ov.url_id, ov.fetched_at) = (o.url_id, o.version_at)

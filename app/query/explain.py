@@ -7,12 +7,12 @@ from typing import Any
 from sqlalchemy import Connection, Row, text
 
 from longline.core.plain_text import one_line
-from longline.core.urls.keys import host_id_of, listing_id, url_id
+from longline.core.urls.keys import feed_id, host_id_of, url_id
 from longline.core.urls.resolve import host_of
-from longline.pipeline.frontier.plugin_faults import faults_of
+from longline.query.plugin_faults import faults_of
 from longline.query.url_lookup import URL_OF_ID, known_url
 from longline.query.url_status import STANDING
-from longline.state.host_queues import HOST_READY_AT
+from longline.state.hosts import HOST_READY_AT
 
 # Of the batches that know a URL, the one that has taken it furthest speaks for it.
 _FURTHEST_FIRST = {"in_flight": 1, "queued": 2, "failed": 3, "skipped": 4}
@@ -61,7 +61,7 @@ def explain(connection: Connection, typed: str, delay: float) -> Explanation:
     url = known_url(connection, typed)
     key = {"url": url_id(url)}
     standings = connection.execute(_STANDINGS, key).all()
-    listing = connection.execute(_LISTING, {"id": listing_id(url)}).first()
+    listing = connection.execute(_LISTING, {"id": feed_id(url)}).first()
     if listing and not any(row.reached and row.reason != "listing" for row in standings):
         return _of_listing(url, listing)
     if not standings:

@@ -9,8 +9,10 @@ from sqlalchemy import Connection, Engine, text
 
 from longline.query.document_filters import on_host
 from longline.query.progress import Progress, progress_by_batch
+from longline.state.batches import batch_filter
 from longline.state.db.engine import stream
-from longline.state.host_queues import HAS_ROOM, HOST_GAP, WHEN_HELD_BACK, batch_filter
+from longline.state.host_queues import HAS_ROOM
+from longline.state.hosts import HOST_GAP, WHEN_HELD_BACK
 
 
 @dataclass(frozen=True)

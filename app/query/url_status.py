@@ -1,8 +1,8 @@
 """Where a URL stands in a batch, as users see it: its member's state, refined by leases, limits and its host."""
 
-from longline.pipeline.policies.priority import parts
+from longline.state.frontier_rank import priority_parts
 
-_PARTS = ", ".join(f"'{name}', {points}" for name, points in parts("u").items())
+_PARTS = ", ".join(f"'{name}', {points}" for name, points in priority_parts("u").items())
 _HOST_TROUBLE = "concat_ws(': ', h.trouble, h.trouble_detail)"
 _PAUSED = "h.paused OR (SELECT paused FROM host_rules WHERE pattern = '*')"
 

@@ -7,7 +7,7 @@ from celery import Celery
 from celery.loaders.app import AppLoader
 from kombu import Exchange, Queue
 
-from longline.core.queue_names import CHORE_QUEUE, PROCESS_QUEUES
+from longline.core.queue_names import PERIODIC_QUEUE, PROCESS_QUEUES
 
 
 class _Loader(AppLoader):  # type: ignore[misc]
@@ -56,7 +56,7 @@ def celery_config(redis_url: str, prefix: str, connections: int = 10) -> dict[st
         "event_exchange": "longline.events",
         "event_queue_prefix": "longline.events",
         "accept_content": ["json"],
-        "task_queues": [Queue(name, routing_key=name) for name in (*PROCESS_QUEUES, CHORE_QUEUE)],
+        "task_queues": [Queue(name, routing_key=name) for name in (*PROCESS_QUEUES, PERIODIC_QUEUE)],
         "task_default_queue": PROCESS_QUEUES[0],
         "task_default_exchange": "longline.tasks",
         "task_routes": {name: {"queue": name} for name in PROCESS_QUEUES},

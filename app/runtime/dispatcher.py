@@ -11,19 +11,22 @@ from longline.core.timer import Every
 from longline.pipeline.fetch.rate_caps import RateCaps
 from longline.pipeline.frontier import recovery, trust_budgets
 from longline.pipeline.frontier.leasing import Lease, lease_visits
-from longline.pipeline.frontier.ready_queues import Pool
-from longline.pipeline.payload import Parcel, wake_channel
-from longline.pipeline.policies.priority import follow_strategy
+from longline.pipeline.frontier.requeue import follow_strategy
+from longline.pipeline.payload import Payload, wake_channel
 from longline.pipeline.policies.render_policy import is_on
-from longline.pipeline.render.render_monitor import Detours
+from longline.pipeline.render.render_monitor import RenderMonitor
 from longline.runtime.sender import Sender, in_groups
 from longline.runtime.servers import Servers
+from longline.state import visits
+from longline.state.batches import of_scope_any
 from longline.state.db.engine import transact
 from longline.state.host_queues import bring_forward
+from longline.state.ready_queues import Pool
 from longline.state.request_log import expire_requests
+from longline.state.tallies import sum_tallies
 from longline.state.throughput import sum_throughput
 from longline.state.warc.folder_writer import seal_abandoned_files
-from longline.state.worker_registry import FetchWorker, Roster, route_of
+from longline.state.worker_registry import FetchWorker, WorkerRegistry, route_of
 
 _LONGEST_NAP = 0.1  # nothing wakes the dispatcher when a gap ends or a retry comes due
 # The more visits are under way, the less one more matters: rounds then rest longer, and each hands out more.
@@ -36,22 +39,22 @@ _LEAST_REVIEW_REST = 0.3
 class Dispatcher:
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
-        self._roster = Roster(servers.redis, servers.prefix)
+        self._registry = WorkerRegistry(servers.redis, servers.prefix)
         self._caps = RateCaps(servers.redis, servers.prefix)
         self._known_workers: set[str] = set()
         self._sender = Sender(servers)
-        self._detours = Detours(servers.redis, servers.prefix, self._sender.render)
+        self._renders = RenderMonitor(servers.redis, servers.prefix, self._sender.render)
         self._wakes = servers.redis.pubsub(ignore_subscribe_messages=True)
         self._wakes.subscribe(wake_channel(servers.prefix))
         self._rest_until = self._review_at = 0.0
         self._rounds = 0  # that have sent something
         self._each_second = Every(1)
         self._workerless_since: float | None = None
-        self._chores: list[tuple[Every, Callable[[], None]]] = [
-            (Every(1), self._roster.announce_dispatcher),
+        self._periodic: list[tuple[Every, Callable[[], None]]] = [
+            (Every(1), self._registry.announce_dispatcher),
             (Every(1), self._reclaim_lost_visits),
             (Every(1), lambda: transact(servers.engine, bring_forward)),
-            (Every(5), lambda: transact(servers.engine, recovery.sum_tallies)),
+            (Every(5), lambda: transact(servers.engine, sum_tallies)),
             (Every(10), self._ask_for_refill),
             (Every(30), lambda: transact(servers.engine, sum_throughput)),
             (Every(30), self._tidy),
@@ -63,14 +66,14 @@ class Dispatcher:
 
     def dispatch(self, batches: Sequence[int] | None) -> int:
         """One round, for these batches or for all. Returns the number of visits sent."""
-        for due, chore in self._chores:
+        for due, task in self._periodic:
             if due():
-                chore()
+                task()
         if self._each_second():
             transact(self._servers.engine, lambda db: follow_strategy(db, batches, self._servers.settings().strategy))
         if time.monotonic() > self._review_at:
             self.review_budgets(batches)
-        workers = self._roster.live()
+        workers = self._registry.live()
         self._workerless_since = None if workers else self._workerless_since or time.monotonic()
         names = {worker.name for worker in workers}
         if self._known_workers - names:  # what was sent to a worker that has left need not wait for its expiry
@@ -91,7 +94,7 @@ class Dispatcher:
         """True if a domain that was over its budget may go on."""
         engine, settings, began = self._servers.engine, self._servers.settings(), time.monotonic()
         with engine.connect() as connection:
-            budgeted = trust_budgets.budgeted_batches(connection, batches)
+            budgeted = of_scope_any(connection, batches)
         review = partial(trust_budgets.review_budgets, delay=settings.delay, enforced=settings.trust_budgets)
         woken = [transact(engine, partial(review, batch=batch)) for batch in budgeted]
         self._review_at = time.monotonic() + max(_LEAST_REVIEW_REST, _REVIEW_REST_FACTOR * (time.monotonic() - began))
@@ -130,7 +133,7 @@ class Dispatcher:
         capacity = min(worker.capacity for worker in workers)
         self._sender.fetch((queue, group) for queue, own in by_queue.items() for group in in_groups(own, capacity))
         for name, queues in backlogs.items():
-            self._roster.report_backlog(name, queues)
+            self._registry.report_backlog(name, queues)
 
     def _reclaim_lost_visits(self) -> None:
         """A fetched visit is not lost, however old, while its message waits in a queue or a worker is at it.
@@ -139,23 +142,23 @@ class Dispatcher:
         """
         servers, lease = self._servers, self._servers.settings().lease_seconds
         with servers.engine.connect() as connection:
-            fetched, expired = recovery.expiring_visits(connection, lease * 2 / 3)
+            fetched, expired = visits.expiring_visits(connection, lease * 2 / 3)
         if not (fetched or expired):
             return
         waiting = self._sender.waiting_visits(PROCESS_QUEUES)
-        parcels = {token: Parcel(servers.redis, servers.prefix, token) for token in fetched | expired}
-        alive = {token for token in fetched if token in waiting or parcels[token].is_working()}
+        payloads = {token: Payload(servers.redis, servers.prefix, token) for token in fetched | expired}
+        alive = {token for token in fetched if token in waiting or payloads[token].is_working()}
         if is_on(servers.settings()):
-            alive |= self._detours.tend(fetched, self._sender.waiting_visits([RENDER_QUEUE]))
-        transact(servers.engine, lambda db: recovery.extend(db, alive, lease))
+            alive |= self._renders.tend(fetched, self._sender.waiting_visits([RENDER_QUEUE]))
+        transact(servers.engine, lambda db: visits.extend(db, alive, lease))
         transact(servers.engine, lambda db: recovery.reclaim(db, expired - alive))
         for token in expired - alive:
-            parcels[token].discard()
+            payloads[token].discard()
 
     def _ask_for_refill(self) -> None:
         """A worker does it, as it can take minutes."""
         if self._servers.settings().seen_filter == "bloom":
-            self._sender.chore("longline.refill")
+            self._sender.periodic("longline.refill")
 
     def _tidy(self) -> None:
         settings = self._servers.settings()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from longline.core.queue_names import CHORE_QUEUE, PINNED_QUEUE_PREFIX, PROCESS_QUEUES, RENDER_QUEUE
+from longline.core.queue_names import PERIODIC_QUEUE, PINNED_QUEUE_PREFIX, PROCESS_QUEUES, RENDER_QUEUE
 from longline.net.browser.install import require_browser
 from longline.pipeline.policies.render_policy import is_on
 from longline.runtime.processes import Child, share_fetchers_lock
@@ -15,8 +15,8 @@ from longline.runtime.servers import Servers
 
 # The queues of each role that runs in a prefork pool.
 _QUEUES = {
-    "process": (*PROCESS_QUEUES, CHORE_QUEUE),
-    **{queue.removeprefix("longline."): (queue,) for queue in (*PROCESS_QUEUES, CHORE_QUEUE, RENDER_QUEUE)},
+    "process": (*PROCESS_QUEUES, PERIODIC_QUEUE),
+    **{queue.removeprefix("longline."): (queue,) for queue in (*PROCESS_QUEUES, PERIODIC_QUEUE, RENDER_QUEUE)},
 }
 WORKER_ROLES = ("fetch", *_QUEUES, "dispatch")
 

@@ -9,8 +9,7 @@ from sqlalchemy import text
 
 from longline.core.errors import LonglineError
 from longline.core.timer import Every
-from longline.pipeline.frontier.recrawl_scheduler import recrawl_is_near, tick
-from longline.pipeline.payload import read_trouble
+from longline.pipeline.frontier.recrawl_scheduler import tick
 from longline.runtime.dispatcher import Dispatcher
 from longline.runtime.flower import flower_greeting, flower_role
 from longline.runtime.preflight import require_ready
@@ -19,8 +18,10 @@ from longline.runtime.roles import crawl_roles
 from longline.runtime.run_flags import Flags
 from longline.runtime.servers import Servers
 from longline.runtime.workers import Workers
+from longline.state.batch_urls import recrawl_is_near
 from longline.state.connections import SERVER_ERRORS, server_trouble
 from longline.state.host_queues import has_work_soon
+from longline.state.worker_trouble import read_trouble
 
 _WORKERLESS_SECONDS = 15.0
 _PATIENCE = 60.0  # with servers that are away

@@ -5,7 +5,7 @@ from typing import cast
 
 import msgspec
 
-from longline.core.queue_names import CHORE_QUEUE, PROCESS_QUEUES, RENDER_QUEUE, SMALL_PAGES, Ticket
+from longline.core.queue_names import PERIODIC_QUEUE, PROCESS_QUEUES, RENDER_QUEUE, SMALL_PAGES, Ticket
 from longline.pipeline.frontier.leasing import Lease
 from longline.runtime.celery_config import GuestCelery, celery_config, direct_queue
 from longline.runtime.servers import Servers
@@ -73,8 +73,8 @@ class Sender:
             RENDER_QUEUE, [ticket], chain=rest, root_id=ticket["visit"], queue=queue, ignore_result=True, retry=False
         )
 
-    def chore(self, name: str) -> None:
-        self._celery.send_task(name, queue=CHORE_QUEUE, expires=10, ignore_result=True, retry=False)
+    def periodic(self, name: str) -> None:
+        self._celery.send_task(name, queue=PERIODIC_QUEUE, expires=10, ignore_result=True, retry=False)
 
     def waiting_visits(self, queues: Sequence[str]) -> set[str]:
         """The visits whose message waits in one of these queues. Coalesced visits go by the first one's token."""

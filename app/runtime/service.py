@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from longline.pipeline.payload import read_trouble
 from longline.pipeline.stage import OUTAGES
 from longline.runtime.servers import Servers
 from longline.runtime.workers import Workers
 from longline.state.connections import SERVER_ERRORS, server_trouble
+from longline.state.worker_trouble import read_trouble
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from longline.runtime.servers import Servers
 from longline.state.db.engine import transact
 from longline.state.warc.folder_writer import seal_abandoned_files
 from longline.state.worker_presence import Presence
-from longline.state.worker_registry import Roster
+from longline.state.worker_registry import WorkerRegistry
 
 log = logging.getLogger(__name__)
 log.addHandler(logging.NullHandler())  # only a command that sets up logging shows restarts
@@ -48,7 +48,7 @@ class Workers:
         self._logs = logs
         self.logs_elsewhere = logs is not None
         self._for_good = for_good
-        self._roster = Roster(servers.redis, servers.prefix)
+        self._registry = WorkerRegistry(servers.redis, servers.prefix)
         self._presence = Presence(servers.redis, servers.prefix)
         self._posts = [_Post(role) for role in roles]
         self._fetchers = [post for post in self._posts if post.role.name == "fetch"]
@@ -92,14 +92,14 @@ class Workers:
                 child.kill()
         with suppress(*OUTAGES):
             for post in self._fetchers:
-                self._roster.withdraw(post.name)
+                self._registry.withdraw(post.name)
             self._take_back_leases(patience=0, count=False)
             if any(post.role.takes_tasks for post in self._posts):
                 seal_abandoned_files(self._servers.engine, self._servers.settings().storage.folder)
 
     def _end_the_hung(self) -> None:
         """A worker that lives but no longer announces itself would stall the crawl for good."""
-        heard = {worker.name for worker in self._roster.live()} | self._presence.names()
+        heard = {worker.name for worker in self._registry.live()} | self._presence.names()
         for post in self._posts:
             if post.child and post.role.takes_tasks:
                 post.silent_rounds = 0 if post.name in heard else post.silent_rounds + 1
@@ -116,7 +116,7 @@ class Workers:
         log.warning("a process has ended: %s", child.last_words(), extra={"role": post.role.name, "node": post.name})
         post.start_at = time.monotonic() + min(2 ** min(post.failed_starts, 10) // 2, _LONGEST_REST)
         if post in self._fetchers:
-            self._roster.withdraw(post.name)
+            self._registry.withdraw(post.name)
             self._take_back_leases(patience=0, count=True)
 
     def _drain(self, deadline: float) -> None:
@@ -124,7 +124,7 @@ class Workers:
             while time.monotonic() < deadline and condition():
                 time.sleep(0.02)
 
-        others = {worker.name for worker in self._roster.live()} - {post.name for post in self._fetchers}
+        others = {worker.name for worker in self._registry.live()} - {post.name for post in self._fetchers}
         fetchers, rest = _children(self._fetchers), _children([p for p in self._posts if p not in self._fetchers])
         for child in fetchers:
             child.ask_to_stop()
@@ -149,8 +149,8 @@ class Workers:
                     return
                 time.sleep(0.02)
             transact(self._servers.engine, lambda db: recovery.reclaim_all(db, count=count))
-            for worker in self._roster.live():
-                self._roster.withdraw(worker.name)
+            for worker in self._registry.live():
+                self._registry.withdraw(worker.name)
             discard_messages(self._servers.redis, self._servers.prefix)
 
 

@@ -1,17 +1,16 @@
-"""Lanes: the frontier's queues, one for each host, batch and kind of work."""
+"""Owns `lanes`: the frontier's queues, one for each host, batch and kind of work."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from msgspec import Struct
 from sqlalchemy import Connection, text
 
-from longline.state.db.engine import as_json
+from longline.core.states import Work
+from longline.state.batches import batch_filter
+from longline.state.db.engine import as_array, as_json
+from longline.state.hosts import HOST_READY_AT
 
-LISTING_KINDS = ("listing", "poll")  # lanes of sitemaps and feeds: their first reads, and later ones
-# The gap of a host, as `h`, and when it may next be asked.
-HOST_GAP = "greatest(h.crawl_delay, coalesce(h.delay, :delay))"
-HOST_READY_AT = f"greatest(h.next_at, h.last_request_at + make_interval(secs => {HOST_GAP}))"
-# The arms of a CASE that name its state while failures or Retry-After hold it back.
-WHEN_HELD_BACK = "WHEN h.next_at > now() + interval '1 minute' THEN 'parked' WHEN h.next_at > now() THEN 'backing_off'"
 # Whether the limits of a batch, as `b`, leave room for the work of a lane, as `l`.
 HOST_IS_SPENT = """b.max_pages_per_host IS NOT NULL AND b.max_pages_per_host <= (
     SELECT coalesce(max(used), 0) FROM lanes own
@@ -20,7 +19,6 @@ HAS_ROOM = f"""
     NOT b.cancelled
     AND (l.kind NOT IN ('page', 'listing') OR (b.used < coalesce(b.max_pages, b.used + 1) AND NOT ({HOST_IS_SPENT})))
 """
-
 # The row is locked even where it is not changed. The dispatcher therefore cannot put a lane to sleep between a
 # writer's look at it and that writer's commit.
 _WAKE = text("""
@@ -28,7 +26,7 @@ _WAKE = text("""
     SELECT w.host, w.batch, w.kind, greatest(now(), h.next_at),
            coalesce(h.next_at < now() + interval '1 minute', true), w.used,
            (SELECT min(rank) FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (w.host, w.batch, w.kind))
-    FROM json_to_recordset(:lanes) AS w(host bigint, batch int, kind text, used int) JOIN hosts h ON h.id = w.host
+    FROM json_to_recordset(:queues) AS w(host bigint, batch int, kind text, used int) JOIN hosts h ON h.id = w.host
     ORDER BY 1, 2, 3
     ON CONFLICT (host_id, batch_id, kind) DO UPDATE SET
         ready_at = CASE WHEN excluded.ready_at > now() THEN excluded.ready_at ELSE least(l.ready_at, now()) END,
@@ -51,20 +49,95 @@ _BUSY = text(f"""
           AND EXISTS (SELECT FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind)
                       AND f.due_at <= now() + interval '1 minute'))
 """)
+# A lane with a backlog goes to the back of the line. Any other sleeps until its next URL is due, or until a visit's
+# end or a new link wakes it; one that waits for another batch's visit looks again shortly.
+_RESCHEDULE = text("""
+    UPDATE lanes l SET (ready_at, soon, rank) = (
+        SELECT at, coalesce(at < now() + interval '1 minute', false), rank FROM (
+            SELECT now() AS at, r.next AS rank WHERE r.next IS NOT NULL
+            UNION ALL
+            SELECT min(greatest(f.due_at, now() + interval '0.2 seconds')), min(f.rank) FROM frontier f
+            WHERE r.next IS NULL AND r.size > 0 AND (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind)
+              AND l.batch_id IS DISTINCT FROM (
+                  SELECT v.batch_id FROM claims c JOIN visits v ON v.token = c.visit WHERE c.url_id = f.url_id)
+        ) choices ORDER BY at LIMIT 1)
+    FROM json_to_recordset(:queues) AS r(host bigint, batch int, kind text, next float8, size int)
+    WHERE (l.host_id, l.batch_id, l.kind) = (r.host, r.batch, r.kind)
+""")
+# It never waits for a lock: a rank that is out of date changes an order, never an outcome.
+_IMPROVE_RANKS = text("""
+    UPDATE lanes l SET rank = better.rank FROM (
+        SELECT best.* FROM json_to_recordset(:ranks) AS best(host bigint, rank float8), LATERAL (
+            SELECT FROM lanes WHERE (host_id, batch_id, kind) = (best.host, :batch, 'page') AND rank > best.rank
+            FOR NO KEY UPDATE SKIP LOCKED) locked
+    ) better WHERE (l.host_id, l.batch_id, l.kind) = (better.host, :batch, 'page')
+""")
+_REFUND = text("""
+    UPDATE lanes SET used = 0 WHERE ctid = ANY(ARRAY(
+        SELECT ctid FROM lanes WHERE batch_id = :batch AND used > 0 ORDER BY host_id, kind FOR NO KEY UPDATE))
+""")
+_OF_HOSTS = text("SELECT host_id, batch_id, kind FROM lanes WHERE host_id = ANY(CAST(:hosts AS bigint[]))")
+_AWAKE = text("SELECT host_id, batch_id, kind FROM lanes WHERE batch_id = :batch AND ready_at IS NOT NULL")
+_ASLEEP_WITH_WORK = text("""
+    SELECT host_id, batch_id, kind FROM lanes l WHERE batch_id = :batch AND ready_at IS NULL
+      AND EXISTS (SELECT FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind))
+""")
 
 
-Lane = tuple[int, str]  # a host's id and a kind of work, within one batch
+class HostQueue(NamedTuple):
+    host: int
+    batch: int
+    kind: Work
 
 
-def wake(connection: Connection, lanes: Iterable[tuple[int, int, str, int]]) -> None:
-    """Has the dispatcher look at each (host, batch, kind) again, and counts the pages that the lane has used."""
-    rows = [{"host": host, "batch": batch, "kind": kind, "used": used} for host, batch, kind, used in lanes]
-    if rows:
-        connection.execute(_WAKE, {"lanes": as_json(rows)})
+class Served(Struct, frozen=True):
+    """What a round of leasing did with a queue."""
+
+    host: int
+    batch: int
+    kind: Work
+    size: int  # the URLs that its limits allowed
+    next: float | None  # the rank of the best URL that is due and was left in it
 
 
-def wake_batch(connection: Connection, batch: int, lanes: Iterable[Lane]) -> None:
-    wake(connection, [(host, batch, kind, 0) for host, kind in lanes])
+def wake(connection: Connection, queues: Iterable[HostQueue], used: Mapping[HostQueue, int] | None = None) -> None:
+    """Has the dispatcher look at the queues again, and counts the pages that each has `used` against its limit.
+
+    Every writer wants these rows, so this comes late in a transaction, and once.
+    """
+    if rows := [queue._asdict() | {"used": used.get(queue, 0) if used else 0} for queue in set(queues)]:
+        connection.execute(_WAKE, {"queues": as_json(rows)})
+
+
+def wake_hosts(connection: Connection, hosts: Collection[int]) -> None:
+    wake(connection, queues_in(connection.execute(_OF_HOSTS, {"hosts": as_array(hosts)})))
+
+
+def wake_held_back(connection: Connection, batch: int) -> None:
+    """For when a batch's limit for each host may have risen."""
+    wake(connection, queues_in(connection.execute(_ASLEEP_WITH_WORK, {"batch": batch})))
+
+
+def refresh_ranks(connection: Connection, batch: int) -> None:
+    wake(connection, queues_in(connection.execute(_AWAKE, {"batch": batch})))
+
+
+def queues_in(rows: Iterable[Sequence[Any]]) -> set[HostQueue]:
+    """Each row starts with a host, a batch and a kind."""
+    return {HostQueue(row[0], row[1], Work(row[2])) for row in rows}
+
+
+def improve_ranks(connection: Connection, batch: int, best_by_host: Mapping[int, float]) -> None:
+    if ranks := [{"host": host, "rank": rank} for host, rank in best_by_host.items()]:
+        connection.execute(_IMPROVE_RANKS, {"batch": batch, "ranks": as_json(ranks)})
+
+
+def reschedule(connection: Connection, served: Sequence[Served]) -> None:
+    connection.execute(_RESCHEDULE, {"queues": as_json(served)})
+
+
+def refund_pages(connection: Connection, batch: int) -> None:
+    connection.execute(_REFUND, {"batch": batch})
 
 
 def bring_forward(connection: Connection) -> None:
@@ -76,8 +149,3 @@ def has_work_soon(connection: Connection, batches: Sequence[int] | None, delay: 
     """Whether a visit is under way or a page is due within a minute, in these batches or in any."""
     choice = batch_filter(batches) | {"delay": delay, "kind": kind}
     return any(connection.scalar(query, choice) for query in (text(_VISITING), _BUSY))  # the first is far cheaper
-
-
-def batch_filter(batches: Sequence[int] | None) -> dict[str, object]:
-    """Parameters for `:all OR batch_id = ANY(:batches)`."""
-    return {"all": batches is None, "batches": list(batches or ())}

@@ -1,13 +1,181 @@
-"""What users decide about single hosts."""
+"""Owns `hosts`: each host's lease, its gap and its failures."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import Connection, text
 
+from longline.core.reasons import Reason
+from longline.core.urls.domains import domain_id, without_www
 from longline.core.urls.keys import host_id
-from longline.pipeline.frontier.admission import add_hosts
+from longline.core.urls.resolve import host_of, is_ip_literal
+from longline.core.visit import LeasedHost
+from longline.state.batches import batch_filter
+from longline.state.db.engine import as_array, as_json
 
+# The gap of a host, as `h`, and when it may next be asked.
+HOST_GAP = "greatest(h.crawl_delay, coalesce(h.delay, :delay))"
+HOST_READY_AT = f"greatest(h.next_at, h.last_request_at + make_interval(secs => {HOST_GAP}))"
+# The arms of a CASE that name its state while failures or Retry-After hold it back.
+WHEN_HELD_BACK = "WHEN h.next_at > now() + interval '1 minute' THEN 'parked' WHEN h.next_at > now() THEN 'backing_off'"
+# The fields of a LeasedHost.
+LEASED_HOST = """h.id, h.name, h.seeded, h.crawl_delay, date_part('epoch', now() - h.last_request_at),
+    h.failures, h.trouble, h.trouble_detail, h.trouble_status, h.answering_origin,
+    (SELECT origin FROM mirrors WHERE host_id = h.id AND marked), h.head_first,
+    (SELECT shapes FROM host_yields WHERE host_id = h.id)"""
+
+_NEW_HOSTS = text("""
+    SELECT id FROM unnest(CAST(:ids AS bigint[])) AS named(id)
+    WHERE (SELECT true FROM hosts WHERE id = named.id) IS NULL
+""")
+_ADD_HOSTS = text("""
+    INSERT INTO hosts (id, name, domain_id)
+    SELECT * FROM json_to_recordset(:hosts) AS h(id bigint, name text, domain bigint)
+    ORDER BY id ON CONFLICT DO NOTHING
+""")
+_MARK_SEEDED = text("""
+    INSERT INTO hosts (id, name, domain_id, seeded)
+    SELECT *, true FROM json_to_recordset(:hosts) AS h(id bigint, name text, domain bigint)
+    ORDER BY id ON CONFLICT (id) DO UPDATE SET seeded = true WHERE NOT hosts.seeded
+""")
 _SET_HEAD_FIRST = text("UPDATE hosts SET head_first = :on WHERE id = :host")
+_SET_CRAWL_DELAY = text("UPDATE hosts SET crawl_delay = :seconds WHERE id = :host")
+_APPLY_TO_HOST = text("SELECT apply_host_rules(ARRAY[CAST(:host AS bigint)])")
+_APPLY_TO_MANY = text("""
+    SELECT apply_host_rules(ARRAY(SELECT id FROM hosts WHERE right('.' || name, length(:ending)) = :ending))
+""")
+_LEASE = text("""
+    UPDATE hosts SET lease = l.token FROM json_to_recordset(:leases) AS l(host bigint, token uuid) WHERE id = l.host
+""")
+# It never waits, as the borrower holds a lease already.
+_BORROW = text(f"""
+    UPDATE hosts h SET lease = :token, wanted_until = NULL
+    WHERE id = :host AND lease IS NULL AND NOT paused AND coalesce({HOST_READY_AT}, now()) <= now()
+    RETURNING {LEASED_HOST}
+""")
+# Keeps the dispatcher off a busy host for long enough that the borrower finds it free when it comes back.
+_ASK_FOR = text(f"""
+    UPDATE hosts h SET wanted_until = greatest(now(), {HOST_READY_AT}) + make_interval(secs => 3 + random())
+    WHERE id = :host
+    RETURNING greatest(date_part('epoch', greatest(now(), {HOST_READY_AT}) - now()), CASE WHEN paused THEN 2 END)
+""")
+_RELEASE = text("""
+    UPDATE hosts h SET lease = NULL, last_request_at = now() - make_interval(secs => r.idle_for),
+        next_at = CASE WHEN r.pause > 0 THEN now() + make_interval(secs => r.pause) END, failures = r.failures,
+        failing_since = CASE WHEN r.failures > 0 THEN coalesce(h.failing_since, now()) END, trouble = r.trouble,
+        trouble_detail = r.trouble_detail, trouble_status = r.trouble_status, answering_origin = r.answering_origin
+    FROM json_to_recordset(:reports) AS r(
+        token uuid, host bigint, idle_for float8, pause float8, failures int, trouble text, trouble_detail text,
+        trouble_status int, answering_origin text)
+    WHERE h.id = ANY(CAST(:hosts AS bigint[])) AND h.id = r.host AND h.lease = r.token
+""")
+# A holder that was fetching may have sent a request until a moment ago, so the host's gap counts from now.
+_REVOKE = text("""
+    UPDATE hosts h SET lease = NULL,
+        last_request_at = CASE WHEN l.was_fetching THEN clock_timestamp() ELSE last_request_at END
+    FROM json_to_recordset(:leases) AS l(host bigint, token uuid, was_fetching bool)
+    WHERE h.id = l.host AND h.lease = l.token
+""")
+# A pause that the server asked for stands; one that we chose ends when a user asks again.
+_UNPARK = text("""
+    UPDATE hosts h SET next_at = NULL, failures = 0, failing_since = NULL
+    WHERE failing_since IS NOT NULL AND lease IS NULL AND trouble <> 'retry_after'
+      AND EXISTS (SELECT FROM lanes WHERE host_id = h.id AND (:all OR batch_id = ANY(:batches)))
+    RETURNING id
+""")
+_RESET_DEAD = text("""
+    UPDATE hosts SET failures = 0, failing_since = NULL WHERE id IN (
+        SELECT id FROM hosts
+        WHERE failing_since < last_request_at - make_interval(secs => :patience) AND lease IS NULL AND next_at > now()
+        LIMIT 20 FOR NO KEY UPDATE SKIP LOCKED)
+    RETURNING id, concat_ws(': ', trouble, trouble_detail)
+""")
 
 
-def set_head_first(connection: Connection, host: str, on: bool) -> None:
-    add_hosts(connection, [(host_id(host), f"http://{host}/")])
-    connection.execute(_SET_HEAD_FIRST, {"host": host_id(host), "on": on})
+@dataclass(frozen=True, slots=True)
+class HostReport:
+    """What the holder of a lease learnt about the host."""
+
+    token: str
+    host: int
+    idle_for: float | None
+    pause: float
+    failures: int
+    trouble: Reason | None
+    trouble_detail: str | None
+    trouble_status: int | None
+    answering_origin: str | None
+
+
+def leased_host(columns: Sequence[Any]) -> LeasedHost:
+    host = LeasedHost(*columns)
+    return dataclasses.replace(host, trouble=Reason(host.trouble)) if host.trouble else host
+
+
+def add(connection: Connection, urls_by_host: Mapping[int, str]) -> None:
+    new = connection.scalars(_NEW_HOSTS, {"ids": as_array(urls_by_host)})
+    if rows := [_row(host_of(urls_by_host[host])) for host in new]:
+        connection.execute(_ADD_HOSTS, {"hosts": as_json(rows)})
+
+
+def mark_seeded(connection: Connection, urls: Iterable[str]) -> None:
+    """Lets the hosts of URLs that a user named have private addresses."""
+    sites = {without_www(host_of(url)) for url in urls}
+    names = sites | {f"www.{site}" for site in sites if not is_ip_literal(site)}
+    connection.execute(_MARK_SEEDED, {"hosts": as_json(list(map(_row, names)))})
+
+
+def _row(name: str) -> dict[str, object]:
+    return {"id": host_id(name), "name": name, "domain": domain_id(name)}
+
+
+def set_head_first(connection: Connection, name: str, on: bool) -> None:
+    add(connection, {host_id(name): f"http://{name}/"})
+    connection.execute(_SET_HEAD_FIRST, {"host": host_id(name), "on": on})
+
+
+def set_crawl_delay(connection: Connection, host: int, seconds: float) -> None:
+    connection.execute(_SET_CRAWL_DELAY, {"host": host, "seconds": seconds})
+
+
+def apply_rules(connection: Connection, pattern: str) -> None:
+    """Copies the pauses, delays and queues of `host_rules` to the hosts that a pattern covers."""
+    if pattern.startswith("*"):
+        connection.execute(_APPLY_TO_MANY, {"ending": pattern.removeprefix("*")})
+    else:
+        connection.execute(_APPLY_TO_HOST, {"host": host_id(pattern)})
+
+
+def lease(connection: Connection, tokens_by_host: Mapping[int, str]) -> None:
+    """For hosts that the caller has locked and found free."""
+    leases = [{"host": host, "token": token} for host, token in tokens_by_host.items()]
+    connection.execute(_LEASE, {"leases": as_json(leases)})
+
+
+def borrow(connection: Connection, host: int, token: str, delay: float) -> LeasedHost | float:
+    """Leases a host that is free now, or else gives the seconds after which to ask again."""
+    key = {"token": token, "host": host, "delay": delay}
+    row = connection.execute(_BORROW, key).first()
+    return leased_host(row) if row else float(connection.scalar(_ASK_FOR, key))
+
+
+def release(connection: Connection, reports: Sequence[HostReport]) -> None:
+    """A lease that has been revoked meanwhile changes nothing."""
+    connection.execute(_RELEASE, {"reports": as_json(reports), "hosts": as_array(one.host for one in reports)})
+
+
+def revoke(connection: Connection, leases: Iterable[tuple[int, str, bool]]) -> None:
+    """Each is a host, the token of its lease, and whether the holder had begun to fetch."""
+    rows = [{"host": host, "token": token, "was_fetching": begun} for host, token, begun in leases]
+    connection.execute(_REVOKE, {"leases": as_json(rows)})
+
+
+def unpark(connection: Connection, batches: Sequence[int] | None) -> Sequence[int]:
+    return connection.scalars(_UNPARK, batch_filter(batches)).all()
+
+
+def reset_dead(connection: Connection, patience: float) -> dict[int, str]:
+    """Lets some hosts that have failed for longer than `patience` start afresh. Gives the last trouble of each."""
+    return dict(connection.execute(_RESET_DEAD, {"patience": patience}).all())

@@ -1,47 +1,29 @@
-"""Writes what a visit learnt about its URLs: each page's present state."""
+"""Owns `pages`: the present state of each URL that was requested. Triggers turn its changes into the change feed."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-from sqlalchemy import Connection, Row, TextClause, text
+from msgspec.structs import asdict
+from sqlalchemy import Connection, text
 
-from longline.core.http.media_types import GENERIC_TYPES
-from longline.core.outcomes import Fold, Outcome, Print, Record
-from longline.core.settings.model import Settings
+from longline.core.parse_results import Fold, PageResult, Signature
+from longline.core.states import State
+from longline.core.stored_values import KeptCopy, StoredPage
 from longline.core.urls.keys import url_id
-from longline.core.urls.packed_links import pack_links
-from longline.net.response import BROKE_OFF
-from longline.pipeline.dedup import folding
-from longline.state import purges
+from longline.core.urls.packed_links import pack_links, unpack_links
 from longline.state.db.engine import as_array, as_bytea, as_json
-from longline.state.versions import add_versions, confirm_versions
 
-_says_outage = re.compile(
-    r"(?:50[0234]\W*)?(?:service (?:temporarily )?unavailable|bad gateway|internal server error|database error"
-    r"|(?:site )?(?:down for|under) maintenance|maintenance mode)\W*",
-    re.IGNORECASE,
-).fullmatch
-_DOCUMENT_STATES = ("stored", "duplicate")
+_OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
+SIGNATURE = "p.url_id, p.content_hash, p.bands, p.sketch, p.canonical"
 
-
-@dataclass(frozen=True, slots=True)
-class Written:
-    records: list[Record] = field(default_factory=list)  # for the WARC file
-    folds: list[Fold] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)  # pages whose state may have changed for other batches too
-    kept: list[str] = field(default_factory=list)  # pages whose stored copy stands, and with it its links
-
-
-_BEFORE = text("""
+_LOCK_STORED = text("""
     SELECT url_id, state, reason, version_at, misses, content_hash, text_hash, canonical,
            sketch IS NOT NULL AS has_sketch,
            (SELECT media_type FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at))
     FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[])) ORDER BY url_id FOR NO KEY UPDATE
 """)
+_LOCK = text(f"SELECT FROM pages WHERE {_OF_IDS} ORDER BY url_id FOR NO KEY UPDATE")
 _COLUMNS = {
     "url_id": "uuid",
     "version_at": "timestamptz",
@@ -59,6 +41,7 @@ _COLUMNS = {
     "links": "bytea",
     "nofollow": "bytea",
     "read_by": "text",
+    "plugin_faults": "jsonb",
 }
 _ROWS = f"json_to_recordset(:pages) AS r({', '.join(f'{name} {kind}' for name, kind in _COLUMNS.items())})"
 _REPLACE = text(f"""
@@ -69,118 +52,176 @@ _REPLACE = text(f"""
 # The same document in new bytes keeps its place among its copies.
 _REFRESH = text(f"""
     UPDATE pages p SET checked_at = now(), misses = 0, detail = NULL, version_at = r.version_at, status = r.status,
+        plugin_faults = NULL,
         attempts = r.attempts, content_hash = r.content_hash, text_hash = r.text_hash, links = r.links,
         nofollow = r.nofollow, read_by = r.read_by
     FROM {_ROWS} WHERE p.url_id = r.url_id
 """)
 _KEEP = text("""
-    UPDATE pages p SET checked_at = now(), misses = r.misses, detail = r.detail
-    FROM json_to_recordset(:pages) AS r(id uuid, misses int, detail text) WHERE p.url_id = r.id
+    UPDATE pages p SET checked_at = now(), misses = r.misses, detail = r.detail, plugin_faults = r.plugin_faults
+    FROM json_to_recordset(:pages) AS r(id uuid, misses int, detail text, plugin_faults jsonb) WHERE p.url_id = r.id
+""")
+# A fold holds only if its original is still an original, and still the page that was compared.
+_FOLD = text("""
+    UPDATE pages p SET state = 'duplicate', reason = f.reason, original = f.original, similarity = f.similarity
+    FROM json_to_recordset(:folds) AS f(id uuid, original uuid, original_hash bytea, similarity real, reason text),
+         LATERAL (SELECT FROM pages o WHERE o.url_id = f.original AND o.state = 'stored'
+                  AND o.content_hash = f.original_hash FOR SHARE) AS still
+    WHERE p.url_id = f.id RETURNING p.url_id
+""")
+_LOCK_ORIGINALS = text(f"""
+    SELECT {SIGNATURE} FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[])) AND state = 'stored' ORDER BY 1 FOR UPDATE
+""")
+_UNFOLD = text(f"""
+    WITH freed AS (
+        UPDATE pages SET state = 'stored', reason = NULL, original = NULL, similarity = NULL
+        WHERE original = ANY(CAST(:ids AS uuid[])) RETURNING *
+    )
+    SELECT {SIGNATURE} FROM freed p ORDER BY p.version_at, p.url_id
+""")
+_CANONICALS = text(f"SELECT url_id, canonical FROM pages WHERE {_OF_IDS}")
+# The original that each of these documents is, or is folded into.
+_ROOTS = text("""
+    SELECT url_id, coalesce(original, url_id) FROM pages
+    WHERE url_id = ANY(CAST(:ids AS uuid[])) AND state IN ('stored', 'duplicate')
+""")
+_STATE = text("SELECT state FROM pages WHERE url_id = :url")
+_LINKS = text("SELECT url_id, location, links, nofollow FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[]))")
+_MARK_STALE = text(f"UPDATE pages SET stale = true WHERE {_OF_IDS}")
+_MARK_AS_FEED = text("UPDATE pages SET reason = 'listing', detail = NULL WHERE url_id = :id AND reason = 'not_html'")
+_EMPTIED = """
+    version_at status location canonical original similarity content_hash text_hash bands sketch links nofollow
+    plugin_faults
+"""
+_MARK_PURGED = text(f"""
+    INSERT INTO pages (url_id, checked_at, attempts, state, reason, detail)
+    SELECT id, now(), 0, 'skipped', 'purged', 'it was erased on request'
+    FROM unnest(CAST(:ids AS uuid[])) AS id ORDER BY id
+    ON CONFLICT (url_id) DO UPDATE SET checked_at = now(), misses = 0,
+        {", ".join(f"{name} = excluded.{name}" for name in ("state", "reason", "detail", *_EMPTIED.split()))}
+""")
+# What is no document is asked for without conditions, and is replaced by whatever the answer is.
+_MARK_DAMAGED = text(f"""
+    UPDATE pages p SET version_at = NULL WHERE {_OF_IDS}
+      AND NOT EXISTS (SELECT FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at));
+    UPDATE pages SET state = 'failed', reason = 'damaged', detail = 'verify found its records damaged or missing',
+        plugin_faults = NULL,
+        original = NULL, similarity = NULL, content_hash = NULL, bands = NULL, sketch = NULL
+    WHERE {_OF_IDS} AND state IN ('stored', 'duplicate')
 """)
 
 
-def write_pages(
-    connection: Connection, outcomes: Sequence[Outcome], proposals: Sequence[Fold], settings: Settings
-) -> Written:
-    requested = [outcome for outcome in outcomes if outcome.requested]
-    if not requested:
-        return Written()
-    under_way = purges.purges_of_hosts(connection, [outcome.target.id for outcome in requested])
-    before = {row.url_id: row for row in connection.execute(_BEFORE, {"ids": as_array(o.target.id for o in requested)})}
-    barred = purges.keep_out(connection, [outcome.target.id for outcome in requested], before, under_way)
-    requested = [outcome for outcome in requested if outcome.target.id not in barred]
-    kept, same, replaced = [], [], []
-    for outcome in requested:
-        old = before.get(outcome.target.id)
-        if old and (row := _keeps_good_copy(outcome, old)):
-            kept.append(row)
-        elif old and _is_same_document(outcome, old):
-            same.append(outcome)
-        else:
-            replaced.append(_as_gone(outcome, old))
+class StoredLinks(NamedTuple):
+    """As ids."""
 
-    current = {page: old.version_at for page, old in before.items() if old.version_at}
-    records, times = add_versions(connection, same + replaced, current)
-    kept_ids = {row["id"] for row in kept}
-    records += confirm_versions(connection, [outcome for outcome in requested if outcome.target.id in kept_ids])
-    replaced_ids = {outcome.target.id for outcome in replaced}
-    _write(connection, _KEEP, kept)
-    _write(connection, _REFRESH, [_row(outcome, times) for outcome in same])
-    _, orphans = folding.dissolve(connection, replaced_ids & before.keys())
-    _write(connection, _REPLACE, [_row(outcome, times) for outcome in replaced])
-
-    prints: dict[str, Print] = {page.id: page for page in orphans if page.id not in replaced_ids}
-    changed = [*prints, *before]
-    # A page that is fetched again goes before its former copies, and so stays their original if it still fits.
-    prints = {o.target.id: o.parsed.print for o in replaced if o.state == "fetched" and o.parsed} | prints
-    folds = folding.fold(connection, list(prints.values()), proposals, settings)
-    changed += folding.prefer_canonical(connection, folds, prints, settings)
-    return Written(records, folds, changed, [*kept_ids, *barred])
+    location: str | None
+    links: list[str]
+    nofollow: list[str]
 
 
-def _write(connection: Connection, statement: TextClause, rows: list[dict[str, Any]]) -> None:
-    if rows:
-        connection.execute(statement, {"pages": as_json(rows)})
+def lock_stored(connection: Connection, ids: Collection[str]) -> dict[str, StoredPage]:
+    return {row[0]: StoredPage(*row) for row in connection.execute(_LOCK_STORED, {"ids": as_array(ids)})}
 
 
-def _keeps_good_copy(outcome: Outcome, old: Row[Any]) -> dict[str, Any] | None:
-    """A 304, a failure that may pass, a first 404 or a body that broke off never replaces a document.
-
-    Nor does a file whose handler is switched off.
-    """
-    if old.state not in _DOCUMENT_STATES or outcome.status == 410 or (outcome.status == 404 and old.misses):
-        return None
-    if outcome.status == 304:
-        return {"id": outcome.target.id, "misses": 0, "detail": None}
-    if outcome.state == "failed" or outcome.reason == "empty" or _lacks_its_handler(outcome, old):
-        trouble = f"{outcome.reason}: {outcome.detail}"
-    elif outcome.parsed and outcome.capture and outcome.capture.cut in BROKE_OFF:
-        trouble = "the body broke off"
-    elif outcome.parsed and outcome.parsed.text_hash != old.text_hash and _says_outage(outcome.parsed.title or ""):
-        trouble = f"its title was {outcome.parsed.title!r}"
-    else:
-        return None
-    misses = old.misses + (outcome.status == 404)
-    return {"id": outcome.target.id, "misses": misses, "detail": f"the last visit failed ({trouble})"}
+def lock(connection: Connection, ids: Collection[str]) -> None:
+    connection.execute(_LOCK, {"ids": as_array(ids)})
 
 
-def _lacks_its_handler(outcome: Outcome, old: Row[Any]) -> bool:
-    return bool(outcome.reason == "not_html" and old.media_type and outcome.detail in (old.media_type, *GENERIC_TYPES))
+def keep(connection: Connection, kept: Sequence[KeptCopy]) -> None:
+    if kept:
+        connection.execute(_KEEP, {"pages": as_json(kept)})
 
 
-def _is_same_document(outcome: Outcome, old: Row[Any]) -> bool:
-    if outcome.state != "fetched" or outcome.parsed is None or old.state not in _DOCUMENT_STATES:
-        return False
-    new = outcome.parsed
-    if new.print.content_hash == old.content_hash:
-        return True
-    return bool(old.has_sketch and (new.text_hash, new.print.canonical) == (old.text_hash, old.canonical))
+def refresh(connection: Connection, results: Sequence[PageResult], version_times: Mapping[str, datetime]) -> None:
+    if results:
+        connection.execute(_REFRESH, {"pages": as_json([_row(result, version_times) for result in results])})
 
 
-def _as_gone(outcome: Outcome, old: Row[Any] | None) -> Outcome:
-    was_there = old is not None and old.state in (*_DOCUMENT_STATES, "gone")
-    return replace(outcome, state="gone") if outcome.status == 410 or (outcome.status == 404 and was_there) else outcome
+def put(connection: Connection, results: Sequence[PageResult], version_times: Mapping[str, datetime]) -> None:
+    """Adds or replaces them. Each document is an original until it is folded."""
+    if results:
+        connection.execute(_REPLACE, {"pages": as_json([_row(result, version_times) for result in results])})
 
 
-def _row(outcome: Outcome, version_times: dict[str, datetime]) -> dict[str, Any]:
-    row = {
-        "url_id": outcome.target.id,
-        "version_at": version_times.get(outcome.target.id),
-        "status": outcome.status,
-        "attempts": outcome.target.tries + 1,
-        "state": "stored" if outcome.state == "fetched" else outcome.state,
-        "reason": outcome.reason,
-        "detail": outcome.detail,
-        "location": outcome.location and url_id(outcome.location),
-        "links": pack_links(outcome.target.id, outcome.links),
-        "nofollow": pack_links(outcome.target.id, outcome.nofollow) if outcome.nofollow else None,
+def _row(result: PageResult, version_times: Mapping[str, datetime]) -> dict[str, Any]:
+    page, outlinks = result.target.id, result.outlinks
+    row: dict[str, Any] = {
+        "url_id": page,
+        "version_at": version_times.get(page),
+        "status": result.status,
+        "attempts": result.target.tries + 1,
+        "state": result.state,
+        "reason": result.reason,
+        "detail": result.detail,
+        "location": outlinks.location and url_id(outlinks.location),
+        "links": pack_links(page, outlinks.links),
+        "nofollow": pack_links(page, outlinks.nofollow) if outlinks.nofollow else None,
     }
-    if outcome.read_by:
-        row["read_by"] = outcome.read_by
-    if parsed := outcome.parsed:
-        row["canonical"] = parsed.print.canonical
-        row["content_hash"] = as_bytea(parsed.print.content_hash)
-        row["text_hash"] = as_bytea(parsed.text_hash)
-        row["bands"] = as_array(parsed.print.bands)
-        row["sketch"] = as_bytea(parsed.print.sketch)
+    if result.read_by:
+        row["read_by"] = result.read_by
+    if result.handler_fault:
+        row["plugin_faults"] = result.handler_fault
+    if extracted := result.extracted:
+        row["canonical"] = extracted.signature.canonical
+        row["content_hash"] = as_bytea(extracted.signature.content_hash)
+        row["text_hash"] = as_bytea(extracted.text_hash)
+        row["bands"] = as_array(extracted.signature.bands)
+        row["sketch"] = as_bytea(extracted.signature.sketch)
     return row
+
+
+def fold(connection: Connection, folds: Sequence[Fold]) -> list[Fold]:
+    """Gives those that still held."""
+    if not folds:
+        return []
+    rows = [asdict(one) | {"original_hash": as_bytea(one.original_hash)} for one in folds]
+    made = set(connection.scalars(_FOLD, {"folds": as_json(rows)}))
+    return [one for one in folds if one.id in made]
+
+
+def lock_originals(connection: Connection, ids: Collection[str]) -> list[Signature]:
+    return [Signature(*row) for row in connection.execute(_LOCK_ORIGINALS, {"ids": as_array(ids)})]
+
+
+def unfold(connection: Connection, originals: Collection[str]) -> list[Signature]:
+    """Makes documents of their duplicates again, and gives those, the oldest first."""
+    return [Signature(*row) for row in connection.execute(_UNFOLD, {"ids": as_array(originals)})]
+
+
+def canonicals_of(connection: Connection, ids: Collection[str]) -> dict[str, str | None]:
+    return dict(connection.execute(_CANONICALS, {"ids": as_array(ids)}).all())
+
+
+def originals_of(connection: Connection, ids: Collection[str]) -> dict[str, str]:
+    return dict(connection.execute(_ROOTS, {"ids": as_array(ids)}).all())
+
+
+def state_of(connection: Connection, url_id: str) -> State | None:
+    state = connection.scalar(_STATE, {"url": url_id})
+    return State(state) if state else None
+
+
+def links_of(connection: Connection, ids: Collection[str]) -> dict[str, StoredLinks]:
+    return {
+        page: StoredLinks(location, unpack_links(page, links), unpack_links(page, nofollow))
+        for page, location, links, nofollow in connection.execute(_LINKS, {"ids": as_array(ids)})
+    }
+
+
+def mark_stale(connection: Connection, ids: Collection[str]) -> None:
+    """When they were first fetched, they said nothing that their host had not said."""
+    if ids:
+        connection.execute(_MARK_STALE, {"ids": as_array(ids)})
+
+
+def mark_as_feed(connection: Connection, url_id: str) -> None:
+    connection.execute(_MARK_AS_FEED, {"id": url_id})
+
+
+def mark_purged(connection: Connection, ids: Collection[str]) -> None:
+    if ids:
+        connection.execute(_MARK_PURGED, {"ids": as_array(ids)})
+
+
+def mark_damaged(connection: Connection, ids: Collection[str]) -> None:
+    connection.execute(_MARK_DAMAGED, {"ids": as_array(ids)})

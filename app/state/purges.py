@@ -1,11 +1,10 @@
-"""Keeps purged pages from being stored again."""
+"""Owns `purges`: the purges under way, and the purged hosts, whose pages must not be stored again."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, text
+from sqlalchemy import Connection, text
 
-from longline.core.urls.keys import host_id_of
 from longline.state.db.engine import as_array
 from longline.state.db.locks import PURGE_LOCK
 
@@ -19,47 +18,23 @@ _PURGES = text(f"""
     SELECT pg_advisory_xact_lock_shared({_LOCK_KEY}) FROM unnest(CAST(:hosts AS bigint[])) AS host;
     SELECT first_id, last_id, finished FROM purges WHERE host_id = ANY(CAST(:hosts AS bigint[]))
 """)
-# A purge removes its URLs from the seeds, so any that is a seed was named since.
-_SEEDS = text("""
-    SELECT key FROM seeds WHERE batch_id = ANY(ARRAY(SELECT id FROM batches)) AND key = ANY(CAST(:ids AS uuid[]))
-""")
 _REOPEN_HOSTS = text("DELETE FROM purges WHERE host_id = ANY(CAST(:hosts AS bigint[])) AND finished")
-_EMPTIED = """
-    version_at status location canonical original similarity content_hash text_hash bands sketch links nofollow
-"""
-_MARK = text(f"""
-    INSERT INTO pages (url_id, checked_at, attempts, state, reason, detail)
-    SELECT id, now(), 0, 'skipped', 'purged', 'it was erased on request'
-    FROM unnest(CAST(:ids AS uuid[])) AS id ORDER BY id
-    ON CONFLICT (url_id) DO UPDATE SET checked_at = now(), misses = 0,
-        {", ".join(f"{name} = excluded.{name}" for name in ("state", "reason", "detail", *_EMPTIED.split()))}
-""")
+
+
+class PurgedRange(NamedTuple):
+    first_id: str
+    last_id: str
+    finished: bool
 
 
 def hold_off_stores(connection: Connection, host: int) -> None:
     connection.execute(_HOLD_OFF_STORES, {"host": host})
 
 
-def purges_of_hosts(connection: Connection, ids: Collection[str]) -> Sequence[Row[Any]]:
-    """No further purge of these pages can begin until the transaction ends."""
-    return connection.execute(_PURGES, {"hosts": as_array({host_id_of(page) for page in ids})}).all()
+def of_hosts(connection: Connection, hosts: Collection[int]) -> list[PurgedRange]:
+    """No further purge on these hosts can begin until the transaction ends."""
+    return [PurgedRange(*row) for row in connection.execute(_PURGES, {"hosts": as_array(hosts)})]
 
 
-def keep_out(
-    connection: Connection, ids: Collection[str], before: Mapping[str, Row[Any]], purges: Sequence[Row[Any]]
-) -> set[str]:
-    """Those of the fetched pages that must not be stored. `before` has the rows of those that have one."""
-    barred = {page for page, old in before.items() if old.reason == "purged"}
-    barred |= {page for purge in purges for page in ids if purge.first_id <= page <= purge.last_id}
-    if barred and all(purge.finished for purge in purges):
-        named = set(connection.scalars(_SEEDS, {"ids": as_array(barred)}))
-        if named and purges:
-            connection.execute(_REOPEN_HOSTS, {"hosts": as_array({host_id_of(page) for page in named})})
-        barred -= named
-    mark_purged(connection, barred - before.keys())
-    return barred
-
-
-def mark_purged(connection: Connection, ids: Collection[str]) -> None:
-    if ids:
-        connection.execute(_MARK, {"ids": as_array(ids)})
+def reopen_hosts(connection: Connection, hosts: Collection[int]) -> None:
+    connection.execute(_REOPEN_HOSTS, {"hosts": as_array(hosts)})

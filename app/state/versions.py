@@ -1,18 +1,21 @@
-"""Adds responses to the archive: a version each, and each distinct body once."""
+"""Owns `versions`, `confirmations` and `bodies`: each response that a page has had, and each distinct body once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import Connection, text
 
-from longline.core.outcomes import Outcome, Record
+from longline.core.parse_results import PageResult
+from longline.core.states import SHELL_NOTE, Rendering
 from longline.core.urls.keys import url_id
 from longline.state.db.engine import as_array, as_bytea, as_json
-from longline.state.warc.record_format import Body, not_modified_record, revisit_record
+from longline.state.warc.record_format import Body
 
 _DESCRIPTION = ("size", "charset", "title", "description", "language", "published_at", "canonical_url")
-_DESCRIPTION_BY_PLUGINS = ("media_type", "fields")
+_SELDOM_SET = ("media_type", "fields", "plugin_faults", "fallback_parser", "rendering")
 
 _ADD_VERSIONS = text("INSERT INTO versions SELECT * FROM json_populate_recordset(CAST(NULL AS versions), :versions)")
 _CLAIM_BODIES = text("""
@@ -37,79 +40,24 @@ _CURRENT = text("""
 _CONFIRM = text("INSERT INTO confirmations SELECT * FROM json_populate_recordset(CAST(NULL AS confirmations), :rows)")
 
 
-def add_versions(
-    connection: Connection, outcomes: Sequence[Outcome], current: Mapping[str, datetime]
-) -> tuple[list[Record], dict[str, datetime]]:
-    """Adds a version for each response, in place of the `current` ones. Returns the records and the versions' times.
-
-    An answer that is not archived, such as `noindex`, is a version only in the history of a page that has one.
-    """
-    holders = _claim_bodies(connection, outcomes)
-    records, versions, times = [], [], {}
-    for outcome in outcomes:
-        target, capture, record, parsed = outcome.target, outcome.capture, outcome.record, outcome.parsed
-        if capture is None and target.id not in current:
-            continue
-        times[target.id] = capture.at if capture else datetime.now(UTC)
-        versions.append(_version(outcome, times[target.id]))
-        if capture and record:
-            if parsed and (body := holders[parsed.print.content_hash]).record != record.id:
-                record = revisit_record(record.id, target.url, capture, body)
-            records += [record, parsed.text_record] if parsed else [record]
-            records += [outcome.dom_record] if outcome.dom_record else []
-    if ended := [{"id": page, "since": current[page], "until": at} for page, at in times.items() if page in current]:
-        connection.execute(_SUPERSEDE, {"ended": as_json(ended)})
-    if versions:
-        connection.execute(_ADD_VERSIONS, {"versions": as_json(versions)})
-    return records, times
+class CurrentVersion(NamedTuple):
+    record: str
+    url: str
+    fetched_at: datetime
 
 
-def confirm_versions(connection: Connection, outcomes: Sequence[Outcome]) -> list[Record]:
-    """The revisit records for 304s to pages that keep their version."""
-    answers = {o.target.id: (o.target.url, o.capture) for o in outcomes if o.status == 304 and o.capture}
-    if not answers:
-        return []
-    records, rows = [], []
-    for page, record_id, url, version_at in connection.execute(_CURRENT, {"ids": as_array(answers)}):
-        asked, capture = answers[page]
-        records.append(not_modified_record(asked, capture, record_id, url, version_at))
-        rows.append({"url_id": page, "fetched_at": capture.at, "version_at": version_at, "record": records[-1].id})
-    connection.execute(_CONFIRM, {"rows": as_json(rows)})
-    return records
+class Confirmation(Struct, frozen=True):
+    """A 304, which confirms a version and is none itself."""
+
+    url_id: str
+    fetched_at: datetime
+    version_at: datetime
+    record: str
 
 
-def _version(outcome: Outcome, at: datetime) -> dict[str, object]:
-    capture, parsed = outcome.capture, outcome.parsed
-    version: dict[str, object] = {
-        "url_id": outcome.target.id,
-        "url": outcome.target.url,
-        "fetched_at": at,
-        "status": outcome.status,
-        "state": "stored" if outcome.state == "fetched" else outcome.state,
-        "reason": outcome.reason,
-        "location": outcome.location and url_id(outcome.location),
-        "record": outcome.record and outcome.record.id,
-        "seconds": capture.seconds if capture else 0,
-        "notes": capture.notes if capture else (),
-    }
-    if outcome.rendering:
-        version |= {"rendering": outcome.rendering, "dom_record": outcome.dom_record and outcome.dom_record.id}
-    if parsed:
-        version |= {name: getattr(parsed, name) for name in _DESCRIPTION} | {"text_record": parsed.text_record.id}
-        version |= {"content_hash": as_bytea(parsed.print.content_hash), "text_hash": as_bytea(parsed.text_hash)}
-        if parsed.media_type or parsed.fields:
-            version |= {name: getattr(parsed, name) for name in _DESCRIPTION_BY_PLUGINS}
-    return version
-
-
-def _claim_bodies(connection: Connection, outcomes: Sequence[Outcome]) -> dict[bytes, Body]:
-    """The record that holds each body: an earlier one, or else the first of these."""
-    bodies: dict[bytes, Body] = {}
-    for outcome in outcomes:
-        if outcome.parsed and outcome.record and outcome.capture:
-            body = Body(outcome.record.id, outcome.capture.at, outcome.target.url, outcome.record.payload_digest)
-            bodies.setdefault(outcome.parsed.print.content_hash, body)
-    unsettled = set(bodies)
+def claim_bodies(connection: Connection, offered: Mapping[bytes, Body]) -> dict[bytes, Body]:
+    """By content hash, the record that holds each body: an earlier one, or else the one offered."""
+    bodies, unsettled = dict(offered), set(offered)
     while unsettled:  # a body that was there at the claim may be removed before it is locked
         rows = [{"content_hash": as_bytea(digest)} | asdict(bodies[digest]) for digest in unsettled]
         unsettled -= set(connection.scalars(_CLAIM_BODIES, {"bodies": as_json(rows)}))
@@ -118,3 +66,51 @@ def _claim_bodies(connection: Connection, outcomes: Sequence[Outcome]) -> dict[b
             bodies |= stored
             unsettled -= stored.keys()
     return bodies
+
+
+def add(connection: Connection, results: Sequence[PageResult], current: Mapping[str, datetime]) -> dict[str, datetime]:
+    """Adds a version for each result, in place of the `current` ones, and gives their times.
+
+    An answer that is not archived, such as `noindex`, is a version only in the history of a page that has one.
+    """
+    added = [result for result in results if result.archived or result.target.id in current]
+    times = {one.target.id: one.archived.capture.at if one.archived else datetime.now(UTC) for one in added}
+    if ended := [{"id": page, "since": current[page], "until": at} for page, at in times.items() if page in current]:
+        connection.execute(_SUPERSEDE, {"ended": as_json(ended)})
+    if added:
+        connection.execute(_ADD_VERSIONS, {"versions": as_json([_row(one, times[one.target.id]) for one in added])})
+    return times
+
+
+def _row(result: PageResult, at: datetime) -> dict[str, object]:
+    archived, location = result.archived, result.outlinks.location
+    row: dict[str, object] = {
+        "url_id": result.target.id,
+        "url": result.target.url,
+        "fetched_at": at,
+        "status": result.status,
+        "state": result.state,
+        "reason": result.reason,
+        "location": location and url_id(location),
+        "record": archived and archived.record.id,
+        "seconds": archived.capture.seconds if archived else 0,
+        "notes": archived.capture.notes if archived else (),
+    }
+    if read := result.extracted:
+        row |= {name: getattr(read, name) for name in _DESCRIPTION} | {"text_record": read.text_record.id}
+        row |= {"content_hash": as_bytea(read.signature.content_hash), "text_hash": as_bytea(read.text_hash)}
+        row |= {name: value for name in _SELDOM_SET if (value := getattr(read, name))}
+        if archived and read.rendering is Rendering.SHELL:
+            row["notes"] = (*archived.capture.notes, SHELL_NOTE)
+        if read.dom_record:
+            row["dom_record"] = read.dom_record.id
+    return row
+
+
+def current_of(connection: Connection, ids: Collection[str]) -> dict[str, CurrentVersion]:
+    return {page: CurrentVersion(*rest) for page, *rest in connection.execute(_CURRENT, {"ids": as_array(ids)})}
+
+
+def confirm(connection: Connection, confirmations: Sequence[Confirmation]) -> None:
+    if confirmations:
+        connection.execute(_CONFIRM, {"rows": as_json(confirmations)})

@@ -44,7 +44,7 @@ def route_of(host: str, pin: str | None, workers: Sequence[FetchWorker], fallbac
     return Route(wanted if wanted in owner.heard else shared_queue_of(owner.name), owner.name, wanted)
 
 
-class Roster:
+class WorkerRegistry:
     def __init__(self, redis: Redis, prefix: str) -> None:
         self._redis = redis
         self._prefix = prefix

@@ -24,7 +24,7 @@ from longline.runtime.roles import Role
 from longline.runtime.workers import Workers
 from longline.state.settings.stored import set_value
 from longline.state.worker_presence import Presence
-from longline.state.worker_registry import FetchWorker, Roster, owner_of, route_of
+from longline.state.worker_registry import FetchWorker, WorkerRegistry, owner_of, route_of
 from longline.testweb.log import peak_concurrency
 
 
@@ -84,8 +84,8 @@ def test_plain_celery_and_roles_make_a_cluster_with_a_region_that_is_resized_and
 
         as_given = environment | {"LONGLINE_FETCH_CONCURRENCY": "5"}  # the option holds though it changes nothing yet
         with running("worker", "fetch", "--queue", "eu", "--concurrency", 5, **as_given) as regional:
-            roster = Roster(crawler._open().redis, crawler._open().prefix)
-            wait_until(lambda: len(roster.live()) == 2)
+            registry = WorkerRegistry(crawler._open().redis, crawler._open().prefix)
+            wait_until(lambda: len(registry.live()) == 2)
             set_now(crawler, parse_processes=6, fetch_concurrency=1)
             wait_until(lambda: len(processes.children()) == 6)
             slow_to_end = processes.children()[0]
@@ -93,7 +93,7 @@ def test_plain_celery_and_roles_make_a_cluster_with_a_region_that_is_resized_and
             threading.Timer(3, slow_to_end.resume).start()
             set_now(crawler, parse_processes=2)
             wait_until(lambda: len(processes.children()) == 2 and len(pinned.log) > 10)
-            assert {worker.queue: worker.capacity for worker in roster.live()} == {None: 1, "eu": 5}
+            assert {worker.queue: worker.capacity for worker in registry.live()} == {None: 1, "eu": 5}
             seen = [len(site.log) for site in usual]
             wait_until(lambda: sum(len(site.log) for site in usual) > sum(seen) + 25)
             assert peak_concurrency(e for site, n in zip(usual, seen, strict=True) for e in site.log[n + 10 :]) == 1
@@ -154,7 +154,7 @@ def test_workers_refuse_another_schema_and_say_what_to_run(by_url):
     with running("worker", "dispatch", **by_url) as dispatcher, celery("worker", "-P", "gevent", **by_url) as earlier:
         dispatcher.stdout.readline()
         with crawler_of(by_url) as crawler:
-            wait_until(Roster(crawler._open().redis, crawler._open().prefix).live)
+            wait_until(WorkerRegistry(crawler._open().redis, crawler._open().prefix).live)
         sql(by_url["LONGLINE_DATABASE_URL"], "UPDATE longline.alembic_version SET version_num = '0001'")
         refused = longline("worker", "fetch", **by_url)
         with celery("worker", **by_url) as plain:

@@ -11,6 +11,7 @@ from longline import UsageError
 from longline.core.settings.controls import Controls, HostRule, patterns_of
 from longline.pipeline.frontier import host_controls
 from longline.state.db.engine import transact
+from longline.state.host_rules import change_rule
 from longline.state.request_log import expire_requests
 from longline.state.settings.live import CACHE_SECONDS
 from longline.testweb import Reply
@@ -25,7 +26,7 @@ def rule(crawler):
     engine = crawler._open(create=True).engine
 
     def change(pattern, **changes):
-        transact(engine, lambda db: host_controls.change_rule(db, pattern, **changes))
+        transact(engine, lambda db: change_rule(db, pattern, **changes))
 
     yield change
     change("*", paused=False)

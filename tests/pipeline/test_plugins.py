@@ -10,7 +10,7 @@ from plugins import unruly
 from plugins.samples import captioned, pdf, picture
 
 from longline import Crawler, UsageError
-from longline.pipeline.frontier.plugin_faults import failing_plugins
+from longline.query.plugin_faults import failing_plugins
 from longline.testweb import Reply
 from longline.testweb.generated import article
 

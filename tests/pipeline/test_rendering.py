@@ -12,12 +12,12 @@ from warcio import ArchiveIterator
 
 from longline import Crawler
 from longline.core.settings.model import Settings
-from longline.net.browser.browser_messages import Answer, Errand, Wish
+from longline.net.browser.browser_messages import Answer, BrowserRequest, Subresource
 from longline.net.fetch_error import FetchError
 from longline.pipeline.fetch.subresource_fetcher import _client_for
-from longline.pipeline.frontier.host_controls import change_rule
 from longline.pipeline.subresources.subresource_cache import AnswerCache
 from longline.state.db.engine import transact
+from longline.state.host_rules import change_rule
 from longline.testweb import Reply
 from longline.testweb.generated import article
 from longline.testweb.messages import HTML_TYPE
@@ -191,7 +191,7 @@ def test_the_browsers_requests_go_by_the_fetchers_rules(crawler, crawl, site, na
 
 def test_only_a_page_from_a_private_address_may_reach_one(site):
     settings = Settings(allow_networks=("127.0.0.0/8",))
-    private, public = (Errand(Wish("GET", site.url(), []), True, flag, 0, 1) for flag in (True, False))
+    private, public = (Subresource(BrowserRequest("GET", site.url(), []), True, flag, 0, 1) for flag in (True, False))
     assert _client_for(private, settings).address_of(site.url()) == site.address
     with pytest.raises(FetchError, match="neither public nor allowed"):
         _client_for(public, settings).address_of(site.url())
@@ -279,11 +279,13 @@ def test_a_paused_site_holds_neither_a_browser_nor_a_visit_and_loses_no_render(c
 def test_the_cache_keeps_within_its_bytes_and_drops_what_was_used_least(crawler):
     servers = crawler._open(create=True)
     cache = AnswerCache(servers.redis, "bounded:")
-    errands = [Errand(Wish("GET", f"http://a.test/{number}", []), True, False, 0, 1) for number in range(20)]
-    for errand in errands:
-        cache.put(errand, Answer(200, [], b"x" * 1000, at=time.time()), 5500)
-        cache.get(errands[0])
-    assert [number for number, errand in enumerate(errands) if cache.get(errand)] == [0, 16, 17, 18, 19]
-    cache.put(errands[1], Answer(200, [("Cache-Control", "no-store")]), 5500)
-    cache.put(errands[2], Answer(200, [], b"x" * 2000), 5500)
-    assert cache.get(errands[1]) is cache.get(errands[2]) is None
+    subresources = [
+        Subresource(BrowserRequest("GET", f"http://a.test/{number}", []), True, False, 0, 1) for number in range(20)
+    ]
+    for subresource in subresources:
+        cache.put(subresource, Answer(200, [], b"x" * 1000, at=time.time()), 5500)
+        cache.get(subresources[0])
+    assert [number for number, subresource in enumerate(subresources) if cache.get(subresource)] == [0, 16, 17, 18, 19]
+    cache.put(subresources[1], Answer(200, [("Cache-Control", "no-store")]), 5500)
+    cache.put(subresources[2], Answer(200, [], b"x" * 2000), 5500)
+    assert cache.get(subresources[1]) is cache.get(subresources[2]) is None

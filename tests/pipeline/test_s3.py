@@ -18,13 +18,13 @@ from warcio import ArchiveIterator
 
 from longline import Crawler, LonglineError, UsageError
 from longline.core.settings.model import Settings
-from longline.pipeline.payload import trouble_key
-from longline.pipeline.process_stages import Processing
+from longline.pipeline.process_stages import ProcessStages
 from longline.query.verify.check import verify
 from longline.runtime.preflight import require_ready
 from longline.runtime.removal.retention import apply_retention
 from longline.state.warc import bucket
 from longline.state.warc.object_writer import sweep_orphans
+from longline.state.worker_trouble import trouble_key
 from longline.testweb import Reply, TestWeb
 
 PREFIX = "crawl/"
@@ -180,7 +180,7 @@ def test_a_store_that_is_delivered_twice_counts_once(corpus, s3, gate, site):
     gate.fault = "mute"
     batch, muted = corpus.enqueue(site.url()), len(gate.muted)
     work_until(batch, lambda: len(gate.muted) > muted)
-    second = Processing(servers_of(corpus))
+    second = ProcessStages(servers_of(corpus))
     for (token,) in query(corpus, "SELECT replace(token::text, '-', '') FROM visits WHERE kind = 'page'") * 2:
         second.store({"host": site.host, "pages": 1, "visit": token})
     wait_until(lambda: query(corpus, "SELECT count(*) FROM pg_locks WHERE NOT granted")[0][0])

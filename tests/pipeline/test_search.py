@@ -13,7 +13,7 @@ from pipeline.in_process import command, json_rows
 from pipeline.rig import LONGLINE, page, wait_until
 
 from longline import Crawler
-from longline.core.queue_names import CHORE_QUEUE
+from longline.core.queue_names import PERIODIC_QUEUE
 from longline.query.search.index_state import standing
 from longline.runtime.celery_config import GuestCelery, celery_config
 from longline.testweb import Reply, html
@@ -66,7 +66,7 @@ def test_a_crawl_is_searched_and_followed(crawler, crawl, site):
     refetch(crawler, batch, site, {"/liked": saying("Now rooibos."), "/lonely": Reply(status=410)})
     with GuestCelery() as celery:
         celery.conf.update(celery_config(servers.redis_url, servers.prefix, connections=2))
-        celery.send_task("longline.index", queue=CHORE_QUEUE, ignore_result=True)
+        celery.send_task("longline.index", queue=PERIODIC_QUEUE, ignore_result=True)
     wait_until(lambda: not ((now := standing(servers.engine)).unpublished or now.behind))
     assert [[hit.url for hit in crawler.search(word, batch=batch)] for word in ("oolong", "rooibos")] == [
         [site.url("/hot")],

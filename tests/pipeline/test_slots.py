@@ -6,11 +6,11 @@ import gevent.event
 import pytest
 
 from longline.core.settings.model import Settings
+from longline.core.visit import LeasedHost, Visit
 from longline.pipeline.fetch import address_slots as module
 from longline.pipeline.fetch.address_slots import AddressSlots
 from longline.pipeline.fetch.pacer import FetchTools, Pacer
 from longline.pipeline.fetch.shutdown import Stopping
-from longline.state.visits import Host, Visit
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_greenlets_that_ask_together_each_get_their_own_answer(slots, monkeypatc
 
 
 def test_a_visit_takes_a_new_slot_when_its_host_moves_to_another_address(slots):
-    host = Host(1, "moving.test", False, 0, None, 0, None, None, None, None, False, None)
+    host = LeasedHost(1, "moving.test")
     tools = FetchTools(None, lambda: Settings(max_per_address=1), slots, Stopping(), None, None, lambda: False)
     pacer = Pacer(tools, Visit("token", 1, host, []), 0)
     for address in ("old", "new"):

@@ -18,12 +18,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from servers.rig import postmaster, process_with
 from sqlalchemy import text
 
-from longline.pipeline.frontier.host_controls import change_rule
 from longline.query import over_limit
 from longline.query.progress import corpus_progress, overview
 from longline.query.status import host_activity
 from longline.runtime.servers import Servers
 from longline.state.db.engine import transact
+from longline.state.host_rules import change_rule
 from longline.state.settings.sources import local_layers
 from longline.state.throughput import read_throughput, sum_throughput
 from longline.testweb import Reply

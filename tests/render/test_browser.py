@@ -34,10 +34,10 @@ def renderer():
 @pytest.fixture
 def render(renderer):
     def run(page, answers=(), url="http://site.test/page", wait=lambda: asyncio.sleep(0), **settings):
-        async def load(wish):
-            run.wishes.append(wish)
+        async def load(request):
+            run.wishes.append(request)
             await wait()
-            return dict(answers).get(target_of(wish.url), Answer(refusal="not in the table"))
+            return dict(answers).get(target_of(request.url), Answer(refusal="not in the table"))
 
         first = Answer(200, [("Content-Type", "text/html; charset=utf-8")], page)
         return renderer.render(url, first, load, replace(Settings(), **settings))
@@ -77,7 +77,7 @@ def test_only_scripts_styles_and_data_are_asked_for_and_nothing_reaches_the_netw
         }
         html = render(shell(script, markup), answers, f"http://{at}/page").html
         assert select.select([tcp, udp], [], [], 0)[0] == []
-    assert {target_of(wish.url) for wish in render.wishes} == {*answers, "/from-worker"}
+    assert {target_of(request.url) for request in render.wishes} == {*answers, "/from-worker"}
     assert "Followed." in html
     assert "need_chromium" not in html
 

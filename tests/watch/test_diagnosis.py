@@ -55,6 +55,7 @@ def sample(*, rate=300.0, queued=9000, reasons=None, settings=None, rules=None, 
         workers=dict.fromkeys(STAGES, 1),
         waiting=dict.fromkeys(LATER_STAGES, 0),
         trouble=None,
+        cannot_store=False,
     )
     return Sample(replace(crawl, **changes), replace(usual, **crew or {}), [])
 
@@ -78,7 +79,11 @@ CASES = [
     (sample(crew={"workers": dict.fromkeys(STAGES, 1) | {"store": 0}}), "stalled: no_process_worker", "for store:"),
     (sample(crew={"fetchers": [FetchWorker("a", 9, queue="eu")]}), "stalled: no_fetch_worker", "not pinned"),
     (sample(hosts=PINNED, settings={"queue_fallback": False}), "stalled: no_queue_worker", "4 hosts are pinned to eu"),
-    (sample(crew={"trouble": "cannot store pages, and trying again: disk full"}), "stalled: storage", "disk full"),
+    (
+        sample(crew={"trouble": "cannot store pages, and trying again: disk full", "cannot_store": True}),
+        "stalled: storage",
+        "disk full",
+    ),
     (sample(crew={"trouble": "a visit to a.test failed"}), "slow: worker_trouble", "a.test"),
     (backed_up("parse"), "slow: behind", "Parse is behind: 2,900"),
     (backed_up("store"), "slow: behind", "Store is behind"),

@@ -40,14 +40,15 @@ def parse_safely(
     headers: Headers,
     options: ParseOptions,
     deadline: float,
-    strikes: Strikes,
+    strikes: Strikes | None,
 ) -> tuple[ParsedPage, str | None]:
     """The page, and what went wrong with the fast parser if Beautiful Soup had to read it."""
     parsers = (page.parse_page, fallback.parse_with_soup)
-    crashes = strikes.count(page_id)
+    crashes = strikes.count(page_id) if strikes else 0
     trouble = "crashed or hung" if crashes else None
     for number in range(crashes, len(parsers)):
-        strikes.on_trial(page_id, number + 1)  # stands if the process dies
+        if strikes:
+            strikes.on_trial(page_id, number + 1)  # stands if the process dies
         try:
             with _cpu_limit(deadline):
                 parsed = parsers[number](body, url, headers, options)
@@ -56,7 +57,8 @@ def parse_safely(
         except Exception as error:
             trouble = one_line(f"raised {type(error).__name__}: {error}", 200)
         else:
-            strikes.on_trial(page_id, number)
+            if strikes:
+                strikes.on_trial(page_id, number)
             return parsed, trouble
         log.warning("the parser %s on %s", trouble, url)
     raise Unparsable(f"both parsers failed; the last {trouble}")

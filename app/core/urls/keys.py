@@ -98,6 +98,12 @@ def host_id_of(url_id: str) -> int:
     return int.from_bytes(bytes.fromhex(url_id.replace("-", "")[:16]), signed=True)
 
 
+def id_range(host: int) -> tuple[str, str]:
+    """The first and the last `url_id` that the host's URLs can have."""
+    digits = host.to_bytes(8, signed=True).hex()
+    return digits + "0" * 16, digits + "f" * 16
+
+
 def short_id(url_id: str) -> str:
     """16 lower-case letters and digits: the last 79 bits of a `url_id`.
 
@@ -117,6 +123,6 @@ def _origin_hash(origin: str) -> str:
     return key_hash(host_of(origin))
 
 
-def listing_id(url: str) -> str:
-    """A page may link to a feed too, and the two must not share a row of the frontier."""
+def feed_id(url: str) -> str:
+    """The id of a sitemap or feed. A page may link to a feed too, and the two must not share a row of the frontier."""
     return url_id(url)[:16] + key_hash("listing " + canonical(url))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 
 from longline.core.errors import UsageError
+from longline.core.reasons import Reason
 from longline.core.urls.keys import normalise_escapes
 from longline.core.urls.resolve import BadUrl, host_of, is_ip_literal, origin_of, resolve, target_of
 
@@ -31,28 +32,26 @@ _SCHEME = re.compile(r"^(?:https?|\*)://", re.IGNORECASE)
 # Every hosts file names these, and means no block by it.
 _OWN_NAMES = re.compile(r"localhost(?:\.localdomain)?|local|broadcasthost|ip6-\w+|0\.0\.0\.0")
 
-PATH_REPEATS = "the path repeats"  # stored rules are known by this start
-
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
     """Why a URL is not fetched: a fixed word, and the rule behind it."""
 
-    reason: str
+    reason: Reason
     rule: str
 
 
 def refuse_shape(url: str, max_length: int, handled: Container[str] = ()) -> Refusal | None:
     """Refuse a page's URL that is too long, names a file that is neither HTML nor `handled`, or whose path loops."""
     if len(url) > max_length:
-        return Refusal("too_long", f"longer than {max_length:,} characters")
+        return Refusal(Reason.TOO_LONG, f"longer than {max_length:,} characters")
     segments = url.partition("?")[0].split("/")[3:] or [""]
     name, dot, extension = segments[-1].partition(";")[0].lower().rpartition(".")
     # A wiki's File:Tea.jpg is a page about the picture.
     if dot and extension in _NOT_HTML and ":" not in name and "%3a" not in name and extension not in handled:
-        return Refusal("extension", f".{extension}")
+        return Refusal(Reason.EXTENSION, f".{extension}")
     if len(segments) - len(set(segments)) >= _MAX_SEGMENT_REPEATS and (run := _repeated_run(segments)):
-        return Refusal("trap", f"{PATH_REPEATS} /{'/'.join(run)}")
+        return Refusal(Reason.TRAP, f"the path repeats /{'/'.join(run)}")
     return None
 
 
@@ -133,12 +132,12 @@ class BlockList:
             return None
         for host in _host_and_parents(host_of(url)):
             if host in self.hosts:
-                return Refusal("blocked", host)
+                return Refusal(Reason.BLOCKED, host)
             if patterns := self.patterns.get(host):
                 target = normalise_escapes(target_of(url))
                 for pattern in patterns:
                     if pattern.matches(url, target):
-                        return Refusal("blocked", pattern.line)
+                        return Refusal(Reason.BLOCKED, pattern.line)
         return None
 
 

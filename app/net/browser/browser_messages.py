@@ -8,7 +8,7 @@ from msgspec import Struct
 Fields = list[tuple[str, str]]
 
 
-class Wish(Struct, frozen=True):
+class BrowserRequest(Struct, frozen=True):
     """A subresource request, as the browser made it."""
 
     method: str
@@ -18,10 +18,10 @@ class Wish(Struct, frozen=True):
     static: bool = False  # a script or a style sheet, rather than an XHR or fetch() call
 
 
-class Errand(Struct, frozen=True):
+class Subresource(Struct, frozen=True):
     """A subresource request, with what a fetch worker must know about the page that made it."""
 
-    wish: Wish
+    request: BrowserRequest
     own_site: bool  # it goes to the page's own site; only then does it carry the operator's `host_headers`
     private: bool  # the page came from a private address; only then may the request go to one
     not_before: float  # a response that was cached before this time must be revalidated
@@ -30,8 +30,8 @@ class Errand(Struct, frozen=True):
     @property
     def key(self) -> str:
         """The cache key. It covers all that the server sees, and so whatever the response may vary by."""
-        wish = self.wish
-        seen = (wish.method, wish.url, sorted(wish.headers), wish.body, self.own_site, self.private)
+        request = self.request
+        seen = (request.method, request.url, sorted(request.headers), request.body, self.own_site, self.private)
         return sha256(msgspec.msgpack.encode(seen)).hexdigest()
 
 
@@ -43,6 +43,7 @@ class Answer(Struct, frozen=True):
     body: bytes = b""
     refusal: str | None = None
     transient: bool = False  # a retry may succeed
+    timed_out: bool = False
     seconds: float = 0.0  # how long the server took
     at: float = 0.0  # when it was last fetched or revalidated
 
@@ -58,7 +59,16 @@ class Rendered(Struct, frozen=True):
     html: str
     went_to: str | None  # the URL that a script tried to navigate to
     missed: list[tuple[str, Answer]]  # the requests that failed or were refused, by URL
-    notes: list[str]
+    limit: str | None  # the one that ended the rendering early
+    cut: bool
+
+    @property
+    def shortfalls(self) -> list[str]:
+        return list(filter(None, (self.limit, "the rendered DOM was cut at max_page_bytes" if self.cut else None)))
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"rendered in part: {cause}" if cause is self.limit else cause for cause in self.shortfalls]
 
 
 class Postponed(Exception):

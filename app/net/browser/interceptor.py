@@ -9,10 +9,10 @@ from playwright.async_api import CDPSession, Error
 
 from longline.core.settings.model import Settings
 from longline.core.urls.resolve import BadUrl, origin_of, resolve
-from longline.net.browser.browser_messages import Answer, Wish
+from longline.net.browser.browser_messages import Answer, BrowserRequest
 from longline.net.browser.chromium import Event
 
-Loader = Callable[[Wish], Awaitable[Answer]]  # fetches a subresource
+Loader = Callable[[BrowserRequest], Awaitable[Answer]]  # fetches a subresource
 
 _STATIC_TYPES = ("Script", "Stylesheet")
 _DATA_TYPES = ("XHR", "Fetch", "Preflight")
@@ -90,7 +90,7 @@ class RequestInterceptor:
                 self.went_to = resolve(event["request"]["url"], self._url)
         return Answer(204)
 
-    async def _fetch(self, request: Wish) -> Answer | None:
+    async def _fetch(self, request: BrowserRequest) -> Answer | None:
         async with self._slots:
             answer = await self._load(request)
         self.slow_seconds += max(answer.seconds - _SLOW_AFTER_SECONDS, 0)
@@ -117,7 +117,7 @@ class RequestInterceptor:
             await self._network.send("Fetch.failRequest", request | {"errorReason": "BlockedByClient"})
 
 
-def _subresource_request(event: Event, page_url: str) -> Wish | None:
+def _subresource_request(event: Event, page_url: str) -> BrowserRequest | None:
     """None for what adds nothing to a page's text or links: images, media, fonts, beacons, prefetches and the like."""
     request, kind = event["request"], event["resourceType"]
     given = {name.lower(): value for name, value in request["headers"].items()}
@@ -135,7 +135,9 @@ def _subresource_request(event: Event, page_url: str) -> Wish | None:
     if "referer" in given:  # only the origin, so that the pages of a site share cached responses
         sent.append(("referer", origin_of(page_url) + "/"))
     parts = (base64.b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ()))
-    return Wish(request["method"], url, sent, b"".join(parts) if request["method"] == "POST" else None, static)
+    return BrowserRequest(
+        request["method"], url, sent, b"".join(parts) if request["method"] == "POST" else None, static
+    )
 
 
 def _base64(data: bytes) -> str:

@@ -103,10 +103,7 @@ class _Tab:
         except (Error, TimeoutError):
             raise NotRendered("the browser crashed" if self._is_dead() else limit or "its DOM cannot be read") from None
         self._healthy = True
-        notes = [f"rendered in part: {limit}"] if limit else []
-        if len(html) >= longest:
-            notes.append("the rendered DOM was cut at max_page_bytes")
-        return Rendered(html, self._interceptor.went_to, self._interceptor.missed, notes)
+        return Rendered(html, self._interceptor.went_to, self._interceptor.missed, limit, cut=len(html) >= longest)
 
     async def close(self) -> bool:
         """Whether the browser can take another page."""

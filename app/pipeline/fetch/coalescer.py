@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from longline.core.queue_names import SMALL_PAGES
 from longline.pipeline.fetch.pacer import Pacer
-from longline.pipeline.payload import Parcel
+from longline.pipeline.payload import Payload
 
 T = TypeVar("T")
 
@@ -19,62 +19,62 @@ _MOST_VISITS = 50
 _MOST_BYTES = 4_000_000
 
 
-class Fetched(NamedTuple):
+class FetchedVisit(NamedTuple):
     pacer: Pacer  # which has yet to release its host
-    parcel: Parcel  # which has yet to be closed
+    payload: Payload  # which has yet to be closed
     pages: int
 
 
 @dataclass
-class _Convoy:
-    members: dict[int, Fetched] = field(default_factory=dict)  # by host, by which `store` tells them apart
+class _Group:
+    members: dict[int, FetchedVisit] = field(default_factory=dict)  # by host, by which `store` tells them apart
     full: threading.Event = field(default_factory=threading.Event)
     gone: threading.Event = field(default_factory=threading.Event)
     error: Exception | None = None
 
 
-class Convoys(Generic[T]):
+class Coalescer(Generic[T]):
     """One a fetch worker. `send` ends the visits, in the name of the first."""
 
-    def __init__(self, send: Callable[[Sequence[Fetched]], T | None]) -> None:
+    def __init__(self, send: Callable[[Sequence[FetchedVisit]], T | None]) -> None:
         self._send = send
-        self._open: dict[tuple[int, str], _Convoy] = {}
+        self._open: dict[tuple[int, str], _Group] = {}
         self._ended_at: dict[int, float] = {}
 
-    def join(self, fetched: Fetched) -> T | None:
-        """Returns once the visit has been sent: for the first of a convoy with what `send` gave, else with None."""
+    def join(self, fetched: FetchedVisit) -> T | None:
+        """Returns once the visit has been sent: for the first of a group with what `send` gave, else with None."""
         visit = fetched.pacer.visit
         key = visit.batch_id, visit.kind
-        convoy = self._open.get(key)
-        if not self._is_worth_waiting(fetched) or (convoy and visit.host.id in convoy.members):
+        group = self._open.get(key)
+        if not self._is_worth_waiting(fetched) or (group and visit.host.id in group.members):
             return self._send([fetched])
-        if convoy is None:
+        if group is None:
             return self._lead(key, fetched)
-        convoy.members[visit.host.id] = fetched
-        if _is_full(list(convoy.members.values())):
+        group.members[visit.host.id] = fetched
+        if _is_full(list(group.members.values())):
             del self._open[key]
-            convoy.full.set()
-        convoy.gone.wait()
-        if convoy.error:
-            raise convoy.error
+            group.full.set()
+        group.gone.wait()
+        if group.error:
+            raise group.error
         return None
 
-    def _lead(self, key: tuple[int, str], first: Fetched) -> T | None:
-        convoy = self._open[key] = _Convoy({first.pacer.visit.host.id: first})
+    def _lead(self, key: tuple[int, str], first: FetchedVisit) -> T | None:
+        group = self._open[key] = _Group({first.pacer.visit.host.id: first})
         try:
             try:
-                convoy.full.wait(_WAIT_SECONDS)
+                group.full.wait(_WAIT_SECONDS)
             finally:
-                if self._open.get(key) is convoy:
+                if self._open.get(key) is group:
                     del self._open[key]
-            return self._send(list(convoy.members.values()))
+            return self._send(list(group.members.values()))
         except Exception as error:
-            convoy.error = error
+            group.error = error
             raise
         finally:
-            convoy.gone.set()
+            group.gone.set()
 
-    def _is_worth_waiting(self, fetched: Fetched) -> bool:
+    def _is_worth_waiting(self, fetched: FetchedVisit) -> bool:
         """URLs whose visit was lost before travel alone, in case they caused that."""
         visit, now = fetched.pacer.visit, time.monotonic()
         if fetched.pages > SMALL_PAGES or fetched.pacer.bytes_received > _MOST_BYTES // 2:
@@ -87,6 +87,6 @@ class Convoys(Generic[T]):
         return busy and bool(visit.targets) and not any(target.lost for target in visit.targets)
 
 
-def _is_full(members: Sequence[Fetched]) -> bool:
+def _is_full(members: Sequence[FetchedVisit]) -> bool:
     pages, size = sum(one.pages for one in members), sum(one.pacer.bytes_received for one in members)
     return len(members) >= _MOST_VISITS or pages >= _MOST_PAGES or size >= _MOST_BYTES

@@ -11,16 +11,16 @@ import psycopg2.extensions
 
 from longline.core.queue_names import Ticket
 from longline.pipeline.fetch.address_slots import AddressSlots
-from longline.pipeline.fetch.coalescer import Convoys, Fetched
+from longline.pipeline.fetch.coalescer import Coalescer, FetchedVisit
 from longline.pipeline.fetch.hub_client import Hubs
 from longline.pipeline.fetch.pacer import FetchTools, Pacer
 from longline.pipeline.fetch.rate_caps import RateCaps
 from longline.pipeline.fetch.requester import feed_cache
 from longline.pipeline.fetch.robots_cache import Robots
 from longline.pipeline.fetch.shutdown import Stopping
-from longline.pipeline.fetch.subresource_fetcher import Errands
+from longline.pipeline.fetch.subresource_fetcher import SubresourceFetcher
 from longline.pipeline.fetch.visit_fetcher import fetch_visit, start_visits
-from longline.pipeline.payload import Parcel
+from longline.pipeline.payload import Payload
 from longline.pipeline.policies.render_policy import mode_of
 from longline.pipeline.stage import Stages
 from longline.state.connections import Connections
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 _ROOM_SECONDS = 0.05
 
 
-class Fetching(Stages):
+class FetchStage(Stages):
     def __init__(self, servers: Connections) -> None:
         super().__init__(servers)
         psycopg2.extensions.set_wait_callback(_wait_cooperatively)
@@ -39,7 +39,7 @@ class Fetching(Stages):
         self.capacity = servers.settings().fetch_concurrency  # visits at once
         self._visits = 0
         self._entrance = threading.Lock()
-        self._convoys = Convoys(self._send_on)
+        self._coalescer = Coalescer(self._send_on)
         redis, prefix = servers.redis, servers.prefix
         self._tools = FetchTools(
             servers.engine,
@@ -52,7 +52,7 @@ class Fetching(Stages):
         )
         self._robots = Robots(self._tools, servers.redis, servers.prefix)
         self.hubs = Hubs(self._tools)
-        self.errands = Errands(self._tools, self._robots, redis, prefix)
+        self.subresources = SubresourceFetcher(self._tools, self._robots, redis, prefix)
 
     def fetch(self, ticket: Ticket, others: Sequence[str], branch: Callable[[Ticket], None]) -> Ticket | None:
         """Makes the ticket's visit and the others. `branch` starts the rest of a chain for those that end early.
@@ -104,15 +104,15 @@ class Fetching(Stages):
 
     def _visit(self, pacer: Pacer) -> Ticket | None:
         try:
-            parcel = Parcel(self.servers.redis, self.servers.prefix, pacer.visit.token)
-            fetched = Fetched(pacer, parcel, fetch_visit(self._tools, self._robots, pacer, parcel.put_fetched))
+            payload = Payload(self.servers.redis, self.servers.prefix, pacer.visit.token)
+            fetched = FetchedVisit(pacer, payload, fetch_visit(self._tools, self._robots, pacer, payload.put_fetched))
         finally:
             self._visits -= 1
-        # One browser takes a parcel's pages in turn, gaps and all, and the other hosts' pages would wait for that.
+        # One browser takes a payload's pages in turn, gaps and all, and the other hosts' pages would wait for that.
         alone = mode_of(self.servers.settings(), pacer.visit.host.name) != "never"
-        return self._send_on([fetched]) if alone else self._convoys.join(fetched)
+        return self._send_on([fetched]) if alone else self._coalescer.join(fetched)
 
-    def _send_on(self, members: Sequence[Fetched]) -> Ticket | None:
+    def _send_on(self, members: Sequence[FetchedVisit]) -> Ticket | None:
         first, *others = (member.pacer for member in members)
         held = first.release(*others)
         kept = [member for member in members if member.pacer.visit.token in held]
@@ -121,7 +121,7 @@ class Fetching(Stages):
         ticket = Ticket(host=first.visit.host.name, pages=sum(one.pages for one in kept), visit=first.visit.token)
         if others:
             ticket["hosts"] = len(kept)
-        members[0].parcel.close([member.parcel for member in members[1:]])
+        members[0].payload.close([member.payload for member in members[1:]])
         return ticket
 
 

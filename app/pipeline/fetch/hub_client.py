@@ -7,6 +7,7 @@ from functools import partial
 
 from longline.core.settings.model import Settings
 from longline.core.urls.resolve import BadUrl, host_of, resolve_location
+from longline.core.visit import Visit
 from longline.net.fetch_error import FetchError
 from longline.net.response import Response, is_passing
 from longline.pipeline.fetch.host_health import LONGEST_PAUSE
@@ -23,7 +24,7 @@ from longline.pipeline.websub.hub_requests import (
 )
 from longline.pipeline.websub.subscription import LONGEST_LEASE, Subscription
 from longline.state.db.engine import transact
-from longline.state.visits import Visit, borrow_host
+from longline.state.visits import borrow_host
 
 log = logging.getLogger(__name__)
 

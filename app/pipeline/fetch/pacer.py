@@ -14,20 +14,21 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 
 from longline.core.settings.model import Settings
+from longline.core.visit import LeasedHost, Visit
 from longline.net.address_guard import permitted
 from longline.net.client import Client
 from longline.net.http_options import HttpOptions
 from longline.net.resolver import Resolver
 from longline.net.transport import Observer
 from longline.pipeline.fetch.address_slots import AddressSlots, Slot
-from longline.pipeline.fetch.host_health import LONGEST_PAUSE, Health
+from longline.pipeline.fetch.host_health import LONGEST_PAUSE, HostHealth
 from longline.pipeline.fetch.rate_caps import RateCaps, is_capped
 from longline.pipeline.fetch.shutdown import Interrupted, Stopping
 from longline.pipeline.policies.block_lists import blocked
-from longline.state import visits
+from longline.state import hosts, visits
 from longline.state.db.engine import transact
+from longline.state.hosts import HostReport
 from longline.state.request_log import Request, log_requests
-from longline.state.visits import Host, HostReport, Visit
 
 _SLOT_SECONDS = 2.0  # requests that follow each other without a gap keep their address slot for this long
 _SPARE_SLOT_SECONDS = 6.0  # and a spare one through their gaps, as asking Redis costs more than a request
@@ -75,7 +76,7 @@ class VisitClient(Client):
         resolver = _resolver(settings.dns_servers, settings.dns_cache_size, settings.hosts_file)
         super().__init__(options, resolver, lambda host, ip: host in self._seeded or permitted(ip, self._networks))
 
-    def meet(self, host: Host) -> None:
+    def meet(self, host: LeasedHost) -> None:
         if host.seeded:
             self._seeded.update((host.name, host.name.strip("[]")))
 
@@ -87,7 +88,7 @@ class Pacer:
     def __init__(self, tools: FetchTools, visit: Visit, leased_until: float) -> None:
         """`leased_until` is on the monotonic clock, reckoned from before the lease was asked for."""
         self.visit = visit
-        self.health = Health.of(visit.host)
+        self.health = HostHealth.of(visit.host)
         self._tools = tools
         self._leased_until = leased_until
         self._crawl_delay = visit.host.crawl_delay
@@ -109,7 +110,7 @@ class Pacer:
         seconds = min(seconds, LONGEST_PAUSE)
         if seconds != self._crawl_delay:
             self._crawl_delay = seconds
-            transact(self._tools.engine, lambda db: visits.set_crawl_delay(db, self.visit.host.id, seconds))
+            transact(self._tools.engine, lambda db: hosts.set_crawl_delay(db, self.visit.host.id, seconds))
 
     @contextmanager
     def turn(self, client: VisitClient, url: str) -> Iterator[None]:
@@ -138,7 +139,9 @@ class Pacer:
         self._tools.slots.give_back(*(pacer._slot for pacer in pacers if pacer._slot))
 
         def end(connection: Connection, lease: float) -> set[str]:
-            held = visits.end_fetches(connection, [pacer._report() for pacer in pacers], lease)
+            empty = {pacer.visit.token for pacer in pacers if not pacer.visit.targets}
+            held = visits.end_fetches(connection, [pacer.visit.token for pacer in pacers], empty, lease)
+            hosts.release(connection, [pacer._report() for pacer in pacers])
             log_requests(connection, {pacer.visit.host.id: pacer._requests for pacer in pacers})
             return held
 
@@ -161,8 +164,8 @@ class Pacer:
     def _report(self) -> HostReport:
         visit, health = self.visit, self.health
         idle_for = None if self._last_ended is None else time.monotonic() - self._last_ended
-        state = (health.pause, health.failures, health.trouble, health.detail, health.answering_origin)
-        return HostReport(visit.token, visit.host.id, not visit.targets, idle_for, *state)
+        state = (health.pause, health.failures, health.trouble, health.detail, health.status, health.answering_origin)
+        return HostReport(visit.token, visit.host.id, idle_for, *state)
 
     def _note(self, method: str, url: str, answer: int | str, received: int) -> None:
         seconds = round(time.time() - self._began, 3)

@@ -8,7 +8,9 @@ from functools import partial
 from redis import Redis
 from requests_cache.backends.redis import RedisCache
 
+from longline.core.reasons import Reason
 from longline.core.urls.resolve import BadUrl, host_of, resolve_location
+from longline.core.visit import Visit
 from longline.net.adapter import exact_request, from_session
 from longline.net.cached_session import cached_session
 from longline.net.fetch_error import FetchError
@@ -18,7 +20,7 @@ from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_
 from longline.pipeline.fetch.shutdown import Interrupted
 from longline.pipeline.policies.block_lists import blocked
 from longline.state.db.engine import transact
-from longline.state.visits import Visit, borrow_host
+from longline.state.visits import borrow_host
 
 REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_HOPS = 10
@@ -99,7 +101,7 @@ class Robots:
         visit = transact(self._tools.engine, lambda db: borrow_host(db, url, own.visit.batch_id, settings.delay, lease))
         if not isinstance(visit, Visit):
             if settings.controls.of(host_of(url)).paused:
-                own.health.trouble, own.health.detail = "paused", f"its robots.txt redirects to {host_of(url)}"
+                own.health.trouble, own.health.detail = Reason.PAUSED, f"its robots.txt redirects to {host_of(url)}"
             raise Interrupted(pause=max(visit, 0.25))
         other = Pacer(self._tools, visit, asked_at + lease)
         client.meet(visit.host)

@@ -6,20 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 from redis import Redis
 
 from longline.core.errors import UsageError
 from longline.core.http.headers import Headers
 from longline.core.plain_text import one_line
+from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.urls.resolve import host_of, origin_of
-from longline.net.browser.browser_messages import Answer, Errand
+from longline.core.visit import Visit
+from longline.net.browser.browser_messages import Answer, Subresource
 from longline.net.fetch_error import FetchError
 from longline.net.http_options import HttpOptions
 from longline.net.request_target import Target
 from longline.net.response import Response, is_passing
-from longline.pipeline.fetch.host_health import Health
+from longline.pipeline.fetch.host_health import HostHealth
 from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
 from longline.pipeline.fetch.robots_cache import Robots, RobotsUnavailable
 from longline.pipeline.fetch.shutdown import Interrupted
@@ -29,7 +31,7 @@ from longline.pipeline.subresources.mailbox import Mailbox
 from longline.pipeline.subresources.subresource_cache import AnswerCache, is_current
 from longline.state.connections import SERVER_ERRORS
 from longline.state.db.engine import transact
-from longline.state.visits import Visit, borrow_host
+from longline.state.visits import borrow_host
 
 # Each look renews the host's `wanted_until`, which keeps the dispatcher from taking the turn that we wait for.
 _BUSY_NAP, _LONGEST_NAP = 0.02, 1.0
@@ -38,14 +40,14 @@ _CUTS = {"length": "larger than max_page_bytes", "time": "timeout: within the bo
 
 @dataclass
 class _Line:
-    """The errands of one host. They go in the order in which they came, and share connections."""
+    """The subresources of one host. They go in the order in which they came, and share connections."""
 
     turn: threading.Semaphore = field(default_factory=threading.Semaphore)
     length: int = 0
     clients: dict[tuple[bool, bool], VisitClient] = field(default_factory=dict)
 
 
-class Errands:
+class SubresourceFetcher:
     """One a worker."""
 
     def __init__(self, tools: FetchTools, robots: Robots, redis: Redis, prefix: str) -> None:
@@ -58,11 +60,11 @@ class Errands:
 
     def run(self, number: str) -> None:
         mailbox = Mailbox(self._redis, self._prefix, number)
-        if (errand := mailbox.errand()) is None:
+        if (subresource := mailbox.subresource()) is None:
             return
         try:
-            with self._in_line(host_of(errand.wish.url)) as line:
-                answer = self._answer(errand, mailbox, line)
+            with self._in_line(host_of(subresource.request.url)) as line:
+                answer = self._answer(subresource, mailbox, line)
         except UsageError as error:  # such as a header that cannot be sent
             answer = Answer(refusal=str(error))
         except SERVER_ERRORS:
@@ -89,39 +91,43 @@ class Errands:
                 for client in line.clients.values():
                     client.close()
 
-    def _answer(self, errand: Errand, mailbox: Mailbox, line: _Line) -> Answer | None:
+    def _answer(self, subresource: Subresource, mailbox: Mailbox, line: _Line) -> Answer | None:
         """None if nobody waits for it any more, or this worker is stopping."""
-        cached = self._cache.get(errand)
-        if cached and is_current(cached, errand):  # another page has had it fetched meanwhile
+        cached = self._cache.get(subresource)
+        if cached and is_current(cached, subresource):  # another page has had it fetched meanwhile
             return cached
         wait, tries = 0.0, 0
         while not self._tools.stopping.asked.wait(min(wait, _LONGEST_NAP)) and mailbox.is_awaited():
             settings = self._tools.settings()
-            if refusal := blocked(settings, errand.wish.url):
+            if refusal := blocked(settings, subresource.request.url):
                 return Answer(refusal=f"{refusal.reason}: {refusal.rule}")
-            answer = self._visit(errand, cached, line, settings)
+            answer = self._visit(subresource, cached, line, settings)
             if not isinstance(answer, Answer):
                 if (wait := max(answer, _BUSY_NAP)) > settings.render_patience:
                     return Answer(refusal=f"the host may not be asked for {wait:,.0f} s", transient=True)
                 continue
             wait, tries = 0.0, tries + 1
-            if tries >= settings.max_tries or not _is_worth_another_try(errand, answer):
+            if tries >= settings.max_tries or not _is_worth_another_try(subresource, answer):
                 answer = replace(answer, at=time.time())
-                self._cache.put(errand, answer, settings.render_cache_bytes)
+                self._cache.put(subresource, answer, settings.render_cache_bytes)
                 return answer
         return None
 
-    def _visit(self, errand: Errand, cached: Answer | None, line: _Line, settings: Settings) -> Answer | float:
+    def _visit(
+        self, subresource: Subresource, cached: Answer | None, line: _Line, settings: Settings
+    ) -> Answer | float:
         """The seconds to wait, if the host is not free."""
-        url, asked_at, lease = errand.wish.url, time.monotonic(), lease_length(settings)
-        visit = transact(self._tools.engine, lambda db: borrow_host(db, url, errand.batch_id, settings.delay, lease))
+        url, asked_at, lease = subresource.request.url, time.monotonic(), lease_length(settings)
+        visit = transact(
+            self._tools.engine, lambda db: borrow_host(db, url, subresource.batch_id, settings.delay, lease)
+        )
         if not isinstance(visit, Visit):
             return visit or 5 * _BUSY_NAP
         pacer, began = Pacer(self._tools, visit, asked_at + lease), time.monotonic()
         try:
-            rights = (errand.own_site, errand.private)
-            client = line.clients[rights] = line.clients.get(rights) or _client_for(errand, settings)
-            if errand.private:
+            rights = (subresource.own_site, subresource.private)
+            client = line.clients[rights] = line.clients.get(rights) or _client_for(subresource, settings)
+            if subresource.private:
                 client.meet(visit.host)
             rules = self._robots.rules(origin_of(url), client, pacer)
             pacer.obey_crawl_delay(rules.crawl_delay or 0.0)
@@ -130,8 +136,8 @@ class Errands:
             if pacer.wait_needed() > settings.visit_seconds:
                 return 0.0
             with pacer.turn(client, url):
-                began, wish, headers = time.monotonic(), errand.wish, _headers(errand, cached, settings)
-                response = client.send(wish.method, url, headers, wish.body, settings.max_page_bytes)
+                began, request, headers = time.monotonic(), subresource.request, _headers(subresource, cached, settings)
+                response = client.send(request.method, url, headers, request.body, settings.max_page_bytes)
             return replace(_read(response, cached, pacer.health), seconds=time.monotonic() - began)
         except Interrupted as interruption:
             return max(interruption.pause, 0.25)
@@ -139,38 +145,41 @@ class Errands:
             _heed(error.status, error.retry_after, pacer.health)
             return Answer(refusal=f"robots_unavailable: HTTP {error.status}", transient=True)
         except FetchError as error:
-            return Answer(refusal=str(error), transient=error.transient, seconds=time.monotonic() - began)
+            seconds, slow = time.monotonic() - began, error.reason is Reason.TIMEOUT
+            return Answer(refusal=str(error), transient=error.transient, timed_out=slow, seconds=seconds)
         finally:
             pacer.release()
 
 
-def _client_for(errand: Errand, settings: Settings) -> VisitClient:
+def _client_for(subresource: Subresource, settings: Settings) -> VisitClient:
     """A stranger's script gets neither the operator's credentials nor a way into the operator's network."""
     return VisitClient(
         replace(
             settings,
-            host_headers=settings.host_headers if errand.own_site else {},
-            allow_networks=settings.allow_networks if errand.private else (),
+            host_headers=settings.host_headers if subresource.own_site else {},
+            allow_networks=settings.allow_networks if subresource.private else (),
             fetch_deadline=min(settings.fetch_deadline, settings.render_deadline / 2),
         )
     )
 
 
-def _headers(errand: Errand, cached: Answer | None, settings: Settings) -> dict[str, str]:
-    headers = dict(errand.wish.headers)
-    if errand.own_site and settings.host_headers:
+def _headers(subresource: Subresource, cached: Answer | None, settings: Settings) -> dict[str, str]:
+    headers = dict(subresource.request.headers)
+    if subresource.own_site and settings.host_headers:
         options = HttpOptions(settings.agent, host_headers=settings.host_headers)
-        for name, value in options.headers_for(Target.parse(errand.wish.url)).items():
+        for name, value in options.headers_for(Target.parse(subresource.request.url)).items():
             theirs = headers.pop(name.lower(), None)
             if theirs and name.lower() == "cookie":
                 headers["cookie"] = f"{value}; {theirs}"
-    if cached and cached.status == 200 and errand.wish.method == "GET":
-        conditions = zip(("if-none-match", "if-modified-since"), validators_of(Headers(cached.headers)), strict=True)
+    if cached and cached.status == 200 and subresource.request.method == "GET":
+        conditions = zip(
+            ("if-none-match", "if-modified-since"), astuple(validators_of(Headers(cached.headers))), strict=True
+        )
         headers |= {name: value for name, value in conditions if value}
     return headers
 
 
-def _read(response: Response, cached: Answer | None, health: Health) -> Answer:
+def _read(response: Response, cached: Answer | None, health: HostHealth) -> Answer:
     status = response.status
     _heed(status, response.retry_after(), health)
     transient = is_passing(status)
@@ -179,21 +188,20 @@ def _read(response: Response, cached: Answer | None, health: Health) -> Answer:
     if status == 304 and cached:
         return cached
     if response.cut and status < 300:
-        return Answer(refusal=_CUTS[response.cut], transient=response.cut != "length")
+        return Answer(refusal=_CUTS[response.cut], transient=response.cut != "length", timed_out=response.cut == "time")
     return Answer(status, list(response.headers), response.body, transient=transient)
 
 
-def _heed(status: int, retry_after: float | None, health: Health) -> None:
+def _heed(status: int, retry_after: float | None, health: HostHealth) -> None:
     """Other failures are not held against the host: a page's broken script must not park its site."""
     if status in (429, 503) and retry_after is not None:
         health.asked_to_wait(retry_after, f"HTTP {status} with Retry-After")
     elif status == 429:
-        health.failed("overloaded", "HTTP 429", at_once=True)
+        health.overloaded(429)
 
 
-def _is_worth_another_try(errand: Errand, answer: Answer) -> bool:
+def _is_worth_another_try(subresource: Subresource, answer: Answer) -> bool:
     """Only on the page's own site, where its content is likely to be, and never what may have taken effect."""
     if answer.status == 429:
-        return errand.own_site
-    slow = (answer.refusal or "").startswith("timeout")
-    return answer.transient and errand.own_site and errand.wish.method != "POST" and not slow
+        return subresource.own_site
+    return answer.transient and subresource.own_site and subresource.request.method != "POST" and not answer.timed_out

@@ -5,27 +5,29 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from longline.core.outcomes import Outcome, Target
+from longline.core.fetch_results import AlreadyFetched, FetchResult, NotRequested, Redirected, Unusable
 from longline.core.plain_text import one_line
+from longline.core.reasons import Reason
+from longline.core.states import State
 from longline.core.urls.keys import url_id
 from longline.core.urls.resolve import host_of, origin_of
+from longline.core.visit import VisitUrl
 from longline.net.cookies import ChainCookies
 from longline.net.fetch_error import FetchError
 from longline.net.robots_txt import RobotsRules
 from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
-from longline.pipeline.fetch.requester import Asker
+from longline.pipeline.fetch.requester import Requester
 from longline.pipeline.fetch.responses import describe_status, retry_or
 from longline.pipeline.fetch.robots_cache import Robots, RobotsUnavailable
+from longline.pipeline.fetch.screening import screen
 from longline.pipeline.fetch.shutdown import Interrupted
 from longline.pipeline.frontier.leasing import SINGLY_AFTER
-from longline.pipeline.frontier.link_rules import Link, read_rules, refusals
+from longline.pipeline.frontier.link_refusals import refusals
 from longline.pipeline.policies.block_lists import blocked
-from longline.pipeline.policies.feed_discovery import named_like_listing
-from longline.pipeline.policies.mirror_detection import SEE, twins_of
-from longline.pipeline.policies.traps.gate import screen
-from longline.pipeline.policies.traps.yields import read_yields
+from longline.pipeline.policies.feed_discovery import named_like_feed
 from longline.plugins.active import wanted_after_all
-from longline.state import visits
+from longline.state import urls, visits
+from longline.state.batches import read_rules
 from longline.state.db.engine import transact
 
 _MAX_VISIT_BYTES = 16_000_000  # decoded; what a later stage must hold at once
@@ -41,12 +43,14 @@ def start_visits(tools: FetchTools, tokens: Sequence[str]) -> list[Pacer]:
     return [Pacer(tools, visit, asked_at + lease) for visit in started]
 
 
-def fetch_visit(tools: FetchTools, robots: Robots, pacer: Pacer, hand_on: Callable[[Iterator[Outcome]], int]) -> int:
+def fetch_visit(
+    tools: FetchTools, robots: Robots, pacer: Pacer, hand_on: Callable[[Iterator[FetchResult]], int]
+) -> int:
     """`hand_on` counts the pages. Unless this raises, the pacer has yet to release its host."""
     try:
         with VisitClient(tools.settings()) as client:
             client.meet(pacer.visit.host)
-            pages = hand_on(_Fetcher(tools, robots, client, pacer).outcomes())
+            pages = hand_on(_Fetcher(tools, robots, client, pacer).results())
     except BaseException:
         pacer.release()
         raise
@@ -62,79 +66,75 @@ class _Fetcher:
         self._pacer = pacer
         self._visit = pacer.visit
         self._settings = tools.settings()
-        self._pending = {target.id: target for target in pacer.visit.targets}
+        self._pending: dict[str, VisitUrl] = {}
         self._robots_answers: dict[str, RobotsAnswer] = {}
-        self._traps: dict[str, str] = {}
         self._redirected: set[str] = set()
         self._ends_at = time.monotonic() + self._settings.visit_seconds
-        self._asker = Asker(client, pacer, tools.feeds)
+        self._requester = Requester(client, pacer, tools.feeds)
         self._must_end = self._told_sitemaps = False
 
-    def outcomes(self) -> Iterator[Outcome]:
-        twins = twins_of(self._tools.engine, self._visit) if self._settings.detect_mirrors else {}
-        if self._settings.detect_traps:
-            taken, self._traps = screen(self._tools.engine, read_yields(self._visit.host.yields), self._visit.targets)
-            self._pending = {target.id: target for target in taken}
+    def results(self) -> Iterator[FetchResult]:
+        taken, refused = screen(self._tools.engine, self._visit, self._settings)
+        self._pending = {target.id: target for target in taken}
         try:
             while self._pending and not self._must_end:
                 target = self._pending.pop(next(iter(self._pending)))
                 self._settings = self._tools.settings()
-                yield from self._reach(target, twins.get(target.id))
+                passed_over = self._without_request(target) or refused.get(target.id)
+                yield from [passed_over] if passed_over else self._reach(target)
         except Interrupted as interruption:
             self._pacer.health.pause = max(self._pacer.health.pause, interruption.pause)
 
-    def _reach(self, target: Target, twin: str | None) -> list[Outcome]:
-        if target.lost >= SINGLY_AFTER + self._settings.max_tries:
-            return [Outcome(target, "failed", "crash", f"{target.lost} visits that held it never ended")]
-        prior = target.prior
-        if target.known and not (prior and wanted_after_all(prior.dropped, prior.read_by, self._settings)):
-            return [Outcome(target, "known")]
-        if refusal := blocked(self._settings, target.url):
-            return [Outcome(target, "skipped", refusal.reason, refusal.rule)]
-        if (
-            target.depth == target.tries == 0
-            and not (target.listing or target.prior)
-            and named_like_listing(target.url)
+    def _without_request(self, target: VisitUrl) -> FetchResult | None:
+        settings, previous = self._settings, target.previous
+        if target.lost >= SINGLY_AFTER + settings.max_tries:
+            detail = f"{target.lost} visits that held it never ended"
+            return NotRequested(Reason.CRASH, detail, State.FAILED, target=target)
+        if target.fresh_enough and not (
+            previous and wanted_after_all(previous.dropped_type, previous.read_by, settings)
         ):
-            return [Outcome(target, "skipped", "listing")]
-        if trap := self._traps.get(target.id):
-            return [Outcome(target, "skipped", "trap", one_line(trap))]
-        if twin:
-            return [Outcome(target, "skipped", "mirror", SEE + twin, twin=twin)]
+            return AlreadyFetched(target=target)
+        if refusal := blocked(settings, target.url):
+            return NotRequested(refusal.reason, refusal.rule, target=target)
+        if target.depth == target.tries == 0 and not (target.feed_kind or previous) and named_like_feed(target.url):
+            return NotRequested(Reason.LISTING, target=target)
+        return None
+
+    def _reach(self, target: VisitUrl) -> list[FetchResult]:
         answer = self._robots_of(origin_of(target.url))
         if not isinstance(answer, RobotsRules):
             return self._without_robots(target, answer)
         if rule := answer.refusal(target.url):
-            return [Outcome(target, "skipped", "robots", one_line(rule))]
+            return [NotRequested(Reason.ROBOTS, one_line(rule), target=target)]
         if self._out_of_time():
             raise Interrupted
-        if target.listing:  # its redirects become listings of their own, so that each is read once
+        if target.feed_kind:  # its redirects become sitemaps or feeds of their own, so that each is read once
             return [self._request(target, ChainCookies())[0]]
         if self._pacer.health.needs_page_probe:
             self._probe(target, answer)
-        outcomes = self._follow(target)
+        results = self._follow(target)
         if answer.sitemaps and (target.depth == 0 or not self._told_sitemaps):
-            outcomes[0], self._told_sitemaps = replace(outcomes[0], sitemaps=answer.sitemaps), True
-        return outcomes
+            results[0], self._told_sitemaps = replace(results[0], robots_sitemaps=answer.sitemaps), True
+        return results
 
-    def _probe(self, target: Target, robots: RobotsRules) -> None:
+    def _probe(self, target: VisitUrl, robots: RobotsRules) -> None:
         """Asks again for the page that linked here: if that works, the errors are the URLs' and not the host's."""
         with self._tools.engine.connect() as connection:
-            url = visits.url_of(connection, target.parent)
+            url = urls.by_id(connection, [target.parent]).get(target.parent) if target.parent else None
         if (
             url
             and origin_of(url) == origin_of(target.url)
             and not (robots.refusal(url) or blocked(self._settings, url))
         ):
-            self._request(Target(url_id(url), url, 0), ChainCookies())
+            self._request(VisitUrl(url_id(url), url, 0), ChainCookies())
             if self._must_end:
                 raise Interrupted
 
     def _out_of_time(self) -> bool:
         wait = self._pacer.wait_needed()
-        if self._asker.bytes == 0:  # a slow robots.txt must not keep every visit from its first page
+        if self._requester.bytes == 0:  # a slow robots.txt must not keep every visit from its first page
             return wait > self._settings.visit_seconds
-        return time.monotonic() + max(wait, 0) > self._ends_at or self._asker.bytes > _MAX_VISIT_BYTES
+        return time.monotonic() + max(wait, 0) > self._ends_at or self._requester.bytes > _MAX_VISIT_BYTES
 
     def _robots_of(self, origin: str) -> RobotsAnswer:
         health = self._pacer.health
@@ -156,7 +156,7 @@ class _Fetcher:
         """Whether waiting may help the host as a whole, as against a dead port or a bad certificate on a live one."""
         answering = self._pacer.health.answering_origin
         if isinstance(error, FetchError) and not error.transient:
-            return error.reason == "dns" and answering is not None
+            return error.reason is Reason.DNS and answering is not None
         return answering in (None, origin)
 
     def _blame_host(self, origin: str, error: FetchError | RobotsUnavailable) -> None:
@@ -167,54 +167,46 @@ class _Fetcher:
             health.failed(*_describe(error), at_once=True)
         self._must_end = isinstance(error, RobotsUnavailable) and health.pause > 0
 
-    def _without_robots(self, target: Target, error: FetchError | RobotsUnavailable) -> list[Outcome]:
-        if isinstance(error, FetchError) and error.reason in ("address", "blocked"):
-            return [Outcome(target, "skipped", error.reason, error.detail)]
+    def _without_robots(self, target: VisitUrl, error: FetchError | RobotsUnavailable) -> list[FetchResult]:
+        reason, detail = _describe(error)
+        if reason in (Reason.ADDRESS, Reason.BLOCKED):
+            return [NotRequested(reason, detail, target=target)]
         if self._must_end or self._is_host_trouble(origin_of(target.url), error):
             return []  # it stays queued, at no cost
-        transient = isinstance(error, RobotsUnavailable) or error.transient
-        return [retry_or(Outcome(target, "failed", *_describe(error)), self._settings.max_tries if transient else 1)]
+        tries = self._settings.max_tries if isinstance(error, RobotsUnavailable) or error.transient else 1
+        return [retry_or(NotRequested(reason, detail, State.FAILED, target=target), tries)]
 
-    def _follow(self, first: Target) -> list[Outcome]:
-        """Fetches a URL and its redirects within the host. A URL's last answer in the chain is its outcome."""
-        held = {first.id: first}
-        outcomes: dict[str, Outcome] = {}
+    def _follow(self, first: VisitUrl) -> list[FetchResult]:
+        """Fetches a URL and its redirects within the host. A URL's last answer in the chain is its result."""
+        held, most = {first.id: first}, self._settings.max_redirects
+        results: dict[str, FetchResult] = {}
         cookies, has_cookies, target = ChainCookies(), False, first
-        for hops in range(first.hops + 1, max(first.hops, self._settings.max_redirects) + 2):
-            outcome, sets_cookie = self._request(target, cookies)
+        for hops in range(first.hops + 1, max(first.hops, most) + 2):
+            result, sets_cookie = self._request(target, cookies)
             has_cookies |= sets_cookie
             if target.id in held:
-                outcomes[target.id] = outcome
-            if outcome.location is None:
+                results[target.id] = result
+            if not (isinstance(result, Redirected) and (to := result.location)):
                 break
             self._redirected.add(target.id)
-            hop = Target(
-                url_id(outcome.location),
-                outcome.location,
-                first.depth,
-                target.id,
-                hops,
-                merit=first.merit,
-                topic=first.topic,
-            )
-            if hops > self._settings.max_redirects:
-                detail = f"more than {self._settings.max_redirects} redirects"
-                outcomes = {
-                    key: replace(done, location=None) if key == target.id else done for key, done in outcomes.items()
-                }
-                outcomes[first.id] = Outcome(first, "failed", "too_many_redirects", detail, True, outcome.status)
+            if hops > most:
+                if target.id in held:
+                    results[target.id] = replace(result, location=None)
+                detail = f"more than {most} redirects"
+                results[first.id] = Unusable(Reason.TOO_MANY_REDIRECTS, detail, result.status, target=first)
                 break
+            hop = VisitUrl(url_id(to), to, first.depth, target.id, hops, features=first.features, topic=first.topic)
             if not self._may_run_inline(hop, held, has_cookies):
                 break
             target = replace(held[hop.id], url=hop.url) if hop.id in held else hop
-        return list(outcomes.values())
+        return list(results.values())
 
-    def _request(self, target: Target, cookies: ChainCookies) -> tuple[Outcome, bool]:
-        answer = self._asker.ask(target, cookies, self._settings)
+    def _request(self, target: VisitUrl, cookies: ChainCookies) -> tuple[FetchResult, bool]:
+        answer = self._requester.ask(target, cookies, self._settings)
         self._must_end = self._pacer.health.pause > 0
         return answer
 
-    def _may_run_inline(self, hop: Target, held: dict[str, Target], has_cookies: bool) -> bool:
+    def _may_run_inline(self, hop: VisitUrl, held: dict[str, VisitUrl], has_cookies: bool) -> bool:
         """If not, `store` admits the hop like any link, which gives it its reason. A hop that is ours joins `held`."""
         if host_of(hop.url) != self._visit.host.name:
             return False
@@ -223,14 +215,14 @@ class _Fetcher:
             return False
         with self._tools.engine.connect() as connection:
             rules = read_rules(connection, self._visit.batch_id)
-            if refusals(connection, rules, self._settings, [Link(hop.id, hop.url, hop.depth, hop.parent, hop.hops)]):
+            if refusals(connection, rules, self._settings, [hop.as_link()]):
                 return False
         answer = self._robots_of(origin_of(hop.url))
         if not isinstance(answer, RobotsRules) or answer.refusal(hop.url):
             return False
         if hop.id in held:
             return True
-        if hop.id in self._pending and not self._pending[hop.id].known:
+        if hop.id in self._pending and not self._pending[hop.id].fresh_enough:
             held[hop.id] = replace(self._pending.pop(hop.id), url=hop.url)
             return True
         claim = transact(self._tools.engine, lambda db: visits.claim_hop(db, self._visit.token, hop.id, has_cookies))
@@ -240,7 +232,7 @@ class _Fetcher:
         return claim == "claimed" or (has_cookies and (claim == "redirects" or hop.id in self._redirected))
 
 
-def _describe(error: FetchError | RobotsUnavailable) -> tuple[str, str]:
+def _describe(error: FetchError | RobotsUnavailable) -> tuple[Reason, str]:
     if isinstance(error, FetchError):
         return error.reason, error.detail
-    return "robots_unavailable", f"robots.txt gave {describe_status(error.status)}"
+    return Reason.ROBOTS_UNAVAILABLE, f"robots.txt gave {describe_status(error.status)}"

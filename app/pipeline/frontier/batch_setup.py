@@ -1,37 +1,28 @@
-"""Creates, finds, changes and cancels batches."""
+"""Checks a batch's options, and creates or resumes the batch."""
 
 import hashlib
 import itertools
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
-from longline.core.errors import LonglineError, UsageError
+from longline.core.batch import SCOPES, BatchOptions
+from longline.core.errors import UsageError
 from longline.core.plain_text import one_line
 from longline.core.settings.model import Settings
-from longline.pipeline.frontier.link_rules import BatchOptions, read_rules
 from longline.pipeline.policies.freshness.recrawl_rule import parse_rule
-from longline.pipeline.policies.freshness.schedule import adopt_rule
-from longline.state.db.engine import as_json
-from longline.state.db.locks import NAMING_LOCK
+from longline.pipeline.policies.freshness.schedule import next_period, rule_of, usual_visit
+from longline.pipeline.policies.topic import read_topic
+from longline.state import batch_urls, batches, sitemaps_and_feeds
+from longline.state.batches import read_rules
+from longline.state.db.engine import as_json, database_time
+from longline.state.db.locks import NAMING_LOCK, take_lock
 
-_OPTIONS = [field.name for field in fields(BatchOptions)]
-
-_BY_NAME = text("SELECT id FROM batches WHERE name = :name")
-_BY_IDENTITY = text("SELECT id FROM batches WHERE identity = :identity")
-_CREATE = text(f"""
-    INSERT INTO batches (name, identity, {", ".join(_OPTIONS)})
-    VALUES (:name, :identity, {", ".join(f":{option}" for option in _OPTIONS)}) RETURNING id
-""")
-_CHANGE = text(f"""
-    UPDATE batches SET cancelled = false, revision = revision + :step,
-        {", ".join(f"{option} = :{option}" for option in _OPTIONS)}
-    WHERE id = :batch
-""")
-_CANCEL = text("UPDATE batches SET cancelled = true WHERE id = :batch")
+_LARGEST = 2**31 - 1
 
 
 def given_options(
@@ -51,7 +42,7 @@ def given_options(
     words = None if topic is None else one_line(" ".join(map(str, _patterns(topic) or ())), 10_000)
     rule = None if recrawl is None else parse_rule(recrawl).text
     values = (scope, _patterns(include), _patterns(exclude), *limits, priority, words, rule)
-    given = {option: value for option, value in zip(_OPTIONS, values, strict=True) if value is not None}
+    given = {option: value for option, value in zip(batches.OPTIONS, values, strict=True) if value is not None}
     _checked(name, given)
     return given
 
@@ -66,7 +57,23 @@ def _checked(name: str | None, given: Mapping[str, Any]) -> BatchOptions:
     if name is not None and (not name or not isinstance(name, str) or name != one_line(name, 200)):
         raise UsageError("a batch's name must be one line of 1 to 200 characters, without spaces at its ends")
     options = replace(BatchOptions(include=[], exclude=[]), **given)
-    options.check()
+    if options.scope not in SCOPES:
+        raise UsageError(f"unknown scope {options.scope!r}: choose one of {', '.join(SCOPES)}")
+    if options.topic is not None:
+        read_topic(options.topic)
+    for pattern in options.include + options.exclude:
+        if not isinstance(pattern, str):
+            raise UsageError(f"a regular expression must be given as text, not as {type(pattern).__name__}")
+        if re.search("[\0\ud800-\udfff]", pattern):
+            raise UsageError(f"bad regular expression {pattern!r}: it is not text; URLs are matched in ASCII")
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise UsageError(f"bad regular expression {pattern!r}: {error}") from None
+    for name, least in (("max_pages", 1), ("max_pages_per_host", 1), ("max_depth", 0), ("priority", -_LARGEST)):
+        value = getattr(options, name)
+        if value is not None and (type(value) is not int or not least <= value <= _LARGEST):
+            raise UsageError(f"{name} must be a whole number from {least:,} to {_LARGEST:,}, not {value!r}")
     return options
 
 
@@ -84,46 +91,44 @@ def open_batch(
     limit that is left out is lifted.
     """
     options = _checked(name, given)
-    connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": NAMING_LOCK})
+    take_lock(connection, NAMING_LOCK)
     identity = None
     if name is None:
         described = as_json(
             [seeds_digest, options.scope, sorted(options.include), sorted(options.exclude), options.topic]
         )
         identity = hashlib.sha256(described.encode()).hexdigest()
-    batch_id = connection.scalar(_BY_NAME if name else _BY_IDENTITY, {"name": name, "identity": identity})
+    batch_id = batches.with_identity(connection, identity) if identity else batches.named(connection, name or "")
     if batch_id is None:
         name = name or _free_name(connection, first_host or "batch")
-        batch_id = connection.execute(_CREATE, asdict(options) | {"name": name, "identity": identity}).scalar_one()
-        adopt_rule(connection, batch_id, options.recrawl, settings)
+        batch_id = batches.create(connection, name, identity, options)
+        _adopt_rule(connection, batch_id, options.recrawl, settings)
         return batch_id, True
 
     old = read_rules(connection, batch_id)
     if name:
-        options = replace(options, **{option: getattr(old, option) for option in _OPTIONS if option not in given})
+        options = replace(
+            options, **{option: getattr(old, option) for option in batches.OPTIONS if option not in given}
+        )
     for option in ("scope", "topic"):
         if getattr(options, option) != (was := getattr(old, option)):
             has = f"{option} {was}" if was else f"no {option}"
             raise UsageError(f"batch {old.name} has {has}, which cannot change: give the new one another name")
     changed = any(getattr(options, option) != getattr(old, option) for option in ("include", "exclude", "max_depth"))
-    connection.execute(_CHANGE, asdict(options) | {"batch": batch_id, "step": int(changed)})
+    batches.resume(connection, batch_id, options, rules_changed=changed)
     if options.recrawl != old.recrawl:
-        adopt_rule(connection, batch_id, options.recrawl, settings)
+        _adopt_rule(connection, batch_id, options.recrawl, settings)
     return batch_id, False
 
 
 def _free_name(connection: Connection, host: str) -> str:
     names = itertools.chain([host], (f"{host}-{number}" for number in itertools.count(2)))
-    return next(name for name in names if connection.scalar(_BY_NAME, {"name": name}) is None)
+    return next(name for name in names if batches.named(connection, name) is None)
 
 
-def find_batch(connection: Connection, name: str) -> int:
-    batch_id: int | None = connection.scalar(_BY_NAME, {"name": one_line(name)})
-    if batch_id is None:
-        raise LonglineError(f"there is no batch named {name!r}: `longline batches list` shows them")
-    return batch_id
-
-
-def cancel_batch(connection: Connection, batch_id: int) -> None:
-    """No more of its URLs are handed out. They stay in the frontier, so enqueueing the batch again resumes it."""
-    connection.execute(_CANCEL, {"batch": batch_id})
+def _adopt_rule(connection: Connection, batch: int, recrawl: str | None, settings: Settings) -> None:
+    """Plans the batch's pages, sitemaps and feeds anew, from their last visits."""
+    rule, now = rule_of(recrawl), database_time(connection)
+    batch_urls.plan_recrawls(connection, batch, *usual_visit(rule, settings, now))
+    sitemaps_and_feeds.plan_polls(connection, batch, *usual_visit(rule, settings, now))
+    batches.plan_renewal(connection, batch, next_period(rule, settings, now) if recrawl else None)

@@ -1,114 +1,87 @@
-"""Adds sitemaps and feeds to a batch, and queues their first read."""
+"""Adds sitemaps and feeds to a batch, and takes in their entries. The caller must wake the queues that it is given."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
+from longline.core.batch import BatchRules, FeedLink, FoundLink, PriorityFeatures
+from longline.core.parse_results import FeedEntries, LinkSource, Outlinks
 from longline.core.settings.model import Settings
-from longline.core.urls.domains import without_www
-from longline.core.urls.keys import host_id_of, listing_id
-from longline.core.urls.refusals import Refusal
-from longline.core.urls.resolve import host_of
-from longline.pipeline.frontier.admission import add_hosts
-from longline.pipeline.frontier.link_rules import Link, Rules, out_of_scope
-from longline.pipeline.policies.block_lists import blocked
-from longline.pipeline.policies.feed_discovery import Source
-from longline.state.db.engine import as_array, as_json
-from longline.state.host_queues import Lane, wake_batch
+from longline.core.states import FeedKind
+from longline.core.urls.keys import feed_id, host_id_of, url_id
+from longline.core.visit import VisitUrl
+from longline.pipeline.frontier import trust_budgets
+from longline.pipeline.frontier.admission import admit
+from longline.pipeline.frontier.link_refusals import out_of_scope
+from longline.pipeline.policies.freshness.schedule import rule_of
+from longline.pipeline.policies.link_rules import judge_feed_link
+from longline.pipeline.policies.priority import follow, seed_weight
+from longline.state import batch_urls, frontier, hosts, seeds, sitemaps_and_feeds, urls
+from longline.state.host_queues import HostQueue
+from longline.state.sitemaps_and_feeds import FeedGroup
 
-MOST_HOPS = 8  # indexes within indexes, and redirects
-_FEEDS_A_HOST = 10  # that are taken from pages
-
-_KNOWN = text("""
-    SELECT url_id FROM listings WHERE batch_id = :batch AND url_id = ANY(CAST(:ids AS uuid[]))
-""")
-_FEEDS = "kind = 'feed'"
-_DEEP_SITEMAPS = {2: ("hops = 2", 500), 3: ("hops > 2", 50)}  # the standard lets no index name another
-_OF_HOST = """
-    SELECT count(*) FROM listings WHERE batch_id = :batch AND {}
-      AND url_id BETWEEN CAST(:host || repeat('0', 16) AS uuid) AND CAST(:host || repeat('f', 16) AS uuid)
-"""
-TO_FRONTIER = """
-    INSERT INTO frontier (url_id, batch_id, host_id, kind, depth, merit, rank)
-    SELECT url_id, batch_id, host_of(url_id), {kind}, depth, '{{}}', CASE kind WHEN 'feed' THEN -1 ELSE hops END
-    FROM chosen WHERE state <> 'skipped' OR checked_at IS NOT NULL
-    ON CONFLICT DO NOTHING RETURNING host_id, batch_id, kind, 0 AS used
-"""
-# A feed is worth its one request even when the batch's limits are spent: they may renew.
-_ADD = text(f"""
-    WITH chosen AS (
-        INSERT INTO listings AS l (url_id, batch_id, url, kind, given, found_on, depth, hops, state, reason, detail)
-        SELECT id, :batch, url, kind, found_on IS NULL, found_on, depth, hops,
-               CASE WHEN reason IS NULL THEN 'queued' ELSE 'skipped' END, reason, detail
-        FROM json_to_recordset(:rows)
-            AS r(id uuid, url text, kind text, found_on text, depth int, hops int, reason text, detail text)
-        ORDER BY id ON CONFLICT (url_id, batch_id) DO UPDATE SET
-            given = excluded.given, found_on = excluded.found_on, depth = excluded.depth, digest = NULL,
-            state = excluded.state, reason = excluded.reason, detail = excluded.detail
-        WHERE (excluded.given AND (NOT l.given OR l.state = 'removed'))
-           OR (l.state = 'skipped' AND l.checked_at IS NULL)
-        RETURNING *
-    )
-    {TO_FRONTIER.format(kind="CASE kind WHEN 'feed' THEN 'poll' ELSE 'listing' END")}
-""")
-_SKIPPED = text("""
-    SELECT url, kind, depth, found_on, hops FROM listings
-    WHERE batch_id + 0 = :batch AND state = 'skipped' AND checked_at IS NULL
-""")
+# How many a host may have of those that no user gave. The standard lets no sitemap index name another.
+_FEEDS_QUOTA = FeedGroup(only_feeds=True), 10
+_QUOTA_BY_HOPS = {2: (FeedGroup(least_hops=2, most_hops=2), 500), 3: (FeedGroup(least_hops=3), 50)}
 
 
-def add_listings(connection: Connection, rules: Rules, settings: Settings, sources: Iterable[Source]) -> set[Lane]:
-    """Returns the lanes that the caller must wake."""
-    by_id = {listing_id(source.url): source for source in sources if len(source.url) <= settings.max_url_length}
-    if not by_id:
-        return set()
-    known = set(connection.scalars(_KNOWN, {"batch": rules.id, "ids": as_array(by_id)}))
-    new = {key: source for key, source in by_id.items() if key not in known or source.found_on is None}
-    room: dict[tuple[str, str], int] = {}
-    for key, source in list(new.items()):
-        quota = (_FEEDS, _FEEDS_A_HOST) if source.kind == "feed" else _DEEP_SITEMAPS.get(min(source.hops, 3))
-        if quota and source.found_on:
-            host, (which, most) = key[:16], quota
-            if (host, which) not in room:
-                room[host, which] = most - connection.scalar(
-                    text(_OF_HOST.format(which)), {"batch": rules.id, "host": host}
-                )
-            room[host, which] -= 1
-            if room[host, which] < 0:
+def add_feed_links(
+    connection: Connection, rules: BatchRules, settings: Settings, links: Iterable[FeedLink]
+) -> set[HostQueue]:
+    by_id = {feed_id(link.url): link for link in links if len(link.url) <= settings.max_url_length}
+    known = sitemaps_and_feeds.known(connection, rules.id, by_id) if by_id else set()
+    new = {key: link for key, link in by_id.items() if key not in known or link.found_on is None}
+    counts: dict[tuple[int, FeedGroup], int] = {}
+    for key, link in list(new.items()):
+        quota = _FEEDS_QUOTA if link.kind == FeedKind.FEED else _QUOTA_BY_HOPS.get(min(link.hops, 3))
+        if quota and link.found_on:
+            host, (group, most) = host_id_of(key), quota
+            if (host, group) not in counts:
+                counts[host, group] = sitemaps_and_feeds.count_of_host(connection, rules.id, host, group)
+            counts[host, group] += 1
+            if counts[host, group] > most:
                 del new[key]
     return _add(connection, rules, settings, new)
 
 
-def judge_listings_again(connection: Connection, rules: Rules, settings: Settings) -> None:
-    sources = {listing_id(row.url): Source(*row) for row in connection.execute(_SKIPPED, {"batch": rules.id})}
-    wake_batch(connection, rules.id, _add(connection, rules, settings, sources))
+def judge_feeds_again(connection: Connection, rules: BatchRules, settings: Settings) -> set[HostQueue]:
+    links = sitemaps_and_feeds.refused_unread(connection, rules.id)
+    return _add(connection, rules, settings, {feed_id(link.url): link for link in links})
 
 
-def _add(connection: Connection, rules: Rules, settings: Settings, sources: dict[str, Source]) -> set[Lane]:
-    if not sources:
+def take_entries(
+    connection: Connection,
+    rules: BatchRules,
+    settings: Settings,
+    url: str,
+    depth: int,
+    entries: FeedEntries,
+    news: bool,
+) -> set[HostQueue]:
+    """Queues the new entries of the sitemap or feed at `url`, and makes the changed due. `news` jumps the queue."""
+    if not entries.links:
         return set()
-    outside = out_of_scope(connection, rules, [Link(key, s.url, s.depth, s.found_on) for key, s in sources.items()])
-    rows = []
-    for key, source in sources.items():
-        refusal = _refusal(rules, settings, source, key in outside)
-        rows.append(
-            source._asdict() | {"id": key} | ({"reason": refusal.reason, "detail": refusal.rule} if refusal else {})
-        )
-    add_hosts(connection, {host_id_of(key): source.url for key, source in sources.items()}.items())
-    return {(host, kind) for host, _, kind, _ in connection.execute(_ADD, {"batch": rules.id, "rows": as_json(rows)})}
+    urls.add_if_new(connection, url)
+    features = PriorityFeatures(seed_weight=seed_weight(seeds.weight_of(connection, rules.id, url_id(url))))
+    source = LinkSource(
+        VisitUrl(url_id(url), url, depth, features=features, topic=rules.topic), Outlinks(entries.links)
+    )
+    queues = admit(connection, rules, settings, follow([source], {}, settings, news).links).queues
+    batch_urls.note_hints(connection, rules.id, entries, make_due=rule_of(rules.recrawl).kind != "never")
+    if news and entries.kind is FeedKind.FEED:
+        queues |= frontier.mark_as_news(connection, rules.id, entries.links)
+    if rules.scope == "any":
+        trust_budgets.count_visit(connection, rules.id, [source], 0)
+    return queues
 
 
-def _refusal(rules: Rules, settings: Settings, source: Source, outside: bool) -> Refusal | None:
-    if source.hops > MOST_HOPS:
-        return Refusal("too_many_redirects", f"more than {MOST_HOPS} indexes and redirects lead to it")
-    if source.found_on is None:
-        return blocked(settings, source.url)
-    # A host's sitemap lies at its root, whatever folder the batch keeps to.
-    at_home = source.kind != "feed" and without_www(host_of(source.url)) == without_www(host_of(source.found_on))
-    if outside and not at_home:
-        return Refusal("scope", f"outside the seeds' {rules.scope}")
-    if rules.max_depth is not None and source.depth >= rules.max_depth and source.depth > 0:
-        return Refusal("depth", f"its entries would lie beyond max_depth, which is {rules.max_depth}")
-    excluded = next((pattern for pattern in rules.exclude if re.search(pattern, source.url)), None)
-    return Refusal("exclude", excluded) if excluded else blocked(settings, source.url)
+def _add(
+    connection: Connection, rules: BatchRules, settings: Settings, links: Mapping[str, FeedLink]
+) -> set[HostQueue]:
+    if not links:
+        return set()
+    outside = out_of_scope(connection, rules, [FoundLink(key, s.url, s.depth, s.found_on) for key, s in links.items()])
+    judged = ((key, judge_feed_link(rules, settings, link, key in outside)) for key, link in links.items())
+    hosts.add(connection, {host_id_of(key): link.url for key, link in links.items()})
+    reads = sitemaps_and_feeds.add(connection, rules.id, links, {key: refusal for key, refusal in judged if refusal})
+    return set(frontier.add_feed_reads(connection, reads))

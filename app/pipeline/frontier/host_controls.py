@@ -3,37 +3,22 @@
 import re
 import time
 from functools import partial
-from typing import Any
 
-from sqlalchemy import Connection, Engine, text
+from sqlalchemy import Connection, Engine
 
 from longline.content.seeds.seed_arguments import given_host
 from longline.core.errors import UsageError
-from longline.core.settings.controls import EVERY_HOST, HostRule
+from longline.core.reasons import Reason
+from longline.core.settings.controls import EVERY_HOST
 from longline.core.urls.keys import host_id
-from longline.pipeline.frontier.link_rules import read_rules
 from longline.pipeline.frontier.requeue import bring_back, judge_again
+from longline.state import tallies
+from longline.state.batches import read_rules
 from longline.state.db.engine import transact
-from longline.state.db.locks import RULES_LOCK
+from longline.state.host_rules import change_rule, locked_rule
 from longline.state.settings.live import CACHE_SECONDS, LiveSettings
 
 _HEARD_SECONDS = 2 * CACHE_SECONDS  # by then, what workers refused by the old rule is mostly stored
-_COPIED = {"paused", "delay", "queue"}
-
-_BEGIN = text("SELECT pg_advisory_xact_lock(:lock)")
-_READ = text(f"SELECT {', '.join(HostRule._fields)} FROM host_rules WHERE pattern = :pattern")
-_DELETE = text("""
-    WITH told AS (UPDATE corpus SET rules_revision = rules_revision + 1) DELETE FROM host_rules WHERE pattern = :pattern
-""")
-_INSERT = text(f"""
-    INSERT INTO host_rules (pattern, {", ".join(HostRule._fields)})
-    VALUES (:pattern, {", ".join(f":{name}" for name in HostRule._fields)})
-""")
-_APPLY_TO_HOST = text("SELECT apply_host_rules(ARRAY[CAST(:host AS bigint)])")
-_APPLY_TO_MANY = text("""
-    SELECT apply_host_rules(ARRAY(SELECT id FROM hosts WHERE right('.' || name, length(:ending)) = :ending))
-""")
-_BATCHES = text("SELECT DISTINCT batch_id FROM tallies WHERE batch_id > 0 AND reason = 'blocked'")
 
 
 def given_pattern(typed: str) -> str:
@@ -58,31 +43,15 @@ def checked_queue(name: str) -> str:
     return name
 
 
-def change_rule(connection: Connection, pattern: str, **changes: Any) -> bool:
-    """False if the rule was so already."""
-    old = _locked_rule(connection, pattern)
-    new = old._replace(**changes)
-    if new == old:
-        return False
-    connection.execute(_DELETE, {"pattern": pattern})
-    if new != HostRule():
-        connection.execute(_INSERT, {"pattern": pattern, **new._asdict()})
-    if not pattern.startswith("*"):
-        connection.execute(_APPLY_TO_HOST, {"host": host_id(pattern)})
-    elif changes.keys() & (_COPIED - {"paused"} if pattern == EVERY_HOST else _COPIED):
-        connection.execute(_APPLY_TO_MANY, {"ending": pattern.removeprefix("*")})
-    return True
-
-
 def unblock(engine: Engine, settings: LiveSettings, pattern: str) -> bool:
     """Also queues what was skipped for the block, which is why it may be repeated if it was interrupted."""
     changed = transact(engine, partial(change_rule, pattern=pattern, blocked=False))
     if changed:
         time.sleep(_HEARD_SECONDS)
     with engine.connect() as connection:
-        batches = [read_rules(connection, batch) for batch in connection.scalars(_BATCHES).all()]
-    for rules in batches:
-        judge_again(engine, rules, settings.refresh(), ["blocked"], queued=False)
+        affected = [read_rules(connection, batch) for batch in tallies.batches_with(connection, Reason.BLOCKED)]
+    for rules in affected:
+        judge_again(engine, rules, settings.refresh(), [Reason.BLOCKED], queued=False)
     return changed
 
 
@@ -90,13 +59,8 @@ def refresh_robots(engine: Engine, host: str) -> int:
     """Outdates every copy of the host's rules. Returns how many URLs, which they had refused, are queued again."""
 
     def outdate(connection: Connection) -> None:
-        change_rule(connection, host, robots_edition=_locked_rule(connection, host).robots_edition + 1)
+        change_rule(connection, host, robots_edition=locked_rule(connection, host).robots_edition + 1)
 
     transact(engine, outdate)
     time.sleep(_HEARD_SECONDS)
-    return transact(engine, lambda db: bring_back(db, host_id(host), "robots"))
-
-
-def _locked_rule(connection: Connection, pattern: str) -> HostRule:
-    connection.execute(_BEGIN, {"lock": RULES_LOCK})
-    return HostRule(*connection.execute(_READ, {"pattern": pattern}).first() or ())
+    return transact(engine, lambda db: bring_back(db, host_id(host), Reason.ROBOTS))

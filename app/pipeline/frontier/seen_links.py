@@ -4,10 +4,11 @@ from functools import lru_cache
 
 from redis import Redis
 
+from longline.core.batch import BatchRules, FoundLink
 from longline.core.settings.model import Settings
 from longline.core.urls.keys import is_padded
 from longline.pipeline.frontier.bloom import BloomFilter
-from longline.pipeline.frontier.link_rules import WEAK, Link, Rules
+from longline.pipeline.policies.priority import WEAK
 
 _MAX_LINKS = 300_000  # about 40 MB
 
@@ -21,18 +22,18 @@ class SeenLinks:
         self._depths: dict[tuple[int, int], dict[str, int]] = {}
         self._count = 0
 
-    def depths(self, rules: Rules) -> dict[str, int]:
+    def depths(self, rules: BatchRules) -> dict[str, int]:
         """The least depth at which each URL is known to have been admitted."""
         return self._depths.setdefault((rules.id, rules.revision), {})
 
-    def unseen(self, rules: Rules, links: list[Link], settings: Settings) -> list[Link]:
+    def unseen(self, rules: BatchRules, links: list[FoundLink], settings: Settings) -> list[FoundLink]:
         """Less those that the Bloom filter, if there is one, calls seen."""
         if settings.seen_filter != "bloom" or rules.max_depth is not None:
             return links
         hits = shared_filter(self._redis, self._prefix, settings).contains(rules.id, [link.id for link in links])
         return [link for link, hit in zip(links, hits, strict=True) if not hit or link.depth == 0]
 
-    def remember(self, rules: Rules, links: list[Link], settings: Settings) -> None:
+    def remember(self, rules: BatchRules, links: list[FoundLink], settings: Settings) -> None:
         if settings.seen_filter == "bloom" and rules.max_depth is None:
             final = [link.id for link in links if not (link.weak or is_padded(link.url))]
             shared_filter(self._redis, self._prefix, settings).add(rules.id, final)

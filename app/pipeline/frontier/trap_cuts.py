@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, Engine, text
+from sqlalchemy import Connection, Engine
 
 from longline.core.errors import LonglineError
+from longline.core.reasons import Reason
 from longline.core.urls.keys import host_id
 from longline.pipeline.frontier.requeue import bring_back
 from longline.pipeline.policies.traps.shapes import ANYWHERE
 from longline.pipeline.policies.traps.yields import pack_yields, read_yields
-from longline.state.db.engine import stream
+from longline.state import host_yields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,24 +22,16 @@ class Trap:
     lifted: bool
 
 
-_ALL = text("""
-    SELECT h.name, y.shapes FROM host_yields y JOIN hosts h ON h.id = y.host_id WHERE y.shapes LIKE '%true%' ORDER BY 1
-""")
-_LOCK = text("SELECT shapes FROM host_yields WHERE host_id = :host FOR UPDATE")
-_SAVE = text("UPDATE host_yields SET shapes = :shapes WHERE host_id = :host")
-
-
 def list_traps(engine: Engine) -> Iterator[Trap]:
-    for row in stream(engine, _ALL, {}):
-        for shape, own in sorted(read_yields(row.shapes).items()):
+    for host, shapes in host_yields.shapes_with_cuts(engine):
+        for shape, own in sorted(read_yields(shapes).items()):
             if own.cut or own.lifted:
-                yield Trap(host=row.name, shape=shape, barren_pages=own.barren, lifted=own.lifted)
+                yield Trap(host=host, shape=shape, barren_pages=own.barren, lifted=own.lifted)
 
 
 def lift(connection: Connection, host: str, shape: str | None) -> int:
     """Ends one cut of a host, or all of them, for good. Returns how many URLs are queued again."""
-    key = {"host": host_id(host)}
-    yields = read_yields(connection.scalar(_LOCK, key))
+    yields = read_yields(host_yields.lock_shapes(connection, host_id(host)))
     chosen = [name for name, own in yields.items() if (own.cut or own.lifted) and shape in (None, name)]
     for name in list(chosen):  # a parameter is cut for its path and for the whole host, and either would hold
         parameter = name.rpartition("?")[2] if "?" in name else "{token}" if "{token}" in name else None
@@ -47,9 +40,8 @@ def lift(connection: Connection, host: str, shape: str | None) -> int:
         ]
     for name in chosen:
         yields[name].cut, yields[name].lifted = False, True
-    connection.execute(_SAVE, key | {"shapes": pack_yields(yields)})
-    rules = [f"{name} " for name in chosen] if shape else [""]
-    count = bring_back(connection, key["host"], "trap", rules)
+    host_yields.save_shapes(connection, host_id(host), pack_yields(yields))
+    count = bring_back(connection, host_id(host), Reason.TRAP, chosen if shape else None)
     if not (chosen or count):
         raise LonglineError(f"{host} has no cut{f' of {shape}' if shape else ''}: `longline traps` lists them")
     return count

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from longline.core.errors import UsageError
+from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.urls.refusals import BlockList, Refusal
 from longline.core.urls.resolve import host_of
@@ -13,7 +14,7 @@ from longline.core.urls.resolve import host_of
 
 def blocked(settings: Settings, url: str) -> Refusal | None:
     if settings.controls.rules and (domain := settings.controls.blocking(host_of(url))):
-        return Refusal("blocked", f"longline block {domain}")
+        return Refusal(Reason.BLOCKED, f"longline block {domain}")
     for block_list in read_block_lists(settings):
         if refusal := block_list.refusal(url):
             return refusal

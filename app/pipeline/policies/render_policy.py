@@ -4,16 +4,15 @@ import re
 
 from msgspec.structs import replace
 
-from longline.core.outcomes import Outcome, Target
+from longline.core.parse_results import PageResult
 from longline.core.plain_text import one_line
+from longline.core.reasons import Reason
 from longline.core.settings.controls import patterns_of
 from longline.core.settings.model import Settings
+from longline.core.states import Rendering, State
 from longline.core.urls.resolve import host_of
+from longline.core.visit import VisitUrl
 from longline.pipeline.policies.traps.shapes import form_of
-
-SHELL_NOTE = "it looks like an empty shell that a script is to fill: see the setting render"
-# In place of the readers' stamp, while a page's extractors wait for its DOM. It is stored as no stamp.
-FIELDS_PENDING = ""
 
 _BARE = 200  # characters of visible text: a heading, a few links and a footer
 _FRAMED = 1500  # the same with menus, around a place that a script is to fill
@@ -54,34 +53,35 @@ def looks_like_shell(visible_text: str, body: bytes) -> bool:
     return len(visible_text) < _BARE or _has_empty_mount(body) is not None
 
 
-def as_shell(page: Outcome, settings: Settings) -> Outcome:
+def as_shell(page: PageResult, settings: Settings) -> PageResult:
     """Marks a parsed page. A run that does not render leaves a rendered copy as it is."""
-    if page.parsed is None or page.capture is None:
+    if page.extracted is None:
         return page
-    if was_rendered(page) and mode_of(settings, host_of(page.target.url)) == "never":
+    if was_rendered(page.target) and mode_of(settings, host_of(page.target.url)) == "never":
         return keeping_copy(page, "it is a shell, and the mode is now never")
-    capture = replace(page.capture, notes=(*page.capture.notes, SHELL_NOTE))
-    return replace(page, rendering="shell", capture=capture, phrases=page.phrases if _may_be_trap(page) else None)
+    shell = replace(page.extracted, rendering=Rendering.SHELL)
+    return replace(page, extracted=shell, phrases=page.phrases if _may_be_trap(page) else None)
 
 
-def _may_be_trap(page: Outcome) -> bool:
+def _may_be_trap(page: PageResult) -> bool:
     """That shells say nothing new is no sign of a trap, unless they lead on to more of their kind."""
-    own = {shape.name for shape in form_of(page.target.url).shapes}
-    return bool(own) and any(shape.name in own for link in page.links.values() for shape in form_of(link).shapes)
+    own, links = {shape.name for shape in form_of(page.target.url).shapes}, page.outlinks.links.values()
+    return bool(own) and any(shape.name in own for link in links for shape in form_of(link).shapes)
 
 
-def was_rendered(page: Outcome) -> bool:
-    prior = page.target.prior
-    return prior is not None and prior.is_document and prior.rendering == "rendered"
+def was_rendered(target: VisitUrl) -> bool:
+    previous = target.previous
+    return previous is not None and previous.is_document and previous.rendering is Rendering.RENDERED
 
 
-def keeping_copy(page: Outcome, cause: str) -> Outcome:
+def keeping_copy(page: PageResult, cause: str) -> PageResult:
     """A failure never replaces a document."""
-    return Outcome(page.target, "failed", "render", one_line(cause), True, page.status, sitemaps=page.sitemaps)
+    failure = PageResult(target=page.target, state=State.FAILED, reason=Reason.RENDER, detail=one_line(cause))
+    return replace(failure, status=page.status, robots_sitemaps=page.robots_sitemaps)
 
 
-def needs_body(target: Target, settings: Settings) -> bool:
+def needs_body(target: VisitUrl, settings: Settings) -> bool:
     """Whether a recrawl must not settle for a 304, as the content may change behind the same bytes."""
-    if target.prior is None or target.listing or target.prior.media_type:
+    if target.previous is None or target.feed_kind or target.previous.media_type:
         return False
-    return is_for_browser(target.url, target.prior.rendering is not None, settings)
+    return is_for_browser(target.url, target.previous.rendering is not None, settings)

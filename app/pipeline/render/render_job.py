@@ -1,4 +1,4 @@
-"""A visit's detour through the render queue, as Redis records it. Each page's result is kept as soon as it is had."""
+"""A visit's way through the render queue, as Redis records it. Each page's result is kept as soon as it is had."""
 
 import threading
 from collections.abc import Collection, Iterator
@@ -9,9 +9,11 @@ import msgspec
 from redis import Redis, RedisError
 
 from longline.core.http.headers import Headers
-from longline.core.outcomes import Outcome, Record
+from longline.core.parse_results import PageResult, ParseResult, WarcRecord
 from longline.core.queue_names import Ticket
 from longline.core.settings.model import Settings
+from longline.core.states import Rendering
+from longline.pipeline.payload import PARSED
 from longline.pipeline.policies.render_policy import is_for_browser, is_on
 from longline.state.connections import Connections
 from longline.state.warc.record_format import block_of, decoded_response
@@ -20,35 +22,35 @@ LIFETIME = 3600
 _SIGN_OF_LIFE_SECONDS = 6
 
 
-def needs_render(outcome: Outcome, settings: Settings) -> bool:
-    if not (outcome.parsed and outcome.record and outcome.capture) or outcome.capture.media_type:
+def needs_render(page: ParseResult, settings: Settings) -> bool:
+    if not (isinstance(page, PageResult) and page.extracted) or page.extracted.media_type:
         return False
-    shell = outcome.rendering == "shell"
-    return (shell or outcome.rendering is None) and is_for_browser(outcome.target.url, shell, settings)
+    shell = page.extracted.rendering is Rendering.SHELL
+    return (shell or page.extracted.rendering is None) and is_for_browser(page.target.url, shell, settings)
 
 
-def response_of(record: Record, most_bytes: int) -> tuple[Headers, bytes]:
+def response_of(record: WarcRecord, most_bytes: int) -> tuple[Headers, bytes]:
     return decoded_response(block_of(record.data), most_bytes)
 
 
 def keys_of(prefix: str, token: str) -> list[str]:
     """Of a visit's ticket and results, of its worker's lock, and of its pages."""
-    return [f"{prefix}visit:{token}:{part}" for part in ("renders", "renderer", "parsed")]
+    return [f"{prefix}visit:{token}:{part}" for part in ("renders", "renderer", PARSED)]
 
 
 def presence_key(prefix: str) -> str:
     return f"{prefix}render:working"
 
 
-class Detour:
+class RenderJob:
     def __init__(self, redis: Redis, prefix: str, ticket: Ticket) -> None:
         self._redis = redis
         self._ticket = ticket
         self._presence = presence_key(prefix)
         self._renders, self._lock, _ = keys_of(prefix, ticket["visit"])
 
-    def open_if_needed(self, parsed: Collection[Outcome], settings: Settings) -> None:
-        if is_on(settings) and any(needs_render(outcome, settings) for outcome in parsed):
+    def open_if_needed(self, parsed: Collection[ParseResult], settings: Settings) -> None:
+        if is_on(settings) and any(needs_render(page, settings) for page in parsed):
             self._set("ticket", msgspec.json.encode(self._ticket))
 
     def is_open(self) -> bool:
@@ -57,10 +59,10 @@ class Detour:
     def end(self) -> None:
         self._redis.delete(self._renders)
 
-    def result(self, page_id: str) -> Outcome | bool:
+    def result(self, page_id: str) -> PageResult | bool:
         """Without a result, whether a worker had begun the page."""
         packed = cast(bytes | None, self._redis.hget(self._renders, page_id))
-        return msgspec.msgpack.decode(packed, type=Outcome) if packed else packed is not None
+        return msgspec.msgpack.decode(packed, type=PageResult) if packed else packed is not None
 
     def begin_page(self, page_id: str) -> None:
         self._set(page_id, b"")
@@ -68,8 +70,8 @@ class Detour:
     def put_back(self, page_id: str) -> None:
         self._redis.hdel(self._renders, page_id)
 
-    def end_page(self, outcome: Outcome) -> None:
-        self._set(outcome.target.id, msgspec.msgpack.encode(outcome))
+    def end_page(self, page: PageResult) -> None:
+        self._set(page.target.id, msgspec.msgpack.encode(page))
 
     @contextmanager
     def held(self) -> Iterator[bool]:
@@ -105,4 +107,4 @@ class Detour:
 
 def awaits_rendering(servers: Connections, ticket: Ticket) -> bool:
     """It is read from Redis so that a second delivery of `parse`, which finds no pages, takes the same way."""
-    return is_on(servers.settings()) and Detour(servers.redis, servers.prefix, ticket).is_open()
+    return is_on(servers.settings()) and RenderJob(servers.redis, servers.prefix, ticket).is_open()

@@ -7,14 +7,14 @@ import msgspec
 from redis import Redis
 
 from longline.core.queue_names import Ticket
-from longline.pipeline.payload import trouble_key
 from longline.pipeline.render.render_job import LIFETIME, keys_of, presence_key
+from longline.state.worker_trouble import report_trouble
 
 _WORKERLESS_SECONDS = 20.0
 _TROUBLE_SECONDS = 10
 
 
-class Detours:
+class RenderMonitor:
     def __init__(self, redis: Redis, prefix: str, send: Callable[[Ticket], object]) -> None:
         self._redis = redis
         self._prefix = prefix
@@ -45,4 +45,4 @@ class Detours:
         self._unserved_since = (self._unserved_since or time.monotonic()) if unserved else None
         if self._unserved_since and time.monotonic() - self._unserved_since > _WORKERLESS_SECONDS:
             trouble = "pages wait for a browser: `longline worker render` starts one"
-            self._redis.set(trouble_key(self._prefix), trouble, ex=_TROUBLE_SECONDS)
+            report_trouble(self._redis, self._prefix, trouble, seconds=_TROUBLE_SECONDS)

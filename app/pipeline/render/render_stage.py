@@ -3,29 +3,25 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sqlalchemy import text
-
 from longline.core.errors import LonglineError
-from longline.core.outcomes import Outcome
+from longline.core.parse_results import PageResult, ParseResult
 from longline.core.queue_names import Ticket
 from longline.core.urls.resolve import host_of
 from longline.net.browser.browser_messages import NotRendered, Postponed
 from longline.net.browser.install import require_browser
-from longline.pipeline.policies.render_policy import FIELDS_PENDING
 from longline.pipeline.render.relay import Relay, Send
-from longline.pipeline.render.render_job import Detour, needs_render
+from longline.pipeline.render.render_job import RenderJob, needs_render
 from longline.pipeline.render.rendered_page import as_it_came, with_dom, with_fields, without_dom
 from longline.pipeline.stage import Stages
 from longline.plugins.active import require_loadable
+from longline.state import visits
 from longline.state.connections import SERVER_ERRORS, Connections
 
 if TYPE_CHECKING:
     from longline.net.browser.renderer import Renderer
 
-_BATCH = text("SELECT batch_id FROM visits WHERE parcel = :token LIMIT 1")
 
-
-class Rendering(Stages):
+class RenderStage(Stages):
     def __init__(self, servers: Connections, send: Send) -> None:
         super().__init__(servers)
         self._renderer: Renderer | None = None
@@ -33,57 +29,63 @@ class Rendering(Stages):
 
     def render(self, ticket: Ticket) -> Ticket | None:
         """None ends the chain: the visit was taken back, or another worker has it, or it must wait."""
-        parcel, detour = self.parcel(ticket), Detour(self.servers.redis, self.servers.prefix, ticket)
-        with detour.held() as ours:
-            if not (ours and detour.is_open()):
+        payload, job = self.payload(ticket), RenderJob(self.servers.redis, self.servers.prefix, ticket)
+        with job.held() as ours:
+            if not (ours and job.is_open()):
                 return None
             try:
-                outcomes = self._each(parcel.parsed_and_folds()[0], detour, ticket)
+                results = self._each(payload.parsed_and_folds()[0], job, ticket)
             except (Postponed, *SERVER_ERRORS):  # the dispatcher sends the visit again
                 return None
-            if outcomes is None:
+            if results is None:
                 return None
-            parcel.put_parsed(outcomes)
-            parcel.mark_working(self.servers.settings().lease_seconds)
-            detour.end()
+            payload.put_parsed(results)
+            payload.mark_working(self.servers.settings().lease_seconds)
+            job.end()
         return ticket
 
-    def _each(self, pages: list[Outcome], detour: Detour, ticket: Ticket) -> list[Outcome] | None:
+    def _each(self, pages: list[ParseResult], job: RenderJob, ticket: Ticket) -> list[ParseResult] | None:
         """The pages may be of several hosts. None if their visits were taken back."""
-        outcomes = []
+        results: list[ParseResult] = []
         for page in pages:
             settings = self.servers.settings()
+            if not (isinstance(page, PageResult) and page.extracted):
+                results.append(page)
+                continue
             if not needs_render(page, settings):
-                outcomes.append(with_fields(page, settings) if page.read_by == FIELDS_PENDING else page)
+                results.append(with_fields(page, settings) if page.extracted.fields_pending else page)
                 continue
             require_loadable(settings)
             with self.servers.engine.connect() as connection:
-                batch_id = connection.scalar(_BATCH, {"token": ticket["visit"]})
+                batch_id = visits.batch_of(connection, ticket["visit"])
             if batch_id is None:
                 return None
             try:
-                outcomes.append(self._once(page, detour, batch_id))
+                results.append(self._once(page, job, batch_id))
             except (Postponed, *SERVER_ERRORS):
-                detour.put_back(page.target.id)
-                # Left without an outcome, it stays queued. Waiting would hold up other hosts, and fill max_in_flight.
+                job.put_back(page.target.id)
+                # Left without a result, it stays queued. Waiting would hold up other hosts, and fill max_in_flight.
                 controls = self.servers.settings().controls
                 if controls.paused or not controls.of(host_of(page.target.url)).paused:
                     raise
-        return outcomes
+        return results
 
-    def _once(self, page: Outcome, detour: Detour, batch_id: int) -> Outcome:
-        earlier = detour.result(page.target.id)
-        if isinstance(earlier, Outcome):
+    def _once(self, page: PageResult, job: RenderJob, batch_id: int) -> PageResult:
+        earlier = job.result(page.target.id)
+        if isinstance(earlier, PageResult):
             return earlier
-        detour.begin_page(page.target.id)
-        outcome = without_dom(page, "the render worker died") if earlier else self._render(page, batch_id)
-        outcome = with_fields(outcome, self.servers.settings())
-        detour.end_page(outcome)
-        return outcome
+        job.begin_page(page.target.id)
+        result = without_dom(page, "the render worker died") if earlier else self._render(page, batch_id)
+        result = with_fields(result, self.servers.settings())
+        job.end_page(result)
+        return result
 
-    def _render(self, page: Outcome, batch_id: int) -> Outcome:
-        assert page.capture
-        settings, load = self.servers.settings(), partial(self._relay.load, batch_id, page.target, page.capture)
+    def _render(self, page: PageResult, batch_id: int) -> PageResult:
+        assert page.archived
+        settings, load = (
+            self.servers.settings(),
+            partial(self._relay.load, batch_id, page.target, page.archived.capture),
+        )
         if settings.controls.of(host_of(page.target.url)).paused:
             raise Postponed
         try:

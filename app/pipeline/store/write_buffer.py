@@ -11,13 +11,12 @@ from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import msgspec
-from sqlalchemy import text
 
 from longline.core.queue_names import Ticket
 from longline.core.timer import Every
 from longline.pipeline.stage import OUTAGES, Stages
 from longline.pipeline.store.commit import Arrival, Store
-from longline.state.db.engine import as_array, cause_of
+from longline.state import visits
 from longline.state.warc.bucket import Bucket
 from longline.state.warc.object_writer import sweep_orphans
 
@@ -26,9 +25,6 @@ log = logging.getLogger(__name__)
 _MOST_VISITS = 200  # to a transaction
 _LIFETIME = 3600
 _LOOK_SECONDS = 0.1
-_OTHERS_UNDER_WAY = text(
-    "SELECT EXISTS (SELECT FROM visits WHERE coalesce(parcel, token) <> ALL(CAST(:held AS uuid[])))"
-)
 
 
 class _Held(msgspec.Struct, frozen=True, array_like=True):
@@ -39,7 +35,7 @@ class _Held(msgspec.Struct, frozen=True, array_like=True):
 _decode = msgspec.json.Decoder(_Held).decode
 
 
-class Holding:
+class WriteBuffer:
     """One a process. Its threads run only once a bucket is in use."""
 
     def __init__(self, stages: Stages, store: Store) -> None:
@@ -57,7 +53,7 @@ class Holding:
     def turn(self, ticket: Ticket) -> Iterator[None]:
         """Keeps uploads out: a transaction that shared the interpreter with the parser would hold its locks long."""
         while not self._turn.acquire(timeout=0.5):
-            self._stages.parcel(ticket).mark_working(self._servers.settings().lease_seconds)
+            self._stages.payload(ticket).mark_working(self._servers.settings().lease_seconds)
         try:
             yield
         finally:
@@ -66,7 +62,7 @@ class Holding:
     def hold(self, ticket: Ticket, size: int) -> None:
         """A second delivery changes nothing."""
         redis = self._servers.redis
-        self._stages.parcel(ticket).mark_working(self._servers.settings().lease_seconds)
+        self._stages.payload(ticket).mark_working(self._servers.settings().lease_seconds)
         with redis.pipeline(transaction=False) as pipe:
             pipe.zadd(self._key, {msgspec.json.encode(_Held(ticket, size), order="sorted"): self._now()}, nx=True)
             pipe.expire(self._key, _LIFETIME)
@@ -99,7 +95,7 @@ class Holding:
                         sweep_orphans(self._servers.engine, self._servers.settings().storage)
                 waiting = self._upload_what_is_due(last)
             except Exception as error:  # this thread must outlive any fault
-                self._stages.report(f"cannot store pages, and trying again: {cause_of(error)}")
+                self._stages.report_storage_trouble(error)
                 self._await_bucket()
                 sweep_due = Every(30)
             if last:
@@ -140,9 +136,9 @@ class Holding:
     def _commit(self, tickets: Sequence[Ticket]) -> None:
         """A visit that cannot be stored costs only itself."""
         try:
-            parcels = [self._stages.parcel(ticket) for ticket in tickets]
-            arrivals = [Arrival(t["visit"], *p.parsed_and_folds()) for t, p in zip(tickets, parcels, strict=True)]
-            self._store.commit_together(arrivals, self._servers.settings())
+            payloads = [self._stages.payload(ticket) for ticket in tickets]
+            arrivals = [Arrival(t["visit"], *p.parsed_and_folds()) for t, p in zip(tickets, payloads, strict=True)]
+            self._store.commit(arrivals, self._servers.settings())
         except Exception as error:
             if _is_outage(error):
                 raise
@@ -153,8 +149,8 @@ class Holding:
                 self._commit(tickets[: len(tickets) // 2])
                 self._commit(tickets[len(tickets) // 2 :])
         else:
-            for parcel in parcels:
-                parcel.discard()
+            for payload in payloads:
+                payload.discard()
 
     def _await_bucket(self) -> None:
         """Each upload that fails leaves a name to sweep, so small probes find out when to try again."""
@@ -165,7 +161,7 @@ class Holding:
                     Bucket(place).require_writable()
                 return
             except Exception as error:
-                self._stages.report(f"cannot store pages, and trying again: {cause_of(error)}")
+                self._stages.report_storage_trouble(error)
 
     def _keep_leases(self) -> None:
         """A thread of its own, as an upload may hang for longer than a lease."""
@@ -174,14 +170,13 @@ class Holding:
             with suppress(Exception):  # the uploader reports what is wrong
                 lease = self._servers.settings().lease_seconds
                 for ticket in [*self._taken, *(_decode(entry).ticket for entry, _ in self._waiting(0))]:
-                    self._stages.parcel(ticket).mark_working(lease)
+                    self._stages.payload(ticket).mark_working(lease)
             time.sleep(lease / 4)
 
     def _nothing_else_comes(self, group: Sequence[bytes]) -> bool:
         """Then waiting would only hold up the links of these visits, and the end of a small crawl."""
         with self._servers.engine.connect() as connection:
-            held = as_array(_decode(entry).ticket["visit"] for entry in group)
-            return not connection.scalar(_OTHERS_UNDER_WAY, {"held": held})
+            return not visits.any_besides(connection, (_decode(entry).ticket["visit"] for entry in group))
 
     def _waiting(self, most: int) -> list[tuple[bytes, float]]:
         """The oldest first, each with the time since when. 0 gives all."""

@@ -7,7 +7,7 @@ from typing import cast
 import msgspec
 from redis import Redis
 
-from longline.net.browser.browser_messages import Answer, Errand
+from longline.net.browser.browser_messages import Answer, Subresource
 
 REUSE_SECONDS = 600.0  # whatever the server says: a crawl would otherwise ask for the same bundle on every page
 _TROUBLE_SECONDS = 60.0
@@ -40,30 +40,30 @@ class AnswerCache:
         self._answers, self._used = f"{prefix}render:answers", f"{prefix}render:used"
         self._put = redis.register_script(_PUT)
 
-    def get(self, errand: Errand) -> Answer | None:
+    def get(self, subresource: Subresource) -> Answer | None:
         """Even one that is too old, as its validators may save the body."""
-        key = errand.key
+        key = subresource.key
         with self._redis.pipeline(transaction=False) as pipe:
             pipe.hget(self._answers, key)
             pipe.zadd(self._used, {key: time.time()}, xx=True)
             packed = cast(bytes | None, pipe.execute()[0])
         return _decode(packed) if packed else None
 
-    def put(self, errand: Errand, answer: Answer, most_bytes: int) -> None:
-        if not errand.wish.static and "no-store" in _cache_control(answer):
+    def put(self, subresource: Subresource, answer: Answer, most_bytes: int) -> None:
+        if not subresource.request.static and "no-store" in _cache_control(answer):
             return
         packed = msgspec.msgpack.encode(msgspec.structs.replace(answer, seconds=0.0))
         if len(packed) * _LARGEST_SHARE <= most_bytes:
-            self._put([self._answers, self._used], [errand.key, packed, time.time(), most_bytes, _IDLE_SECONDS])
+            self._put([self._answers, self._used], [subresource.key, packed, time.time(), most_bytes, _IDLE_SECONDS])
 
 
-def is_current(answer: Answer, errand: Errand) -> bool:
+def is_current(answer: Answer, subresource: Subresource) -> bool:
     age, control = time.time() - answer.at, _cache_control(answer)
     if answer.refusal or answer.transient:
-        return answer.at >= errand.not_before and age < _TROUBLE_SECONDS
-    if answer.at >= errand.not_before:
+        return answer.at >= subresource.not_before and age < _TROUBLE_SECONDS
+    if answer.at >= subresource.not_before:
         return True
-    promised = _MAX_AGE.search(control) if errand.wish.static and "no-cache" not in control else None
+    promised = _MAX_AGE.search(control) if subresource.request.static and "no-cache" not in control else None
     return promised is not None and age < min(int(promised[1]), _LONGEST_FRESHNESS)
 
 

@@ -7,16 +7,16 @@ from sqlalchemy import Connection, Engine, text
 
 from longline.content.feeds.entries import NotAListing
 from longline.core.http.headers import Headers
-from longline.core.outcomes import Listed, Target
+from longline.core.parse_results import FeedEntries
 from longline.core.settings.model import Settings
-from longline.pipeline.frontier.feed_entries import take_entries
-from longline.pipeline.frontier.feed_polls import poll_now
-from longline.pipeline.frontier.link_rules import read_rules
+from longline.pipeline.frontier.feed_admission import take_entries
+from longline.pipeline.frontier.requeue import poll_now
 from longline.pipeline.parse.feed_parser import read_entries
 from longline.pipeline.websub.reconcile import FOLLOWED
 from longline.pipeline.websub.subscription import Subscription
+from longline.state import host_queues
+from longline.state.batches import read_rules
 from longline.state.db.engine import transact
-from longline.state.host_queues import wake_batch
 
 _METHODS = ("sha1", "sha256", "sha384", "sha512")
 _ANY_AGE = -3600.0  # a poll may have been stored since our transaction began
@@ -48,11 +48,11 @@ def deliver(engine: Engine, settings: Settings, subscription: Subscription, body
     with engine.connect() as connection:
         url = connection.scalar(_FEED_URL, {"feed": subscription.url_id}) or subscription.topic
     try:
-        links, listed = read_entries(body, url, Headers([("Content-Type", content_type)]))
+        listed = read_entries(body, url, Headers([("Content-Type", content_type)]))
     except NotAListing:
-        links, listed = {}, None
-    if links and listed and listed.kind == "feed":
-        transact(engine, partial(_take, settings=settings, subscription=subscription, links=links, listed=listed))
+        listed = None
+    if listed and listed.links and listed.kind == "feed":
+        transact(engine, partial(_take, settings=settings, subscription=subscription, listed=listed))
     else:
         transact(engine, partial(_ping, subscription=subscription))
 
@@ -68,10 +68,7 @@ def _ping(connection: Connection, subscription: Subscription) -> None:
     poll_pinged_feeds(connection)
 
 
-def _take(
-    connection: Connection, settings: Settings, subscription: Subscription, links: dict[str, str], listed: Listed
-) -> None:
+def _take(connection: Connection, settings: Settings, subscription: Subscription, listed: FeedEntries) -> None:
     for batch, url, depth in connection.execute(_READERS, {"feed": subscription.url_id}).all():
-        source = Target(subscription.url_id, url, depth)
-        lanes = take_entries(connection, read_rules(connection, batch), settings, source, links, listed, fresh=True)
-        wake_batch(connection, batch, lanes)
+        lanes = take_entries(connection, read_rules(connection, batch), settings, url, depth, listed, news=True)
+        host_queues.wake(connection, lanes)

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, text
 from longline.core.urls.keys import host_id
 from longline.core.urls.resolve import host_of
 from longline.pipeline.websub.subscription import COLUMNS, Subscription, retry_wait
-from longline.state.host_queues import HAS_ROOM, HOST_READY_AT
+from longline.state.host_queues import HAS_ROOM
+from longline.state.hosts import HOST_READY_AT
 
 # Longer than the time between beats, so that a request goes out when it is due and not at the next beat.
 LOOK_AHEAD = 2.0

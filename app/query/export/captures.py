@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import Engine, Row, text
 
 from longline.core.errors import LonglineError
+from longline.core.fetch_results import Capture
 from longline.core.http.content_encoding import declared_codings, decode_body
 from longline.core.http.headers import parse_head, rename_fields, with_field
-from longline.core.outcomes import Capture
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.damage import Damage
 from longline.query.document_filters import Filters

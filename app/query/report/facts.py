@@ -5,7 +5,6 @@ from datetime import datetime
 
 from sqlalchemy import Engine, text
 
-from longline.pipeline.frontier.batch_setup import find_batch
 from longline.query.progress import Progress, batch_progress, corpus_progress
 from longline.query.report.broken_links import BrokenLink, broken_links
 from longline.query.report.distributions import Columns, ResponseTimes, Timeline, depths, response_times, timeline
@@ -20,6 +19,7 @@ from longline.query.report.top_lists import (
     top_mirrors,
     top_traps,
 )
+from longline.state.batches import find_batch
 
 _BEGIN = text("""
     SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0

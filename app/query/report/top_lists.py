@@ -7,7 +7,6 @@ from itertools import groupby
 from sqlalchemy import Engine
 
 from longline.core.urls.keys import host_id
-from longline.core.urls.refusals import PATH_REPEATS
 from longline.pipeline.frontier.trap_cuts import list_traps
 from longline.query.document_filters import on_host
 from longline.query.report.report_queries import Reading, Top, url_of
@@ -111,12 +110,10 @@ def top_mirrors(reading: Reading) -> Top[Mirror]:
 
 def top_traps(reading: Reading, engine: Engine) -> Top[Trap]:
     """The shapes that kept URLs out, the most first, and then the cuts that have kept none out so far."""
-    # A cut's rule starts with its shape.
-    shape = f"CASE WHEN detail NOT LIKE '{PATH_REPEATS} %' THEN split_part(detail, ' ', 1) END"
     refusals = f"FROM members m WHERE reason = 'trap' AND {reading.members}"
     rows = reading.rows(f"""
         SELECT *, {url_of("CAST(example AS uuid)")} AS url, (SELECT name FROM hosts WHERE id = host) FROM (
-            SELECT host_of(url_id) AS host, {shape} AS shape, count(DISTINCT url_id) AS spared,
+            SELECT host_of(url_id) AS host, subject AS shape, count(DISTINCT url_id) AS spared,
                    min(CAST(url_id AS text)) AS example, count(*) OVER () AS total
             {refusals} GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT :limit
         ) top
@@ -126,7 +123,7 @@ def top_traps(reading: Reading, engine: Engine) -> Top[Trap]:
     unused: list[tuple[int, str, str]] = []
     is_unused = f"""
         SELECT {reading.visits_host(":host")} AND NOT EXISTS (
-            SELECT {refusals} AND {on_host("m.url_id", "CAST(:host AS bigint)")} AND {shape} = :shape)
+            SELECT {refusals} AND {on_host("m.url_id", "CAST(:host AS bigint)")} AND subject = :shape)
     """
     for cut in list_traps(engine):
         if (cut.host, cut.shape) in barren:

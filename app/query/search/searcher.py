@@ -5,10 +5,10 @@ from collections.abc import Callable, Generator
 
 from longline.core.errors import UsageError
 from longline.core.timer import Every
-from longline.pipeline.frontier.batch_setup import find_batch
 from longline.query.search.hits import Hit, find_hits
 from longline.query.search.indexer import Report, prepare_for_search
 from longline.query.search.search_query import Names, read_query
+from longline.state.batches import find_batch
 from longline.state.connections import Connections
 
 log = logging.getLogger("longline")

@@ -8,7 +8,6 @@ from longline.query.status.bottlenecks import bottlenecks
 from longline.query.status.findings import Finding, listed, some, when
 from longline.query.status.sample import Crawl, Crew, Sample
 
-_STORAGE_TROUBLE = "cannot store pages"
 _OVERDUE = timedelta(seconds=10)
 _GO_ON = "`longline crawl` or `longline up` goes on"
 
@@ -36,7 +35,7 @@ def _causes(crawl: Crawl, crew: Crew) -> list[Finding]:
 
 
 def _faults(crawl: Crawl, crew: Crew) -> Iterator[Finding]:
-    if crew.trouble and crew.trouble.startswith(_STORAGE_TROUBLE):
+    if crew.trouble and crew.cannot_store:
         yield Finding("storage", f"The workers {crew.trouble}. Fetching waits for them, and nothing is lost.")
     if not crew.dispatching:
         yield Finding("no_dispatcher", "No dispatcher is handing out visits: start `longline worker dispatch`.")

@@ -10,7 +10,8 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from longline.state.host_queues import HAS_ROOM, HOST_GAP, HOST_READY_AT, WHEN_HELD_BACK
+from longline.state.host_queues import HAS_ROOM
+from longline.state.hosts import HOST_GAP, HOST_READY_AT, WHEN_HELD_BACK
 from longline.state.throughput import RATE_SECONDS
 
 HOST_STATES = ("fetching", "gap", "ready", "later", "backing_off", "parked", "paused")

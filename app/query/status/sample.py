@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 from redis import Redis
 from sqlalchemy import Connection, text
 
-from longline.core.queue_names import CHORE_QUEUE, PROCESS_QUEUES, RENDER_QUEUE
+from longline.core.queue_names import PERIODIC_QUEUE, PROCESS_QUEUES, RENDER_QUEUE
 from longline.core.settings.controls import Controls
 from longline.core.settings.model import Settings
-from longline.pipeline.payload import read_trouble
 from longline.query.overview import list_batches
 from longline.query.progress import Progress, overview
 from longline.query.status.host_activity import Hosts, read_hosts
@@ -19,7 +18,8 @@ from longline.state.settings.sources import Layers
 from longline.state.settings.stored import stored_layers
 from longline.state.throughput import Throughput, read_throughput
 from longline.state.worker_presence import Presence
-from longline.state.worker_registry import FetchWorker, Roster
+from longline.state.worker_registry import FetchWorker, WorkerRegistry
+from longline.state.worker_trouble import is_storage_trouble, read_trouble
 
 VISIT_STAGES = ("sent", "fetching", "fetched")
 
@@ -71,6 +71,7 @@ class Crew:
     workers: dict[str, int]  # by stage
     waiting: dict[str, int]  # messages, by stage after fetch
     trouble: str | None  # as a worker reported it a moment ago
+    cannot_store: bool
 
 
 @dataclass(frozen=True)
@@ -109,14 +110,15 @@ def read_crawl(connection: Connection, local: Layers) -> Crawl:
 
 
 def read_crew(redis: Redis, prefix: str) -> Crew:
-    roster, queues = Roster(redis, prefix), (*PROCESS_QUEUES, CHORE_QUEUE, RENDER_QUEUE)
+    registry, queues = WorkerRegistry(redis, prefix), (*PROCESS_QUEUES, PERIODIC_QUEUE, RENDER_QUEUE)
     waiting = {queue.removeprefix("longline."): redis.llen(prefix + queue) for queue in queues}
-    fetchers, present = roster.live(), Presence(redis, prefix).by_stage()
+    fetchers, present = registry.live(), Presence(redis, prefix).by_stage()
     trouble = read_trouble(redis, prefix)
     return Crew(
-        dispatching=roster.dispatching(),
+        dispatching=registry.dispatching(),
         fetchers=fetchers,
         workers={"fetch": len(fetchers)} | {stage: present[stage] for stage in waiting},
         waiting=waiting,
         trouble=trouble,
+        cannot_store=is_storage_trouble(redis, prefix),
     )

@@ -11,13 +11,14 @@ from sqlalchemy import Connection, Engine, text
 from longline.core.errors import LonglineError, UsageError
 from longline.core.plain_text import one_line
 from longline.core.settings.model import Settings
-from longline.core.urls.keys import host_id_of, listing_id, url_id
+from longline.core.urls.keys import feed_id, host_id_of, url_id
 from longline.pipeline.store.withdrawal import withdraw
 from longline.query.search.index_purge import erase_words
 from longline.query.url_lookup import meant_urls
 from longline.state.db.engine import as_array, transact
 from longline.state.db.locks import ROUND_LOCK
-from longline.state.purges import TRUSTED_SECONDS, hold_off_stores, mark_purged
+from longline.state.pages import mark_purged
+from longline.state.purges import TRUSTED_SECONDS, hold_off_stores
 from longline.state.warc.body_successors import hand_on_bodies
 from longline.state.warc.compaction import compact
 from longline.state.warc.dead_records import in_turn, remove_confirmations, remove_versions
@@ -113,7 +114,7 @@ def _spans_of(typed: str) -> list[Span]:
     host = host_id_of(ids[0])
     if any(mark in typed for mark in "/\\?#"):
         return [
-            {"first": page, "last": page, "host": host, "listing": listing_id(url)}
+            {"first": page, "last": page, "host": host, "listing": feed_id(url)}
             for page, url in zip(ids, urls, strict=True)
         ]
     if ":" in typed.rpartition("]")[2]:

@@ -4,6 +4,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -100,6 +101,25 @@ def as_bytea(value: bytes | None) -> str | None:
 def as_array(items: Any) -> str:
     """Ids or numbers as an array literal, which PostgreSQL reads faster than an ARRAY[…] expression."""
     return "{" + ",".join(map(str, items)) + "}"
+
+
+def keep_alive(connection: Connection) -> Callable[[], object]:
+    """To call while a transaction waits for something else, as PostgreSQL ends one that stays idle."""
+    return lambda: connection.execute(text("SELECT 1"))
+
+
+def allow_idling(connection: Connection) -> None:
+    connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
+
+
+def commit_without_sync(connection: Connection) -> None:
+    """For a transaction whose loss in a crash would do no harm."""
+    connection.execute(text("SET LOCAL synchronous_commit = off"))
+
+
+def database_time(connection: Connection) -> datetime:
+    now: datetime = connection.execute(text("SELECT now()")).scalar_one()
+    return now
 
 
 def cause_of(error: Exception) -> str:

@@ -33,7 +33,7 @@ def _names_in(statement: str) -> tuple[str, ...] | None:
 
 def _kind_of(value: Any) -> str | None:
     """Its type, or its literal, or None if it is of no kind that is handled."""
-    kind = type(value)
+    kind: type = str if isinstance(value, str) else type(value)  # states and reasons are enums
     if kind is int:
         return "integer" if abs(value) < 2**31 else "bigint" if abs(value) < 2**63 else None
     if kind is bool or value is None:

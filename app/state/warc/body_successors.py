@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import asdict
 from sqlalchemy import Connection, Engine, Row, text
 
-from longline.core.outcomes import Record
+from longline.core.parse_results import WarcRecord
 from longline.core.settings.model import Settings
 from longline.state.warc.backends import locate
 from longline.state.warc.dead_records import Dead, bury, until_done
@@ -55,7 +55,7 @@ def _hand_on_one(settings: Settings, span: Mapping[str, Any], writer: WarcWriter
 
     body = None
     for versions in connection.execute(_RELYING, {"hash": left.content_hash}).partitions(_CHUNK):
-        records: list[Record] = []
+        records: list[WarcRecord] = []
         for version in versions:
             if body is None:
                 record, body = inherit_body(version.record, read(version), read(left))

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Engine, Row, text
 
 from longline.core.errors import LonglineError
-from longline.core.outcomes import Record
+from longline.core.parse_results import WarcRecord
 from longline.core.settings.model import Settings
 from longline.core.settings.storage_location import S3Place, StorageLocation
 from longline.state.db.engine import as_array
@@ -147,8 +147,8 @@ def _move_out(
 
 def _kept_records(
     connection: Connection, files: Sequence[Row[Any]], source: Backend, most: int
-) -> Iterator[list[Record]]:
-    records: list[Record] = []
+) -> Iterator[list[WarcRecord]]:
+    records: list[WarcRecord] = []
     size = 0
     for file in files:
         window, after = Window(source, file.name), -1
@@ -158,7 +158,7 @@ def _kept_records(
                 data = window.read(row.start, row.length)
                 if len(data) < row.length:
                     raise LonglineError(f"{file.name} ends within the record at byte {row.start}")
-                records.append(Record(row.id, data))
+                records.append(WarcRecord(row.id, data))
                 size += row.length
                 if size >= most:
                     yield records

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine, text
 
-from longline.core.outcomes import Record
+from longline.core.parse_results import WarcRecord
 from longline.state.db.engine import as_json
 from longline.state.file_system import sync
 from longline.state.warc.record_format import info_record
@@ -43,7 +43,7 @@ class WarcWriter:
         self._engine = engine
         self._file: _OpenFile | None = None
 
-    def append(self, connection: Connection, folder: Path, records: Sequence[Record], max_bytes: int) -> None:
+    def append(self, connection: Connection, folder: Path, records: Sequence[WarcRecord], max_bytes: int) -> None:
         """Writes and syncs the records. They count once the caller's transaction commits."""
         if not records:
             return
@@ -95,7 +95,7 @@ def new_file_name() -> str:
     return f"longline-{datetime.now(UTC):%Y%m%d%H%M%S}-{uuid.uuid4().hex[:12]}.warc.gz"
 
 
-def lay_out(name: str, start: int, records: Sequence[Record]) -> tuple[bytes, list[dict[str, object]]]:
+def lay_out(name: str, start: int, records: Sequence[WarcRecord]) -> tuple[bytes, list[dict[str, object]]]:
     """The bytes to add to a file that has `start` so far, and each record's place."""
     chunks = [] if start else [info_record(name).data]
     end = start + sum(map(len, chunks))

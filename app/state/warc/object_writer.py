@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from sqlalchemy import Connection, Engine, text
 
-from longline.core.outcomes import Record
+from longline.core.parse_results import WarcRecord
 from longline.core.settings.model import Settings
 from longline.core.settings.storage_location import S3Place, StorageLocation
 from longline.state.warc.backends import Backend, Folder
@@ -34,7 +34,7 @@ _SWEPT = text("""
 """)
 
 
-def write_object(connection: Connection, place: S3Place, records: Sequence[Record]) -> None:
+def write_object(connection: Connection, place: S3Place, records: Sequence[WarcRecord]) -> None:
     """Uploads the records as one object. They count once the caller's transaction commits."""
     if not records:
         return
@@ -50,7 +50,7 @@ def write_object(connection: Connection, place: S3Place, records: Sequence[Recor
 
 
 def write_anew(
-    connection: Connection, writer: WarcWriter, settings: Settings, source: Backend, records: Sequence[Record]
+    connection: Connection, writer: WarcWriter, settings: Settings, source: Backend, records: Sequence[WarcRecord]
 ) -> None:
     """For records that leave a file of `source`. They go to the corpus's bucket, or without one stay where they are."""
     if place := settings.storage.bucket or (source.place if isinstance(source, Bucket) else None):

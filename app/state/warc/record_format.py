@@ -9,9 +9,10 @@ from datetime import UTC, datetime
 from isal import isal_zlib
 from msgspec import Struct
 
+from longline.core.fetch_results import Capture
 from longline.core.http.content_encoding import decode_body
 from longline.core.http.headers import Headers, parse_head
-from longline.core.outcomes import Capture, Record
+from longline.core.parse_results import WarcRecord
 from longline.core.settings.model import product
 
 _GZIP = 31
@@ -41,7 +42,7 @@ def new_id() -> str:
     return f"{time.time_ns() // 1_000_000:012x}7{random[:3]}{'89ab'[int(random[3], 16) % 4]}{random[4:19]}"
 
 
-def response_record(url: str, capture: Capture) -> Record:
+def response_record(url: str, capture: Capture) -> WarcRecord:
     payload_digest = digest_of(capture.raw_body)
     fields = _about(url, capture) | {"WARC-Payload-Digest": payload_digest}
     if capture.cut:
@@ -49,18 +50,20 @@ def response_record(url: str, capture: Capture) -> Record:
     return _record("response", capture.at, fields, _RESPONSE, capture.head + capture.raw_body, new_id(), payload_digest)
 
 
-def revisit_record(record_id: str, url: str, capture: Capture, body: Body) -> Record:
+def revisit_record(record_id: str, url: str, capture: Capture, body: Body) -> WarcRecord:
     """Stands in for a response whose body is stored already. It takes that response's id, which its text names."""
     return _record("revisit", capture.at, _about(url, capture) | _same_as(body), _RESPONSE, capture.head, record_id)
 
 
-def not_modified_record(url: str, capture: Capture, version_id: str, version_url: str, version_at: datetime) -> Record:
+def not_modified_record(
+    url: str, capture: Capture, version_id: str, version_url: str, version_at: datetime
+) -> WarcRecord:
     """A 304. It names the URL's own version, and so is not affected by what becomes of other URLs."""
     fields = _about(url, capture) | {"WARC-Profile": _NOT_MODIFIED} | _refers_to(version_id, version_url, version_at)
     return _record("revisit", capture.at, fields, _RESPONSE, capture.head, new_id())
 
 
-def inherit_body(revisit_id: str, revisit: bytes, response: bytes) -> tuple[Record, Body]:
+def inherit_body(revisit_id: str, revisit: bytes, response: bytes) -> tuple[WarcRecord, Body]:
     """Turns a revisit record into a response, with the body of the response that it refers to."""
     (own, head), (theirs, block) = open_record(revisit), open_record(response)
     their_head, payload = split_response(block)
@@ -73,25 +76,25 @@ def inherit_body(revisit_id: str, revisit: bytes, response: bytes) -> tuple[Reco
     return _record("response", body.fetched_at, fields, _RESPONSE, head + payload, revisit_id), body
 
 
-def refer_anew(revisit_id: str, revisit: bytes, body: Body) -> Record:
+def refer_anew(revisit_id: str, revisit: bytes, body: Body) -> WarcRecord:
     """The same revisit record, naming the response that now holds its body."""
     own, head = open_record(revisit)
     fields = _only(own, "WARC-Target-URI", "WARC-IP-Address") | _same_as(body)
     return _record("revisit", date_of(own), fields, _RESPONSE, head, revisit_id)
 
 
-def text_record(url: str, at: datetime, response_id: str, text: str) -> Record:
+def text_record(url: str, at: datetime, response_id: str, text: str) -> WarcRecord:
     fields = {"WARC-Target-URI": url, "WARC-Refers-To": _urn(response_id)}
     return _record("conversion", at, fields, "text/plain; charset=utf-8", text.encode(), new_id())
 
 
-def dom_record(url: str, at: datetime, response_id: str, html: bytes) -> Record:
+def dom_record(url: str, at: datetime, response_id: str, html: bytes) -> WarcRecord:
     """The page as its scripts left it."""
     fields = {"WARC-Target-URI": url, "WARC-Refers-To": _urn(response_id)}
     return _record("conversion", at, fields, "text/html; charset=utf-8", html, new_id())
 
 
-def info_record(file_name: str) -> Record:
+def info_record(file_name: str) -> WarcRecord:
     block = f"software: {product()}\r\nformat: WARC File Format 1.1\r\nrobots: obey\r\n".encode()
     return _record(
         "warcinfo", datetime.now(UTC), {"WARC-Filename": file_name}, "application/warc-fields", block, new_id()
@@ -152,13 +155,15 @@ def _about(url: str, capture: Capture) -> dict[str, str]:
 
 def _record(
     kind: str, at: datetime, fields: dict[str, str], media_type: str, block: bytes, record_id: str, payload: str = ""
-) -> Record:
+) -> WarcRecord:
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     head = (
-        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {_urn(record_id)}\r\nWARC-Date: {_date(at)}\r\n{lines}"
+        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-WarcRecord-ID: {_urn(record_id)}\r\nWARC-Date: {_date(at)}\r\n{lines}"
         f"WARC-Block-Digest: {digest_of(block)}\r\nContent-Type: {media_type}\r\nContent-Length: {len(block)}\r\n\r\n"
     )
-    return Record(record_id, isal_zlib.compress(b"".join((head.encode(), block, b"\r\n\r\n")), _LEVEL, _GZIP), payload)
+    return WarcRecord(
+        record_id, isal_zlib.compress(b"".join((head.encode(), block, b"\r\n\r\n")), _LEVEL, _GZIP), payload
+    )
 
 
 def digest_of(data: bytes) -> str:

@@ -1,25 +1,25 @@
-"""When each page of a batch is next due, and what a visit adds to the knowledge that this rests on."""
+"""When each page, sitemap and feed of a batch is next due, and what a visit adds to the knowledge behind that."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import Connection, text
-
-from longline.core.outcomes import Outcome, Target
+from longline.core.fetch_results import AlreadyFetched, NotModified
+from longline.core.parse_results import FeedEntries, PageResult
 from longline.core.settings.model import Settings
+from longline.core.states import FeedKind, State
+from longline.core.stored_values import StoredFeed
 from longline.net.response import BROKE_OFF
 from longline.pipeline.policies.freshness.change_rate import observe
-from longline.pipeline.policies.freshness.interval import next_interval
+from longline.pipeline.policies.freshness.interval import next_interval, next_poll
 from longline.pipeline.policies.freshness.recrawl_rule import Rule, parse_rule
-from longline.state.db.engine import as_json
 
 _IMPORTANCE_BY_DEPTH = {0: 12.0, 1: 2.0}  # new links appear on seeds and the pages next to them
 _MISSING = (404, 410)
-# These are not worth asking for again.
-NEVER_AGAIN = "('not_html', 'listing', 'purged')"
+
+ReachedPage = PageResult | NotModified | AlreadyFetched
 
 
 class Bounds(NamedTuple):
@@ -28,22 +28,11 @@ class Bounds(NamedTuple):
     longest: float
 
 
-_NOTE = text("""
-    INSERT INTO checks SELECT * FROM json_populate_recordset(CAST(NULL AS checks), :rows)
-    ON CONFLICT (url_id) DO UPDATE SET
-        history = excluded.history, etag = excluded.etag, last_modified = excluded.last_modified
-""")
-_ADOPT = text(f"""
-    WITH planned AS (
-        UPDATE members m SET due_at = coalesce(CAST(:at AS timestamptz), p.checked_at + make_interval(secs => :seconds))
-        FROM pages p WHERE m.batch_id + 0 = :batch AND m.reached AND p.url_id = m.url_id
-          AND coalesce(p.reason, '') NOT IN {NEVER_AGAIN}
-    ), polled AS (
-        UPDATE listings SET due_at = coalesce(CAST(:at AS timestamptz), checked_at + make_interval(secs => :seconds))
-        WHERE batch_id + 0 = :batch AND checked_at IS NOT NULL AND state <> 'removed'
-    )
-    UPDATE batches SET renews_at = :renews_at, renewing_since = NULL WHERE id = :batch
-""")
+class NextVisit(NamedTuple):
+    """`at` a time, or so many `seconds` after the last one; with neither, never."""
+
+    at: datetime | None = None
+    seconds: float | None = None
 
 
 @lru_cache(maxsize=256)
@@ -63,71 +52,72 @@ def next_period(rule: Rule, settings: Settings, now: datetime) -> datetime | Non
     return now + timedelta(seconds=bounds_of(settings).typical) if rule.kind == "adaptive" else rule.next_after(now)
 
 
-def adopt_rule(connection: Connection, batch: int, stored: str | None, settings: Settings) -> None:
-    """Plans the batch's pages anew, from their last visits."""
-    rule, now = rule_of(stored), connection.execute(text("SELECT now()")).scalar_one()
-    seconds = bounds_of(settings).typical if rule.kind == "adaptive" else rule.seconds
-    at = rule.next_after(now) if rule.kind == "cron" else None
-    renews_at = next_period(rule, settings, now) if stored else None
-    connection.execute(_ADOPT, {"batch": batch, "at": at, "seconds": seconds, "renews_at": renews_at})
-
-
-def note_checks(connection: Connection, outcomes: Sequence[Outcome], kept: Collection[str]) -> None:
-    rows = []
-    for outcome in outcomes:
-        if not outcome.requested or (outcome.target.id in kept and outcome.status != 304):
-            continue
-        etag, last_modified = outcome.etag, outcome.last_modified
-        if (prior := outcome.target.prior) and outcome.status == 304:
-            etag, last_modified = prior.etag, prior.last_modified
-        if prior or etag or last_modified:
-            rows.append(
-                {
-                    "url_id": outcome.target.id,
-                    "history": _history(outcome),
-                    "etag": etag,
-                    "last_modified": last_modified,
-                }
-            )
-    if rows:
-        connection.execute(_NOTE, {"rows": as_json(rows)})
-
-
-def plan_visits(outcomes: Sequence[Outcome], stored: str | None, settings: Settings) -> list[dict[str, object]]:
-    """For each page, the time of its next visit as `at`, or as `seconds` after its last one; neither for never."""
-    rule = rule_of(stored)
+def usual_visit(rule: Rule, settings: Settings, now: datetime) -> NextVisit:
+    """For a page of which nothing is known."""
     if rule.kind == "cron":
-        return [{"at": rule.next_after(datetime.now(UTC))}] * len(outcomes)
+        return NextVisit(at=rule.next_after(now))
+    return NextVisit(seconds=bounds_of(settings).typical if rule.kind == "adaptive" else rule.seconds)
+
+
+def next_visits(pages: Sequence[ReachedPage], rule: Rule, settings: Settings) -> list[NextVisit]:
     if rule.kind != "adaptive":
-        return [{"seconds": rule.seconds}] * len(outcomes)
+        return [usual_visit(rule, settings, datetime.now(UTC))] * len(pages)
     bounds = bounds_of(settings)
-    return [{"seconds": _adaptive_wait(outcome, bounds)} for outcome in outcomes]
+    return [NextVisit(seconds=_adaptive_wait(page, bounds)) for page in pages]
 
 
-def _adaptive_wait(outcome: Outcome, bounds: Bounds) -> float:
-    target, prior = outcome.target, outcome.target.prior
-    status = prior.status if prior and outcome.state == "known" else outcome.status
-    in_doubt = outcome.state == "failed" and status not in (304, 410) and prior is not None and prior.is_document
+def change_history(page: ReachedPage) -> list[float]:
+    """A change is one of the main text. A failure, or a body that broke off, shows nothing either way."""
+    previous = page.target.previous
+    if previous is None or isinstance(page, AlreadyFetched):
+        return previous.history if previous else []
+    changed = False
+    if isinstance(page, PageResult):
+        failed = page.state is State.FAILED and page.status not in _MISSING
+        if failed or (page.archived and page.archived.capture.cut in BROKE_OFF):
+            return previous.history
+        changed = (page.extracted.text_hash if page.extracted else None) != previous.digest
+    return list(observe(previous.history, previous.age, changed))
+
+
+def feed_pace(
+    feed: StoredFeed, entries: FeedEntries | None, rule: Rule, settings: Settings, *, read: bool, answered: bool
+) -> tuple[float, float | None]:
+    """The seconds between reads that a sitemap or feed itself suggests, and those until its next one, if there is any.
+
+    There are `entries` if it has changed.
+    """
+    now, bounds = datetime.now(UTC), bounds_of(settings)
+    is_feed = (entries.kind if entries else feed.kind) == FeedKind.FEED
+    if is_feed:
+        longest = settings.feed_longest
+        times, ttl = (list(entries.modified.values()), entries.ttl) if entries else ([], None)
+        news = bool(entries) and (not times or not feed.checked_at or max(times) > feed.checked_at)
+        seconds = next_poll(times, now, feed.seconds, news, ttl, min(settings.feed_shortest, longest), longest)
+        wait = longest if feed.pushed else seconds
+    elif read or feed.digest:
+        seconds = (feed.seconds * (0.5 if entries else 1.5)) if feed.seconds and feed.digest else bounds.typical / 2
+        wait = seconds = min(max(seconds, bounds.shortest), bounds.typical)
+    else:
+        wait = seconds = bounds.longest if answered else bounds.typical
+    if rule.kind == "adaptive":
+        return seconds, wait
+    by_rule = rule.next_after(now)
+    if by_rule is None:
+        return seconds, None
+    until = (by_rule - now).total_seconds()
+    return seconds, min(until, wait) if is_feed else until if read or feed.digest else max(until, wait)
+
+
+def _adaptive_wait(page: ReachedPage, bounds: Bounds) -> float:
+    target, previous = page.target, page.target.previous
+    status, in_doubt = previous.status if previous and isinstance(page, AlreadyFetched) else None, False
+    if isinstance(page, PageResult):
+        status = page.status
+        in_doubt = page.state is State.FAILED and status != 410 and previous is not None and previous.is_document
     if status in _MISSING and not in_doubt and target.depth > 0:
         return bounds.longest
-    wait = next_interval(
-        _history(outcome), importance=_importance(target), hinted_period=target.period, **bounds._asdict()
-    )
+    pagerank = previous and previous.pagerank
+    importance = _IMPORTANCE_BY_DEPTH.get(target.depth, 1.0) * min(max(math.sqrt(pagerank or 1), 0.5), 4)
+    wait = next_interval(change_history(page), importance=importance, hinted_period=target.period, **bounds._asdict())
     return min(wait, bounds.typical) if in_doubt else wait
-
-
-def _importance(target: Target) -> float:
-    pagerank = target.prior and target.prior.pagerank
-    return _IMPORTANCE_BY_DEPTH.get(target.depth, 1.0) * min(max(math.sqrt(pagerank or 1), 0.5), 4)
-
-
-def _history(outcome: Outcome) -> list[float]:
-    """A change is one of the main text. A failure, or a body that broke off, shows nothing either way."""
-    prior, capture = outcome.target.prior, outcome.capture
-    if prior is None:
-        return []
-    failed = outcome.state == "failed" and outcome.status not in (304, *_MISSING)
-    if failed or not outcome.requested or (capture and capture.cut in BROKE_OFF):
-        return prior.history
-    changed = outcome.status != 304 and (outcome.parsed.text_hash if outcome.parsed else None) != prior.digest
-    return list(observe(prior.history, prior.age, changed))

@@ -1,31 +1,18 @@
 """Decides, as a visit begins, which of its URLs lie in a trap, and how far it may go into shapes that are unproven."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import Connection, Engine, text
-
-from longline.core.outcomes import Target
+from longline.core.fetch_results import NotRequested
+from longline.core.plain_text import one_line
+from longline.core.reasons import Reason
+from longline.core.visit import VisitUrl
 from longline.pipeline.policies.traps.shapes import Form, Shape, form_of
 from longline.pipeline.policies.traps.yields import Yield, Yields
-from longline.state.db.engine import as_array
 
 _PROBE_ONE_IN = 16
 _MOST_PROBES = 10
 _UNPROVEN = Yield()
-
-_FETCHED = text("""
-    SELECT id FROM variants WHERE id = ANY(CAST(:ids AS uuid[]))
-    UNION ALL SELECT url_id FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[])) AND text_hash IS NOT NULL
-""")
-_PARENTS = text("""
-    SELECT url_id, stale, (SELECT url FROM urls WHERE id = url_id) FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[]))
-""")
-
-
-def fetched_before(connection: Connection, ids: Collection[str]) -> set[str]:
-    """Those of these URLs that were fetched, as they are or with a parameter more."""
-    return set(connection.scalars(_FETCHED, {"ids": as_array(ids)})) if ids else set()
 
 
 def unique_id(form: Form, yields: Yields) -> str:
@@ -33,46 +20,50 @@ def unique_id(form: Form, yields: Yields) -> str:
     return form.id_without({shape.parameter for shape in _cuts(form, yields)})
 
 
-def screen(engine: Engine, yields: Yields, targets: Sequence[Target]) -> tuple[list[Target], dict[str, str]]:
-    """The targets to deal with now, and the rule against each of them that is cut. The rest stay queued."""
-    forms = {t.id: form_of(t.url) for t in targets if t.depth > 0 and not (t.known or t.recrawl or t.listing)}
-    cuts = {page: found for page, form in forms.items() if (found := _cuts(form, yields))}
-    known: set[str] = set()
-    parents = {}
-    if cuts:
-        with engine.connect() as connection:
-            known = fetched_before(connection, {unique_id(forms[page], yields) for page in cuts})
-            ids = as_array({target.parent for target in targets if target.id in cuts and target.parent})
-            parents = {page: (stale, url) for page, stale, url in connection.execute(_PARENTS, {"ids": ids})}
+class TrapGate:
+    """For one visit. The caller looks up its `unique_ids` and `parent_ids`, and gives `screen` the answers."""
 
-    taken, rules = [], {}
-    counts: Counter[str] = Counter()
-    for target in targets:
-        form = forms.get(target.id)
-        if form and target.id in cuts:
-            stale, parent_url = parents.get(target.parent, (False, None))
-            same_page = parent_url is not None and form_of(parent_url).path == form.path
-            applying = (s for s in cuts[target.id] if stale or (s.rest and (same_page or yields[s.name].widespread)))
-            shape, unique = next(applying, None), unique_id(form, yields)
-            if (
-                shape
-                and (shape.rest is None or unique in known)
-                and (stale or not _is_probe(target, yields[shape.name]))
-            ):
-                rules[target.id] = f"{shape.name} has given {yields[shape.name].barren:,} pages with nothing new"
-            known.add(unique)
-        if form and target.id not in rules:
-            counts.update(shape.name for shape in form.shapes)
-            if any(counts[shape.name] > yields.get(shape.name, _UNPROVEN).allowance for shape in form.shapes):
-                break
-        taken.append(target)
-    return taken, rules
+    def __init__(self, yields: Yields, targets: Sequence[VisitUrl]) -> None:
+        self._yields, self._targets = yields, targets
+        new = (one for one in targets if one.depth > 0 and not (one.fresh_enough or one.recrawl or one.feed_kind))
+        self._forms = {target.id: form_of(target.url) for target in new}
+        self._cuts = {page: found for page, form in self._forms.items() if (found := _cuts(form, yields))}
+        self.unique_ids = {unique_id(self._forms[page], yields) for page in self._cuts}
+        self.parent_ids = {target.parent for target in targets if target.id in self._cuts and target.parent}
+
+    def screen(
+        self, fetched: Collection[str], parents: Mapping[str, tuple[bool, str | None]]
+    ) -> tuple[list[VisitUrl], dict[str, NotRequested]]:
+        """The targets to deal with now, and the refusal of each of them that is cut. The rest stay queued.
+
+        `parents` says of each whether it had nothing new, and its URL.
+        """
+        yields, known, taken, refused = self._yields, set(fetched), [], {}
+        counts: Counter[str] = Counter()
+        for target in self._targets:
+            form = self._forms.get(target.id)
+            if form and (cuts := self._cuts.get(target.id)):
+                stale, parent_url = parents.get(target.parent or "", (False, None))
+                same_page = parent_url is not None and form_of(parent_url).path == form.path
+                applying = (s for s in cuts if stale or (s.rest and (same_page or yields[s.name].widespread)))
+                shape, unique = next(applying, None), unique_id(form, yields)
+                repeats = shape is not None and (shape.rest is None or unique in known)
+                if shape and repeats and (stale or not _is_probe(target, yields[shape.name])):
+                    rule = one_line(f"{shape.name} has given {yields[shape.name].barren:,} pages with nothing new")
+                    refused[target.id] = NotRequested(Reason.TRAP, rule, subject=shape.name, target=target)
+                known.add(unique)
+            if form and target.id not in refused:
+                counts.update(shape.name for shape in form.shapes)
+                if any(counts[shape.name] > yields.get(shape.name, _UNPROVEN).allowance for shape in form.shapes):
+                    break
+            taken.append(target)
+        return taken, refused
 
 
 def _cuts(form: Form, yields: Yields) -> list[Shape]:
     return [shape for shape in form.shapes if yields.get(shape.name, _UNPROVEN).cut]
 
 
-def _is_probe(target: Target, shape: Yield) -> bool:
+def _is_probe(target: VisitUrl, shape: Yield) -> bool:
     """A few URLs that real pages link to are fetched all the same, and end a cut that was wrong."""
     return shape.probes < _MOST_PROBES and int(target.id[-4:], 16) % _PROBE_ONE_IN == 0

@@ -1,31 +1,23 @@
-"""Which lanes may be served now, the best first, and what is left of their limits."""
+"""Which host queues may be served now, the best first, and what is left of their limits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, TextClause, text
+from sqlalchemy import Connection, TextClause, text
 
 from longline.core.settings.model import Settings
-from longline.pipeline.policies.priority import TOPIC_POINTS
-from longline.state.host_queues import HOST_GAP, HOST_IS_SPENT, HOST_READY_AT, batch_filter
+from longline.core.states import Work
+from longline.state.batches import batch_filter
+from longline.state.frontier_rank import TOPIC_POINTS
+from longline.state.host_queues import HOST_IS_SPENT
+from longline.state.hosts import HOST_GAP, HOST_READY_AT
 
-# Discovery, recrawls and sitemaps take turns at going first, so that none of them starves.
-_TURNS = [
-    ["walk", "poll", *order, "retry"]
-    for order in (
-        ("page", "recrawl", "listing"),
-        ("listing", "recrawl", "page"),
-        ("page", "recrawl", "listing"),
-        ("recrawl", "listing", "page"),
-    )
-]
-_FAIR_ROUNDS = 10  # one in so many goes to what has waited longest
 # A focused crawl always takes links that score this much. Lesser ones wait while clearly better ones are about, even
 # if their own host is idle: else every host would be crawled at full pace, whatever its links scored.
 _SURE_TOPIC = 0.5
 _TOPIC_BAND = 0.1
-
 # Whether a host, as `h`, belongs to the `Pool` in the parameters.
 IN_POOL = """CASE WHEN h.queue IS NULL THEN CAST(:queue AS text) IS NULL
                   ELSE coalesce(h.queue = :queue, h.queue <> ALL(CAST(:served AS text[]))) END"""
@@ -45,6 +37,25 @@ class Pool:
         return {"queue": self.queue, "served": self.served}
 
 
+class ReadyQueue(NamedTuple):
+    host_id: int
+    used: int  # pages, so far
+    ready_at: datetime
+    rank: float | None
+    name: str
+    domain_id: int
+    queue: str | None  # the Celery queue to which its host is pinned
+    gap: float
+    in_use: bool | None  # its host was asked a moment ago
+    batch_id: int
+    kind: Work
+    steered_size: int | None  # the most URLs a visit, where what one finds must steer the next
+    horizon: float | None  # the worst rank that a focused crawl takes for now
+    batch_room: int | None  # these are the pages left of each limit
+    host_room: int | None
+    domain_room: int | None
+
+
 _HORIZON = f"""greatest({-_SURE_TOPIC * TOPIC_POINTS}, {_TOPIC_BAND * TOPIC_POINTS} + least(
     (SELECT min(rank) FROM visits WHERE batch_id = b.id AND kind = 'page'),
     (SELECT l.rank FROM lanes l JOIN hosts h ON h.id = l.host_id
@@ -53,7 +64,7 @@ _HORIZON = f"""greatest({-_SURE_TOPIC * TOPIC_POINTS}, {_TOPIC_BAND * TOPIC_POIN
     'Infinity'))"""
 
 
-def _lanes(condition: str, lane_order: str, order: str) -> TextClause:
+def _ready(condition: str, queue_order: str, order: str) -> TextClause:
     # A lane has one visit being fetched while the last is stored, unless what that one found must steer the next.
     return text(f"""
         WITH open AS (
@@ -90,30 +101,32 @@ def _lanes(condition: str, lane_order: str, order: str) -> TextClause:
               AND coalesce(greatest({HOST_READY_AT}, h.wanted_until), now()) <= now()
               AND l.host_id NOT IN (SELECT host_id FROM open WHERE batch_id = b.id AND kind = b.kind
                                     AND visits >= CASE WHEN b.steered_size IS NULL THEN 2 ELSE 1 END)
-            ORDER BY {lane_order} LIMIT :limit FOR NO KEY UPDATE OF l, h SKIP LOCKED
+            ORDER BY {queue_order} LIMIT :limit FOR NO KEY UPDATE OF l, h SKIP LOCKED
         ) l LEFT JOIN open o ON (o.host_id, o.batch_id, o.kind) = (l.host_id, b.id, b.kind)
         WHERE coalesce(b.room, 1) > 0 ORDER BY {order} LIMIT :limit
     """)
 
 
-_BEST = _lanes(
+_BEST = _ready(
     "l.soon AND coalesce(l.rank <= b.horizon, true)",
     "l.rank, l.ready_at",
     "b.priority DESC, array_position(CAST(:kinds AS text[]), b.kind), l.rank, l.ready_at",
 )
-_STARVED = _lanes("l.ready_at < now() - make_interval(secs => :max_wait)", "l.ready_at", "l.ready_at")
+_STARVED = _ready("l.ready_at < now() - make_interval(secs => :max_wait)", "l.ready_at", "l.ready_at")
 
 
-def is_fair_round(number: int) -> bool:
-    return number % _FAIR_ROUNDS == _FAIR_ROUNDS - 1
-
-
-def ready_lanes(
-    connection: Connection, settings: Settings, batches: Sequence[int] | None, pool: Pool, limit: int, round_number: int
-) -> list[Row[Any]]:
-    """Locks them."""
-    kinds = _TURNS[round_number % len(_TURNS)]
-    choice = batch_filter(batches) | {"limit": limit, "kinds": kinds, "budgets": settings.trust_budgets}
+def lock_ready(
+    connection: Connection,
+    settings: Settings,
+    batches: Sequence[int] | None,
+    pool: Pool,
+    limit: int,
+    kinds: Sequence[Work],
+    starved_first: bool,
+) -> list[ReadyQueue]:
+    """Locks the queues and their hosts. Within a batch's priority, the `kinds` go in the order given."""
+    choice = batch_filter(batches) | {"limit": limit, "kinds": list(kinds), "budgets": settings.trust_budgets}
     choice |= {"delay": settings.delay, "max_wait": settings.max_wait} | pool.choice
-    queries = (_STARVED, _BEST) if is_fair_round(round_number) else (_BEST,)
-    return [lane for query in queries for lane in connection.execute(query, choice)]
+    queries = (_STARVED, _BEST) if starved_first else (_BEST,)
+    found = [ReadyQueue(*row) for query in queries for row in connection.execute(query, choice)]
+    return [queue._replace(kind=Work(queue.kind)) for queue in found]

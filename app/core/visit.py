@@ -1,0 +1,85 @@
+"""What the fetch stage is given: a leased host, and some of its URLs.
+
+The records that travel between stages are Structs, which are several times cheaper than dataclasses to make and encode.
+"""
+
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from longline.core.batch import FoundLink, PriorityFeatures
+from longline.core.reasons import Reason
+from longline.core.states import FeedKind, Rendering, Work
+
+
+class Validators(Struct, frozen=True, omit_defaults=True):
+    """What a conditional request sends back."""
+
+    etag: str | None = None
+    last_modified: str | None = None
+
+
+class PreviousFetch(Struct, frozen=True, omit_defaults=True):
+    """What the last visit to a URL found."""
+
+    age: float  # seconds since
+    is_document: bool
+    status: int | None = None
+    digest: bytes | None = None  # of a page's main text, or of the body of a sitemap or feed
+    history: list[float] = []  # of its changes: see change_rate.py
+    validators: Validators = Validators()
+    pagerank: float | None = None  # times the number of pages, so that the average is 1
+    rendering: Rendering | None = None
+    read_by: str | None = None  # the stamp of the handlers and extractors that read it
+    dropped_type: str | None = None  # its media type, if its body was left out for that
+    media_type: str | None = None  # if a handler read it
+
+
+class VisitUrl(Struct, frozen=True, omit_defaults=True):
+    """A URL that a visit holds."""
+
+    id: str
+    url: str
+    depth: int
+    parent: str | None = None
+    hops: int = 0
+    tries: int = 0
+    lost: int = 0  # visits that held it and never ended
+    fresh_enough: bool = False  # it was fetched so lately, perhaps for another batch, that only its links are wanted
+    recrawl: bool = False
+    features: PriorityFeatures = PriorityFeatures()
+    topic: str | None = None  # of its batch
+    previous: PreviousFetch | None = None
+    period: float | None = None  # a sitemap's hint of how often it changes
+    feed_kind: FeedKind | None = None  # if it is a sitemap or feed, and no page
+
+    def as_link(self) -> FoundLink:
+        return FoundLink(self.id, self.url, self.depth, self.parent, self.hops, None, self.features)
+
+
+@dataclass(frozen=True, slots=True)
+class LeasedHost:
+    """A host's row, as the holder of its lease found it."""
+
+    id: int
+    name: str
+    seeded: bool = False  # a user named it, so it may have a private address
+    crawl_delay: float = 0.0
+    idle_for: float | None = None  # seconds since its last request ended
+    failures: int = 0
+    trouble: Reason | None = None
+    trouble_detail: str | None = None
+    trouble_status: int | None = None
+    answering_origin: str | None = None
+    mirror_of: str | None = None
+    head_first: bool = False
+    yields: str | None = None  # of its URL shapes, as JSON
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    token: str
+    batch_id: int
+    host: LeasedHost
+    targets: list[VisitUrl]
+    kind: Work = Work.PAGE

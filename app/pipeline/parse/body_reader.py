@@ -1,0 +1,108 @@
+"""Reads a body with the HTML parser or a handler, and then with the user's extractors."""
+
+import hashlib
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from longline.content.fingerprints.hashes import is_told_by_bytes
+from longline.content.html.isolation import Strikes, Unparsable, parse_safely
+from longline.content.html.page import ParsedPage, ParseOptions
+from longline.core.fetch_results import Capture
+from longline.core.http.content_encoding import decode_body
+from longline.core.http.headers import Headers, parse_head
+from longline.core.parse_results import PluginFaults
+from longline.core.plain_text import one_line
+from longline.core.reasons import Reason
+from longline.core.settings.model import Settings
+from longline.core.settings.plugin_names import label_of
+from longline.core.states import State
+from longline.core.urls.keys import url_id
+from longline.core.visit import VisitUrl
+from longline.pipeline.policies.render_policy import is_for_browser, looks_like_shell
+from longline.pipeline.policies.traps.phrases import TITLE, phrases_of
+from longline.plugins.active import handler_for, wanted_by
+from longline.plugins.readers import Fetched, HandlerFailed, extract, handle
+from longline.plugins.runner import Waiting
+
+CUTS = {
+    "length": "the body was cut at max_page_bytes",
+    "time": "the body was cut at fetch_deadline",
+    "disconnect": "the body broke off",
+}
+
+
+class Reading(Struct, frozen=True):
+    page: ParsedPage
+    size: int
+    content_hash: bytes
+    phrases: dict[int, int] | None
+    parser_trouble: str | None = None  # why the fallback parser read it
+    fields: dict[str, Any] = field(default_factory=dict)
+    faults: PluginFaults = field(default_factory=dict)  # of extractors
+    told_by_bytes: bool = False
+    shell: bool = False
+    fields_pending: bool = False  # the render stage calls the extractors
+
+
+class Unread(Struct, frozen=True):
+    state: State
+    reason: Reason
+    detail: str
+    handler: str | None = None  # the label of the one that failed
+
+
+class BodyReader:
+    """For one visit. `waiting` is called each second while a plug-in works."""
+
+    def __init__(self, settings: Settings, strikes: Strikes | None, waiting: Waiting, *, anchors: bool) -> None:
+        self._settings, self._strikes, self._waiting = settings, strikes, waiting
+        wanted = wanted_by(settings, waiting)
+        self._options = ParseOptions(settings.robots_token, settings.extractor, settings.max_links, anchors, wanted)
+
+    def read(self, target: VisitUrl, capture: Capture) -> Reading | Unread:
+        settings, (_, headers) = self._settings, parse_head(capture.head)
+        body = decode_body(capture.raw_body, headers, settings.max_page_bytes)
+        fetched = Fetched(target.url, capture.media_type, headers, body, capture.cut is not None)
+        reading = self._by_handler(fetched, capture) if capture.media_type else self.read_html(target, body, headers)
+        if isinstance(reading, Unread) or not settings.extractors:
+            return reading
+        if not capture.media_type and is_for_browser(target.url, reading.shell, settings):
+            return replace(reading, fields_pending=True)
+        page = reading.page
+        if page.noindex or page.content.not_found or moves_on(page, target.url):  # extractors see only documents
+            return reading
+        fields, faults = extract(fetched, page, reading.fields, settings, self._waiting)
+        return replace(reading, fields=fields, faults=faults)
+
+    def read_html(self, target: VisitUrl, html: bytes | str, headers: Headers) -> Reading | Unread:
+        deadline, url = self._settings.parse_deadline, target.url
+        try:
+            page, trouble = parse_safely(target.id, html, url, headers, self._options, deadline, self._strikes)
+        except Unparsable as error:
+            return Unread(State.FAILED, Reason.PARSE, str(error))
+        content, body = page.content, html.encode() if isinstance(html, str) else html
+        phrases = phrases_of(url, content.title, content.text, body) if self._settings.detect_traps else None
+        shell = looks_like_shell(content.page_text, body)
+        return Reading(page, len(body), hashlib.sha256(body).digest(), phrases, trouble, shell=shell)
+
+    def _by_handler(self, fetched: Fetched, capture: Capture) -> Reading | Unread:
+        media_type = one_line(fetched.media_type or "", 100)
+        if (handler := handler_for(media_type, self._settings)) is None:  # it was switched off after the fetch
+            return Unread(State.SKIPPED, Reason.NOT_HTML, media_type)
+        try:
+            page, fields = handle(handler, fetched, self._options, self._settings, self._waiting)
+        except HandlerFailed as error:
+            detail = f"{error}; {CUTS[capture.cut]}" if capture.cut else str(error)
+            return Unread(State.FAILED, Reason.HANDLER, detail, label_of(handler))
+        content, content_hash = page.content, hashlib.sha256(fetched.body).digest()
+        by_bytes, phrases = is_told_by_bytes(content), None
+        if self._settings.detect_traps:  # a gallery is no trap, though its pictures say nothing
+            new_file = {int.from_bytes(content_hash[:4]): TITLE}
+            phrases = new_file if by_bytes else phrases_of(fetched.url, content.title, content.text, b"")
+        return Reading(page, len(fetched.body), content_hash, phrases, fields=fields, told_by_bytes=by_bytes)
+
+
+def moves_on(page: ParsedPage, url: str) -> bool:
+    return page.refresh is not None and url_id(page.refresh) != url_id(url)

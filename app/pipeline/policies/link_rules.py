@@ -1,0 +1,82 @@
+"""Judges a link by its batch's rules."""
+
+import re
+from collections.abc import Container
+
+from longline.core.batch import BatchRules, FeedLink, FoundLink
+from longline.core.reasons import Reason
+from longline.core.settings.model import Settings
+from longline.core.states import FeedKind
+from longline.core.urls.domains import registered_domain, without_www
+from longline.core.urls.keys import canonical
+from longline.core.urls.refusals import Refusal, refuse_shape
+from longline.core.urls.resolve import host_of, target_of
+from longline.pipeline.policies.block_lists import blocked
+
+MOST_FEED_HOPS = 8  # indexes within indexes, and redirects
+
+
+def scope_keys(scope: str, url: str) -> list[str]:
+    """The keys of which any one puts the URL in scope. As a seed, it brings the last of them."""
+    if scope == "domain":
+        return [registered_domain(host_of(url))]
+    site = without_www(host_of(url))
+    if scope != "prefix":
+        return [site]
+    path = target_of(canonical(url)).partition("?")[0]
+    return [site + path[: slash.end()] for slash in re.finditer("/", path)]
+
+
+def judge_link(
+    rules: BatchRules, settings: Settings, link: FoundLink, outside: bool, handled: Container[str]
+) -> Refusal | None:
+    """`outside` says that it is out of scope, and `handled` are the file extensions that a handler takes."""
+    # Depth and weak links come last: a better link can lift those, and no other.
+    if outside:
+        return Refusal(Reason.SCOPE, f"outside the seeds' {rules.scope}")
+    shape = refuse_shape(link.url, settings.max_url_length, handled)
+    # A handler lifts "extension" later, and must not let in what only a weak link leads to.
+    if (
+        shape
+        and (link.depth or shape.reason is Reason.TOO_LONG)
+        and not (link.weak and shape.reason is Reason.EXTENSION)
+    ):
+        return shape
+    if refusal := blocked(settings, link.url):
+        return refusal
+    if link.parent is None:
+        return None
+    if link.hops > settings.max_redirects:
+        return Refusal(Reason.TOO_MANY_REDIRECTS, f"more than {settings.max_redirects} redirects")
+    if refusal := _excluded(rules, link.url):
+        return refusal
+    if rules.include and link.depth > 0 and not any(re.search(pattern, link.url) for pattern in rules.include):
+        return Refusal(Reason.INCLUDE, "matches none of: " + "  ".join(rules.include))
+    if link.weak is Reason.NOFOLLOW:
+        return Refusal(Reason.NOFOLLOW, "every link to it says nofollow")
+    if link.weak:
+        return Refusal(Reason.OFF_TOPIC, f"topic_detour is {settings.topic_detour}")
+    if rules.max_depth is not None and link.depth > rules.max_depth:
+        return Refusal(Reason.DEPTH, f"max_depth is {rules.max_depth}")
+    return None
+
+
+def judge_feed_link(rules: BatchRules, settings: Settings, link: FeedLink, outside: bool) -> Refusal | None:
+    if link.hops > MOST_FEED_HOPS:
+        return Refusal(Reason.TOO_MANY_REDIRECTS, f"more than {MOST_FEED_HOPS} indexes and redirects lead to it")
+    if link.found_on is None:
+        return blocked(settings, link.url)
+    # A host's sitemap lies at its root, whatever folder the batch keeps to.
+    at_home = link.kind != FeedKind.FEED and without_www(host_of(link.url)) == without_www(host_of(link.found_on))
+    if outside and not at_home:
+        return Refusal(Reason.SCOPE, f"outside the seeds' {rules.scope}")
+    if rules.max_depth is not None and link.depth >= rules.max_depth and link.depth > 0:
+        return Refusal(Reason.DEPTH, f"its entries would lie beyond max_depth, which is {rules.max_depth}")
+    return _excluded(rules, link.url) or blocked(settings, link.url)
+
+
+def _excluded(rules: BatchRules, url: str) -> Refusal | None:
+    for pattern in rules.exclude:
+        if re.search(pattern, url):
+            return Refusal(Reason.EXCLUDE, pattern)
+    return None

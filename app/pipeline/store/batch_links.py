@@ -1,0 +1,88 @@
+"""The commit's fourth step: admits the pages' links to their batch, and tells the batch what became of the pages."""
+
+from collections import Counter
+from collections.abc import Container, Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from longline.core.batch import BatchRules, FoundLink
+from longline.core.fetch_results import Deferred, NotRequested
+from longline.core.parse_results import LinkSource
+from longline.core.settings.model import Settings
+from longline.core.states import Work
+from longline.core.urls.domains import domain_id
+from longline.core.urls.keys import host_id_of
+from longline.core.urls.resolve import host_of
+from longline.pipeline.frontier import trust_budgets
+from longline.pipeline.frontier.admission import admit
+from longline.pipeline.frontier.feed_admission import add_feed_links
+from longline.pipeline.frontier.seen_links import SeenLinks
+from longline.pipeline.policies.feed_discovery import feed_links_in
+from longline.pipeline.policies.freshness.schedule import ReachedPage, next_visits, rule_of
+from longline.pipeline.policies.priority import Followed, follow
+from longline.pipeline.store.ended_visit import EndedVisit, by_host, dequeue
+from longline.pipeline.store.link_sources import link_sources
+from longline.pipeline.store.page_rows import WrittenPages
+from longline.state import batch_urls, batches, frontier, host_queues
+from longline.state.batch_urls import Reached, Refused
+from longline.state.host_queues import HostQueue
+
+
+class AdmittedLinks(NamedTuple):
+    rules: BatchRules
+    followed: Followed
+    queued: list[FoundLink]  # for the first time
+
+
+def admit_links(connection: Connection, written: WrittenPages, seen: SeenLinks, settings: Settings) -> AdmittedLinks:
+    """The host queues and the batch come last, as every other writer wants them too."""
+    visit, rules, results = written.visit, written.visit.rules, written.results
+    sources = link_sources(connection, results, written.kept)
+    followed = follow(sources, seen.depths(rules), settings, news=visit.kind is Work.RECRAWL)
+    queues = add_feed_links(connection, rules, settings, feed_links_in(results, rules.scope, settings))
+    held = {result.target.id: result.target.as_link() for result in results}
+    admitted = admit(connection, rules, settings, seen.unseen(rules, followed.links, settings), held.values())
+
+    dequeue(connection, rules.id, results)
+    passed_over = (one for one in results if isinstance(one, NotRequested))
+    refused = [Refused(one.target.id, one.reason, one.detail, one.state, one.subject) for one in passed_over]
+    batch_urls.refuse(connection, rules.id, refused)
+    used = Counter(
+        host_id_of(one.target.id) for one in results if isinstance(one, Deferred) and visit.kind is Work.PAGE
+    )
+    queues |= {HostQueue(host, rules.id, Work.RETRY) for host in used}
+    nearer = []  # a shorter way to these was found while they were being fetched
+    for page, depth, passed_through in batch_urls.mark_reached(
+        connection, rules.id, _reached(written, sources, settings)
+    ):
+        used[host_id_of(page)] += not passed_through
+        if depth < held[page].depth and rules.max_depth is not None:
+            nearer.append((replace(held[page], depth=depth), Work.WALK))
+    queues |= frontier.add(connection, rules.id, nearer)
+    if rules.scope == "any":
+        _spend_domain_budgets(connection, visit, sources, {one.id for one in refused})
+    batch_urls.follow_pages(connection, written.changed)
+
+    spent = {queue: used[queue.host] for queue in visit.queues}
+    host_queues.wake(connection, queues | admitted.queues | visit.queues, spent)
+    if used.total() and visit.kind is Work.PAGE:
+        batches.spend_pages(connection, rules.id, used.total())
+    return AdmittedLinks(rules, followed, [link for link in admitted.queued if link.id not in held])
+
+
+def _reached(written: WrittenPages, sources: Iterable[LinkSource], settings: Settings) -> list[Reached]:
+    reached = [result for result in written.results if isinstance(result, ReachedPage)]
+    scores = {source.target.id: source.outlinks.topic_score for source in sources}
+    plans = next_visits(reached, rule_of(written.visit.rules.recrawl), settings)
+    targets = (result.target for result in reached)
+    return [Reached(page.id, page.features, scores[page.id], *plan) for page, plan in zip(targets, plans, strict=True)]
+
+
+def _spend_domain_budgets(
+    connection: Connection, visit: EndedVisit, sources: Iterable[LinkSource], refused: Container[str]
+) -> None:
+    for own in sorted(by_host(sources).values(), key=lambda own: domain_id(host_of(own[0].target.url))):
+        spent = sum(source.target.id not in refused for source in own) if visit.kind is Work.PAGE else 0
+        trust_budgets.count_visit(connection, visit.rules.id, own, spent)

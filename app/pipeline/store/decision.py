@@ -1,0 +1,111 @@
+"""The commit's first step: locks a visit's pages, and decides what becomes of each and which records are written."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from longline.core.fetch_results import NotModified, Unusable
+from longline.core.parse_results import PageResult, ParsedPageResult, WarcRecord
+from longline.core.reasons import Reason
+from longline.core.states import DOCUMENT_STATES, State
+from longline.core.stored_values import KeptCopy, StoredPage
+from longline.core.urls.keys import host_id_of
+from longline.pipeline.parse.page_parser import page_without_text
+from longline.pipeline.policies.replacement import is_gone, is_same_document, kept_copy
+from longline.pipeline.store.ended_visit import EndedVisit
+from longline.state import pages, purges, seeds, versions
+from longline.state.purges import PurgedRange
+from longline.state.versions import Confirmation
+from longline.state.warc.record_format import Body, not_modified_record, revisit_record
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    visit: EndedVisit
+    results: list[ParsedPageResult]
+    before: dict[str, StoredPage]
+    purged: set[str]  # these must not be stored
+    kept: list[KeptCopy] = field(default_factory=list)
+    same: list[PageResult] = field(default_factory=list)  # the same document, in a new version
+    replaced: list[PageResult] = field(default_factory=list)  # or new
+    confirmations: list[Confirmation] = field(default_factory=list)
+    records: list[WarcRecord] = field(default_factory=list)
+
+
+def decide(connection: Connection, visit: EndedVisit) -> Decision:
+    results = [result for result in visit.results if isinstance(result, ParsedPageResult)]
+    requested = [result.target.id for result in results if isinstance(result, PageResult | NotModified)]
+    if not requested:
+        return Decision(visit, results, {}, set())
+    under_way = purges.of_hosts(connection, {queue.host for queue in visit.queues})
+    before = pages.lock_stored(connection, requested)
+    decision = Decision(visit, results, before, _purged(connection, requested, before, under_way))
+    unmodified = []
+    for place, result in enumerate(results):
+        if not isinstance(result, PageResult | NotModified) or result.target.id in decision.purged:
+            continue
+        old = before.get(result.target.id)
+        if isinstance(result, NotModified):
+            if old and old.state in DOCUMENT_STATES:
+                unmodified.append(result)
+                continue
+            result = results[place] = _as_failure(result)
+        if old and (kept := kept_copy(result, old)):
+            decision.kept.append(kept)
+        elif old and is_same_document(result, old):
+            decision.same.append(result)
+        else:
+            decision.replaced.append(replace(result, state=State.GONE) if is_gone(result, old) else result)
+    decision.records.extend(_records_of(connection, decision.same + decision.replaced))
+    _confirm(connection, unmodified, decision)
+    return decision
+
+
+def _purged(
+    connection: Connection, ids: Collection[str], before: Mapping[str, StoredPage], ranges: Sequence[PurgedRange]
+) -> set[str]:
+    purged = {page for page, old in before.items() if old.reason == Reason.PURGED}
+    purged |= {page for purge in ranges for page in ids if purge.first_id <= page <= purge.last_id}
+    if purged and all(purge.finished for purge in ranges):
+        named = seeds.among(connection, purged)  # a purge removes its URLs from the seeds, so these were named since
+        if named and ranges:
+            purges.reopen_hosts(connection, set(map(host_id_of, named)))
+        purged -= named
+    return purged
+
+
+def _as_failure(answer: NotModified) -> PageResult:
+    """For a 304 where no document is stored that it could confirm."""
+    failure = Unusable(Reason.of_status(304), "HTTP 304 Not Modified", 304, answer.capture, target=answer.target)
+    return replace(page_without_text(failure, None), robots_sitemaps=answer.robots_sitemaps)
+
+
+def _records_of(connection: Connection, results: Sequence[PageResult]) -> Iterator[WarcRecord]:
+    """Each distinct body is written once. A response whose body is stored already becomes a revisit record."""
+    archived = [(result.target.url, result.archived, result.extracted) for result in results if result.archived]
+    offered: dict[bytes, Body] = {}
+    for url, own, read in archived:
+        if read:
+            body = Body(own.record.id, own.capture.at, url, own.record.payload_digest)
+            offered.setdefault(read.signature.content_hash, body)
+    holders = versions.claim_bodies(connection, offered)
+    for url, own, read in archived:
+        if read and (body := holders[read.signature.content_hash]).record != own.record.id:
+            yield revisit_record(own.record.id, url, own.capture, body)
+        else:
+            yield own.record
+        if read:
+            yield from filter(None, (read.text_record, read.dom_record))
+
+
+def _confirm(connection: Connection, unmodified: Sequence[NotModified], decision: Decision) -> None:
+    current = versions.current_of(connection, [one.target.id for one in unmodified]) if unmodified else {}
+    for answer in unmodified:
+        page = answer.target
+        decision.kept.append(KeptCopy(page.id, misses=0))
+        if answer.capture and (version := current.get(page.id)):
+            record = not_modified_record(page.url, answer.capture, *version)
+            decision.records.append(record)
+            decision.confirmations.append(Confirmation(page.id, answer.capture.at, version.fetched_at, record.id))

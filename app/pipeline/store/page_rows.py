@@ -1,0 +1,67 @@
+"""The commit's third step: writes the rows that hold for every batch, which are versions, pages, folds and checks."""
+
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from longline.core.fetch_results import NotModified
+from longline.core.parse_results import Fold, PageResult, ParsedPageResult
+from longline.core.settings.model import Settings
+from longline.core.states import State
+from longline.core.visit import Validators
+from longline.pipeline.dedup import folding
+from longline.pipeline.policies.freshness.schedule import change_history
+from longline.pipeline.store.decision import Decision
+from longline.pipeline.store.ended_visit import EndedVisit
+from longline.pipeline.store.mirror_scores import score_mirrors, without_void_refusals
+from longline.state import checks, pages, versions
+from longline.state.checks import PageCheck
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenPages:
+    visit: EndedVisit
+    results: list[ParsedPageResult]
+    folds: list[Fold]
+    changed: set[str]  # pages whose state may have changed for other batches too
+    kept: set[str]  # pages whose stored copy stands, and with it its links
+    former_mirrors: list[int]  # hosts whose mark these pages have lifted
+
+
+def write_rows(connection: Connection, decision: Decision, settings: Settings) -> WrittenPages:
+    before, replaced = decision.before, {result.target.id: result for result in decision.replaced}
+    pages.mark_purged(connection, decision.purged - before.keys())
+    current = {page: old.version_at for page, old in before.items() if old.version_at}
+    version_times = versions.add(connection, decision.same + decision.replaced, current)
+    versions.confirm(connection, decision.confirmations)
+    pages.keep(connection, decision.kept)
+    pages.refresh(connection, decision.same, version_times)
+    _, former_copies = folding.dissolve(connection, replaced.keys() & before.keys())
+    pages.put(connection, decision.replaced, version_times)
+
+    orphans = {page.id: page for page in former_copies if page.id not in replaced}
+    new = {
+        page: one.extracted.signature for page, one in replaced.items() if one.state is State.STORED and one.extracted
+    }
+    # A page that is fetched again goes before its former copies, and so stays their original if it still fits.
+    folds, regrouped = folding.fold_all(connection, new | orphans, decision.visit.proposals, settings)
+
+    kept = {copy.id for copy in decision.kept} | decision.purged
+    checks.save(connection, list(_checks_of(decision.results, kept)))
+    lifted = score_mirrors(connection, decision.results, folds) if settings.detect_mirrors else []
+    results = without_void_refusals(connection, decision.results)
+    return WrittenPages(decision.visit, results, folds, {*orphans, *before, *regrouped}, kept, lifted)
+
+
+def _checks_of(results: Iterable[ParsedPageResult], kept: Container[str]) -> Iterator[PageCheck]:
+    for result in results:
+        previous = result.target.previous
+        if isinstance(result, NotModified) and previous:
+            validators = previous.validators
+        elif isinstance(result, PageResult) and result.target.id not in kept:
+            validators = result.validators
+        else:
+            continue
+        if previous or validators != Validators():
+            yield PageCheck(result.target.id, change_history(result), validators.etag, validators.last_modified)
