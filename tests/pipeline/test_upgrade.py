@@ -21,17 +21,45 @@ OLD_ROWS = f"""
         SELECT gen_random_uuid(), id, 1, 'page', 1, 'fetched', now() FROM hosts;
     INSERT INTO claims SELECT id, token FROM urls, visits
 """
+# Facts that release 1 kept only in words.
+WORDED_ROWS = f"""
+    INSERT INTO batches (name, scope, include, exclude, priority) VALUES ('old', 'host', '{{}}', '{{}}', 0);
+    INSERT INTO hosts (id, name, domain_id, trouble, trouble_detail) VALUES (1, 'old.test', 1, 'overloaded', 'HTTP 429');
+    INSERT INTO members (url_id, batch_id, depth, state, reason, detail, notes) VALUES
+        (gen_random_uuid(), 1, 1, 'skipped', 'trap', '/cal/N/N has given 25 pages with nothing new', NULL),
+        (gen_random_uuid(), 1, 2, 'skipped', 'trap', 'the path repeats /a', NULL),
+        (gen_random_uuid(), 1, 3, 'skipped', 'mirror', 'this host is a mirror: see {URL}', NULL),
+        (gen_random_uuid(), 1, 4, 'queued', NULL, NULL, ARRAY['plug-in f.py:keep failed: it raised OSError: x failed: y'])
+"""
 
 
-def test_migrate_carries_a_stopped_crawl_over(by_url):
+def old_corpus(by_url, revision, old_rows):
     engine = open_engine(by_url["LONGLINE_DATABASE_URL"])
     with engine.begin() as connection:
         connection.exec_driver_sql("CREATE SCHEMA longline")
         options = config.Config(attributes={"connection": connection})
         options.set_main_option("script_location", str(files("longline.migrations")))
-        command.upgrade(options, "0003")
-        connection.exec_driver_sql(OLD_ROWS)
+        command.upgrade(options, revision)
+        connection.exec_driver_sql(old_rows)
+    return engine
 
+
+def test_migrate_gives_worded_facts_their_columns(by_url):
+    engine = old_corpus(by_url, "0012", WORDED_ROWS)
+    longline("migrate", **by_url)
+    with engine.connect() as connection:
+        assert connection.exec_driver_sql("SELECT trouble_status FROM hosts").scalar_one() == 429
+        assert connection.exec_driver_sql("SELECT subject, plugin_faults FROM members ORDER BY depth").all() == [
+            ("/cal/N/N", None),
+            (None, None),
+            (URL, None),
+            (None, {"f.py:keep": "plug-in f.py:keep failed: it raised OSError: x failed: y"}),
+        ]
+    engine.dispose()
+
+
+def test_migrate_carries_a_stopped_crawl_over(by_url):
+    engine = old_corpus(by_url, "0003", OLD_ROWS)
     assert f"has schema {REVISION}" in longline("migrate", **by_url).stdout
     [host] = rows("hosts", "--json", **by_url)
     assert (host["host"], host["queued"], host["gap"]) == ("old.test", 1, 7)
