@@ -11,8 +11,8 @@ from cachetools import LRUCache
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
-from longline.query.stored_records import Stored
 from longline.state.purges import TRUSTED_SECONDS
+from longline.state.warc.stored_records import Stored
 
 _ENTRY_BYTES = 400  # its key and its place in the table
 _POPULAR_SHARE = 0.8

@@ -17,9 +17,9 @@ from longline.plugins.stand_in import stand_in_html
 from longline.query.damage import Damage
 from longline.query.document_cache import CachedParts, DocumentCache
 from longline.query.document_filters import NO_FILTERS, Filters
-from longline.query.stored_records import LOCATIONS, Removed, Stored, places_of
 from longline.state.db.engine import stream
 from longline.state.warc.record_format import decoded_response
+from longline.state.warc.stored_records import LOCATIONS, Removed, Stored, places_of
 
 T = TypeVar("T")
 

@@ -81,3 +81,15 @@ def has_work_soon(connection: Connection, batches: Sequence[int] | None, delay: 
 def batch_filter(batches: Sequence[int] | None) -> dict[str, object]:
     """Parameters for `:all OR batch_id = ANY(:batches)`."""
     return {"all": batches is None, "batches": list(batches or ())}
+
+
+# ---- owners ----
+_HAS_WORK_WITHIN = text(f"""
+    SELECT EXISTS (SELECT FROM lanes l JOIN batches b ON b.id = l.batch_id
+                   WHERE l.host_id = :host AND l.ready_at <= now() + make_interval(secs => :seconds) AND {HAS_ROOM})
+""")
+
+
+def has_work_within(connection: Connection, host: int, seconds: float) -> bool:
+    """Whether one of the host's queues is ready so soon, and within its batch's limits."""
+    return bool(connection.scalar(_HAS_WORK_WITHIN, {"host": host, "seconds": seconds}))

@@ -1,7 +1,7 @@
 """Writes what a visit learnt about its URLs: each page's present state."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -184,3 +184,34 @@ def _row(outcome: Outcome, version_times: dict[str, datetime]) -> dict[str, Any]
         row["bands"] = as_array(parsed.print.bands)
         row["sketch"] = as_bytea(parsed.print.sketch)
     return row
+
+
+# ---- owners ----
+_OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
+_EMPTIED = """
+    version_at status location canonical original similarity content_hash text_hash bands sketch links nofollow
+"""
+_MARK_PURGED = text(f"""
+    INSERT INTO pages (url_id, checked_at, attempts, state, reason, detail)
+    SELECT id, now(), 0, 'skipped', 'purged', 'it was erased on request'
+    FROM unnest(CAST(:ids AS uuid[])) AS id ORDER BY id
+    ON CONFLICT (url_id) DO UPDATE SET checked_at = now(), misses = 0,
+        {", ".join(f"{name} = excluded.{name}" for name in ("state", "reason", "detail", *_EMPTIED.split()))}
+""")
+# What is no document is asked for without conditions, and is replaced by whatever the answer is.
+_MARK_DAMAGED = text(f"""
+    UPDATE pages p SET version_at = NULL WHERE {_OF_IDS}
+      AND NOT EXISTS (SELECT FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at));
+    UPDATE pages SET state = 'failed', reason = 'damaged', detail = 'verify found its records damaged or missing',
+        original = NULL, similarity = NULL, content_hash = NULL, bands = NULL, sketch = NULL
+    WHERE {_OF_IDS} AND state IN ('stored', 'duplicate')
+""")
+
+
+def mark_purged(connection: Connection, ids: Collection[str]) -> None:
+    if ids:
+        connection.execute(_MARK_PURGED, {"ids": as_array(ids)})
+
+
+def mark_damaged(connection: Connection, ids: Collection[str]) -> None:
+    connection.execute(_MARK_DAMAGED, {"ids": as_array(ids)})

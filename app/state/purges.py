@@ -1,7 +1,7 @@
 """Keeps purged pages from being stored again."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, text
 
@@ -63,3 +63,43 @@ def keep_out(
 def mark_purged(connection: Connection, ids: Collection[str]) -> None:
     if ids:
         connection.execute(_MARK, {"ids": as_array(ids)})
+
+
+# ---- owners ----
+_THIS_PURGE = "(host_id, first_id, last_id) = (:host, :first, :last)"
+# Given a `Purge`. Its steps do nothing once another run has finished it.
+IS_UNFINISHED = f"EXISTS (SELECT FROM purges WHERE {_THIS_PURGE} AND NOT finished)"
+
+_BEGIN = text("""
+    INSERT INTO purges VALUES (:first, :last, :host)
+    ON CONFLICT (host_id, first_id, last_id) DO UPDATE SET finished = false
+""")
+_UNFINISHED = text("SELECT first_id, last_id, host_id FROM purges WHERE NOT finished")
+_FINISH = text(f"""
+    UPDATE purges SET finished = true WHERE {_THIS_PURGE}; DELETE FROM purges WHERE {_THIS_PURGE} AND first_id = last_id
+""")
+
+
+class Purge(NamedTuple):
+    """Of the URLs with these ids or between them: one URL, or all of a host's."""
+
+    first: str
+    last: str
+    host: int
+    feed: str | None = None  # a lone URL's id as a sitemap or feed
+
+
+def begin(connection: Connection, purge: Purge) -> None:
+    """Waits for the host's stores that are under way, and makes the purge known to all later ones."""
+    hold_off_stores(connection, purge.host)
+    connection.execute(_BEGIN, purge._asdict())
+
+
+def unfinished(connection: Connection) -> list[Purge]:
+    """Those that are under way, or were interrupted."""
+    return [Purge(*row) for row in connection.execute(_UNFINISHED)]
+
+
+def finish(connection: Connection, purge: Purge) -> None:
+    """A host's row stays, to keep its pages out. A lone URL's own row in `pages` does that."""
+    connection.execute(_FINISH, purge._asdict())

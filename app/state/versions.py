@@ -1,15 +1,18 @@
 """Adds responses to the archive: a version each, and each distinct body once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Row, text
 
 from longline.core.outcomes import Outcome, Record
 from longline.core.urls.keys import url_id
 from longline.state.db.engine import as_array, as_bytea, as_json
+from longline.state.purges import IS_UNFINISHED, Purge
 from longline.state.warc.record_format import Body, not_modified_record, revisit_record
+from longline.state.warc.record_reader import location_sql
 
 _DESCRIPTION = ("size", "charset", "title", "description", "language", "published_at", "canonical_url")
 _DESCRIPTION_BY_PLUGINS = ("media_type", "fields")
@@ -118,3 +121,98 @@ def _claim_bodies(connection: Connection, outcomes: Sequence[Outcome]) -> dict[b
             bodies |= stored
             unsettled -= stored.keys()
     return bodies
+
+
+# ---- owners ----
+EXPIRED_VERSION = "superseded_at < :cutoff"
+# A 304 comes before its version's end, so it never outlasts the record that it refers to.
+EXPIRED_CONFIRMATION = "fetched_at < :cutoff"
+_PURGED = f"url_id BETWEEN :first AND :last AND {IS_UNFINISHED}"
+# The condition is repeated, as a ctid is unique only within a partition. IS TRUE keeps the plan a scan by ctid.
+_SOME = "ctid = ANY(ARRAY(SELECT ctid FROM {0} WHERE {1} LIMIT 1000)) AND ({1}) IS TRUE"
+_REMOVE_VERSIONS = f"DELETE FROM versions WHERE {_SOME} RETURNING url_id, record, text_record, dom_record, content_hash"
+_REMOVE_CONFIRMATIONS = f"DELETE FROM confirmations WHERE {_SOME} RETURNING record, url_id"
+_REMOVE_EXPIRED = text(_REMOVE_VERSIONS.format("versions", EXPIRED_VERSION))
+_REMOVE_PURGED = text(_REMOVE_VERSIONS.format("versions", _PURGED))
+_REMOVE_EXPIRED_CONFIRMATIONS = text(_REMOVE_CONFIRMATIONS.format("confirmations", EXPIRED_CONFIRMATION))
+_REMOVE_PURGED_CONFIRMATIONS = text(_REMOVE_CONFIRMATIONS.format("confirmations", _PURGED))
+# No index leads from a record to its 304, so this reads them all.
+_REMOVE_DAMAGED_CONFIRMATIONS = text("DELETE FROM confirmations USING bad_records bad WHERE record = bad.id")
+_SUPERSEDE_STRAYS = text("""
+    UPDATE versions v SET superseded_at = greatest(p.version_at, v.fetched_at)
+    FROM json_to_recordset(:rows) AS r(url_id uuid, fetched_at timestamptz) JOIN pages p USING (url_id)
+    WHERE (v.url_id, v.fetched_at) = (r.url_id, r.fetched_at) AND v.superseded_at IS NULL
+      AND p.version_at <> v.fetched_at
+""")
+_LOCK_BODIES = text("""
+    SELECT content_hash, record, url FROM bodies WHERE content_hash = ANY(:hashes) ORDER BY content_hash FOR UPDATE
+""")
+_REMOVE_UNUSED_BODIES = text("""
+    DELETE FROM bodies b WHERE content_hash = ANY(:hashes)
+      AND NOT EXISTS (SELECT FROM versions WHERE content_hash = b.content_hash) RETURNING content_hash
+""")
+_REMOVE_BODIES = text("DELETE FROM bodies WHERE content_hash = ANY(:hashes) AND record = ANY(CAST(:records AS uuid[]))")
+_LEAVE_BODY = text("UPDATE bodies SET left_by = :url WHERE content_hash = :hash")
+_LOCK_LEFT_BODY = text(f"""
+    SELECT content_hash, record, left_by, {location_sql("b.record")} AS place FROM bodies b
+    WHERE left_by BETWEEN :first AND :last LIMIT 1 FOR UPDATE OF b
+""")
+_MOVE_BODY = text("""
+    UPDATE bodies SET record = :record, fetched_at = :fetched_at, url = :url, payload_digest = :payload_digest,
+        left_by = NULL
+    WHERE content_hash = :hash
+""")
+
+
+def remove_some(connection: Connection, which: Purge | datetime) -> Sequence[Row[Any]]:
+    """Versions of a purge's URLs, or those superseded before a time. Gives each one's URL, records and hash."""
+    if isinstance(which, Purge):
+        return connection.execute(_REMOVE_PURGED, which._asdict()).all()
+    return connection.execute(_REMOVE_EXPIRED, {"cutoff": which}).all()
+
+
+def remove_some_confirmations(connection: Connection, which: Purge | datetime) -> Sequence[Row[Any]]:
+    """The 304s of a purge's URLs, or those from before a time. Gives each one's record and URL."""
+    if isinstance(which, Purge):
+        return connection.execute(_REMOVE_PURGED_CONFIRMATIONS, which._asdict()).all()
+    return connection.execute(_REMOVE_EXPIRED_CONFIRMATIONS, {"cutoff": which}).all()
+
+
+def remove_damaged_confirmations(connection: Connection) -> None:
+    """Those whose records are in the connection's temporary table `bad_records`."""
+    connection.execute(_REMOVE_DAMAGED_CONFIRMATIONS)
+
+
+def supersede_strays(connection: Connection, keys: Sequence[Mapping[str, Any]]) -> None:
+    """Ends those of the versions, each a `url_id` and `fetched_at`, that claim to be current and are not."""
+    connection.execute(_SUPERSEDE_STRAYS, {"rows": as_json(keys)})
+
+
+def lock_bodies(connection: Connection, hashes: Collection[bytes]) -> dict[bytes, Row[Any]]:
+    """Waits for the stores that are about to rely on these bodies, and gives each one's `record` and `url`."""
+    return {body.content_hash: body for body in connection.execute(_LOCK_BODIES, {"hashes": list(hashes)})}
+
+
+def remove_unused_bodies(connection: Connection, hashes: Collection[bytes]) -> set[bytes]:
+    """Those of the locked bodies that no version has any more."""
+    return set(connection.scalars(_REMOVE_UNUSED_BODIES, {"hashes": list(hashes)}))
+
+
+def remove_bodies(connection: Connection, records: Mapping[bytes, str]) -> None:
+    """By hash, if these records still hold them. The next response with such a body is stored whole."""
+    connection.execute(_REMOVE_BODIES, {"hashes": list(records), "records": as_array(records.values())})
+
+
+def leave_body(connection: Connection, content_hash: bytes, url_id: str) -> None:
+    """Notes that the version whose record holds the body is gone, while others still rely on it."""
+    connection.execute(_LEAVE_BODY, {"url": url_id, "hash": content_hash})
+
+
+def lock_left_body(connection: Connection, purge: Purge) -> Row[Any] | None:
+    """One that a purged URL left. The lock orders us with the stores that write a revisit record naming it."""
+    return connection.execute(_LOCK_LEFT_BODY, purge._asdict()).first()
+
+
+def move_body(connection: Connection, content_hash: bytes, body: Body) -> None:
+    """Names the record that holds it from now on."""
+    connection.execute(_MOVE_BODY, asdict(body) | {"hash": content_hash})

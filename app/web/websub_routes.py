@@ -10,9 +10,9 @@ from longline.pipeline.payload import wake_channel
 from longline.pipeline.stage import OUTAGES
 from longline.pipeline.websub.delivery import deliver, is_signed
 from longline.pipeline.websub.intent import answer_hub
-from longline.pipeline.websub.subscription import PATH, find
 from longline.runtime.servers import Servers
 from longline.state.db.engine import transact
+from longline.state.subscriptions import PATH, find
 from longline.web.safe_responses import plain_answer
 
 log = logging.getLogger(__name__)

@@ -3,6 +3,7 @@
 import gzip
 import os
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 from msgspec.structs import replace
@@ -22,7 +23,7 @@ from pipeline.rig import fetched, longline, page, rows, tree, verdict, wait_unti
 
 from longline import Crawler, LonglineError, UsageError
 from longline.runtime.removal.retention import apply_retention
-from longline.state.warc.dead_records import remove_versions
+from longline.runtime.removal.version_removal import remove_versions
 from longline.testweb import Reply, html
 
 PURGED = ("skipped", "purged")
@@ -115,7 +116,7 @@ def test_a_store_and_the_removal_of_its_body_never_pass_one_another(corpus, stor
         blocker.exec_driver_sql("LOCK change_log IN SHARE MODE")  # the store stops after its claim
         storing = pool.submit(refetch, corpus, batch, site, {"/": first})
         wait_until(lambda: waiting_for_a_lock(corpus))
-        removing = pool.submit(remove_versions, servers_of(corpus).engine, "superseded_at IS NOT NULL", {})
+        removing = pool.submit(remove_versions, servers_of(corpus).engine, datetime.max.replace(tzinfo=UTC))
         wait_until(lambda: removing.done() or waiting_for_a_lock(corpus) > 1)
         blocker.rollback()
         storing.result(), removing.result()

@@ -19,7 +19,6 @@ from pipeline.replay import replayed
 from pipeline.rig import longline, markup, page
 
 from longline import LonglineError
-from longline.query import stored_records
 from longline.query.damage import Damage
 from longline.query.documents import read_documents
 from longline.query.export.captures import responses
@@ -28,6 +27,7 @@ from longline.query.export.exporter import carry_out
 from longline.query.export.folder import INDEX_NAME
 from longline.query.filter_options import given_filters
 from longline.runtime.removal.purge import purge
+from longline.state.warc import stored_records
 from longline.testweb import Reply
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"

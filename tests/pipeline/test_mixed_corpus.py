@@ -111,7 +111,7 @@ def flip(corpus, target, column):
 
 def test_a_bucket_that_is_down_is_no_damage(corpus, export, monkeypatch):
     monkeypatch.setattr(corpus.gate, "fault", "down")
-    monkeypatch.setattr(read_ahead, "_SECONDS", 0)
+    read_ahead._blocks.clear()
     with pytest.raises(LonglineError, match="does not answer"):
         corpus.search("oolong")
     with pytest.raises(LonglineError, match="does not answer"):

@@ -3,7 +3,7 @@
 import hmac
 from functools import partial
 
-from sqlalchemy import Connection, Engine, text
+from sqlalchemy import Connection, Engine
 
 from longline.content.feeds.entries import NotAListing
 from longline.core.http.headers import Headers
@@ -13,26 +13,13 @@ from longline.pipeline.frontier.feed_entries import take_entries
 from longline.pipeline.frontier.feed_polls import poll_now
 from longline.pipeline.frontier.link_rules import read_rules
 from longline.pipeline.parse.feed_parser import read_entries
-from longline.pipeline.websub.reconcile import FOLLOWED
-from longline.pipeline.websub.subscription import Subscription
+from longline.state import sitemaps_and_feeds, subscriptions
 from longline.state.db.engine import transact
 from longline.state.host_queues import wake_batch
+from longline.state.subscriptions import Subscription
 
 _METHODS = ("sha1", "sha256", "sha384", "sha512")
 _ANY_AGE = -3600.0  # a poll may have been stored since our transaction began
-
-_FEED_URL = text("SELECT url FROM listings WHERE url_id = :feed ORDER BY batch_id LIMIT 1")
-_READERS = text(f"""
-    SELECT batch_id, url, depth FROM listings l WHERE url_id = :feed AND {FOLLOWED} ORDER BY batch_id FOR UPDATE OF l
-""")
-_PINGED = text("UPDATE subscriptions SET pinged = true WHERE id = :id")
-# A poll that is under way may have read the feed before the news, so the ping waits for its end.
-_TAKE_PINGS = text("""
-    UPDATE subscriptions SET pinged = false WHERE id IN (
-        SELECT id FROM subscriptions s WHERE pinged AND NOT EXISTS (SELECT FROM claims WHERE url_id = s.url_id)
-        LIMIT 100 FOR UPDATE SKIP LOCKED)
-    RETURNING url_id
-""")
 
 
 def is_signed(secret: str, body: bytes, signature: str | None) -> bool:
@@ -46,7 +33,7 @@ def is_signed(secret: str, body: bytes, signature: str | None) -> bool:
 def deliver(engine: Engine, settings: Settings, subscription: Subscription, body: bytes, content_type: str) -> None:
     """Returns once it is committed. A body without entries that we can read is a ping: the feed is polled."""
     with engine.connect() as connection:
-        url = connection.scalar(_FEED_URL, {"feed": subscription.url_id}) or subscription.topic
+        url = sitemaps_and_feeds.url_of(connection, subscription.url_id) or subscription.topic
     try:
         links, listed = read_entries(body, url, Headers([("Content-Type", content_type)]))
     except NotAListing:
@@ -58,20 +45,20 @@ def deliver(engine: Engine, settings: Settings, subscription: Subscription, body
 
 
 def poll_pinged_feeds(connection: Connection) -> None:
-    for feed in sorted(connection.scalars(_TAKE_PINGS)):
-        readers = connection.execute(_READERS, {"feed": feed}).all()
-        poll_now(connection, [row.batch_id for row in readers], {row.url for row in readers}, _ANY_AGE)
+    for feed in sorted(subscriptions.take_pings(connection)):
+        followers = sitemaps_and_feeds.lock_followers(connection, feed)
+        poll_now(connection, [batch for batch, _, _ in followers], {url for _, url, _ in followers}, _ANY_AGE)
 
 
 def _ping(connection: Connection, subscription: Subscription) -> None:
-    connection.execute(_PINGED, {"id": subscription.id})
+    subscriptions.ping(connection, subscription.id)
     poll_pinged_feeds(connection)
 
 
 def _take(
     connection: Connection, settings: Settings, subscription: Subscription, links: dict[str, str], listed: Listed
 ) -> None:
-    for batch, url, depth in connection.execute(_READERS, {"feed": subscription.url_id}).all():
+    for batch, url, depth in sitemaps_and_feeds.lock_followers(connection, subscription.url_id):
         source = Target(subscription.url_id, url, depth)
-        lanes = take_entries(connection, read_rules(connection, batch), settings, source, links, listed, fresh=True)
-        wake_batch(connection, batch, lanes)
+        queues = take_entries(connection, read_rules(connection, batch), settings, source, links, listed, fresh=True)
+        wake_batch(connection, batch, queues)

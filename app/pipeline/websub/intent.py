@@ -4,26 +4,17 @@ import logging
 import re
 from collections.abc import Mapping
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
 from longline.core.errors import UsageError
-from longline.pipeline.websub.reconcile import set_polling_pace
-from longline.pipeline.websub.subscription import DAY, LONGEST_LEASE, Subscription, find, renewal_wait, retry_wait
+from longline.pipeline.websub.subscription import DAY, LONGEST_LEASE, renewal_wait, retry_wait
+from longline.state import subscriptions
+from longline.state.sitemaps_and_feeds import set_polling_pace
+from longline.state.subscriptions import Subscription
 
 log = logging.getLogger(__name__)
 
 _LONGEST_CHALLENGE = 4096
-_GRANTED = text("""
-    UPDATE subscriptions SET pending = false, tries = 0, trouble = NULL,
-        lease_until = now() + make_interval(secs => :lease), due_at = now() + make_interval(secs => :wait)
-    WHERE id = :id
-""")
-_LOST = text("""
-    UPDATE subscriptions SET pending = false, lease_until = NULL, trouble = :trouble,
-        due_at = now() + make_interval(secs => :wait)
-    WHERE id = :id
-""")
-_ENDED = text("DELETE FROM subscriptions WHERE id = :id")
 
 
 def answer_hub(connection: Connection, number: int, token: str, query: Mapping[str, str], lease: float) -> str | None:
@@ -31,18 +22,18 @@ def answer_hub(connection: Connection, number: int, token: str, query: Mapping[s
 
     `lease` is the one that we ask for, and stands if the hub names none.
     """
-    subscription, mode = find(connection, number, token, lock=True), query.get("hub.mode")
+    subscription, mode = subscriptions.find(connection, number, token, lock=True), query.get("hub.mode")
     if subscription is None or query.get("hub.topic") != subscription.topic:
         return None
     if mode != "denied" and not (subscription.pending and mode == subscription.mode):
         return None
     challenge = "" if mode == "denied" else _challenge(query)
     if subscription.mode == "unsubscribe":
-        connection.execute(_ENDED, {"id": number})
+        subscriptions.remove(connection, number)
     elif mode == "denied":
         _lose(connection, subscription, f"denied: {query.get('hub.reason') or 'no reason given'}", DAY)
     elif granted := _lease(query.get("hub.lease_seconds"), lease):
-        connection.execute(_GRANTED, {"id": number, "lease": granted, "wait": renewal_wait(granted)})
+        subscriptions.grant(connection, number, granted, renewal_wait(granted))
     else:
         _lose(connection, subscription, "the hub granted a lease of 0 s", retry_wait(subscription.tries))
     set_polling_pace(connection, subscription.url_id)
@@ -65,4 +56,4 @@ def _lease(given: str | None, asked: float) -> float:
 def _lose(connection: Connection, subscription: Subscription, words: str, wait: float) -> None:
     trouble = subscription.quotable(words)
     log.warning("no subscription to %s: %s", subscription.topic, trouble)
-    connection.execute(_LOST, {"id": subscription.id, "trouble": trouble, "wait": wait})
+    subscriptions.deny(connection, subscription.id, trouble, wait)

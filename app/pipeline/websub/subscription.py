@@ -1,52 +1,12 @@
-"""A subscription, its callback, and the times that follow from a lease or a failure."""
+"""The times that follow from a subscription's lease or failure."""
 
-import hmac
 import random
-from dataclasses import dataclass, field, fields
 
-from sqlalchemy import Connection, text
+from longline.state.subscriptions import Subscription as Subscription
 
-from longline.core.plain_text import one_line
-
-PATH = "/websub"
 DAY = 86_400.0
 LONGEST_LEASE = 365 * DAY  # a longer one counts as this
 _SOONEST = 0.5  # seconds between two requests for one subscription, however short its lease
-
-
-@dataclass(frozen=True, slots=True)
-class Subscription:
-    id: int
-    url_id: str
-    batch_id: int
-    topic: str
-    base: str
-    mode: str
-    pending: bool
-    home: str
-    endpoint: str
-    hops: int
-    tries: int
-    token: str = field(repr=False)
-    secret: str = field(repr=False)
-
-    @property
-    def callback(self) -> str:
-        return f"{self.base.rstrip('/')}{PATH}/{self.id}/{self.token}"
-
-    def quotable(self, words: str) -> str:
-        """A hub's words, which may repeat what we sent it, made fit for a log."""
-        return one_line(words.replace(self.token, "…").replace(self.secret, "…"), 300)
-
-
-COLUMNS = ", ".join(column.name for column in fields(Subscription))
-_FIND = f"SELECT {COLUMNS} FROM subscriptions WHERE id = :id"
-
-
-def find(connection: Connection, number: int, token: str, *, lock: bool = False) -> Subscription | None:
-    """The subscription that a callback names."""
-    row = connection.execute(text(_FIND + " FOR UPDATE" * lock), {"id": number}).first()
-    return Subscription(*row) if row and hmac.compare_digest(row.token.encode(), token.encode()) else None
 
 
 def renewal_wait(lease: float) -> float:

@@ -1,8 +1,8 @@
-"""Keeps the table `ranks`: the PageRank of every live document."""
+"""Works out the PageRank of every live document, when that is due."""
 
 from sqlalchemy import Connection, Engine, text
 
-from longline.state.db.engine import as_array
+from longline.state import corpus, ranks
 from longline.state.db.locks import RANKING_LOCK
 
 # The transaction idles while the scores are computed, holding no snapshot and no lock that the crawl wants.
@@ -14,13 +14,11 @@ _COMPLETE_UNTIL = text("""
     WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()
       AND (backend_xid IS NOT NULL OR xact_start > statement_timestamp() - interval '30 seconds')
 """)
-_CLEAR = text("DELETE FROM ranks")  # TRUNCATE would block readers
-_ADD = text("INSERT INTO ranks SELECT * FROM unnest(CAST(:ids AS uuid[]), CAST(:scores AS real[]))")
-_NOTE = text("UPDATE corpus SET ranked_at = :at, ranked_pages = :pages")
 _MAY_WRITE = text("""
     SELECT current_setting('transaction_read_only') = 'off' AND has_table_privilege('corpus', 'UPDATE')
        AND has_table_privilege('ranks', 'INSERT') AND has_table_privilege('ranks', 'DELETE')
 """)
+_IS_RECENT = text("SELECT ranked_at > now() - make_interval(secs => :seconds) FROM corpus")
 # CASE keeps the order: `pages` is scanned only if it is small and the count has not told already.
 _IS_DUE = text("""
     SELECT CASE WHEN documents > :most THEN false WHEN documents <> ranked_pages THEN true
@@ -49,20 +47,14 @@ def _replace_ranks(engine: Engine, connection: Connection) -> int:
     from longline.query.graph.snapshot import score_documents  # loads numpy and scipy
 
     complete_until = connection.scalar(_COMPLETE_UNTIL)
-    scored = score_documents(engine)
-    connection.execute(_CLEAR)
-    pages = 0
-    for ids, scores in scored:
-        connection.execute(_ADD, {"ids": as_array(ids), "scores": as_array(scores)})
-        pages += len(ids)
-    connection.execute(_NOTE, {"at": complete_until, "pages": pages})
+    pages = ranks.replace_all(connection, score_documents(engine))
+    corpus.note_ranking(connection, complete_until, pages)
     return pages
 
 
 def rank_if_older(engine: Engine, seconds: float) -> None:
     """For beat: ranks a corpus of any size, if it has changed and was not ranked within this time."""
-    recent = text("SELECT ranked_at > now() - make_interval(secs => :seconds) FROM corpus")
     with engine.connect() as connection:
-        if connection.scalar(recent, {"seconds": seconds}):
+        if connection.scalar(_IS_RECENT, {"seconds": seconds}):
             return
     refresh_ranks(engine, most_pages=2**62)

@@ -1,4 +1,4 @@
-"""The index's unit: a signed 64-bit number, a key above a value. A change here needs a new `FORMAT` in state.py.
+"""The index's unit: a signed 64-bit number, a key above a value. A change here needs a new `FORMAT` in index_state.py.
 
     a word or label in a page   0, 39 bits of its hash | the page's slot (15), in the title (1), count in the text (8)
     two words in a row          1, 39 bits of their hash | where in the segment the first one stands (24)

@@ -5,11 +5,8 @@ from functools import partial
 from sqlalchemy import Connection, Engine, text
 
 from longline.query.search.index_state import FORMAT, in_turn
+from longline.state import search_tables
 
-_RETIRE = text("""
-    UPDATE search_slots s SET retired_at = now() WHERE url_id BETWEEN :first AND :last AND retired_at IS NULL
-      AND NOT EXISTS (SELECT FROM pages WHERE url_id = s.url_id AND state = 'stored')
-""")
 # The slots of a page's earlier versions count too.
 _HOLDER = text("""
     SELECT segment, (SELECT format FROM search_index) AS format
@@ -22,20 +19,19 @@ def erase_words(engine: Engine, first: str, last: str) -> None:
 
     It waits for its turn even if there is no index: the first step of indexing may have read them, and not committed.
     """
-    span = {"first": first, "last": last}
-    in_turn(engine, lambda db: db.execute(_RETIRE, span))
-    while in_turn(engine, partial(_erase_some, span)):
+    in_turn(engine, lambda db: search_tables.retire_between(db, first, last))
+    while in_turn(engine, partial(_erase_some, first, last)):
         pass
 
 
-def _erase_some(span: dict[str, str], connection: Connection) -> bool:
-    holder = connection.execute(_HOLDER, span).first()
+def _erase_some(first: str, last: str, connection: Connection) -> bool:
+    holder = connection.execute(_HOLDER, {"first": first, "last": last}).first()
     if holder is None:
         return False
-    from longline.query.search import indexer, segment_merge
+    from longline.query.search import segment_merge  # loads NumPy
 
     if holder.format == FORMAT:
         segment_merge.rewrite(connection, [holder.segment])
     else:
-        indexer.start_afresh(connection)
+        search_tables.reset(connection, FORMAT)
     return True

@@ -16,12 +16,12 @@ from longline.query.changes import changed_pages
 from longline.query.damage import Damage
 from longline.query.graph.pagerank import refresh_ranks
 from longline.query.search.index_state import FORMAT, in_turn, standing
-from longline.query.search.index_tables import add_segment, copy_ranks, drop_segments
 from longline.query.search.segment_merge import merge_some
 from longline.query.search.segments import Builder, Hashes
-from longline.query.search.unread import add_page, note_unread, retry_some
+from longline.query.search.stored_segments import add_segment
+from longline.query.search.unread import add_page, retry_some
+from longline.state import search_tables
 from longline.state.change_log import publish
-from longline.state.db.engine import as_array
 
 log = logging.getLogger("longline")
 
@@ -34,18 +34,6 @@ _REST = 60.0  # seconds before beat tries an unread page again
 _PLACE = text("SELECT format, position, swept, expired FROM search_index, change_positions")
 _HEAD = text("SELECT head FROM change_positions")
 _LEFT = text("SELECT count(*) FROM changes WHERE position > (SELECT position FROM search_index) AND position <= :head")
-_ALL_SEGMENTS = text("SELECT id FROM search_segments")
-_RESET = text(f"UPDATE search_index SET format = {FORMAT}, position = 0, swept = 0; DELETE FROM search_unread")
-_ADVANCE = text("""
-    UPDATE search_slots SET retired_at = now() WHERE url_id = ANY(CAST(:ids AS uuid[])) AND retired_at IS NULL;
-    UPDATE search_index SET position = :position
-""")
-# Retention may have dropped deletes from the feed before the index saw them.
-_SWEEP = text("""
-    UPDATE search_slots s SET retired_at = now()
-    WHERE retired_at IS NULL AND NOT EXISTS (SELECT FROM pages WHERE url_id = s.url_id AND state = 'stored');
-    UPDATE search_index SET swept = :expired
-""")
 
 
 def prepare_for_search(engine: Engine, storage: StorageLocation, report: Report, warn: Callable[[str], None]) -> None:
@@ -73,7 +61,7 @@ def _rank(engine: Engine, now: Row[Any]) -> Row[Any]:
     if now.documents <= _ALWAYS_RANKED or abs(now.documents - now.ranked_pages) * 10 > now.ranked_pages:
         refresh_ranks(engine)
     if (now := standing(engine)).outranked:
-        in_turn(engine, copy_ranks)
+        in_turn(engine, search_tables.copy_ranks)
     return now
 
 
@@ -85,7 +73,7 @@ def keep_up(engine: Engine, storage: StorageLocation, seconds: float) -> None:
     if now.unread:
         _retry_unread(engine, storage, _REST, deadline)
     if now.outranked:
-        in_turn(engine, copy_ranks)
+        in_turn(engine, search_tables.copy_ranks)
 
 
 def catch_up(
@@ -124,12 +112,6 @@ def catch_up(
         report(total, total)
 
 
-def start_afresh(connection: Connection) -> None:
-    if numbers := connection.scalars(_ALL_SEGMENTS).all():
-        drop_segments(connection, numbers)
-    connection.execute(_RESET)
-
-
 def _retry_unread(engine: Engine, storage: StorageLocation, rest: float, deadline: float = inf) -> None:
     retry = partial(retry_some, storage, rest, Damage(engine, storage, lambda warning: None))  # each was named once
     while time.monotonic() < deadline and in_turn(engine, retry):
@@ -139,9 +121,9 @@ def _retry_unread(engine: Engine, storage: StorageLocation, rest: float, deadlin
 def _mend(connection: Connection) -> None:
     place = connection.execute(_PLACE).one()
     if place.format != FORMAT:
-        start_afresh(connection)
+        search_tables.reset(connection, FORMAT)
     if place.format != FORMAT or place.expired > place.swept:
-        connection.execute(_SWEEP, {"expired": place.expired})
+        search_tables.sweep(connection, place.expired)
 
 
 def _count_left(engine: Engine, head: int) -> int:
@@ -171,6 +153,6 @@ def _index_some(
         report(len(pages))
         if builder.is_full or len(pages) == _MOST_CHANGES:
             break
-    connection.execute(_ADVANCE, {"ids": as_array(pages), "position": position})
-    note_unread(connection, pages, unread)
+    search_tables.advance(connection, pages, position)
+    search_tables.note_unread(connection, pages, unread)
     add_segment(connection, builder.finish())

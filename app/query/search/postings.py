@@ -9,8 +9,8 @@ from sqlalchemy import Connection, text
 
 from longline.query.search import index_entries as layout
 from longline.query.search.index_entries import Numbers
-from longline.query.search.index_tables import ENTRY, lengths_of
 from longline.query.search.segments import spans_of
+from longline.query.search.stored_segments import ENTRY, lengths_of
 from longline.state.db.engine import as_array
 
 Mask = NDArray[np.bool_]

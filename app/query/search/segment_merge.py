@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, text
 
 from longline.query.search import segments
-from longline.query.search.index_tables import add_segment, drop_segments, read_segment
+from longline.query.search.stored_segments import add_segment, read_segment
+from longline.state.search_tables import drop_segments
 
 _AT_ONCE = 4
 

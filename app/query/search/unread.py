@@ -1,23 +1,17 @@
 """The pages that the index lacks because their text was damaged or lost. They are tried until they can be read."""
 
-from collections.abc import Sequence
-
 from sqlalchemy import Connection, text
 
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.damage import Damage
 from longline.query.documents import Document, find_document, with_text
 from longline.query.search import labels
-from longline.query.search.index_tables import add_segment
 from longline.query.search.segments import Builder, Hashes
-from longline.state.db.engine import as_array
+from longline.query.search.stored_segments import add_segment
+from longline.state.search_tables import note_unread
 
 _AT_ONCE = 200
 
-_NOTE = text("""
-    DELETE FROM search_unread WHERE url_id = ANY(CAST(:tried AS uuid[]));
-    INSERT INTO search_unread SELECT DISTINCT unnest(CAST(:unread AS uuid[])), clock_timestamp()
-""")
 _LONGEST_UNTRIED = text(f"""
     SELECT url_id, (SELECT state = 'stored' FROM pages WHERE url_id = u.url_id) AS live FROM search_unread u
     WHERE tried_at <= now() - make_interval(secs => :rest) ORDER BY tried_at LIMIT {_AT_ONCE}
@@ -31,10 +25,6 @@ def add_page(builder: Builder, page: str, listed: Document, connection: Connecti
             builder.add(page, document.title or "", document.text, labels.of_page(document.host, document.language))
         return True
     return False
-
-
-def note_unread(connection: Connection, tried: Sequence[str], unread: Sequence[str]) -> None:
-    connection.execute(_NOTE, {"tried": as_array(tried), "unread": as_array(unread)})
 
 
 def retry_some(storage: StorageLocation, rest: float, damage: Damage, connection: Connection) -> bool:

@@ -12,7 +12,7 @@ from longline.core.settings.model import Settings
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.verify.faults import SHOWN, Finding, Notebook, notebook
 from longline.query.verify.file_check import check_file
-from longline.query.verify.losses import Loss, count_fates, first_losses
+from longline.query.verify.loss_report import Loss, count_fates, first_losses
 from longline.query.verify.repair import mend
 from longline.query.verify.row_check import check_rows
 from longline.state.warc.backends import Backend, own_backends

@@ -1,6 +1,6 @@
 """What a check finds. It is kept in a temporary table, as one lost disk can mean millions of rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -36,13 +36,13 @@ class Noted(NamedTuple):
     fetched_at: datetime | None = None
 
 
-# `bad` has every record to write off, including those of a file that is reported once as missing or short.
+# `bad_records` has every record to write off, including those of a file that is reported once as missing or short.
 _CREATE = text("""
     CREATE TEMPORARY TABLE found (
         kind text, detail text, file_id integer, file text, start bigint, record uuid, url_id uuid,
         fetched_at timestamptz, number bigint GENERATED ALWAYS AS IDENTITY
     );
-    CREATE TEMPORARY TABLE bad (id uuid PRIMARY KEY);
+    CREATE TEMPORARY TABLE bad_records (id uuid PRIMARY KEY);
     CREATE TEMPORARY TABLE hurt (url_id uuid, fetched_at timestamptz, UNIQUE (url_id, fetched_at))
 """)
 _NOTE = text("""
@@ -50,21 +50,21 @@ _NOTE = text("""
         INSERT INTO found SELECT kind, detail, file_id, file, start, record, url_id, fetched_at
         FROM json_populate_recordset(CAST(NULL AS found), :rows) RETURNING record
     )
-    INSERT INTO bad SELECT record FROM noted WHERE record IS NOT NULL ON CONFLICT DO NOTHING
+    INSERT INTO bad_records SELECT record FROM noted WHERE record IS NOT NULL ON CONFLICT DO NOTHING
 """)
-_ANY_BAD = text("SELECT EXISTS (SELECT FROM bad)")
+_ANY_BAD = text("SELECT EXISTS (SELECT FROM bad_records)")
 _HURT_BY_ROWS = text("""
     INSERT INTO hurt SELECT DISTINCT url_id, fetched_at FROM found WHERE url_id IS NOT NULL ON CONFLICT DO NOTHING
 """)
 # No index leads from a record to its version, so this reads all versions, once, and only if there is damage.
 _HURT_BY_RECORDS = text(f"""
-    ANALYZE bad;
+    ANALYZE bad_records;
     WITH users AS (
         SELECT b.id, v.url_id, v.fetched_at, true AS own
-        FROM versions v, unnest({OWN_RECORDS}) AS r(id) JOIN bad b USING (id)
+        FROM versions v, unnest({OWN_RECORDS}) AS r(id) JOIN bad_records b USING (id)
         UNION ALL
         SELECT b.id, v.url_id, v.fetched_at, false
-        FROM bad b JOIN bodies y ON y.record = b.id JOIN versions v USING (content_hash)
+        FROM bad_records b JOIN bodies y ON y.record = b.id JOIN versions v USING (content_hash)
     ), named AS (
         UPDATE found f SET url_id = u.url_id, fetched_at = u.fetched_at FROM users u WHERE u.id = f.record AND u.own
     )
@@ -92,6 +92,10 @@ class Notebook:
         with self._connection.begin():
             result = self._connection.execute(statement, values)
             return result.all() if result.returns_rows else []
+
+    def run(self, operation: Callable[[Connection], None]) -> None:
+        with self._connection.begin():
+            operation(self._connection)
 
     def value(self, statement: TextClause, **values: Any) -> Any:
         rows = self.rows(statement, **values)

@@ -31,7 +31,8 @@ _RECORDS = text(f"""
     ORDER BY start, id LIMIT {_RECORDS_AT_ONCE}
 """)
 _BAD_FROM = text("""
-    INSERT INTO bad SELECT id FROM records WHERE file_id = :file AND start + length > :size ON CONFLICT DO NOTHING
+    INSERT INTO bad_records SELECT id FROM records WHERE file_id = :file AND start + length > :size
+    ON CONFLICT DO NOTHING
 """)
 # What each record is to the corpus, by the URL and date that it bears. One that has moved or died since is left out.
 _OWNERS = text(f"""

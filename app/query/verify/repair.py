@@ -4,7 +4,7 @@ Each step leaves what the next check would find, so an interrupted run is finish
 """
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -14,19 +14,19 @@ from longline.core.settings.model import Settings
 from longline.pipeline.frontier.requeue import recrawl
 from longline.pipeline.store.withdrawal import withdraw
 from longline.query.verify.faults import Notebook
+from longline.state import losses, pages, versions
 from longline.state.db.engine import as_array, as_json, transact
-from longline.state.db.locks import ROUND_LOCK
+from longline.state.db.locks import ROUND_LOCK, take_lock
+from longline.state.warc import warc_files
 from longline.state.warc.compaction import compact
-from longline.state.warc.dead_records import Dead, bury, in_turn
+from longline.state.warc.removal_turns import in_turn
+from longline.state.warc.warc_files import NO_ID, DeadRecord
 
 _CHUNK = 1000
-_NO_ID = "0" * 32
 _PATIENCE = 90.0  # for the visits that hold damaged pages
 _IDS = "ANY(CAST(:ids AS uuid[]))"
 
-# Without its row here, the next response with this body is stored whole, and not as a revisit of the damaged one.
-_BAD_BODIES = text(f"SELECT content_hash, record FROM bodies y JOIN bad ON id = y.record LIMIT {_CHUNK}")
-_DROP_BODIES = text(f"DELETE FROM bodies WHERE content_hash = ANY(:hashes) AND record = {_IDS}")
+_BAD_BODIES = text(f"SELECT content_hash, record FROM bodies y JOIN bad_records ON id = y.record LIMIT {_CHUNK}")
 _RELYING = text("""
     INSERT INTO hurt SELECT url_id, fetched_at FROM versions WHERE content_hash = ANY(:hashes) ON CONFLICT DO NOTHING
 """)
@@ -36,47 +36,19 @@ _HURT = text(f"""
 """)
 _DONE = text(f"DELETE FROM hurt WHERE url_id = {_IDS}")
 _LEFT = text("SELECT count(DISTINCT url_id) FROM hurt")
-# A visit under way may have asked conditionally, and its 304 would end the recrawl. No other can begin meanwhile.
-_UNDER_WAY = text(f"""
-    SELECT pg_advisory_xact_lock({ROUND_LOCK});
-    SELECT url_id FROM claims JOIN visits ON token = visit WHERE url_id = {_IDS} AND expires_at > now()
+_UNDER_WAY = text(
+    f"SELECT url_id FROM claims JOIN visits ON token = visit WHERE url_id = {_IDS} AND expires_at > now()"
+)
+# The pages whose present version is among the damaged, or is missing.
+_TO_FETCH = text("""
+    SELECT DISTINCT p.url_id, (SELECT url FROM urls WHERE id = p.url_id)
+    FROM json_to_recordset(:rows) AS r(url_id uuid, fetched_at timestamptz) JOIN pages p USING (url_id)
+    WHERE (r.fetched_at IS NULL OR r.fetched_at = p.version_at) AND p.reason IS DISTINCT FROM 'purged'
 """)
-_WRITE_OFF = text("""
-    WITH hurt AS (SELECT * FROM json_to_recordset(:rows) AS h(url_id uuid, fetched_at timestamptz)),
-    lost AS (
-        INSERT INTO losses SELECT url_id, fetched_at FROM hurt JOIN versions USING (url_id, fetched_at)
-        ON CONFLICT DO NOTHING
-    ), ended AS (
-        UPDATE versions v SET superseded_at = greatest(p.version_at, v.fetched_at) FROM hurt JOIN pages p USING (url_id)
-        WHERE (v.url_id, v.fetched_at) = (hurt.url_id, hurt.fetched_at) AND v.superseded_at IS NULL
-          AND p.version_at <> v.fetched_at
-    )
-    SELECT DISTINCT p.url_id, (SELECT url FROM urls WHERE id = p.url_id) FROM hurt JOIN pages p USING (url_id)
-    WHERE (hurt.fetched_at IS NULL OR hurt.fetched_at = p.version_at) AND p.reason IS DISTINCT FROM 'purged'
-""")
-# What is no document is asked for without conditions, and is replaced by whatever the answer is.
-_MARK = text(f"""
-    UPDATE pages p SET version_at = NULL WHERE url_id = {_IDS}
-      AND NOT EXISTS (SELECT FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at));
-    UPDATE pages SET state = 'failed', reason = 'damaged', detail = 'verify found its records damaged or missing',
-        original = NULL, similarity = NULL, content_hash = NULL, bands = NULL, sketch = NULL
-    WHERE url_id = {_IDS} AND state IN ('stored', 'duplicate')
-""")
-_BAD_CONFIRMATIONS = text("DELETE FROM confirmations USING bad WHERE record = bad.id")
-_TAKE_BAD = text(f"DELETE FROM bad WHERE id IN (SELECT id FROM bad LIMIT {_CHUNK}) RETURNING id")
+_TAKE_BAD = text(f"DELETE FROM bad_records WHERE id IN (SELECT id FROM bad_records LIMIT {_CHUNK}) RETURNING id")
 _HURT_FILES = text(f"""
     SELECT file_id, bool_or(kind = 'missing_file') AS missing FROM found WHERE file_id > :after
     GROUP BY 1 ORDER BY 1 LIMIT {_CHUNK}
-""")
-_FORGET_FILE = text("""
-    WITH forgotten AS (
-        DELETE FROM warc_files WHERE id = :file AND NOT EXISTS (SELECT FROM records WHERE file_id = :file) RETURNING id
-    )
-    DELETE FROM dead_records WHERE file_id IN (SELECT id FROM forgotten)
-""")
-_MAKE_URGENT = text(f"""
-    INSERT INTO dead_records (file_id, length, url_id, urgent)
-    SELECT id, 0, '{_NO_ID}', true FROM warc_files WHERE id = :file AND NOT replaced
 """)
 
 
@@ -89,56 +61,44 @@ def mend(book: Notebook, settings: Settings) -> tuple[int, list[str]]:
             return queued, [f"{left:,} damaged pages are held by visits under way: run this again later"]
         time.sleep(0.2)
         queued += _queue_pages(book, settings)
-    book.rows(_BAD_CONFIRMATIONS)
+    book.run(versions.remove_damaged_confirmations)
     while rows := book.rows(_TAKE_BAD):
-        in_turn(book.engine, partial(bury, dead=[Dead(row.id, _NO_ID) for row in rows]))
-    for file in _hurt_files(book):
-        in_turn(book.engine, partial(_condemn, file))
+        in_turn(book.engine, partial(warc_files.mark_dead, dead=[DeadRecord(row.id, NO_ID) for row in rows]))
+    after = 0
+    while files := book.rows(_HURT_FILES, after=after):
+        for file in files:
+            discard = warc_files.remove_if_empty if file.missing else warc_files.hurry_rewrite
+            in_turn(book.engine, partial(discard, file=file.file_id))
+        after = files[-1].file_id
     return queued, compact(book.engine, settings, only_urgent=True).troubles
 
 
 def _drop_bodies(book: Notebook) -> None:
-    while bodies := book.rows(_BAD_BODIES):
-        hashes = [body.content_hash for body in bodies]
-        in_turn(book.engine, partial(_drop_some_bodies, bodies))
-        book.rows(_RELYING, hashes=hashes)  # those stored since the check, too
-
-
-def _drop_some_bodies(bodies: Sequence[Row[Any]], connection: Connection) -> None:
-    hashes, records = zip(*bodies, strict=True)
-    connection.execute(_DROP_BODIES, {"hashes": list(hashes), "ids": as_array(records)})
+    """So that the next response with such a body is not stored as a revisit of the damaged one."""
+    while bodies := {body.content_hash: body.record for body in book.rows(_BAD_BODIES)}:
+        in_turn(book.engine, partial(versions.remove_bodies, records=bodies))
+        book.rows(_RELYING, hashes=list(bodies))  # those stored since the check, too
 
 
 def _queue_pages(book: Notebook, settings: Settings) -> int:
-    queued, after = 0, _NO_ID
-    while versions := book.rows(_HURT, after=after):
-        done, count = transact(book.engine, partial(_queue_some, versions, settings))
+    queued, after = 0, NO_ID
+    while damaged := book.rows(_HURT, after=after):
+        done, count = transact(book.engine, partial(_queue_some, damaged, settings))
         book.rows(_DONE, ids=as_array(done))
-        queued, after = queued + count, versions[-1].url_id
+        queued, after = queued + count, damaged[-1].url_id
     return queued
 
 
-def _queue_some(versions: Sequence[Row[Any]], settings: Settings, connection: Connection) -> tuple[set[str], int]:
-    pages = {version.url_id for version in versions}
-    pages -= set(connection.scalars(_UNDER_WAY, {"ids": as_array(pages)}))
-    rows = as_json([version._asdict() for version in versions if version.url_id in pages])
-    present: dict[str, str] = dict(connection.execute(_WRITE_OFF, {"rows": rows}).all())
-    if not present:
-        return pages, 0
-    withdraw(connection, present, _mark_damaged, settings)
-    return pages, recrawl(connection, None, list(present.values()))
-
-
-def _mark_damaged(connection: Connection, ids: Collection[str]) -> None:
-    connection.execute(_MARK, {"ids": as_array(ids)})
-
-
-def _hurt_files(book: Notebook) -> Iterator[Row[Any]]:
-    after = 0
-    while files := book.rows(_HURT_FILES, after=after):
-        yield from files
-        after = files[-1].file_id
-
-
-def _condemn(file: Row[Any], connection: Connection) -> None:
-    connection.execute(_FORGET_FILE if file.missing else _MAKE_URGENT, {"file": file.file_id})
+def _queue_some(damaged: Sequence[Row[Any]], settings: Settings, connection: Connection) -> tuple[set[str], int]:
+    """A visit under way may have asked conditionally, and its 304 would end the recrawl, so its pages must wait."""
+    take_lock(connection, ROUND_LOCK)  # no other visit can begin meanwhile
+    ids = {version.url_id for version in damaged}
+    ids -= set(connection.scalars(_UNDER_WAY, {"ids": as_array(ids)}))
+    keys = [version._asdict() for version in damaged if version.url_id in ids]
+    to_fetch: dict[str, str] = dict(connection.execute(_TO_FETCH, {"rows": as_json(keys)}).all())
+    versions.supersede_strays(connection, keys)
+    losses.add(connection, keys)
+    if not to_fetch:
+        return ids, 0
+    withdraw(connection, to_fetch, pages.mark_damaged, settings)
+    return ids, recrawl(connection, None, list(to_fetch.values()))

@@ -1,10 +1,9 @@
 """Erases a URL or a host on request. The request is committed first, so that any later run can finish it."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from sqlalchemy import Connection, Engine, text
 
@@ -15,18 +14,19 @@ from longline.core.urls.keys import host_id_of, listing_id, url_id
 from longline.pipeline.store.withdrawal import withdraw
 from longline.query.search.index_purge import erase_words
 from longline.query.url_lookup import meant_urls
-from longline.state.db.engine import as_array, transact
-from longline.state.db.locks import ROUND_LOCK
-from longline.state.purges import TRUSTED_SECONDS, hold_off_stores, mark_purged
-from longline.state.warc.body_successors import hand_on_bodies
+from longline.runtime.removal.body_successors import hand_on_bodies
+from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
+from longline.state import batch_urls, checks, frontier, pages, purges, ranks, seeds, sitemaps_and_feeds
+from longline.state.db.engine import transact
+from longline.state.db.locks import ROUND_LOCK, take_lock
+from longline.state.purges import TRUSTED_SECONDS, Purge
+from longline.state.warc import warc_files
 from longline.state.warc.compaction import compact
-from longline.state.warc.dead_records import in_turn, remove_confirmations, remove_versions
 from longline.state.warc.folder_writer import cut_uncommitted_bytes
 from longline.state.warc.object_writer import sweep_orphans
+from longline.state.warc.removal_turns import in_turn
 
 _CHUNK = 1000
-
-Span = Mapping[str, Any]  # the `first` and `last` id of the URLs, their `host`, and a lone one's id as a `listing`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,51 +37,20 @@ class PurgeReport:
     bytes_freed: int
 
 
-_IN_SPAN = "url_id BETWEEN :first AND :last"
-_OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
-_THIS_PURGE = "(host_id, first_id, last_id) = (:host, :first, :last)"
-_IS_OPEN = f"EXISTS (SELECT FROM purges WHERE {_THIS_PURGE} AND NOT finished)"
 _KNOWN = text("""
     SELECT EXISTS (SELECT FROM urls WHERE id BETWEEN :first AND :last)
-        OR EXISTS (SELECT FROM listings WHERE url_id = :listing)
+        OR EXISTS (SELECT FROM listings WHERE url_id = :feed)
 """)
-_BEGIN = text("""
-    WITH unnamed AS (
-        DELETE FROM seeds WHERE batch_id = ANY(ARRAY(SELECT id FROM batches)) AND key BETWEEN :first AND :last
-    ), unlisted AS (
-        UPDATE listings SET state = 'removed', due_at = NULL WHERE url_id BETWEEN :first AND :last OR url_id = :listing
-    )
-    INSERT INTO purges VALUES (:first, :last, :host)
-    ON CONFLICT (host_id, first_id, last_id) DO UPDATE SET finished = false
-""")
-_UNFINISHED = text("SELECT first_id AS first, last_id AS last, host_id AS host FROM purges WHERE NOT finished")
 _URLS = text(f"""
     SELECT id FROM urls WHERE id BETWEEN :first AND :last AND (CAST(:after AS uuid) IS NULL OR id > :after)
-      AND {_IS_OPEN} ORDER BY id LIMIT {_CHUNK}
-""")
-_FORGET = text(f"""
-    WITH unranked AS (DELETE FROM ranks WHERE {_OF_IDS}), unchecked AS (DELETE FROM checks WHERE {_OF_IDS})
-    UPDATE members SET reached = true, state = 'skipped', reason = 'purged', detail = NULL, topic_score = NULL,
-        due_at = NULL
-    WHERE {_OF_IDS} AND (reached OR state = 'queued')
-""")
-# Between the dispatcher's rounds. A URL that a visit holds leaves the frontier with that visit.
-_DEQUEUE = text(f"""
-    SELECT pg_advisory_xact_lock({ROUND_LOCK});
-    DELETE FROM frontier f WHERE {_OF_IDS} AND NOT EXISTS (SELECT FROM claims WHERE url_id = f.url_id)
-""")
-# This includes what retention removed earlier, and has not yet found worth a rewrite.
-_FINISH = text(f"""
-    UPDATE dead_records SET urgent = true WHERE {_IN_SPAN} OR other_id BETWEEN :first AND :last;
-    UPDATE purges SET finished = true WHERE {_THIS_PURGE};
-    DELETE FROM purges WHERE {_THIS_PURGE} AND first_id = last_id
+      AND {purges.IS_UNFINISHED} ORDER BY id LIMIT {_CHUNK}
 """)
 
 
 def purge(engine: Engine, settings: Settings, url_or_host: str) -> PurgeReport:
     """Returns only once the bytes are gone from the WARC files."""
     with engine.connect() as connection:
-        spans = [span for span in _spans_of(url_or_host) if connection.scalar(_KNOWN, span)]
+        spans = [span for span in _spans_of(url_or_host) if connection.scalar(_KNOWN, span._asdict())]
     if not spans:
         raise LonglineError(f"nothing to purge: the corpus does not know {one_line(url_or_host, 200)}")
     for span in spans:
@@ -101,59 +70,65 @@ def purge(engine: Engine, settings: Settings, url_or_host: str) -> PurgeReport:
 def resume_purges(engine: Engine, settings: Settings) -> None:
     """Leaves the files to the caller's compaction."""
     with engine.connect() as connection:
-        spans = [row._asdict() for row in connection.execute(_UNFINISHED)]
+        spans = purges.unfinished(connection)
     for span in spans:
         _carry_out(engine, settings, span)
 
 
-def _spans_of(typed: str) -> list[Span]:
+def _spans_of(typed: str) -> list[Purge]:
     """A name alone is a host."""
     urls = meant_urls(typed)
     ids = [url_id(url) for url in urls]
     host = host_id_of(ids[0])
     if any(mark in typed for mark in "/\\?#"):
-        return [
-            {"first": page, "last": page, "host": host, "listing": listing_id(url)}
-            for page, url in zip(ids, urls, strict=True)
-        ]
+        return [Purge(page, page, host, listing_id(url)) for page, url in zip(ids, urls, strict=True)]
     if ":" in typed.rpartition("]")[2]:
         raise UsageError(f"a host is purged on all its ports: give it without one, or give a whole URL: {urls[-1]}")
-    return [{"first": ids[0][:16] + "0" * 16, "last": ids[0][:16] + "f" * 16, "host": host, "listing": None}]
+    return [Purge(ids[0][:16] + "0" * 16, ids[0][:16] + "f" * 16, host)]
 
 
-def _begin(span: Span, connection: Connection) -> None:
-    hold_off_stores(connection, span["host"])
-    connection.execute(_BEGIN, span)
+def _begin(span: Purge, connection: Connection) -> None:
+    purges.begin(connection, span)
+    sitemaps_and_feeds.remove_between(connection, span.first, span.last, span.feed)
+    seeds.remove_between(connection, span.first, span.last)
 
 
-def _carry_out(engine: Engine, settings: Settings, span: Span) -> tuple[int, int]:
+def _carry_out(engine: Engine, settings: Settings, span: Purge) -> tuple[int, int]:
     """Each step may be repeated, and does nothing once another run has finished the purge."""
     urls = 0
     after: str | None = None
     while ids := in_turn(engine, partial(_withdraw_pages, settings, span, after)):
         transact(engine, partial(_dequeue, ids))
         urls, after = urls + len(ids), ids[-1]
-    erase_words(engine, span["first"], span["last"])
-    erased = f"{_IN_SPAN} AND {_IS_OPEN}"
-    remove_confirmations(engine, erased, span)
-    versions = remove_versions(engine, erased, span)
+    erase_words(engine, span.first, span.last)
+    remove_confirmations(engine, span)
+    versions = remove_versions(engine, span)
     hand_on_bodies(engine, settings, span)
     cut_uncommitted_bytes(engine, settings.storage.folder)
     sweep_orphans(engine, settings.storage, wait=True)
-    in_turn(engine, lambda db: db.execute(_FINISH, span))
+    in_turn(engine, partial(_finish, span))
     return urls, versions
 
 
-def _withdraw_pages(settings: Settings, span: Span, after: str | None, connection: Connection) -> Sequence[str]:
+def _withdraw_pages(settings: Settings, span: Purge, after: str | None, connection: Connection) -> Sequence[str]:
     """Takes the next URLs out of the corpus."""
-    ids = connection.scalars(_URLS, {**span, "after": after}).all()
-    withdraw(connection, ids, mark_purged, settings)
-    connection.execute(_FORGET, {"ids": as_array(ids)})
+    ids = connection.scalars(_URLS, {**span._asdict(), "after": after}).all()
+    withdraw(connection, ids, pages.mark_purged, settings)
+    batch_urls.mark_purged(connection, ids)
+    checks.remove(connection, ids)
+    ranks.remove(connection, ids)
     return ids
 
 
 def _dequeue(ids: Sequence[str], connection: Connection) -> None:
-    connection.execute(_DEQUEUE, {"ids": as_array(ids)})
+    take_lock(connection, ROUND_LOCK)  # between the dispatcher's rounds
+    frontier.remove_unclaimed(connection, ids)
+
+
+def _finish(span: Purge, connection: Connection) -> None:
+    """The rewrites take in what retention removed earlier, and has not yet found worth one."""
+    warc_files.hurry_rewrites_between(connection, span.first, span.last)
+    purges.finish(connection, span)
 
 
 def _unfinished(troubles: Sequence[str]) -> LonglineError:

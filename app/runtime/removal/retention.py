@@ -8,9 +8,10 @@ from sqlalchemy import Engine, text
 from longline.core.errors import LonglineError
 from longline.core.settings.model import Settings
 from longline.runtime.removal.purge import resume_purges
+from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
 from longline.state import change_log
+from longline.state.versions import EXPIRED_CONFIRMATION, EXPIRED_VERSION
 from longline.state.warc.compaction import WASTE, compact, merge_small_objects
-from longline.state.warc.dead_records import remove_confirmations, remove_versions
 from longline.state.warc.object_writer import sweep_orphans
 
 
@@ -26,26 +27,24 @@ class RetentionReport:
     troubles: list[str] = field(default_factory=list)  # what could not be done, and will be tried again
 
 
-_OLD_VERSION = "superseded_at < :cutoff"
-# A 304 comes before its version's end, so it never outlasts the record that it refers to.
-_OLD_CONFIRMATION = "fetched_at < :cutoff"
 _CUTOFF = text("SELECT now() - make_interval(secs => :retention)")
+# What a run would do, for `--dry-run`.
 _FORECAST = text(f"""
-    WITH old AS (SELECT record, text_record, dom_record, content_hash FROM versions WHERE {_OLD_VERSION}),
+    WITH old AS (SELECT record, text_record, dom_record, content_hash FROM versions WHERE {EXPIRED_VERSION}),
     doomed AS (
         SELECT text_record AS id FROM old
         UNION ALL SELECT dom_record FROM old
         UNION ALL SELECT record FROM old o
             WHERE NOT EXISTS (SELECT FROM bodies WHERE content_hash = o.content_hash AND record = o.record)
         UNION ALL SELECT record FROM bodies b WHERE content_hash IN (SELECT content_hash FROM old) AND NOT EXISTS (
-            SELECT FROM versions WHERE content_hash = b.content_hash AND ({_OLD_VERSION}) IS NOT TRUE)
-        UNION ALL SELECT record FROM confirmations WHERE {_OLD_CONFIRMATION}
+            SELECT FROM versions WHERE content_hash = b.content_hash AND ({EXPIRED_VERSION}) IS NOT TRUE)
+        UNION ALL SELECT record FROM confirmations WHERE {EXPIRED_CONFIRMATION}
     ), dead AS (
         SELECT file_id, length, urgent, since FROM dead_records
         UNION ALL SELECT file_id, length, false, now() FROM records JOIN doomed USING (id)
     )
     SELECT (SELECT count(*) FROM old) AS versions,
-           (SELECT count(*) FROM confirmations WHERE {_OLD_CONFIRMATION}) AS confirmations,
+           (SELECT count(*) FROM confirmations WHERE {EXPIRED_CONFIRMATION}) AS confirmations,
            (SELECT count(*) FROM changes WHERE deleted_at < :cutoff) AS deletes,
            count(*) FILTER (WHERE due) AS files,
            CAST(coalesce(sum(bytes) FILTER (WHERE due), 0) AS bigint) AS bytes_freed,
@@ -66,8 +65,8 @@ def apply_retention(engine: Engine, settings: Settings, dry_run: bool = False) -
     except (LonglineError, OSError) as error:
         troubles.append(f"cannot finish a purge: {error}")
     change_log.publish(engine)  # it tells a change from a refetch by the versions that are about to go
-    confirmations = remove_confirmations(engine, _OLD_CONFIRMATION, {"cutoff": cutoff})
-    versions = remove_versions(engine, _OLD_VERSION, {"cutoff": cutoff})
+    confirmations = remove_confirmations(engine, cutoff)
+    versions = remove_versions(engine, cutoff)
     deletes = change_log.expire_deletes(engine, cutoff)
     compacted = compact(engine, settings, only_urgent=False)
     merged = merge_small_objects(engine, settings)

@@ -12,13 +12,13 @@ from longline.core.errors import LonglineError
 from longline.core.outcomes import Record
 from longline.core.settings.model import Settings
 from longline.core.settings.storage_location import S3Place, StorageLocation
-from longline.state.db.engine import as_array
+from longline.state.warc import warc_files
 from longline.state.warc.backends import Backend, Folder, Window, label_of, locate, own_backends
 from longline.state.warc.bucket import Bucket
-from longline.state.warc.dead_records import in_turn
 from longline.state.warc.folder_writer import WarcWriter, seal
 from longline.state.warc.holds import FilesHeld, require_unheld
 from longline.state.warc.object_writer import write_anew
+from longline.state.warc.removal_turns import in_turn
 
 _RECORDS_AT_ONCE = 2000
 _BYTES_AT_ONCE = 8_000_000
@@ -38,18 +38,12 @@ _SMALL = text(f"""
     SELECT id, name, folder, length FROM warc_files
     WHERE id > :after AND folder = :folder AND length < :small AND NOT replaced ORDER BY id LIMIT {_OBJECTS_AT_ONCE}
 """)
-_CLAIM = text("""
-    WITH cleared AS (DELETE FROM dead_records WHERE file_id = :file RETURNING length)
-    UPDATE warc_files SET replaced = true, sealed = true WHERE id = :file AND NOT replaced
-    RETURNING (SELECT coalesce(sum(length), 0) FROM cleared)
-""")
 _RECORDS = text(f"""
     SELECT id, start, length FROM records WHERE file_id = :file AND start > :after
     ORDER BY start LIMIT {_RECORDS_AT_ONCE}
 """)
-_FORGET_RECORDS = text("DELETE FROM records WHERE id = ANY(CAST(:ids AS uuid[]))")
 _REPLACED = text("SELECT id, name, folder FROM warc_files WHERE replaced")
-_FORGET_FILE = text("DELETE FROM warc_files WHERE id = :file")
+_LAST = text("SELECT coalesce(max(id), 0) FROM warc_files")
 _STILL_WASTEFUL = text("SELECT EXISTS (SELECT FROM dead_records WHERE file_id = :file)")
 
 
@@ -114,7 +108,7 @@ def merge_small_objects(engine: Engine, settings: Settings) -> Compacted:
 def _small_objects(engine: Engine, place: S3Place, object_bytes: int) -> Iterator[list[Row[Any]]]:
     after = 0
     with engine.connect() as connection:  # what the merges write is left for the next run
-        last = connection.scalar(text("SELECT coalesce(max(id), 0) FROM warc_files"))
+        last = connection.scalar(_LAST)
     while True:
         with engine.connect() as connection:
             rows = connection.execute(_SMALL, {"after": after, "folder": place.address, "small": object_bytes // 4})
@@ -136,13 +130,12 @@ def _move_out(
     Gives the bytes freed in each file that no other run had taken.
     """
     require_unheld(connection)
-    freed = {file: connection.scalar(_CLAIM, {"file": file.id}) for file in files}
-    claimed = [file for file in files if freed[file] is not None]
+    freed = {file: size for file in files if (size := warc_files.mark_replaced(connection, file.id)) is not None}
     most = settings.s3_object_bytes if settings.s3_url else _BYTES_AT_ONCE
-    for records in _kept_records(connection, claimed, source, most):
-        connection.execute(_FORGET_RECORDS, {"ids": as_array(record.id for record in records)})
+    for records in _kept_records(connection, list(freed), source, most):
+        warc_files.remove_records(connection, (record.id for record in records))
         write_anew(connection, writer, settings, source, records)
-    return [int(freed[file]) for file in claimed]
+    return list(freed.values())
 
 
 def _kept_records(
@@ -191,4 +184,4 @@ def _delete(engine: Engine, storage: StorageLocation, file: Row[Any], source: Ba
                 backend.delete(file.name)
     source.delete(file.name)
     with engine.begin() as connection:
-        connection.execute(_FORGET_FILE, {"file": file.id})
+        warc_files.remove(connection, file.id)

@@ -12,21 +12,11 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, text
 
 from longline.core.outcomes import Record
-from longline.state.db.engine import as_json
 from longline.state.file_system import sync
+from longline.state.warc import warc_files
 from longline.state.warc.record_format import info_record
 
-_ADD_FILE = text("INSERT INTO warc_files (name, folder) VALUES (:name, :folder) RETURNING id")
-# The committed length says where to write, so that the bytes of a transaction that failed are written over.
-_LENGTH = text("SELECT length FROM warc_files WHERE id = :file AND NOT sealed FOR UPDATE")
-_ADD_RECORDS = text("""
-    WITH grown AS (UPDATE warc_files SET length = :length WHERE id = :file)
-    INSERT INTO records SELECT id, start, length, :file
-    FROM json_to_recordset(:records) AS r(id uuid, start bigint, length int)
-""")
 _OPEN_FILES = text("SELECT id, name, folder FROM warc_files WHERE NOT sealed")
-# Waits for a dead writer's last transaction, which may yet commit.
-_SEAL = text("UPDATE warc_files SET sealed = true WHERE id = :file RETURNING length")
 
 
 @dataclass(slots=True)
@@ -50,11 +40,11 @@ class WarcWriter:
         file, start = self._file_with_room(connection, folder, max_bytes)
         laid_out, rows = lay_out(file.path.name, start, records)
         data, end = memoryview(laid_out), start + len(laid_out)
-        os.ftruncate(file.descriptor, start)
+        os.ftruncate(file.descriptor, start)  # the bytes of a transaction that failed are written over
         while data:
             data = data[os.pwrite(file.descriptor, data, end - len(data)) :]
         os.fsync(file.descriptor)
-        list_records(connection, file.id, end, rows)
+        warc_files.add_records(connection, file.id, end, rows)
 
     def finish(self) -> None:
         """Closes and seals the file, outside any transaction. Without this, recovery does."""
@@ -65,14 +55,14 @@ class WarcWriter:
 
     def _file_with_room(self, connection: Connection, folder: Path, max_bytes: int) -> tuple[_OpenFile, int]:
         if self._file:
-            length = connection.scalar(_LENGTH, {"file": self._file.id})
+            length = warc_files.lock_open(connection, self._file.id)
             in_place = self._file.path.parent == folder and os.fstat(self._file.descriptor).st_nlink > 0
             if length is not None and length < max_bytes and in_place:
                 return self._file, length
             os.close(self._file.descriptor)  # recovery seals it
             self._file = None
         self._file = self._create(folder)
-        connection.execute(_LENGTH, {"file": self._file.id})  # whoever cuts a live file waits for this lock
+        warc_files.lock_open(connection, self._file.id)  # whoever cuts a live file waits for this lock
         return self._file, 0
 
     def _create(self, folder: Path) -> _OpenFile:
@@ -83,7 +73,7 @@ class WarcWriter:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
             sync(folder)
             with self._engine.begin() as connection:  # committed first, so that recovery knows of the file
-                file_id = connection.execute(_ADD_FILE, {"name": path.name, "folder": str(folder)}).scalar_one()
+                file_id = warc_files.add(connection, path.name, str(folder), sealed=False)
             return _OpenFile(file_id, path, descriptor)
         except BaseException:
             os.close(descriptor)
@@ -107,10 +97,6 @@ def lay_out(name: str, start: int, records: Sequence[Record]) -> tuple[bytes, li
     return b"".join(chunks), rows
 
 
-def list_records(connection: Connection, file_id: int, length: int, rows: list[dict[str, object]]) -> None:
-    connection.execute(_ADD_RECORDS, {"file": file_id, "length": length, "records": as_json(rows)})
-
-
 def seal_abandoned_files(engine: Engine, folder: Path) -> None:
     """Cuts each file whose writer has gone back to its committed length. Files on other machines are left to those."""
     with engine.connect() as connection:
@@ -125,14 +111,14 @@ def cut_uncommitted_bytes(engine: Engine, folder: Path) -> None:
         candidates = connection.execute(_OPEN_FILES).all()
     for file_id, name, first_folder in candidates:
         with engine.begin() as connection, suppress(FileNotFoundError):
-            if (length := connection.scalar(_LENGTH, {"file": file_id})) is not None:
-                _cut(path_of(folder, name, first_folder), length)
+            if (length := warc_files.lock_open(connection, file_id)) is not None:
+                _cut(folder / name if (folder / name).exists() else Path(first_folder, name), length)
 
 
 def seal(engine: Engine, file_id: int, path: Path) -> None:
     """Takes a file from its writer, which goes on in a new one."""
     with engine.begin() as connection:
-        length = connection.scalar(_SEAL, {"file": file_id})
+        length = warc_files.seal(connection, file_id)
         if length is not None:
             _cut(path, length)
     if length == 0:
@@ -150,9 +136,3 @@ def _cut(path: Path, length: int) -> None:
         with open(path, "r+b") as file:
             file.truncate(length)
             os.fsync(file.fileno())
-
-
-def path_of(folder: Path, name: str, first_folder: str) -> Path:
-    """Looks in `folder` first, so that a corpus can be moved."""
-    path = folder / name
-    return first if not path.exists() and (first := Path(first_folder, name)).exists() else path

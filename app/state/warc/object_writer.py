@@ -1,4 +1,4 @@
-"""WARC files in a bucket. An object is written once, in the transaction that commits all of its records.
+"""Writes WARC files to a bucket, and owns `uploads`. An object is written once, in the transaction of its records.
 
 Its name is committed to `uploads` before any byte is sent, and leaves that table with the commit. So whatever stays
 there is an orphan, and nothing is ever deleted for merely being unknown.
@@ -12,16 +12,16 @@ from sqlalchemy import Connection, Engine, text
 from longline.core.outcomes import Record
 from longline.core.settings.model import Settings
 from longline.core.settings.storage_location import S3Place, StorageLocation
+from longline.state.warc import warc_files
 from longline.state.warc.backends import Backend, Folder
 from longline.state.warc.bucket import Bucket
-from longline.state.warc.folder_writer import WarcWriter, lay_out, list_records, new_file_name
+from longline.state.warc.folder_writer import WarcWriter, lay_out, new_file_name
 
+# Names an object that is about to be sent.
 _ANNOUNCE = text("INSERT INTO uploads (name) VALUES (:name)")
 # The deleted row stays locked, which keeps sweeps off the object until the transaction ends.
-_ADOPT = text("""
-    WITH adopted AS (DELETE FROM uploads WHERE name = :name AND NOT abandoned RETURNING name)
-    INSERT INTO warc_files (name, folder, sealed) SELECT name, :folder, true FROM adopted RETURNING id
-""")
+_ADOPT = text("DELETE FROM uploads WHERE name = :name AND NOT abandoned RETURNING name")
+# Gives up the objects that no transaction holds, so that none can adopt them later.
 _ABANDON = """
     UPDATE uploads SET abandoned = true WHERE name IN (SELECT name FROM uploads WHERE {}) RETURNING name
 """
@@ -38,15 +38,16 @@ def write_object(connection: Connection, place: S3Place, records: Sequence[Recor
     """Uploads the records as one object. They count once the caller's transaction commits."""
     if not records:
         return
-    file_id = None
-    while file_id is None:  # a sweep may take the name before we lock it
+    adopted = False
+    while not adopted:  # a sweep may take the name before we lock it
         name = new_file_name()
         with connection.engine.begin() as other:
             other.execute(_ANNOUNCE, {"name": name})
-        file_id = connection.scalar(_ADOPT, {"name": name, "folder": place.address})
+        adopted = connection.scalar(_ADOPT, {"name": name}) is not None
+    file_id = warc_files.add(connection, name, place.address, sealed=True)
     data, rows = lay_out(name, 0, records)
     Bucket(place).put(name, data)
-    list_records(connection, file_id, len(data), rows)
+    warc_files.add_records(connection, file_id, len(data), rows)
 
 
 def write_anew(

@@ -9,7 +9,9 @@ from sqlalchemy.exc import DBAPIError
 
 from longline.core.errors import LonglineError
 from longline.core.settings.storage_location import StorageLocation
+from longline.plugins.stand_in import stand_in_html
 from longline.state.db.engine import as_json
+from longline.state.warc.record_format import decoded_response
 from longline.state.warc.record_reader import LOST, Location, location_sql, read_block
 
 
@@ -34,6 +36,27 @@ _FIND = text(f"""
            {location_sql(_SAME.format("dom"))} AS same_dom_at
     FROM versions v WHERE url_id = :url AND fetched_at = :at
 """)
+_PRESENT = text(f"""
+    SELECT v.fetched_at, v.size, v.charset, v.media_type, v.title, v.language, {LOCATIONS}
+    FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
+    WHERE p.url_id = :url AND v.text_record IS NOT NULL
+""")
+
+
+def html_of(engine: Engine, storage: StorageLocation, url_id: str) -> str | None:
+    """What `Document.html` gives for the page's present version, or None if the page is no document."""
+    from longline.content.html import charset  # loads the HTML parser
+
+    with engine.connect() as connection:
+        row = connection.execute(_PRESENT, {"url": url_id}).first()
+    if row is None:
+        return None
+    stored = Stored(engine, storage, url_id, row.fetched_at, places_of(row), row.size, row.charset)
+    if row.dom_at:
+        return stored.read("dom").decode()
+    if row.media_type not in (None, "text/html"):
+        return stand_in_html(row.title, stored.read("text").decode(), row.language)
+    return charset.html_of(decoded_response(stored.read("body"), row.size)[1], row.charset)
 
 
 def places_of(row: Row[Any]) -> dict[str, Location]:
