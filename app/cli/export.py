@@ -8,7 +8,7 @@ from longline.cli import options as opt
 from longline.cli.output import say
 from longline.core.units import count_of
 from longline.pipeline.frontier.batch_setup import find_batch
-from longline.query.export.export_plan import Plan, plan_export
+from longline.query.export.export_plan import ExportPlan, plan_export
 from longline.query.export.exporter import carry_out
 from longline.query.filter_options import given_filters
 from longline.runtime.servers import Servers
@@ -61,7 +61,7 @@ def export(
         write_export(servers, batch_id, plan)
 
 
-def write_export(servers: Servers, batch_id: int | None, plan: Plan) -> None:
+def write_export(servers: Servers, batch_id: int | None, plan: ExportPlan) -> None:
     written = carry_out(plan, servers.engine, servers.settings().storage, batch_id, say)
     if plan.path:
         index = f", with the index {written.index}" if written.index else ""

@@ -19,7 +19,7 @@ from longline.cli.summary import Ending, summary
 from longline.core.durations import seconds_of
 from longline.pipeline.frontier.link_rules import Rules
 from longline.plugins.active import uses_plugins
-from longline.query.export.export_plan import Plan, plan_export
+from longline.query.export.export_plan import ExportPlan, plan_export
 from longline.runtime.run import Run
 from longline.runtime.servers import Servers
 
@@ -30,7 +30,7 @@ class Job:
     flags: dict[str, Any]
     max_time: float
     flower: bool
-    export: Plan | None
+    export: ExportPlan | None
 
 
 def checked_job(data: Path | None, run: RunFlags, defaults: dict[str, Any]) -> Job:

@@ -14,7 +14,7 @@ from longline.query.progress import Progress
 from longline.query.status.diagnosis import diagnose
 from longline.query.status.findings import Finding, pace, state_of
 from longline.query.status.host_activity import MOST_COUNTED, Hosts
-from longline.query.status.sample import VISIT_STAGES, Crawl, Crew, Sample
+from longline.query.status.sample import VISIT_STAGES, Cluster, Crawl, Sample
 
 _OUTCOMES = ("stored", "duplicate", "redirected", "skipped", "failed", "gone")
 _TROUBLED_WHILE_WATCHING = 5
@@ -57,7 +57,7 @@ def live_lines(where: str, sample: Sample) -> Iterator[str]:
 
 def as_record(where: str, sample: Sample) -> dict[str, Any]:
     """Always the same keys. What a server that is away would have told is null."""
-    crawl, crew, findings = sample.crawl, sample.crew, diagnose(sample)
+    crawl, cluster, findings = sample.crawl, sample.crew, diagnose(sample)
     record = {"corpus": where, "at": crawl.at if crawl else datetime.now(UTC)}
     unknown = dict.fromkeys((*(field.name for field in fields(Progress)), *_CRAWL_KEYS))
     return {
@@ -65,9 +65,9 @@ def as_record(where: str, sample: Sample) -> dict[str, Any]:
         "state": state_of(findings),
         "findings": findings,
         **(_crawl_record(crawl) if crawl else unknown),
-        "dispatcher": crew and crew.dispatching,
-        "fetch_workers": crew and len(crew.fetchers),
-        "stages": crawl and crew and _stages(crawl, crew),
+        "dispatcher": cluster and cluster.dispatching,
+        "fetch_workers": cluster and len(cluster.fetchers),
+        "stages": crawl and cluster and _stages(crawl, cluster),
     }
 
 
@@ -85,9 +85,9 @@ def _crawl_record(crawl: Crawl) -> dict[str, Any]:
     }
 
 
-def _stages(crawl: Crawl, crew: Crew) -> dict[str, dict[str, int]]:
-    waiting = crew.waiting | {"fetch": crawl.visits("sent")}
-    return {stage: {"waiting": waiting[stage], "workers": crew.workers[stage]} for stage in STAGES}
+def _stages(crawl: Crawl, cluster: Cluster) -> dict[str, dict[str, int]]:
+    waiting = cluster.waiting | {"fetch": crawl.visits("sent")}
+    return {stage: {"waiting": waiting[stage], "workers": cluster.workers[stage]} for stage in STAGES}
 
 
 def _headline(where: str, sample: Sample) -> str:
@@ -103,7 +103,7 @@ def _verdict(findings: list[Finding]) -> Iterator[str]:
     yield from [f"{state_of(findings).capitalize()}. {first}", *rest]
 
 
-def _figures(crawl: Crawl, crew: Crew | None) -> Iterator[tuple[str, str]]:
+def _figures(crawl: Crawl, cluster: Cluster | None) -> Iterator[tuple[str, str]]:
     rates, hosts = crawl.throughput.rates, crawl.hosts
     yield "Rate", f"{pace(rates.pages)} pages, {pace(rates.requests)} requests and {byte_size(rates.bytes)} a second"
     yield (
@@ -113,8 +113,8 @@ def _figures(crawl: Crawl, crew: Crew | None) -> Iterator[tuple[str, str]]:
     )
     if states := [f"{count:,} {state.replace('_', ' ')}" for state, count in hosts.states.items() if count]:
         yield "Hosts", "about " * hosts.estimated + ", ".join(states).replace(" gap", " in the gap")
-    if crew:
-        stages = _stages(crawl, crew)
+    if cluster:
+        stages = _stages(crawl, cluster)
         yield "Backlog", ", ".join(f"{stage} {own['waiting']:,}" for stage, own in stages.items()) + " (visits waiting)"
         yield "Workers", ", ".join(f"{stage} {own['workers']:,}" for stage, own in stages.items())
 

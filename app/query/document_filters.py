@@ -6,6 +6,9 @@ from typing import Any
 
 from longline.core.urls.keys import key_hash
 
+# Whether the batch has reached a page, as `p`.
+IN_BATCH = "EXISTS (SELECT FROM members m WHERE m.url_id = p.url_id AND m.batch_id = :batch AND m.reached)"
+
 
 @dataclass(frozen=True, slots=True)
 class Filters:

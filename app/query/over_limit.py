@@ -6,33 +6,33 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 _MOST_COUNTED = 50_000  # URLs, in all batches together
-_MOST_LANES = 10_000
+_MOST_QUEUES = 10_000
 _MOST_WAITING = 10_000
 _LEAST_WAITING = 200
 _SAMPLED_BYTES = 2_000_000
 
-_OF_LANE = "(f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind)"
+_OF_QUEUE = "(f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind)"
 _UNCLAIMED = "NOT EXISTS (SELECT FROM claims WHERE url_id = f.url_id)"
 _RETRIES = text(f"""
-    SELECT count(*) FROM lanes l JOIN frontier f ON {_OF_LANE}
+    SELECT count(*) FROM lanes l JOIN frontier f ON {_OF_QUEUE}
     WHERE l.batch_id = :batch AND l.kind = 'retry' AND l.ready_at IS NOT NULL AND {_UNCLAIMED}
 """)
 _OVER_HOST_LIMIT = text(f"""
-    SELECT count(*) FROM lanes l JOIN frontier f ON {_OF_LANE}
+    SELECT count(*) FROM lanes l JOIN frontier f ON {_OF_QUEUE}
     WHERE l.batch_id = :batch AND l.kind = 'page' AND l.used >= :per_host
 """)
-_LANES = text(f"SELECT count(*) FROM (SELECT FROM lanes LIMIT {_MOST_LANES + 1}) few")
+_QUEUES = text(f"SELECT count(*) FROM (SELECT FROM lanes LIMIT {_MOST_QUEUES + 1}) few")
 _HAS_ROOM = "(l.kind = 'retry' OR (l.kind = 'page' AND NOT :spent AND l.used < :per_host))"
 _WAITING = text(f"""
     SELECT count(*) FROM (
-        SELECT FROM lanes l, LATERAL (SELECT url_id FROM frontier f WHERE {_OF_LANE} OFFSET 0) f
+        SELECT FROM lanes l, LATERAL (SELECT url_id FROM frontier f WHERE {_OF_QUEUE} OFFSET 0) f
         WHERE l.batch_id = :batch AND l.ready_at IS NOT NULL AND {_HAS_ROOM} AND {_UNCLAIMED} LIMIT :most) waiting
 """)
 # A fixed number of the table's pages, and the same ones each time, so that the estimate does not jitter.
 _SHARES = text(f"""
     SELECT f.batch_id, CAST(sum(urls) FILTER (
         WHERE f.kind = 'retry' OR (b.used < coalesce(b.max_pages, b.used + 1) AND b.max_pages_per_host > (
-            SELECT used FROM lanes l WHERE {_OF_LANE}))) AS float8) / sum(urls)
+            SELECT used FROM lanes l WHERE {_OF_QUEUE}))) AS float8) / sum(urls)
     FROM (
         SELECT host_id, batch_id, kind, count(*) AS urls FROM frontier
         TABLESAMPLE SYSTEM (least(100, 100.0 * {_SAMPLED_BYTES} / (pg_relation_size('frontier') + 1))) REPEATABLE (0)
@@ -57,12 +57,12 @@ def gauge_held_back(
 ) -> tuple[dict[int, int], bool]:
     """In a bounded time, and whether that took an estimate. It counts what is not held back, while that is little."""
     if not batches or (
-        sum(queued[batch.id] for batch in batches) <= _MOST_COUNTED and connection.scalar(_LANES) <= _MOST_LANES
+        sum(queued[batch.id] for batch in batches) <= _MOST_COUNTED and connection.scalar(_QUEUES) <= _MOST_QUEUES
     ):
         return count_held_back(connection, batches, queued), False
     most = max(_MOST_WAITING // len(batches), _LEAST_WAITING)
     waiting = {batch.id: connection.scalar(_WAITING, _limits(batch) | {"most": most}) for batch in batches}
-    # In scope `any`, lanes that wait for their domain's budget sleep, and so were not counted.
+    # In scope `any`, host queues that wait for their domain's budget sleep, and so were not counted.
     unsure = [batch.id for batch in batches if waiting[batch.id] == most or (batch.scope == "any" and not batch.spent)]
     for batch_id, share in connection.execute(_SHARES, {"batches": unsure}) if unsure else ():
         waiting[batch_id] = max(waiting[batch_id], round((share or 0) * queued[batch_id]))

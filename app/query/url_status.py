@@ -1,4 +1,4 @@
-"""Where a URL stands in a batch, as users see it: its member's state, refined by leases, limits and its host."""
+"""Where a URL stands in a batch, as users see it: its state there, refined by leases, limits and its host."""
 
 from longline.pipeline.policies.priority import parts
 
@@ -6,7 +6,7 @@ _PARTS = ", ".join(f"'{name}', {points}" for name, points in parts("u").items())
 _HOST_TROUBLE = "concat_ws(': ', h.trouble, h.trouble_detail)"
 _PAUSED = "h.paused OR (SELECT paused FROM host_rules WHERE pattern = '*')"
 
-# Ends in a FROM clause, with the member as `m`.
+# Ends in a FROM clause, with the batch URL as `m`.
 STANDING = f"""
     SELECT m.url_id, b.name AS batch, m.depth, m.parent, m.reached, f.tries, m.topic_score,
         CASE WHEN NOT b.cancelled THEN coalesce(f.due_at, m.due_at) END AS due_at,

@@ -16,7 +16,7 @@ from longline import Crawler, LonglineError
 from longline.core.urls.keys import url_id
 from longline.query.verify import row_check as row_checks
 from longline.query.verify.check import verify
-from longline.query.verify.record_check import Rotten, sound_member
+from longline.query.verify.record_check import CorruptRecord, unpack_record
 from longline.runtime.removal.retention import apply_retention
 from longline.state.warc.record_format import digest_of, split_response
 from longline.testweb import Reply
@@ -211,15 +211,15 @@ def test_digests_find_what_the_gzip_check_cannot(corpus, store, site):
     path, start, length = place_of(corpus, site.url())
     [(record,)] = query(corpus, f"SELECT replace(record::text, '-', '') FROM versions WHERE url = '{site.url()}'")
     plain = gzip.decompress(path.read_bytes()[start : start + length])
-    assert b"</html>" in split_response(sound_member(gzip.compress(plain), record).block)[1]
-    with pytest.raises(Rotten, match="another record"):
-        sound_member(gzip.compress(plain), "0" * 32)
+    assert b"</html>" in split_response(unpack_record(gzip.compress(plain), record).block)[1]
+    with pytest.raises(CorruptRecord, match="another record"):
+        unpack_record(gzip.compress(plain), "0" * 32)
     altered = plain.replace(b"</html>", b"</HTML>")
-    with pytest.raises(Rotten, match="WARC-Block-Digest"):
-        sound_member(gzip.compress(altered), record)
+    with pytest.raises(CorruptRecord, match="WARC-Block-Digest"):
+        unpack_record(gzip.compress(altered), record)
     digest = digest_of(altered.partition(b"\r\n\r\n")[2][:-4]).encode()
-    with pytest.raises(Rotten, match="WARC-Payload-Digest"):
-        sound_member(gzip.compress(re.sub(rb"(?<=Block-Digest: )\S+", digest, altered)), record)
+    with pytest.raises(CorruptRecord, match="WARC-Payload-Digest"):
+        unpack_record(gzip.compress(re.sub(rb"(?<=Block-Digest: )\S+", digest, altered)), record)
 
 
 def test_no_false_alarm_beside_a_crawl_retention_and_purges(corpus, store, site):

@@ -165,7 +165,7 @@ LARGE = """
 
 
 def test_a_large_frontier_is_sampled_but_its_last_work_is_counted(watched, monkeypatch):
-    monkeypatch.setattr(host_activity, "_SAMPLE_LANES", 200)
+    monkeypatch.setattr(host_activity, "_SAMPLE_QUEUES", 200)
     monkeypatch.setattr(over_limit, "_MOST_COUNTED", 1000)
     monkeypatch.setattr(over_limit, "_MOST_WAITING", 1000)
     with watched.servers.engine.connect() as connection:

@@ -19,8 +19,8 @@ def test_a_chart_shows_every_count_within_its_frame(counts, step):
     counts = [Counter(stored=1), *map(Counter, counts)]
     start = datetime(2026, 1, 1, tzinfo=UTC)
     chart = time_chart(Timeline(start, start, start, timedelta(seconds=step), counts))
-    assert len(chart.blocks) == sum(map(len, counts))
-    assert all(block.x + chart.width <= 100 and block.y > -5 and block.height > 0 for block in chart.blocks)
+    assert len(chart.bars) == sum(map(len, counts))
+    assert all(bar.x + chart.width <= 100 and bar.y > -5 and bar.height > 0 for bar in chart.bars)
     assert sum(sum(row) for _, row in chart.rows) == sum(column.total() for column in counts)
     assert 2 <= len({line.text for line in chart.grid}) == len(chart.grid) <= 5
     assert 1 <= len(chart.labels) <= 7

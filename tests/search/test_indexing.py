@@ -24,14 +24,14 @@ LIVE = "search_slots WHERE retired_at IS NULL"
 DIES = """
 import os, signal, sys
 from longline import Crawler
-from longline.search import indexing, segments
-segments.FULL, add, steps = 512, indexing.add_segment, []
+from longline.query.search import indexer, segments
+segments.FULL, add, steps = 512, indexer.add_segment, []
 def add_and_die(*arguments):
     add(*arguments)
     steps.append(1)
     if len(steps) == 2:
         os.kill(os.getpid(), signal.SIGKILL)
-indexing.add_segment = add_and_die
+indexer.add_segment = add_and_die
 Crawler(sys.argv[1], database_url=sys.argv[2], redis_url=sys.argv[3]).search("tea")
 """
 

@@ -16,7 +16,7 @@ from longline.query.status.diagnosis import diagnose
 from longline.query.status.findings import CODES, state_of
 from longline.query.status.host_activity import HOST_STATES, Hosts
 from longline.query.status.metrics import metrics_of
-from longline.query.status.sample import Crawl, Crew, Load, Outage, Sample
+from longline.query.status.sample import Cluster, Crawl, Outage, Sample, StageLoad
 from longline.state.throughput import OUTCOMES, Rates, Throughput
 from longline.state.worker_registry import FetchWorker
 
@@ -45,11 +45,11 @@ def sample(*, rate=300.0, queued=9000, reasons=None, settings=None, rules=None, 
         estimated=False,
         batches=[],
         throughput=Throughput(totals, Rates(rate, rate, rate * 50_000), 30, NOW, 0.2),
-        loads=[Load("fetching", None, 300, 1500)],
+        loads=[StageLoad("fetching", None, 300, 1500)],
         hosts=hosts(fetching=300, ready=5000),
         next_recrawl_at=None,
     )
-    usual = Crew(
+    usual = Cluster(
         dispatching=True,
         fetchers=[FetchWorker("a", 500)],
         workers=dict.fromkeys(STAGES, 1),
@@ -61,7 +61,7 @@ def sample(*, rate=300.0, queued=9000, reasons=None, settings=None, rules=None, 
 
 def backed_up(stage):
     waiting = dict.fromkeys(LATER_STAGES, 1) | {stage: 30}
-    return sample(loads=[Load("fetched", None, 40, 2900)], crew={"waiting": waiting})
+    return sample(loads=[StageLoad("fetched", None, 40, 2900)], crew={"waiting": waiting})
 
 
 def idle(**changes):
@@ -83,8 +83,8 @@ CASES = [
     (backed_up("parse"), "slow: behind", "Parse is behind: 2,900"),
     (backed_up("store"), "slow: behind", "Store is behind"),
     (backed_up("render"), "slow: behind", "Raise render_processes"),
-    (sample(loads=[Load("fetching", None, 500, 900)]), "slow: fetch_workers_full", "500 visits"),
-    (sample(loads=[Load("fetching", None, 300, 2950)]), "slow: max_in_flight", "2,950 pages"),
+    (sample(loads=[StageLoad("fetching", None, 500, 900)]), "slow: fetch_workers_full", "500 visits"),
+    (sample(loads=[StageLoad("fetching", None, 300, 2950)]), "slow: max_in_flight", "2,950 pages"),
     (sample(settings={"max_pages_per_second": 310}), "slow: max_pages_per_second", "310 a second"),
     (sample(settings={"max_bytes_per_second": 16_000_000}), "slow: max_bytes_per_second", "16 MB"),
     (sample(settings={"max_fetches": 4}), "slow: max_fetches", "4 requests"),

@@ -13,7 +13,7 @@ from longline.core.http.headers import parse_head, rename_fields, with_field
 from longline.core.outcomes import Capture
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.damage import Damage
-from longline.query.document_filters import Filters
+from longline.query.document_filters import IN_BATCH, Filters
 from longline.state.db.engine import stream
 from longline.state.warc.record_format import (
     block_of,
@@ -30,7 +30,6 @@ _REPLAYABLE_CODINGS: tuple[list[str], ...] = ([], ["gzip"])
 _LARGEST_BODY = 200_000_000  # the most that `max_page_bytes` can be
 
 _CURRENT = "pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)"
-_IN_BATCH = "EXISTS (SELECT FROM members m WHERE m.url_id = p.url_id AND m.batch_id = :batch AND m.reached)"
 _RESPONSES = f"""
     SELECT p.url_id, v.url, v.fetched_at, v.record, v.size, {location_sql("v.record")} AS own_at,
            {location_sql("(SELECT record FROM bodies WHERE content_hash = v.content_hash)")} AS body_at,
@@ -48,7 +47,7 @@ _WITH_REDIRECTS = f"""p.url_id IN (
 
 
 @dataclass(frozen=True, slots=True)
-class Response:
+class ArchivedResponse:
     url: str
     fetched_at: datetime
     status: int
@@ -60,9 +59,9 @@ class Response:
 
 def responses(
     engine: Engine, storage: StorageLocation, batch_id: int | None, filters: Filters, damage: Damage
-) -> Iterator[Response]:
+) -> Iterator[ArchivedResponse]:
     """What each URL last answered: documents and their duplicates, redirects and errors."""
-    within = filters.on_host if batch_id is None else f"{filters.on_host} AND {_IN_BATCH}"
+    within = filters.on_host if batch_id is None else f"{filters.on_host} AND {IN_BATCH}"
     if filters.languages is not None or filters.has_dates:
         within = _WITH_REDIRECTS.format(within=within, wanted=filters.on_version)
     query = text(f"{_RESPONSES} AND {within} ORDER BY v.fetched_at")
@@ -74,7 +73,9 @@ def responses(
             yield response
 
 
-def _read_present(engine: Engine, storage: StorageLocation, listed: Row[Any], filters: Filters) -> Response | None:
+def _read_present(
+    engine: Engine, storage: StorageLocation, listed: Row[Any], filters: Filters
+) -> ArchivedResponse | None:
     row: Row[Any] | None = listed
     while row:
         try:
@@ -93,7 +94,7 @@ def _record_at(storage: StorageLocation, place: list[Any] | None) -> bytes:
     return read_record(storage, Location(*place) if place else LOST)
 
 
-def _read(storage: StorageLocation, row: Row[Any]) -> Response:
+def _read(storage: StorageLocation, row: Row[Any]) -> ArchivedResponse:
     """A revisit gets its body, whose own record may be left out, or be in another coding than the revisit names."""
     member = _record_at(storage, row.own_at)
     fields, block = open_record(member)
@@ -112,4 +113,4 @@ def _read(storage: StorageLocation, row: Row[Any]) -> Response:
     dom = None
     if row.dom_record:  # written anew, as the response may have another id by now
         dom = dom_record(row.url, row.fetched_at, record_id, block_of(_record_at(storage, row.dom_at))).data
-    return Response(row.url, row.fetched_at, status, headers.media_type(), digest, member, dom)
+    return ArchivedResponse(row.url, row.fetched_at, status, headers.media_type(), digest, member, dom)

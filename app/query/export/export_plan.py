@@ -35,8 +35,8 @@ _OF_NO_FORMAT = (".tsv", ".gz", ".zip", ".xlsx", ".html")
 _OF_EVERY_CHANGE = ("op", "cursor", "id")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
+@dataclass(frozen=True)
+class ExportPlan:
     format: str
     path: Path | None  # None is standard output
     columns: tuple[Column, ...]
@@ -58,7 +58,7 @@ def plan_export(
     links: bool = False,
     since: str | None = None,
     skip_damaged: bool = False,
-) -> Plan:
+) -> ExportPlan:
     path = None if output in STANDARD_OUTPUT else output
     format = _format_of(path) if format is None else format
     if format not in FORMATS:
@@ -77,16 +77,7 @@ def plan_export(
         raise UsageError("--since cannot skip a page, as its cursor would pass the change: leave out --skip-damaged")
     columns = _columns(format, fields, duplicates, links, since is not None)
     _require_destination(format, path)
-    return Plan(
-        format=format,
-        path=path,
-        columns=columns,
-        filters=filters,
-        duplicates=duplicates,
-        links=links,
-        since=since,
-        skip_damaged=skip_damaged,
-    )
+    return ExportPlan(format, path, columns, filters, duplicates, links, since, skip_damaged)
 
 
 def _format_of(path: Path | None) -> str:

@@ -14,7 +14,7 @@ from longline.query.documents import read_documents, read_present
 from longline.query.export.captures import responses
 from longline.query.export.columns import Column, Row, row_from
 from longline.query.export.destination import output_to
-from longline.query.export.export_plan import FOLDER_FORMATS, Plan
+from longline.query.export.export_plan import FOLDER_FORMATS, ExportPlan
 from longline.query.export.folder import INDEX_NAME, markdown_file, text_file, write_folder
 from longline.query.export.jsonl import write_jsonl
 from longline.query.export.parquet import write_parquet
@@ -28,7 +28,7 @@ _OF_A_DELETE = (*_OF_AN_UPSERT, "id", "url", "reason")
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class Exported:
     count: int
     noun: str
     index: Path | None = None
@@ -36,46 +36,46 @@ class Written:
 
 
 def carry_out(
-    plan: Plan, engine: Engine, storage: StorageLocation, batch_id: int | None, warn: Callable[[str], None]
-) -> Written:
+    plan: ExportPlan, engine: Engine, storage: StorageLocation, batch_id: int | None, warn: Callable[[str], None]
+) -> Exported:
     advice = ", or add --skip-damaged to `longline export`" if plan.since is None else ""
     damage = Damage(engine, storage, warn if plan.skip_damaged else None, advice)
-    written = _write(plan, engine, storage, batch_id, damage, warn)
+    exported = _write(plan, engine, storage, batch_id, damage, warn)
     if damage.count:
         warn(f"Pages left out as damaged or lost: {damage.count:,}. `longline verify` lists them.")
-    return written
+    return exported
 
 
 def _write(
-    plan: Plan,
+    plan: ExportPlan,
     engine: Engine,
     storage: StorageLocation,
     batch_id: int | None,
     damage: Damage,
     warn: Callable[[str], None],
-) -> Written:
+) -> Exported:
     if plan.format == "warc":
         count = write_warc(responses(engine, storage, batch_id, plan.filters, damage), plan.path)
-        return Written(count, "response", index_path(plan.path))
+        return Exported(count, "response", index_path(plan.path))
     if plan.links:
         links = (row_from(edge, plan.columns) for edge in edges(engine, batch_id, plan.filters))
-        return Written(_write_rows(plan, links, warn), "link")
+        return Exported(_write_rows(plan, links, warn), "link")
     if plan.since is not None:
         changes = Changes(engine, storage, plan.since, filters=plan.filters)
         count = _write_rows(plan, _change_rows(changes, plan.columns, damage), warn)
-        return Written(count, "change", cursor=changes.cursor)
+        return Exported(count, "change", cursor=changes.cursor)
     if any(column.name == "pagerank" for column in plan.columns):
         refresh_ranks(engine)
     chosen = (engine, storage, batch_id, plan.duplicates, plan.filters)
     if plan.path and plan.format in FOLDER_FORMATS:
         page_file = text_file if plan.format == "text" else markdown_file
         pages = read_documents(*chosen, partial(page_file, plan.columns), damage)
-        return Written(write_folder(pages, plan.path), "document", plan.path / INDEX_NAME)
+        return Exported(write_folder(pages, plan.path), "document", plan.path / INDEX_NAME)
     rows = read_documents(*chosen, partial(row_from, columns=plan.columns), damage)
-    return Written(_write_rows(plan, rows, warn), "document")
+    return Exported(_write_rows(plan, rows, warn), "document")
 
 
-def _write_rows(plan: Plan, rows: Iterable[Row], warn: Callable[[str], None]) -> int:
+def _write_rows(plan: ExportPlan, rows: Iterable[Row], warn: Callable[[str], None]) -> int:
     compressed = plan.path is not None and plan.path.suffix.lower() == ".gz" and plan.format != "parquet"
     with output_to(plan.path, compressed=compressed) as output:
         if plan.format == "csv":

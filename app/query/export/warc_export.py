@@ -12,7 +12,7 @@ from typing import IO
 
 from longline.core.errors import LonglineError
 from longline.core.plain_text import one_line
-from longline.query.export.captures import Response
+from longline.query.export.captures import ArchivedResponse
 from longline.query.export.destination import is_stream, output_to, whole_file
 from longline.query.export.surt import surt_of
 from longline.state.warc.record_format import info_record
@@ -27,7 +27,7 @@ def index_path(archive: Path | None) -> Path | None:
     return archive.with_name(re.sub(r"(?i)\.warc(?:\.gz)?\Z", "", archive.name) + ".cdxj")
 
 
-def write_warc(responses: Iterable[Response], path: Path | None) -> int:
+def write_warc(responses: Iterable[ArchivedResponse], path: Path | None) -> int:
     index = index_path(path)
     if path is None or index is None:
         with output_to(path) as output:
@@ -45,7 +45,7 @@ def write_warc(responses: Iterable[Response], path: Path | None) -> int:
         raise LonglineError(f"cannot sort the index in the temporary folder: {error} (TMPDIR names another)") from None
 
 
-def _write_records(responses: Iterable[Response], output: IO[bytes], name: str) -> Iterator[bytes]:
+def _write_records(responses: Iterable[ArchivedResponse], output: IO[bytes], name: str) -> Iterator[bytes]:
     """Gives each record's line of the index."""
     bare = name.lower().endswith(".warc")
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Engine, text
 
 from longline.core.urls.packed_links import unpack_links
-from longline.query.document_filters import NO_FILTERS, Filters
+from longline.query.document_filters import IN_BATCH, NO_FILTERS, Filters
 from longline.state.db.engine import as_array
 
 _READ_PAGES = 100
@@ -29,7 +29,6 @@ _PAGES = """
     FROM pages p LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
     WHERE p.state IN ('stored', 'duplicate') AND {} ORDER BY p.url_id
 """
-_IN_BATCH = "EXISTS (SELECT FROM members m WHERE m.url_id = p.url_id AND m.batch_id = :batch AND m.reached)"
 # A URL that was fetched is spelt as its document is, so that the two exports can be joined.
 _URLS = text("""
     SELECT id, coalesce(
@@ -47,7 +46,7 @@ def edges(engine: Engine, batch_id: int | None, filters: Filters = NO_FILTERS) -
     """
     with engine.connect() as connection:
         connection.execute(_BEGIN)
-        query = text(_PAGES.format(filters.condition if batch_id is None else f"{filters.condition} AND {_IN_BATCH}"))
+        query = text(_PAGES.format(filters.condition if batch_id is None else f"{filters.condition} AND {IN_BATCH}"))
         values = {"batch": batch_id} | filters.parameters
         pages = connection.execute(query, values, execution_options={"yield_per": _READ_PAGES})
         held: list[tuple[str, list[str], bool]] = []

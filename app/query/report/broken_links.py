@@ -13,7 +13,7 @@ _LONGEST_CHAIN = 30
 
 
 @dataclass(frozen=True)
-class Holder:
+class LinkingPage:
     url: str
     via: str | None  # what it links to, if that redirects to the broken URL
 
@@ -23,14 +23,14 @@ class BrokenLink:
     url: str
     reason: str | None
     detail: str | None
-    holders: Top[Holder]
+    holders: Top[LinkingPage]
 
 
 def broken_links(reading: Reading) -> Top[BrokenLink]:
     """The most linked first. A batch's links count as broken whichever batch found that out."""
     rows = reading.rows(_query(reading))
     links = [
-        BrokenLink(url, reason, detail, Top([Holder(row.holder, row.via) for row in own if row.holder], holders))
+        BrokenLink(url, reason, detail, Top([LinkingPage(row.holder, row.via) for row in own if row.holder], holders))
         for (url, reason, detail, holders), own in groupby(rows, lambda row: tuple(row[:4]))
     ]
     return Top(links, rows[0].total if rows else 0)
@@ -75,7 +75,7 @@ def _query(reading: Reading) -> str:
             SELECT *, {url_of("url_id")} AS url FROM (
                 SELECT b.*, coalesce(holders, 0) AS holders, count(*) OVER () AS total FROM broken b
                 LEFT JOIN (SELECT target, count(*) AS holders FROM held GROUP BY 1) counts ON target = b.url_id
-                WHERE holders > 0 OR {_is_member(reading)} ORDER BY 4 DESC, b.url_id LIMIT :limit) counted
+                WHERE holders > 0 OR {_is_in_batch(reading)} ORDER BY 4 DESC, b.url_id LIMIT :limit) counted
         ), shown AS (
             SELECT * FROM (
                 SELECT *, row_number() OVER (PARTITION BY target ORDER BY holder) AS place FROM held
@@ -87,7 +87,7 @@ def _query(reading: Reading) -> str:
     """
 
 
-def _is_member(reading: Reading) -> str:
+def _is_in_batch(reading: Reading) -> str:
     if reading.batch_id is None:
         return "true"
     return "EXISTS (SELECT FROM members WHERE url_id = b.url_id AND batch_id = :batch)"

@@ -17,7 +17,7 @@ _LEAST_HEIGHT = 0.6  # a count that is not zero can be seen
 
 
 @dataclass(frozen=True)
-class Block:
+class Bar:
     series: str
     x: float
     y: float
@@ -35,7 +35,7 @@ class Label:
 @dataclass(frozen=True)
 class Chart:
     width: float  # of a column
-    blocks: list[Block]
+    bars: list[Bar]
     grid: list[Label]
     labels: list[Label]
     series: list[str]
@@ -77,16 +77,16 @@ def _chart(
     step = _round_step(tallest / _GRID_LINES)
     top = step * math.ceil(tallest / step)
     series = [name for name in order if any(column[name] for column in columns)]
-    blocks = []
+    bars = []
     for place, (name, column) in enumerate(zip(names, columns, strict=True)):
         y = 100.0
         for state in filter(column.get, series):
             height = max(100 * column[state] / top, _LEAST_HEIGHT)
             y -= height
-            blocks.append(Block(state, (place + 0.1) * slot, y, height, f"{name}: {column[state]:,} {state}"))
+            bars.append(Bar(state, (place + 0.1) * slot, y, height, f"{name}: {column[state]:,} {state}"))
     return Chart(
         0.8 * slot,
-        blocks,
+        bars,
         [Label(100 - 100 * count / top, short_number(count)) for count in range(0, top + 1, step)],
         [Label(place * slot, text, crowded and number % 2 == 1) for number, (place, text) in enumerate(labels)],
         series,

@@ -7,19 +7,10 @@ from sqlalchemy import Engine, text
 
 from longline.pipeline.frontier.batch_setup import find_batch
 from longline.query.progress import Progress, batch_progress, corpus_progress
+from longline.query.report import top_lists
 from longline.query.report.broken_links import BrokenLink, broken_links
 from longline.query.report.distributions import Columns, ResponseTimes, Timeline, depths, response_times, timeline
 from longline.query.report.report_queries import Reading, Top
-from longline.query.report.top_lists import (
-    Host,
-    Mirror,
-    Original,
-    Trap,
-    top_duplicates,
-    top_hosts,
-    top_mirrors,
-    top_traps,
-)
 
 _BEGIN = text("""
     SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0
@@ -34,10 +25,10 @@ class Facts:
     timeline: Timeline | None
     depths: Columns
     response_times: ResponseTimes | None
-    hosts: Top[Host]
-    duplicates: Top[Original]
-    mirrors: Top[Mirror]
-    traps: Top[Trap]
+    hosts: Top[top_lists.Host]
+    duplicates: Top[top_lists.Original]
+    mirrors: Top[top_lists.Mirror]
+    traps: Top[top_lists.Trap]
     broken: Top[BrokenLink]
 
 
@@ -53,9 +44,9 @@ def read_facts(engine: Engine, batch: str | None, limit: int) -> Facts:
             timeline=timeline(reading),
             depths=depths(reading),
             response_times=response_times(reading),
-            hosts=top_hosts(reading),
-            duplicates=top_duplicates(reading),
-            mirrors=top_mirrors(reading),
-            traps=top_traps(reading, engine),
+            hosts=top_lists.top_hosts(reading),
+            duplicates=top_lists.top_duplicates(reading),
+            mirrors=top_lists.top_mirrors(reading),
+            traps=top_lists.top_traps(reading, engine),
             broken=broken_links(reading),
         )

@@ -40,7 +40,7 @@ class Reading:
 
     @property
     def members(self) -> str:
-        """The same for a member, as `m`."""
+        """The same for a batch URL, as `m`."""
         return "true" if self.batch_id is None else "m.batch_id + 0 = :batch"
 
     def visits_host(self, host_id: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from longline.core.units import byte_size, duration
 from longline.query.status.findings import Finding, pace, some
-from longline.query.status.sample import VISIT_STAGES, Crawl, Crew
+from longline.query.status.sample import VISIT_STAGES, Cluster, Crawl
 
 _NEAR = 0.6  # of a cap. Rates lag, as a visit is counted when it ends.
 _USUAL_PAGE = 50_000
@@ -19,20 +19,20 @@ _REMEDIES = {
 }
 
 
-def bottlenecks(crawl: Crawl, crew: Crew) -> list[Finding]:
+def bottlenecks(crawl: Crawl, cluster: Cluster) -> list[Finding]:
     """Only the first that binds: those after it cannot be judged while it does."""
-    for findings in (_behind(crawl, crew), _caps(crawl), _full_pools(crawl, crew), _few_hosts(crawl)):
+    for findings in (_behind(crawl, cluster), _caps(crawl), _full_pools(crawl, cluster), _few_hosts(crawl)):
         if found := list(findings):
             return found
     return []
 
 
-def _behind(crawl: Crawl, crew: Crew) -> Iterator[Finding]:
-    fetched, stage = crawl.pages("fetched"), max(_REMEDIES, key=lambda stage: crew.waiting[stage])
-    fills_room = 2 * fetched >= crawl.settings.max_in_flight * len(crew.fetchers)
-    lasts_long = crew.waiting[stage] > 1 and fetched > _BEHIND_SECONDS * crawl.throughput.rates.pages
+def _behind(crawl: Crawl, cluster: Cluster) -> Iterator[Finding]:
+    fetched, stage = crawl.pages("fetched"), max(_REMEDIES, key=lambda stage: cluster.waiting[stage])
+    fills_room = 2 * fetched >= crawl.settings.max_in_flight * len(cluster.fetchers)
+    lasts_long = cluster.waiting[stage] > 1 and fetched > _BEHIND_SECONDS * crawl.throughput.rates.pages
     if fills_room or lasts_long:
-        name = stage.capitalize() if crew.waiting[stage] else "Processing"
+        name = stage.capitalize() if cluster.waiting[stage] else "Processing"
         pages = some(fetched, "fetched page is", "fetched pages are")
         yield Finding("behind", f"{name} is behind: {pages} not yet stored. {_REMEDIES[stage]}")
 
@@ -51,11 +51,11 @@ def _caps(crawl: Crawl) -> Iterator[Finding]:
         yield Finding("max_fetches", f"max_fetches allows {some(fetches, 'request', 'requests')} at once.")
 
 
-def _full_pools(crawl: Crawl, crew: Crew) -> Iterator[Finding]:
+def _full_pools(crawl: Crawl, cluster: Cluster) -> Iterator[Finding]:
     """The workers of each pinned queue have room of their own, as have the ordinary ones."""
-    served = {worker.queue for worker in crew.fetchers}
+    served = {worker.queue for worker in cluster.fetchers}
     for queue in sorted(served, key=str) if crawl.hosts.states["ready"] else ():
-        sizes = [worker.capacity for worker in crew.fetchers if worker.queue == queue]
+        sizes = [worker.capacity for worker in cluster.fetchers if worker.queue == queue]
         loads = [load for load in crawl.loads if (load.pin if load.pin in served else None) == queue]
         visits = sum(load.visits for load in loads if load.stage in VISIT_STAGES[:2])
         pages, whose = sum(load.pages for load in loads), f" of the queue {queue}" if queue else ""

@@ -6,7 +6,8 @@ from datetime import timedelta
 from longline.core.queue_names import STAGES
 from longline.query.status.bottlenecks import bottlenecks
 from longline.query.status.findings import Finding, listed, some, when
-from longline.query.status.sample import Crawl, Crew, Sample
+from longline.query.status.sample import Cluster as Crew
+from longline.query.status.sample import Crawl, Sample
 
 _STORAGE_TROUBLE = "cannot store pages"
 _OVERDUE = timedelta(seconds=10)

@@ -16,7 +16,7 @@ from longline.state.throughput import RATE_SECONDS
 HOST_STATES = ("fetching", "gap", "ready", "later", "backing_off", "parked", "paused")
 ACTIVE = HOST_STATES[:3]
 MOST_COUNTED = 10_000  # of a host's URLs
-_SAMPLE_LANES = 2000
+_SAMPLE_QUEUES = 2000
 _COUNTED_BYTES = 4_000_000
 _BUSIEST = 5
 _TROUBLED = 10
@@ -31,9 +31,9 @@ _COUNT = text(f"""
     SELECT count(*) FILTER (WHERE soon) / {_PART}, count(*) FILTER (WHERE NOT soon) / {_PART}
     FROM lanes l TABLESAMPLE SYSTEM (100 * {_PART}) REPEATABLE (0) {_AWAKE}
 """)
-# Hosts' ids are hashes, so a range of them is a random sample. Lanes that are due soon are sampled apart from the
+# Hosts' ids are hashes, so a range of them is a random sample. Queues that are due soon are sampled apart from the
 # rest, or a crowd of parked hosts would hide the few that are at work.
-_LANES = f"""
+_QUEUES = f"""
     SELECT l.host_id, l.ready_at, CAST(:{{0}}_weight AS float8) AS weight FROM lanes l {_AWAKE}
       AND {{1}} AND l.host_id <= :{{0}}_last AND {HAS_ROOM} AND (
         SELECT true FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind) LIMIT 1)
@@ -47,10 +47,10 @@ _SAMPLE = text(f"""
            END AS state
     FROM (
         SELECT host_id, min(ready_at) AS ready_at, min(weight) AS weight FROM (
-            {_LANES.format("soon", "l.soon")} UNION ALL {_LANES.format("later", "NOT l.soon")}
+            {_QUEUES.format("soon", "l.soon")} UNION ALL {_QUEUES.format("later", "NOT l.soon")}
             UNION ALL SELECT host_id, now(), CAST(:soon_weight AS float8) FROM visits
             WHERE stage <> 'fetched' AND host_id <= :soon_last
-        ) lanes GROUP BY 1
+        ) queues GROUP BY 1
     ) sampled, LATERAL (SELECT * FROM hosts WHERE id = host_id OFFSET 0) h,
     LATERAL (SELECT greatest(ready_at, {HOST_READY_AT}) AS at) next
 """)
@@ -107,7 +107,7 @@ class Hosts:
 
 
 def read_hosts(connection: Connection, delay: float, rate_seconds: float) -> Hosts:
-    soon, later = (max(1.0, float(lanes) / _SAMPLE_LANES) for lanes in connection.execute(_COUNT).one()[:])
+    soon, later = (max(1.0, float(count) / _SAMPLE_QUEUES) for count in connection.execute(_COUNT).one()[:])
     ranges = {"soon_weight": soon, "soon_last": _last_id(soon), "later_weight": later, "later_last": _last_id(later)}
     rows = connection.execute(_SAMPLE, ranges | {"delay": delay}).all()
     active = [row for row in rows if row.state in ACTIVE]

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from longline.core.reasons import meaning_of
 from longline.query.status.diagnosis import diagnose
 from longline.query.status.findings import CODES, STATES, state_of
-from longline.query.status.sample import VISIT_STAGES, Crawl, Crew, Sample
+from longline.query.status.sample import VISIT_STAGES, Cluster, Crawl, Sample
 from longline.state.throughput import OUTCOMES, RATE_SECONDS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -28,24 +28,24 @@ class _Sampled(Collector):
         self._sample = sample
 
     def collect(self) -> Iterator[Metric]:
-        crawl, crew, findings = self._sample.crawl, self._sample.crew, diagnose(self._sample)
+        crawl, cluster, findings = self._sample.crawl, self._sample.crew, diagnose(self._sample)
         state, codes = state_of(findings), {finding.code for finding in findings}
-        yield _gauges("server_up", "Whether it answers.", "server", {"postgresql": bool(crawl), "redis": bool(crew)})
+        yield _gauges("server_up", "Whether it answers.", "server", {"postgresql": bool(crawl), "redis": bool(cluster)})
         yield _gauges("state", "1 for the crawl's state.", "state", {name: name == state for name in STATES})
         yield _gauges("finding", "1 for each finding that holds.", "code", {code: code in codes for code in CODES})
-        waiting = ({"fetch": crawl.visits("sent")} if crawl else {}) | (crew.waiting if crew else {})
+        waiting = ({"fetch": crawl.visits("sent")} if crawl else {}) | (cluster.waiting if cluster else {})
         yield _gauges("queue_depth", "Messages that wait for a worker.", "stage", waiting)
-        if crew:
-            yield from _of_crew(crew)
+        if cluster:
+            yield from _of_cluster(cluster)
         if crawl:
             yield from _of_throughput(crawl)
             yield from _of_frontier(crawl)
 
 
-def _of_crew(crew: Crew) -> Iterator[Metric]:
-    yield _gauge("dispatcher_up", "Whether a dispatcher is at work.", crew.dispatching)
-    yield _gauges("workers", "Live workers that serve the stage.", "stage", crew.workers)
-    yield _gauge("fetch_capacity", "Visits that can be fetched at once.", sum(own.capacity for own in crew.fetchers))
+def _of_cluster(cluster: Cluster) -> Iterator[Metric]:
+    yield _gauge("dispatcher_up", "Whether a dispatcher is at work.", cluster.dispatching)
+    yield _gauges("workers", "Live workers that serve the stage.", "stage", cluster.workers)
+    yield _gauge("fetch_capacity", "Visits that can be fetched at once.", sum(own.capacity for own in cluster.fetchers))
 
 
 def _of_throughput(crawl: Crawl) -> Iterator[Metric]:

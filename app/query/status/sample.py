@@ -33,7 +33,7 @@ _NEXT_DUE = text("""
 """)
 
 
-class Load(NamedTuple):
+class StageLoad(NamedTuple):
     stage: str
     pin: str | None  # the queue that their hosts are pinned to
     visits: int
@@ -51,7 +51,7 @@ class Crawl:
     estimated: bool  # how `progress` splits the frontier between queued and budget
     batches: list[dict[str, Any]]
     throughput: Throughput
-    loads: list[Load]
+    loads: list[StageLoad]
     hosts: Hosts
     next_recrawl_at: datetime | None
 
@@ -63,7 +63,7 @@ class Crawl:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Crew:
+class Cluster:
     """What Redis knows."""
 
     dispatching: bool
@@ -86,7 +86,7 @@ class Outage:
 @dataclass(frozen=True)
 class Sample:
     crawl: Crawl | None
-    crew: Crew | None
+    crew: Cluster | None
     outages: list[Outage]
 
 
@@ -102,19 +102,19 @@ def read_crawl(connection: Connection, local: Layers) -> Crawl:
         estimated=counts.estimated,
         batches=list_batches(connection, counts.batches),
         throughput=throughput,
-        loads=[Load._make(row) for row in connection.execute(_VISITS)],
+        loads=[StageLoad._make(row) for row in connection.execute(_VISITS)],
         hosts=read_hosts(connection, settings.delay, throughput.seconds),
         next_recrawl_at=next_recrawl_at,
     )
 
 
-def read_crew(redis: Redis, prefix: str) -> Crew:
-    roster, queues = Roster(redis, prefix), (*PROCESS_QUEUES, CHORE_QUEUE, RENDER_QUEUE)
+def read_cluster(redis: Redis, prefix: str) -> Cluster:
+    registry, queues = Roster(redis, prefix), (*PROCESS_QUEUES, CHORE_QUEUE, RENDER_QUEUE)
     waiting = {queue.removeprefix("longline."): redis.llen(prefix + queue) for queue in queues}
-    fetchers, present = roster.live(), Presence(redis, prefix).by_stage()
+    fetchers, present = registry.live(), Presence(redis, prefix).by_stage()
     trouble = read_trouble(redis, prefix)
-    return Crew(
-        dispatching=roster.dispatching(),
+    return Cluster(
+        dispatching=registry.dispatching(),
         fetchers=fetchers,
         workers={"fetch": len(fetchers)} | {stage: present[stage] for stage in waiting},
         waiting=waiting,

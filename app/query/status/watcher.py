@@ -3,14 +3,14 @@
 from functools import partial
 
 from longline.query.status.probes import Probes
-from longline.query.status.sample import Crawl, Crew, Sample, read_crawl, read_crew
+from longline.query.status.sample import Cluster, Crawl, Sample, read_cluster, read_crawl
 from longline.state.connections import Connections
 
 
-class Watcher(Probes[Crawl, Crew]):
+class Watcher(Probes[Crawl, Cluster]):
     def __init__(self, servers: Connections, seconds: float) -> None:
         super().__init__(
-            servers, partial(read_crawl, local=servers.local), partial(read_crew, prefix=servers.prefix), seconds
+            servers, partial(read_crawl, local=servers.local), partial(read_cluster, prefix=servers.prefix), seconds
         )
 
     def sample(self) -> Sample:

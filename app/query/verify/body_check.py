@@ -4,8 +4,8 @@ from sqlalchemy import text
 
 from longline.content.fingerprints.hashes import rendered_hash, shell_hash
 from longline.core.settings.storage_location import StorageLocation
-from longline.query.verify.faults import Notebook
-from longline.query.verify.record_check import Member, content_hash_of
+from longline.query.verify.faults import FaultLog
+from longline.query.verify.record_check import UnpackedRecord, content_hash_of
 from longline.state.warc.record_reader import LOST, Absent, Damaged, Location, location_sql, read_block
 
 # All the versions of one hash have the same DOM, or are of the same URL.
@@ -15,7 +15,9 @@ _A_VERSION = text(f"""
 """)
 
 
-def has_other_body(book: Notebook, storage: StorageLocation, response: Member, size: int, expected: bytes) -> bool:
+def has_other_body(
+    log: FaultLog, storage: StorageLocation, response: UnpackedRecord, size: int, expected: bytes
+) -> bool:
     """The hash of a rendered page also covers its DOM, and that of a shell which failed to render its URL's id.
 
     Where the DOM cannot be read, nothing speaks against the body: the DOM's own file gets the finding.
@@ -23,7 +25,7 @@ def has_other_body(book: Notebook, storage: StorageLocation, response: Member, s
     body_hash = content_hash_of(response, size)
     if body_hash == expected:
         return False
-    found = book.rows(_A_VERSION, hash=expected)
+    found = log.rows(_A_VERSION, hash=expected)
     if not found:  # the last has just been removed
         return False
     [version] = found

@@ -10,10 +10,10 @@ from sqlalchemy import Engine, text
 from longline.core.errors import LonglineError
 from longline.core.settings.model import Settings
 from longline.core.settings.storage_location import StorageLocation
-from longline.query.verify.faults import SHOWN, Finding, Notebook, notebook
+from longline.query.verify.faults import SHOWN, Fault, FaultLog, open_fault_log
 from longline.query.verify.file_check import check_file
 from longline.query.verify.loss_report import Loss, count_fates, first_losses
-from longline.query.verify.repair import mend
+from longline.query.verify.repair import repair
 from longline.query.verify.row_check import check_rows
 from longline.state.warc.backends import Backend, own_backends
 
@@ -55,7 +55,7 @@ class VerifyReport:
     bytes: int
     damage: dict[str, int]  # findings by kind
     damaged_pages: int
-    findings: list[Finding]  # like the other lists, only the first thousand
+    findings: list[Fault]  # like the other lists, only the first thousand
     unknown: int  # WARC files that the database does not know
     unknown_files: list[str]
     requeued: int  # pages, by this run
@@ -79,23 +79,23 @@ def verify(
     Storage that cannot be reached is an error, and no damage. `force` writes off even a whole missing folder.
     """
     storage, checked = settings.storage, Checked()
-    with notebook(engine) as book:
-        _check_files(book, storage, checked, progress)
-        for checked.table in check_rows(book):
+    with open_fault_log(engine) as log:
+        _check_files(log, storage, checked, progress)
+        for checked.table in check_rows(log):
             progress(checked)
         unknown, unknown_files = 0, list[str]()
-        for label in _unknown_files(book, storage):
+        for label in _unknown_files(log, storage):
             unknown += 1
             unknown_files += [label] if unknown <= SHOWN else []
-        damaged_pages, damage = book.find_hurt_versions(), book.counts()
+        damaged_pages, damage = log.find_damaged_versions(), log.counts()
         requeued, troubles = 0, list[str]()
-        if requeue and damage and not force and (place := book.value(_WHOLLY_MISSING)):
+        if requeue and damage and not force and (place := log.value(_WHOLLY_MISSING)):
             troubles.append(
                 f"every WARC file that was written to {place} is missing, so nothing was written off: "
                 "mend storage_dir or s3_url, or add --force if they are really gone"
             )
         elif requeue and damage:
-            requeued, troubles = mend(book, settings)
+            requeued, troubles = repair(log, settings)
         return VerifyReport(
             clean=not damage,
             files=checked.files,
@@ -103,18 +103,18 @@ def verify(
             bytes=checked.bytes,
             damage=damage,
             damaged_pages=damaged_pages,
-            findings=book.first_findings(),
+            findings=log.first_faults(),
             unknown=unknown,
             unknown_files=unknown_files,
             requeued=requeued,
-            **count_fates(book),
-            losses=first_losses(book),
+            **count_fates(log),
+            losses=first_losses(log),
             troubles=troubles,
         )
 
 
 def _check_files(
-    book: Notebook, storage: StorageLocation, checked: Checked, progress: Callable[[Checked], None]
+    log: FaultLog, storage: StorageLocation, checked: Checked, progress: Callable[[Checked], None]
 ) -> None:
     def advance(records: int, size: int) -> None:
         checked.records += records
@@ -123,21 +123,21 @@ def _check_files(
 
     after = 0
     for _ in range(_PASSES):
-        [extent] = book.rows(_EXTENT, after=after)
+        [extent] = log.rows(_EXTENT, after=after)
         checked.total_bytes = checked.bytes + int(extent.size)
-        while files := book.rows(_FILES, after=after, last=extent.last):
+        while files := log.rows(_FILES, after=after, last=extent.last):
             for file in files:
-                checked.files += check_file(book, storage, file.id, advance)
+                checked.files += check_file(log, storage, file.id, advance)
             after = files[-1].id
 
 
-def _unknown_files(book: Notebook, storage: StorageLocation) -> Iterator[str]:
+def _unknown_files(log: FaultLog, storage: StorageLocation) -> Iterator[str]:
     for backend in own_backends(storage):
         names = (name for name in backend.names() if name.endswith(".warc.gz") and name.isprintable())
         try:
             while some := list(islice(names, _CHUNK)):
                 yield from (
-                    backend.label(name) for (name,) in book.rows(_UNKNOWN, names=some) if _has_bytes(backend, name)
+                    backend.label(name) for (name,) in log.rows(_UNKNOWN, names=some) if _has_bytes(backend, name)
                 )
         except OSError as error:
             raise LonglineError(f"cannot list {backend.label()}: {error.strerror}") from None

@@ -16,7 +16,7 @@ OWN_RECORDS = "ARRAY[v.record, v.text_record, v.dom_record]"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class Fault:
     kind: str
     detail: str
     file: str | None = None
@@ -25,7 +25,7 @@ class Finding:
     fetched_at: datetime | None = None
 
 
-class Noted(NamedTuple):
+class FaultRow(NamedTuple):
     kind: str
     detail: str
     file_id: int | None = None
@@ -43,7 +43,7 @@ _CREATE = text("""
         fetched_at timestamptz, number bigint GENERATED ALWAYS AS IDENTITY
     );
     CREATE TEMPORARY TABLE bad_records (id uuid PRIMARY KEY);
-    CREATE TEMPORARY TABLE hurt (url_id uuid, fetched_at timestamptz, UNIQUE (url_id, fetched_at))
+    CREATE TEMPORARY TABLE damaged_versions (url_id uuid, fetched_at timestamptz, UNIQUE (url_id, fetched_at))
 """)
 _NOTE = text("""
     WITH noted AS (
@@ -53,11 +53,12 @@ _NOTE = text("""
     INSERT INTO bad_records SELECT record FROM noted WHERE record IS NOT NULL ON CONFLICT DO NOTHING
 """)
 _ANY_BAD = text("SELECT EXISTS (SELECT FROM bad_records)")
-_HURT_BY_ROWS = text("""
-    INSERT INTO hurt SELECT DISTINCT url_id, fetched_at FROM found WHERE url_id IS NOT NULL ON CONFLICT DO NOTHING
+_DAMAGED_BY_ROWS = text("""
+    INSERT INTO damaged_versions SELECT DISTINCT url_id, fetched_at FROM found WHERE url_id IS NOT NULL
+    ON CONFLICT DO NOTHING
 """)
 # No index leads from a record to its version, so this reads all versions, once, and only if there is damage.
-_HURT_BY_RECORDS = text(f"""
+_DAMAGED_BY_RECORDS = text(f"""
     ANALYZE bad_records;
     WITH users AS (
         SELECT b.id, v.url_id, v.fetched_at, true AS own
@@ -68,7 +69,7 @@ _HURT_BY_RECORDS = text(f"""
     ), named AS (
         UPDATE found f SET url_id = u.url_id, fetched_at = u.fetched_at FROM users u WHERE u.id = f.record AND u.own
     )
-    INSERT INTO hurt SELECT DISTINCT url_id, fetched_at FROM users ON CONFLICT DO NOTHING
+    INSERT INTO damaged_versions SELECT DISTINCT url_id, fetched_at FROM users ON CONFLICT DO NOTHING
 """)
 _COUNTS = text("SELECT kind, count(*) AS total FROM found GROUP BY 1 ORDER BY 1")
 _FIRST = text(f"""
@@ -76,12 +77,12 @@ _FIRST = text(f"""
     FROM found ORDER BY number LIMIT {SHOWN}
 """)
 _PAGES = text("""
-    SELECT count(DISTINCT url_id) FROM hurt h JOIN pages p USING (url_id)
+    SELECT count(DISTINCT url_id) FROM damaged_versions h JOIN pages p USING (url_id)
     WHERE h.fetched_at IS NULL OR h.fetched_at = p.version_at
 """)
 
 
-class Notebook:
+class FaultLog:
     """One connection, on which each statement is a transaction: no snapshot lasts long enough to hinder a crawl."""
 
     def __init__(self, connection: Connection) -> None:
@@ -101,30 +102,30 @@ class Notebook:
         rows = self.rows(statement, **values)
         return rows[0][0] if rows else None
 
-    def note(self, findings: Sequence[Noted]) -> None:
+    def note(self, findings: Sequence[FaultRow]) -> None:
         if findings:
             self.rows(_NOTE, rows=as_json([finding._asdict() for finding in findings]))
 
-    def find_hurt_versions(self) -> int:
+    def find_damaged_versions(self) -> int:
         """Says how many pages have their present version among them."""
-        self.rows(_HURT_BY_ROWS)
+        self.rows(_DAMAGED_BY_ROWS)
         if self.value(_ANY_BAD):
-            self.rows(_HURT_BY_RECORDS)
+            self.rows(_DAMAGED_BY_RECORDS)
         return int(self.value(_PAGES))
 
     def counts(self) -> dict[str, int]:
         return {row.kind: row.total for row in self.rows(_COUNTS)}
 
-    def first_findings(self) -> list[Finding]:
-        return [Finding(**row._mapping) for row in self.rows(_FIRST)]
+    def first_faults(self) -> list[Fault]:
+        return [Fault(**row._mapping) for row in self.rows(_FIRST)]
 
 
 @contextmanager
-def notebook(engine: Engine) -> Iterator[Notebook]:
+def open_fault_log(engine: Engine) -> Iterator[FaultLog]:
     with engine.connect() as connection:
         try:
-            book = Notebook(connection)
-            book.rows(_CREATE)
-            yield book
+            log = FaultLog(connection)
+            log.rows(_CREATE)
+            yield log
         finally:
             connection.invalidate()  # and with it the tables

@@ -10,8 +10,8 @@ from longline.core.errors import LonglineError
 from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import url_id
 from longline.query.verify.body_check import has_other_body
-from longline.query.verify.faults import OWN_RECORDS, Notebook, Noted
-from longline.query.verify.record_check import Member, Rotten, member_end, sound_member
+from longline.query.verify.faults import OWN_RECORDS, FaultLog, FaultRow
+from longline.query.verify.record_check import CorruptRecord, UnpackedRecord, member_end, unpack_record
 from longline.state.db.engine import as_json
 from longline.state.warc.backends import Window, label_of, locate
 
@@ -41,7 +41,7 @@ _OWNERS = text(f"""
            l.content_hash AS left_hash,
            EXISTS (SELECT FROM losses WHERE (url_id, fetched_at) = (v.url_id, v.fetched_at)) AS written_off,
            EXISTS (SELECT FROM confirmations WHERE (url_id, fetched_at, record) = (m.url_id, m.at, m.id)) AS confirms
-    FROM json_to_recordset(:members) AS m(id uuid, start bigint, url_id uuid, at timestamptz)
+    FROM json_to_recordset(:records) AS m(id uuid, start bigint, url_id uuid, at timestamptz)
     JOIN LATERAL (SELECT FROM records WHERE (id, file_id, start) = (m.id, :file, m.start) OFFSET 0) r ON true
     LEFT JOIN LATERAL (SELECT * FROM versions v WHERE (url_id, fetched_at) = (m.url_id, m.at)
                        AND m.id = ANY({OWN_RECORDS}) OFFSET 0) v ON true
@@ -52,12 +52,12 @@ _OWNERS = text(f"""
 Advance = Callable[[int, int], None]  # is told of further records and bytes
 
 
-def check_file(book: Notebook, storage: StorageLocation, file_id: int, advance: Advance) -> bool:
+def check_file(log: FaultLog, storage: StorageLocation, file_id: int, advance: Advance) -> bool:
     """False if the file is empty, or has been rewritten: its records are then in a newer one."""
-    found = book.rows(_FILE, file=file_id)
+    found = log.rows(_FILE, file=file_id)
     if not found:
         return False
-    check = _FileCheck(book, storage, found[0], advance)
+    check = _FileCheck(log, storage, found[0], advance)
     try:
         check.run()
     except FileNotFoundError:
@@ -74,15 +74,15 @@ class _Rewritten(Exception):
 
 
 class _FileCheck:
-    def __init__(self, book: Notebook, storage: StorageLocation, file: Row[Any], advance: Advance) -> None:
+    def __init__(self, log: FaultLog, storage: StorageLocation, file: Row[Any], advance: Advance) -> None:
         self.label = label_of(storage, file.name, file.folder)
         self.rewritten = False
-        self._book = book
+        self._log = log
         self._storage = storage
         self._file = file
         self._advance = advance
-        self._sound: dict[str, tuple[int, Member]] = {}
-        self._noted: list[Noted] = []
+        self._sound: dict[str, tuple[int, UnpackedRecord]] = {}
+        self._faults: list[FaultRow] = []
 
     def run(self) -> None:
         file = self._file
@@ -102,26 +102,26 @@ class _FileCheck:
             held += self._check_record(record)
             self._advance(1, max(0, record.start + record.length - position))
             position = max(position, record.start + record.length)
-            if held > _BYTES_AT_ONCE or len(self._sound) + len(self._noted) >= _RECORDS_AT_ONCE:
-                self._write_notes()
+            if held > _BYTES_AT_ONCE or len(self._sound) + len(self._faults) >= _RECORDS_AT_ONCE:
+                self._log_faults()
                 held = 0
         if size >= file.length:
             self._check_between(position, end)
         self._advance(0, max(0, file.length - position))
-        self._write_notes()
+        self._log_faults()
 
     def cut_short(self, kind: str, detail: str, size: int) -> None:
-        self.rewritten = not self._book.value(_STILL_THERE, file=self._file.id)
+        self.rewritten = not self._log.value(_STILL_THERE, file=self._file.id)
         if not self.rewritten:
-            self._book.note([Noted(kind, detail, self._file.id, self.label)])
-            self._book.rows(_BAD_FROM, file=self._file.id, size=size)
+            self._log.note([FaultRow(kind, detail, self._file.id, self.label)])
+            self._log.rows(_BAD_FROM, file=self._file.id, size=size)
 
     def _records(self, end: int) -> Iterator[Row[Any]]:
         start, last = -1, "0" * 32
-        while rows := self._book.rows(_RECORDS, file=self._file.id, start=start, id=last, end=end):
+        while rows := self._log.rows(_RECORDS, file=self._file.id, start=start, id=last, end=end):
             yield from rows
             start, last = rows[-1].start, rows[-1].id
-        if not self._book.value(_STILL_THERE, file=self._file.id):
+        if not self._log.value(_STILL_THERE, file=self._file.id):
             raise _Rewritten
 
     def _read(self, start: int, length: int) -> bytes:
@@ -130,16 +130,16 @@ class _FileCheck:
         except OSError as error:
             if error.errno != errno.EIO:
                 raise
-            raise Rotten("the disk cannot read it") from None
+            raise CorruptRecord("the disk cannot read it") from None
 
     def _check_record(self, record: Row[Any]) -> int:
         try:
-            member = sound_member(self._read(record.start, record.length), record.id)
-        except Rotten as rot:
-            self._note("rotted_record", str(rot), record.start, record.id)
+            unpacked = unpack_record(self._read(record.start, record.length), record.id)
+        except CorruptRecord as error:
+            self._note("rotted_record", str(error), record.start, record.id)
             return 0
-        self._sound[record.id] = record.start, member
-        return len(member.block)
+        self._sound[record.id] = record.start, unpacked
+        return len(unpacked.block)
 
     def _check_between(self, start: int, end: int) -> None:
         """The `warcinfo` record and dead ones: other readers of the file must get past them."""
@@ -149,35 +149,35 @@ class _FileCheck:
                 if first and start != self._file.unlisted:
                     detail = f"its listed records are {self._file.unlisted - start:,} bytes short of its length"
                     self._note("unlisted_bytes", detail, None)
-        except Rotten as rot:
-            self._note("rotted_filler", f"a record that no page needs is damaged: {rot}", start)
+        except CorruptRecord as error:
+            self._note("rotted_filler", f"a record that no page needs is damaged: {error}", start)
 
     def _note(self, kind: str, detail: str, start: int | None, record: str | None = None) -> None:
-        self._noted.append(Noted(kind, detail, self._file.id, self.label, start, record))
+        self._faults.append(FaultRow(kind, detail, self._file.id, self.label, start, record))
 
-    def _write_notes(self) -> None:
+    def _log_faults(self) -> None:
         """A rewrite commits before it deletes, so what was read of a file that is still listed is the file's own."""
-        members = [
+        records = [
             {"id": key, "start": at, "url_id": url_id(m.url), "at": m.at} for key, (at, m) in self._sound.items()
         ]
-        for owner in self._book.rows(_OWNERS, members=as_json(members), file=self._file.id):
+        for owner in self._log.rows(_OWNERS, records=as_json(records), file=self._file.id):
             self._check_meaning(owner, *self._sound[owner.id])
-        if self._noted and not self._book.value(_STILL_THERE, file=self._file.id):
+        if self._faults and not self._log.value(_STILL_THERE, file=self._file.id):
             raise _Rewritten
-        self._book.note(self._noted)
-        self._sound, self._noted = {}, []
+        self._log.note(self._faults)
+        self._sound, self._faults = {}, []
 
-    def _check_meaning(self, owner: Row[Any], start: int, member: Member) -> None:
+    def _check_meaning(self, owner: Row[Any], start: int, unpacked: UnpackedRecord) -> None:
         expected = owner.left_hash or (owner.content_hash if owner.body == owner.id else None)
         if not (owner.fetched_at or owner.left_hash or owner.confirms):
             self._note("stray_record", "no version of its page has this record", start, owner.id)
         elif expected:
-            if member.kind != "response" or (
-                owner.size is not None and has_other_body(self._book, self._storage, member, owner.size, expected)
+            if unpacked.kind != "response" or (
+                owner.size is not None and has_other_body(self._log, self._storage, unpacked, owner.size, expected)
             ):
                 self._note("wrong_body", "its decoded body does not match content_hash", start, owner.id)
         elif owner.is_version and owner.body and not owner.written_off:
-            if member.kind == "response":
+            if unpacked.kind == "response":
                 self._note("stored_twice", "another record holds the same body", start, owner.id)
-            elif member.refers_to != owner.body:
+            elif unpacked.refers_to != owner.body:
                 self._note("revisit_without_body", "it names a record that does not hold its body", start, owner.id)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import text
 
-from longline.query.verify.faults import SHOWN, Notebook
+from longline.query.verify.faults import SHOWN, FaultLog
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,14 +38,14 @@ _COUNTS = text(f"{_FATES} SELECT fate, count(*) AS total FROM fates GROUP BY 1")
 _LOST = text(f"{_FATES} SELECT * FROM fates WHERE fate = 'lost' ORDER BY url, fetched_at LIMIT {SHOWN}")
 
 
-def count_fates(book: Notebook) -> dict[str, int]:
-    return {"waiting": 0, "healed": 0, "lost": 0} | {row.fate: row.total for row in book.rows(_COUNTS)}
+def count_fates(log: FaultLog) -> dict[str, int]:
+    return {"waiting": 0, "healed": 0, "lost": 0} | {row.fate: row.total for row in log.rows(_COUNTS)}
 
 
-def first_losses(book: Notebook) -> list[Loss]:
+def first_losses(log: FaultLog) -> list[Loss]:
     return [
         Loss(url=row.url, fetched_at=row.fetched_at, why=_why(row.is_present, row.state, row.reason))
-        for row in book.rows(_LOST)
+        for row in log.rows(_LOST)
     ]
 
 

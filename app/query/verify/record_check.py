@@ -11,12 +11,12 @@ from longline.state.warc.record_format import date_of, decoded_response, digest_
 _STEP = 65_536
 
 
-class Rotten(Exception):
+class CorruptRecord(Exception):
     """Says which check the bytes fail."""
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class UnpackedRecord:
     kind: str
     url: str
     at: datetime
@@ -24,26 +24,26 @@ class Member:
     block: bytes
 
 
-def sound_member(data: bytes, record_id: str) -> Member:
+def unpack_record(data: bytes, record_id: str) -> UnpackedRecord:
     try:
         fields, block = open_record(data)
     except ValueError as error:
-        raise Rotten(f"it cannot be unpacked ({error})") from None
+        raise CorruptRecord(f"it cannot be unpacked ({error})") from None
     try:
         if id_of(fields["WARC-Record-ID"]) != record_id:
-            raise Rotten("another record lies in its place")
+            raise CorruptRecord("another record lies in its place")
         if int(fields["Content-Length"]) != len(block) or fields["WARC-Block-Digest"] != digest_of(block):
-            raise Rotten("its block does not match WARC-Block-Digest")
+            raise CorruptRecord("its block does not match WARC-Block-Digest")
         kind = fields["WARC-Type"]
         if kind == "response" and digest_of(split_response(block)[1]) != fields["WARC-Payload-Digest"]:
-            raise Rotten("its body does not match WARC-Payload-Digest")
+            raise CorruptRecord("its body does not match WARC-Payload-Digest")
         refers_to = fields.get("WARC-Refers-To")
-        return Member(kind, fields["WARC-Target-URI"], date_of(fields), refers_to and id_of(refers_to), block)
+        return UnpackedRecord(kind, fields["WARC-Target-URI"], date_of(fields), refers_to and id_of(refers_to), block)
     except (KeyError, ValueError) as error:
-        raise Rotten(f"its WARC header is faulty ({error})") from None
+        raise CorruptRecord(f"its WARC header is faulty ({error})") from None
 
 
-def content_hash_of(response: Member, size: int) -> bytes:
+def content_hash_of(response: UnpackedRecord, size: int) -> bytes:
     """Of the body as a document gives it."""
     return hashlib.sha256(decoded_response(response.block, size)[1]).digest()
 
@@ -55,9 +55,9 @@ def member_end(read: Callable[[int, int], bytes], start: int, limit: int) -> int
         while not inflater.eof:
             data = read(position, min(_STEP, limit - position))
             if not data:
-                raise Rotten("it breaks off")
+                raise CorruptRecord("it breaks off")
             inflater.decompress(data)
             position += len(data)
     except zlib.error as error:
-        raise Rotten(f"it cannot be unpacked ({error})") from None
+        raise CorruptRecord(f"it cannot be unpacked ({error})") from None
     return position - len(inflater.unused_data)

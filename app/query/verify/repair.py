@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Row, text
 from longline.core.settings.model import Settings
 from longline.pipeline.frontier.requeue import recrawl
 from longline.pipeline.store.withdrawal import withdraw
-from longline.query.verify.faults import Notebook
+from longline.query.verify.faults import FaultLog
 from longline.state import losses, pages, versions
 from longline.state.db.engine import as_array, as_json, transact
 from longline.state.db.locks import ROUND_LOCK, take_lock
@@ -28,14 +28,15 @@ _IDS = "ANY(CAST(:ids AS uuid[]))"
 
 _BAD_BODIES = text(f"SELECT content_hash, record FROM bodies y JOIN bad_records ON id = y.record LIMIT {_CHUNK}")
 _RELYING = text("""
-    INSERT INTO hurt SELECT url_id, fetched_at FROM versions WHERE content_hash = ANY(:hashes) ON CONFLICT DO NOTHING
+    INSERT INTO damaged_versions SELECT url_id, fetched_at FROM versions WHERE content_hash = ANY(:hashes)
+    ON CONFLICT DO NOTHING
 """)
-_HURT = text(f"""
-    SELECT url_id, fetched_at FROM hurt WHERE url_id IN (
-        SELECT url_id FROM hurt WHERE url_id > CAST(:after AS uuid) ORDER BY 1 LIMIT {_CHUNK}) ORDER BY 1
+_DAMAGED = text(f"""
+    SELECT url_id, fetched_at FROM damaged_versions WHERE url_id IN (
+        SELECT url_id FROM damaged_versions WHERE url_id > CAST(:after AS uuid) ORDER BY 1 LIMIT {_CHUNK}) ORDER BY 1
 """)
-_DONE = text(f"DELETE FROM hurt WHERE url_id = {_IDS}")
-_LEFT = text("SELECT count(DISTINCT url_id) FROM hurt")
+_DONE = text(f"DELETE FROM damaged_versions WHERE url_id = {_IDS}")
+_LEFT = text("SELECT count(DISTINCT url_id) FROM damaged_versions")
 _UNDER_WAY = text(
     f"SELECT url_id FROM claims JOIN visits ON token = visit WHERE url_id = {_IDS} AND expires_at > now()"
 )
@@ -46,45 +47,45 @@ _TO_FETCH = text("""
     WHERE (r.fetched_at IS NULL OR r.fetched_at = p.version_at) AND p.reason IS DISTINCT FROM 'purged'
 """)
 _TAKE_BAD = text(f"DELETE FROM bad_records WHERE id IN (SELECT id FROM bad_records LIMIT {_CHUNK}) RETURNING id")
-_HURT_FILES = text(f"""
+_DAMAGED_FILES = text(f"""
     SELECT file_id, bool_or(kind = 'missing_file') AS missing FROM found WHERE file_id > :after
     GROUP BY 1 ORDER BY 1 LIMIT {_CHUNK}
 """)
 
 
-def mend(book: Notebook, settings: Settings) -> tuple[int, list[str]]:
+def repair(log: FaultLog, settings: Settings) -> tuple[int, list[str]]:
     """Gives the number of pages queued, and a line for each thing that could not be done."""
-    _drop_bodies(book)
-    queued, deadline = _queue_pages(book, settings), time.monotonic() + _PATIENCE
-    while left := book.value(_LEFT):
+    _drop_bodies(log)
+    queued, deadline = _queue_pages(log, settings), time.monotonic() + _PATIENCE
+    while left := log.value(_LEFT):
         if time.monotonic() > deadline:
             return queued, [f"{left:,} damaged pages are held by visits under way: run this again later"]
         time.sleep(0.2)
-        queued += _queue_pages(book, settings)
-    book.run(versions.remove_damaged_confirmations)
-    while rows := book.rows(_TAKE_BAD):
-        in_turn(book.engine, partial(warc_files.mark_dead, dead=[DeadRecord(row.id, NO_ID) for row in rows]))
+        queued += _queue_pages(log, settings)
+    log.run(versions.remove_damaged_confirmations)
+    while rows := log.rows(_TAKE_BAD):
+        in_turn(log.engine, partial(warc_files.mark_dead, dead=[DeadRecord(row.id, NO_ID) for row in rows]))
     after = 0
-    while files := book.rows(_HURT_FILES, after=after):
+    while files := log.rows(_DAMAGED_FILES, after=after):
         for file in files:
             discard = warc_files.remove_if_empty if file.missing else warc_files.hurry_rewrite
-            in_turn(book.engine, partial(discard, file=file.file_id))
+            in_turn(log.engine, partial(discard, file=file.file_id))
         after = files[-1].file_id
-    return queued, compact(book.engine, settings, only_urgent=True).troubles
+    return queued, compact(log.engine, settings, only_urgent=True).troubles
 
 
-def _drop_bodies(book: Notebook) -> None:
+def _drop_bodies(log: FaultLog) -> None:
     """So that the next response with such a body is not stored as a revisit of the damaged one."""
-    while bodies := {body.content_hash: body.record for body in book.rows(_BAD_BODIES)}:
-        in_turn(book.engine, partial(versions.remove_bodies, records=bodies))
-        book.rows(_RELYING, hashes=list(bodies))  # those stored since the check, too
+    while bodies := {body.content_hash: body.record for body in log.rows(_BAD_BODIES)}:
+        in_turn(log.engine, partial(versions.remove_bodies, records=bodies))
+        log.rows(_RELYING, hashes=list(bodies))  # those stored since the check, too
 
 
-def _queue_pages(book: Notebook, settings: Settings) -> int:
+def _queue_pages(log: FaultLog, settings: Settings) -> int:
     queued, after = 0, NO_ID
-    while damaged := book.rows(_HURT, after=after):
-        done, count = transact(book.engine, partial(_queue_some, damaged, settings))
-        book.rows(_DONE, ids=as_array(done))
+    while damaged := log.rows(_DAMAGED, after=after):
+        done, count = transact(log.engine, partial(_queue_some, damaged, settings))
+        log.rows(_DONE, ids=as_array(done))
         queued, after = queued + count, damaged[-1].url_id
     return queued
 

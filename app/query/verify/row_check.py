@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import text
 
-from longline.query.verify.faults import OWN_RECORDS, Notebook, Noted
+from longline.query.verify.faults import OWN_RECORDS, FaultLog, FaultRow
 
 _CHUNK = 5000
 
@@ -73,21 +73,21 @@ _CHECKS = {
 }
 
 
-def check_rows(book: Notebook) -> Iterator[str]:
+def check_rows(log: FaultLog) -> Iterator[str]:
     """Yields the name of the table at hand after each range."""
     for (table, key), checks in _CHECKS.items():
-        for condition, bounds in _ranges(book, table, key):
+        for condition, bounds in _ranges(log, table, key):
             for kind, detail, about, fault in checks:
-                rows = book.rows(text(f"SELECT {about} FROM {table} t WHERE {condition} AND ({fault})"), **bounds)
-                book.note([Noted(kind, detail, None, None, None, *row) for row in rows])
+                rows = log.rows(text(f"SELECT {about} FROM {table} t WHERE {condition} AND ({fault})"), **bounds)
+                log.note([FaultRow(kind, detail, None, None, None, *row) for row in rows])
             yield table
 
 
-def _ranges(book: Notebook, table: str, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _ranges(log: FaultLog, table: str, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
     after = None
     while True:
         lower = "true" if after is None else f"t.{key} > :after"
-        last = book.value(
+        last = log.value(
             text(f"SELECT {key} FROM {table} t WHERE {lower} ORDER BY 1 OFFSET {_CHUNK} LIMIT 1"), after=after
         )
         yield lower if last is None else f"{lower} AND t.{key} <= :last", {"after": after, "last": last}

@@ -1,4 +1,4 @@
-"""Hands a body from a purged URL's record to the oldest version that relies on it."""
+"""Moves a body from a purged URL's record to the oldest version that relies on it."""
 
 from functools import partial
 from typing import Any
@@ -25,16 +25,16 @@ _RELYING = text(f"""
 """).execution_options(yield_per=_CHUNK)
 
 
-def hand_on_bodies(engine: Engine, settings: Settings, purge: Purge) -> None:
+def move_shared_bodies(engine: Engine, settings: Settings, purge: Purge) -> None:
     """Once the purge's versions are removed."""
     writer = WarcWriter(engine)
     try:
-        until_done(engine, partial(_hand_on_one, settings, purge, writer))
+        until_done(engine, partial(_move_one, settings, purge, writer))
     finally:
         writer.finish()
 
 
-def _hand_on_one(settings: Settings, purge: Purge, writer: WarcWriter, connection: Connection) -> int:
+def _move_one(settings: Settings, purge: Purge, writer: WarcWriter, connection: Connection) -> int:
     """Each record that named the purged URL is written anew under its own id, and the old one is dead."""
     left = versions.lock_left_body(connection, purge)
     if left is None:

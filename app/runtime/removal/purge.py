@@ -14,7 +14,7 @@ from longline.core.urls.keys import host_id_of, listing_id, url_id
 from longline.pipeline.store.withdrawal import withdraw
 from longline.query.search.index_purge import erase_words
 from longline.query.url_lookup import meant_urls
-from longline.runtime.removal.body_successors import hand_on_bodies
+from longline.runtime.removal.body_successors import move_shared_bodies
 from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
 from longline.state import batch_urls, checks, frontier, pages, purges, ranks, seeds, sitemaps_and_feeds
 from longline.state.db.engine import transact
@@ -103,7 +103,7 @@ def _carry_out(engine: Engine, settings: Settings, span: Purge) -> tuple[int, in
     erase_words(engine, span.first, span.last)
     remove_confirmations(engine, span)
     versions = remove_versions(engine, span)
-    hand_on_bodies(engine, settings, span)
+    move_shared_bodies(engine, settings, span)
     cut_uncommitted_bytes(engine, settings.storage.folder)
     sweep_orphans(engine, settings.storage, wait=True)
     in_turn(engine, partial(_finish, span))

@@ -1,4 +1,4 @@
-"""What a folder and a bucket have in common, and which of them has a given WARC file."""
+"""WARC files in a folder, and whether a folder or a bucket has a given file."""
 
 import errno
 import fcntl
@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from longline.core.settings.storage_location import S3Place, StorageLocation
 from longline.state.file_system import sync
@@ -16,27 +15,10 @@ from longline.state.warc.bucket import Bucket
 _WINDOW = 4_000_000
 
 
-class Backend(Protocol):
-    """A file that is not there raises FileNotFoundError, and any other trouble another OSError."""
-
-    def label(self, name: str = "") -> str:
-        """The path or URL, for messages."""
-
-    def size(self, name: str) -> int: ...
-
-    def read(self, name: str, start: int, length: int) -> bytes:
-        """Fewer bytes where the file ends."""
-
-    def read_cached(self, name: str, start: int, length: int) -> bytes:
-        """For one record, whose neighbours may be wanted next."""
-
-    def delete(self, name: str) -> None: ...
-
-    def names(self) -> Iterator[str]: ...
-
-
 @dataclass(frozen=True, slots=True)
 class Folder:
+    """A file that is not there raises FileNotFoundError, and any other trouble another OSError, as in a `Bucket`."""
+
     path: Path
 
     def label(self, name: str = "") -> str:
@@ -46,11 +28,11 @@ class Folder:
         return (self.path / name).stat().st_size
 
     def read(self, name: str, start: int, length: int) -> bytes:
+        """Fewer bytes where the file ends."""
         with open(os.path.join(self.path, name), "rb", buffering=0) as file:
             return os.pread(file.fileno(), length, start)
 
-    def read_cached(self, name: str, start: int, length: int) -> bytes:
-        return self.read(name, start, length)
+    read_cached = read  # the system reads ahead
 
     def delete(self, name: str) -> None:
         with open(self.path / name, "r+b") as file:
@@ -65,6 +47,9 @@ class Folder:
     def names(self) -> Iterator[str]:
         with suppress(FileNotFoundError), os.scandir(self.path) as entries:
             yield from (entry.name for entry in entries)
+
+
+Backend = Folder | Bucket
 
 
 def own_backends(storage: StorageLocation) -> list[Backend]:

@@ -111,7 +111,7 @@ class Bucket:
     @contextmanager
     def _asking(self) -> Iterator[Any]:
         require_client()
-        from botocore import exceptions
+        from botocore import exceptions, parsers
 
         client = None
         try:
@@ -137,7 +137,7 @@ class Bucket:
             raise self._failure(client, "the endpoint does not answer") from None
         except exceptions.ProfileNotFound as error:
             raise self._failure(client, str(error)) from None
-        except (exceptions.BotoCoreError, ValueError, _parser_error()) as error:  # their text may quote a header
+        except (exceptions.BotoCoreError, ValueError, parsers.ResponseParserError) as error:  # they may quote a header
             raise self._failure(client, f"the S3 client failed with {type(error).__name__}") from None
 
     def _failure(self, client: Any, cause: str) -> S3Error:
@@ -151,13 +151,6 @@ def require_client() -> None:
         import boto3  # noqa: F401
     except ImportError:
         raise UsageError("WARC files in S3 need boto3: install Longline with its `s3` extra") from None
-
-
-def _parser_error() -> type[Exception]:
-    from botocore.parsers import ResponseParserError
-
-    kind: type[Exception] = ResponseParserError
-    return kind
 
 
 @cache

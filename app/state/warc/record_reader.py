@@ -2,8 +2,6 @@
 
 import errno
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from longline.core.errors import LonglineError
@@ -42,26 +40,21 @@ def location_sql(record: str) -> str:
 
 
 def read_block(storage: StorageLocation, location: Location) -> bytes:
-    with _member(storage, location) as member:
-        return block_of(member)
+    return _read(storage, location)[1]
 
 
 def read_record(storage: StorageLocation, location: Location) -> bytes:
     """The whole gzip member, checked."""
-    with _member(storage, location) as member:
-        block_of(member)
-        return member
+    return _read(storage, location)[0]
 
 
-@contextmanager
-def _member(storage: StorageLocation, location: Location) -> Iterator[bytes]:
+def _read(storage: StorageLocation, location: Location) -> tuple[bytes, bytes]:
     label, member = _find_member(storage, location)
     try:
-        yield member
+        return member, block_of(member)
     except ValueError as error:
-        raise Damaged(
-            f"the record at byte {location.start} of {label} is damaged: {error}; run `longline verify`"
-        ) from None
+        where = f"byte {location.start} of {label}"
+        raise Damaged(f"the record at {where} is damaged: {error}; run `longline verify`") from None
 
 
 def _find_member(storage: StorageLocation, location: Location) -> tuple[str, bytes]:
