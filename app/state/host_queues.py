@@ -82,6 +82,10 @@ _ASLEEP_WITH_WORK = text("""
     SELECT host_id, batch_id, kind FROM lanes l WHERE batch_id = :batch AND ready_at IS NULL
       AND EXISTS (SELECT FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind))
 """)
+_HAS_WORK_WITHIN = text(f"""
+    SELECT EXISTS (SELECT FROM lanes l JOIN batches b ON b.id = l.batch_id
+                   WHERE l.host_id = :host AND l.ready_at <= now() + make_interval(secs => :seconds) AND {HAS_ROOM})
+""")
 
 
 class HostQueue(NamedTuple):
@@ -149,3 +153,8 @@ def has_work_soon(connection: Connection, batches: Sequence[int] | None, delay: 
     """Whether a visit is under way or a page is due within a minute, in these batches or in any."""
     choice = batch_filter(batches) | {"delay": delay, "kind": kind}
     return any(connection.scalar(query, choice) for query in (text(_VISITING), _BUSY))  # the first is far cheaper
+
+
+def has_work_within(connection: Connection, host: int, seconds: float) -> bool:
+    """Whether one of the host's queues is ready so soon, and within its batch's limits."""
+    return bool(connection.scalar(_HAS_WORK_WITHIN, {"host": host, "seconds": seconds}))
