@@ -1,6 +1,7 @@
 # Each target sets up what it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+LINT_TREE := .venv/lint
 COMPILE := $(BIN)/python -m compileall -q app tasks migrations
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
@@ -8,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 override URL := $(value URL)
 export URL
 
-.PHONY: crawl test lint check-wheel bench
+.PHONY: crawl test test-fast lint check-wheel bench
 
 crawl: .venv/has-longline
 	@if [ -n "$$URL" ]; then $(BIN)/longline crawl "$$URL" $(ARGS); else $(BIN)/longline demo $(ARGS); fi
@@ -19,9 +20,18 @@ test: .venv/has-test
 	@$(COMPILE)
 	$(BIN)/python -m pytest --quiet --numprocesses 4 --dist loadfile $(ARGS)
 
+# No PostgreSQL, Redis, worker or browser: see tests/conftest.py.
+test-fast: .venv/has-test
+	$(BIN)/python -m pytest --quiet --fast --numprocesses 2 --dist loadfile $(ARGS)
+
+# mypy and import-linter find a package by the name of its folder, so they get a copy laid out as in the wheel.
 lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	@rm -rf $(LINT_TREE)/longline && mkdir -p $(LINT_TREE)
+	@cp -Rp app $(LINT_TREE)/longline && cp -Rp tasks migrations $(LINT_TREE)/longline
+	cd $(LINT_TREE) && "$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" longline
+	cd $(LINT_TREE) && "$(CURDIR)/$(BIN)/lint-imports" --no-logo "$(CURDIR)/pyproject.toml"
 
 check-wheel: .venv/has-lint .venv/has-test
 	.ci/check-wheel

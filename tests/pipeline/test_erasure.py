@@ -219,6 +219,7 @@ def test_a_purge_that_dies_is_finished_by_retention(corpus, store, site):
 
 
 def test_a_purge_says_what_it_cannot_do(corpus, store, site, tmp_path):
+    corpus._open(create=True)
     with pytest.raises(LonglineError, match="does not know"):
         corpus.purge("unknown.test")
     for bad in ("", "mailto:someone", f"{site.host}:{site.port}"):

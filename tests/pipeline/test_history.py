@@ -32,6 +32,7 @@ class Consumer:
 
 @pytest.fixture(scope="module")
 def consumer(crawler):
+    crawler._open(create=True)  # a test may read the feed before its first crawl
     return Consumer(crawler)
 
 

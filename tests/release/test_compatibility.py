@@ -39,6 +39,7 @@ def test_a_field_may_be_added_at_any_depth_but_a_row_may_not():
     assert len(losses(released, {"rows": [{"url": "a"}, {"url": "a"}]})) == 1
 
 
+@pytest.mark.fast
 def test_a_commit_that_the_clone_lacks_is_a_failure_that_names_the_cure(tmp_path):
     with pytest.raises(AssertionError, match="git fetch --unshallow"):
         install("0" * 40, tmp_path)

@@ -11,6 +11,8 @@ from release.signatures import agree
 
 from longline import Crawler
 
+pytestmark = pytest.mark.fast
+
 PARTS = [(commit, part) for commit in RELEASES for part in snapshot(commit, "python_surface")]
 CHOICES = {
     "extractor": ["fast", "thorough", "all-text"],

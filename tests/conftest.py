@@ -1,0 +1,38 @@
+"""`--fast` keeps to the tests that run within pytest's own process.
+
+PostgreSQL, Redis, workers and the browser are all processes, so a test that needs one sorts itself: it is skipped at
+the moment when it, or one of its fixtures, would start one.
+"""
+
+import sys
+
+import pytest
+
+
+class FastOnly:
+    def __init__(self):
+        self._refusing = False
+        sys.addaudithook(self._skip_at_a_process)
+
+    def _skip_at_a_process(self, event, arguments):
+        if self._refusing and event == "subprocess.Popen":
+            pytest.skip("starts a process")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item):
+        self._refusing = item.get_closest_marker("fast") is None
+        try:
+            return (yield)
+        finally:
+            self._refusing = False
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--fast", action="store_true", help="skip each test that starts a process, unless it is marked fast"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--fast"):
+        config.pluginmanager.register(FastOnly())
