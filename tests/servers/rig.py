@@ -11,8 +11,6 @@ import psycopg2
 import redis
 from process_watch import mentions, words_of
 
-from longline.runtime.private_servers.server_paths import Layout
-
 COMMAND = """
 import signal, sys
 from pathlib import Path
@@ -56,6 +54,9 @@ def wait_until(condition):
 
 def processes(data):
     """The keeper and the servers of this data folder, known by its tag."""
+    # Imported here, as tests/release also runs this module on releases that have it at another path.
+    from longline.runtime.private_servers.server_paths import Layout
+
     tag = Layout(data).tag()
     return [process for process in psutil.process_iter() if mentions(process, tag)]
 
