@@ -1,6 +1,6 @@
 """Bytes to text, for pages, sitemaps, feeds and users' own files.
 
-turbohtml supplies the Encoding Standard's labels and decoders, and a browser's guess. It is imported on first use,
+turbohtml supplies the Encoding Standard's decoders and a browser's guess. It is imported on first use,
 so that a command that reads only UTF-8 starts without it.
 """
 
@@ -8,6 +8,8 @@ import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+
+import webencodings
 
 # What is detected here by hand is what each library gets wrong. turbohtml knows no UTF-32 and no UTF-16 without a
 # mark, and reads "Привет" in UTF-8 plus one stray byte as a legacy encoding. chardet does the last too, and takes
@@ -40,12 +42,7 @@ def decode(data: bytes, charset: str) -> str:
 
 def charset_named(label: str) -> str | None:
     """The Encoding Standard's name for `label`, in lower case, or None if it has none."""
-    from turbohtml import parse
-
-    try:
-        return str(parse(b"", encoding=label).encoding).lower()
-    except (LookupError, UnicodeError):
-        return None
+    return encoding.name if (encoding := webencodings.lookup(label)) else None
 
 
 def header_label(content_type: str | None) -> str | None:

@@ -71,9 +71,9 @@ class Document:
             return self._stored.read("dom").decode()
         if self.media_type != "text/html":
             return stand_in_html(self.title, self.text, self.language)
-        from longline.content.html.charset import decode_as  # loads the HTML parser
+        from longline.content.html.charset import html_of  # loads the HTML parser
 
-        return decode_as(self.body, self._stored.charset).removeprefix("\ufeff")
+        return html_of(self.body, self._stored.charset)
 
     @cached_property
     def markdown(self) -> str:

@@ -27,11 +27,7 @@ def decode_html(body: bytes, content_type: str | None, url: str = "") -> tuple[s
 
 def html_of(body: bytes, charset: str) -> str:
     """The text of a page whose charset is known, without NUL or a byte order mark."""
-    return decode_as(body, charset).removeprefix("\ufeff")
-
-
-def decode_as(body: bytes, charset: str) -> str:
-    return decoding.decode(body, charset).replace("\0", "")
+    return decoding.decode(body, charset).replace("\0", "").removeprefix("\ufeff")
 
 
 def _declared_charset(body: bytes) -> str | None:
