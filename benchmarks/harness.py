@@ -20,7 +20,7 @@ KINDS = (
     ("postgres", "PostgreSQL"),
     ("initdb", "PostgreSQL"),
     ("redis-server", "Redis"),
-    ("keeper", "servers' keeper"),
+    ("private_servers.supervisor", "servers' supervisor"),
     ("gevent", "fetch workers"),
     ("fetch", "fetch workers"),
     ("worker", "other workers"),
