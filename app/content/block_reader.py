@@ -1,4 +1,4 @@
-"""Read a file, which may be gzip, in blocks and as far as it is sound."""
+"""Stream a file, which may be gzip, as far as it is sound. Content-Encoding is undone in memory, in `core.http`."""
 
 import gzip
 import io

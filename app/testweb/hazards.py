@@ -13,6 +13,7 @@ from longline.testweb.site import NOT_FOUND, Site
 from longline.testweb.web import TestWeb
 
 _NO_PAGES = ("/robots.txt", "/sitemap.xml")
+_TRAP_PATHS = {"calendar": "/cal/", "facets": "/list", "tokens": "/forum/", "loop": "/privacy/"}
 _FACETS = 12
 _LIST_PAGES = 10
 _TOKEN = re.compile(r"\?visit=\w+$")
@@ -28,15 +29,10 @@ class TrappedSite:
 
     def waste(self) -> dict[str, int]:
         """Fetches that brought no real page for the first time, by trap."""
-        counts, seen = dict.fromkeys(("calendar", "facets", "tokens", "loop"), 0), set()
+        counts, seen = dict.fromkeys(_TRAP_PATHS, 0), set()
         for target in self.site.targets():
             page = _TOKEN.sub("", target)
-            for start, trap in (
-                ("/cal/", "calendar"),
-                ("/list", "facets"),
-                ("/forum/", "tokens"),
-                ("/privacy/", "loop"),
-            ):
+            for trap, start in _TRAP_PATHS.items():
                 counts[trap] += page.startswith(start) and (page not in self.real or page in seen)
             seen.add(page)
         return counts

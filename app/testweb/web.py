@@ -11,6 +11,7 @@ from types import TracebackType
 from typing import Self
 
 from longline.core.errors import LonglineError, UsageError
+from longline.core.urls.resolve import is_ip_address
 from longline.testweb.connection import Connection, Listener
 from longline.testweb.log import peak_concurrency
 from longline.testweb.site import Site
@@ -67,7 +68,7 @@ class TestWeb:
         if self._loop is None:
             raise UsageError("the test web is not running: use it in a `with` statement")
         address = address or self._address_for(host)
-        if not (_is_address(address) and ipaddress.ip_address(address).is_loopback):
+        if not (is_ip_address(address) and ipaddress.ip_address(address).is_loopback):
             raise UsageError(f"the test web listens on loopback addresses only, not on {address}")
         self._taken.add(address)
         site = Site(host or address, address, port, "https" if tls else "http", latency)
@@ -80,7 +81,7 @@ class TestWeb:
         return peak_concurrency(entry for site in (self.sites if sites is None else sites) for entry in site.log)
 
     def _address_for(self, host: str | None) -> str:
-        if host and _is_address(host):
+        if host and is_ip_address(host):
             return host
         if host and host.lower().rpartition(".")[2] == "localhost":
             return LOCALHOST
@@ -120,11 +121,3 @@ class TestWeb:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         await asyncio.sleep(0)  # aborted transports close their sockets on the next turn
-
-
-def _is_address(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True

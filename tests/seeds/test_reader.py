@@ -121,6 +121,7 @@ def test_plain_lists(read, content, expected):
         (f'url,note\n"{A},x" , "two\n{C}\nlines"\noops,x\n', [A + ",x", 5]),
         (f'url,note\n{A},"stray\n{B},"fine"\n{C},x\n', [A, B, C]),
         (f"rank,url\n1,{A},x\n2,{B}\n", [A + ",x", B]),
+        (f'url;title\n{A},2;News, sport\n"{B};s=1";News, sport\n', [A + ",2", B + ";s=1"]),
         (f"url,weight\n{A},x,5\n{B},7\n", [2, B]),
     ],
 )

@@ -1,4 +1,4 @@
-"""The dates and periods of sitemaps and feeds. Either kind of date turns up in either kind of listing."""
+"""The dates and periods of sitemaps and feeds. Not dateutil's: it ignores "EST" and guesses at 01/02/2024."""
 
 import re
 from datetime import UTC, datetime, timedelta

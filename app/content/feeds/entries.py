@@ -1,6 +1,8 @@
 """What a sitemap or a feed lists, and the bounded collection of it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
@@ -78,6 +80,14 @@ class Findings:
         self._now = now
         self._entries: dict[str, Entry] = {}
         self._listed = self._bad = self._characters = 0
+
+    @contextmanager
+    def until_limit(self) -> Iterator[None]:
+        """A limit ends the block with a note, and what was found before it is kept."""
+        try:
+            yield
+        except Cut as limit:
+            self.notes.append(str(limit))
 
     def add(self, url: str | None, *dates: str | None, nested: bool = False, period: float | None = None) -> None:
         """Take an entry with the first of `dates` that is sound. A `url` of None counts as a bad one."""

@@ -1,4 +1,4 @@
-"""JSON Feed 1 and 1.1, read item by item so that a fault costs only what follows it."""
+"""JSON Feed 1 and 1.1, read item by item: `json.loads` would lose every item to one fault."""
 
 import json
 import re
@@ -17,13 +17,12 @@ _SEPARATORS = re.compile(r"[\s,:]*+")
 def read_json_feed(blocks: Iterator[str], findings: Findings) -> None:
     feed: dict[str, object] = {}
     try:
-        for key, value in _members(_bounded_text(blocks, findings)):
-            if key == "items":
-                _add_item(value, findings)
-            elif key in ("version", "feed_url", "home_page_url", "hubs"):
-                feed[key] = value
-    except Cut as cut:
-        findings.notes.append(str(cut))
+        with findings.until_limit():
+            for key, value in _members(_bounded_text(blocks, findings)):
+                if key == "items":
+                    _add_item(value, findings)
+                elif key in ("version", "feed_url", "home_page_url", "hubs"):
+                    feed[key] = value
     except (ValueError, RecursionError):
         findings.notes.append("broken JSON: read as far as the fault")
     if "jsonfeed.org" not in _string(feed, "version") and not feed.keys() & {"feed_url", "home_page_url"}:

@@ -1,4 +1,7 @@
-"""RSS 0.9x, 1.0 and 2.0, and Atom. They borrow each other's elements, so one reader takes them all."""
+"""RSS 0.9x, 1.0 and 2.0, and Atom. They borrow each other's elements, so one reader takes them all.
+
+Not feedparser: it turns a link's "&reg=1" into "®=1", loses a link after an unclosed title, and reads no sitemap.
+"""
 
 from longline.content.feeds.dates import read_count, read_period
 from longline.content.feeds.entries import Findings, is_absolute, resolve_listed

@@ -1,8 +1,8 @@
 """Sitemaps: urlset, sitemapindex and the list of URLs."""
 
 import re
-from collections.abc import Iterator
 
+from longline.content.feeds.body_text import BodyText
 from longline.content.feeds.dates import read_period
 from longline.content.feeds.entries import Findings, is_absolute, resolve_listed
 from longline.content.feeds.xml_items import OWN_TEXT, RecordReader
@@ -38,17 +38,18 @@ class SitemapReader(RecordReader):
         )
 
 
-def read_lines(blocks: Iterator[str], findings: Findings) -> str:
-    """Take a URL from each line, and return the last line if nothing ends it: it may be half of one."""
+def read_url_list(text: BodyText, findings: Findings, broke_off: bool) -> None:
     unended = ""
-    for block in blocks:
-        lines, _, unended = (unended + block).replace("\r", "\n").rpartition("\n")
-        unended = unended.lstrip()[: 2 * LONGEST_URL]
-        add_lines(lines, findings)
-    return unended
+    with findings.until_limit():
+        for block in text.blocks():
+            lines, _, unended = (unended + block).replace("\r", "\n").rpartition("\n")
+            unended = unended.lstrip()[: 2 * LONGEST_URL]
+            _add_lines(lines, findings)
+        if not (broke_off or text.cut_note):  # or the last line may be half a URL
+            _add_lines(unended, findings)
 
 
-def add_lines(lines: str, findings: Findings) -> None:
+def _add_lines(lines: str, findings: Findings) -> None:
     for line in _LINE.findall(lines):
         location, _, rest = line.partition("\t")  # some generators add a column of dates
         findings.add(resolve_listed(location, findings.url) if is_absolute(location) else None, rest)

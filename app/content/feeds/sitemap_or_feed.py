@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 
 from longline.content.feeds.body_text import BodyText
-from longline.content.feeds.entries import Cut, Findings, Listing, NotAListing
+from longline.content.feeds.entries import Findings, Listing, NotAListing
 from longline.content.feeds.feed_kind import Format, sniff
 from longline.content.feeds.json_feed import read_json_feed
 from longline.content.feeds.rss_atom import FeedReader
-from longline.content.feeds.sitemap import SitemapReader, add_lines, read_lines
+from longline.content.feeds.sitemap import SitemapReader, read_url_list
 from longline.content.feeds.xml_events import BrokenXml, Scanner, parse
 from longline.content.html.directives import header_links
 from longline.core.http.headers import Headers
@@ -28,7 +28,7 @@ def read_listing(body: bytes, url: str, headers: Headers, *, cut: bool = False, 
     if found.name == "json":
         read_json_feed(text.blocks(), findings := Findings(url, now))
     elif found.name == "text":
-        _read_list(text, findings := Findings(url, now), cut)
+        read_url_list(text, findings := Findings(url, now), cut)
     else:
         findings = _read_xml(text, found, url, now)
     findings.notes[:0] = filter(None, (text.cut_note, text.charset_note))
@@ -41,15 +41,6 @@ def read_listing(body: bytes, url: str, headers: Headers, *, cut: bool = False, 
     return findings.listing("feed" if found.name in ("feed", "json") else "sitemap")
 
 
-def _read_list(text: BodyText, findings: Findings, broke_off: bool) -> None:
-    try:
-        last_line = read_lines(text.blocks(), findings)
-        if not (broke_off or text.cut_note):  # or it may be half a URL
-            add_lines(last_line, findings)
-    except Cut as cut:
-        findings.notes.append(str(cut))
-
-
 def _read_xml(text: BodyText, found: Format, url: str, now: datetime) -> Findings:
     new_reader = SitemapReader if found.name == "sitemap" else FeedReader
     reader = new_reader(Findings(url, now), found.root)
@@ -57,18 +48,15 @@ def _read_xml(text: BodyText, found: Format, url: str, now: datetime) -> Finding
     if found.entities:
         notes.append("the DTD's entities are not expanded")
     try:
-        try:
+        with reader.findings.until_limit():
             parse(text.blocks(found.start), reader)
-        except BrokenXml as fault:
-            if not (fault.is_at_end and text.cut_note):  # a cut has a note of its own
-                notes.append(f"broken XML repaired: {fault}")
-                reader = new_reader(Findings(url, now), found.root)
+    except BrokenXml as fault:
+        if not (fault.is_at_end and text.cut_note):  # a cut has a note of its own
+            notes.append(f"broken XML repaired: {fault}")
+            reader = new_reader(Findings(url, now), found.root)
+            with reader.findings.until_limit():
                 Scanner(reader, found.entities).scan(text.blocks(found.start))
-    except Cut as cut:
-        notes.append(str(cut))
-    try:
+    with reader.findings.until_limit():
         reader.finish()
-    except Cut as cut:
-        notes.append(str(cut))
-    reader.findings.notes += notes
+    reader.findings.notes[:0] = notes
     return reader.findings

@@ -62,7 +62,7 @@ def parse(blocks: Iterator[str], reader: RecordReader) -> None:
 
 
 class Scanner:
-    """Reads what expat refuses, in linear time, and gives the reader tags that pair up."""
+    """Reads what expat refuses, in linear time, and pairs up its tags. lxml's `recover` spoils and loses URLs."""
 
     def __init__(self, reader: RecordReader, declared_entities: frozenset[str]) -> None:
         self._reader = reader

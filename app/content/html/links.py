@@ -6,6 +6,7 @@ from typing import Protocol
 
 from longline.content.html.directives import Refresh, header_links, read_refresh
 from longline.content.html.link_resolver import MAX_HREF_LENGTH, MAX_LINK_CHARACTERS, Target, Targets
+from longline.core.http.media_types import HTML_TYPES
 from longline.core.urls.keys import url_id
 from longline.core.urls.resolve import BadUrl, resolve
 
@@ -15,7 +16,6 @@ MAX_FEEDS = 20
 _MAX_ANCHOR_READING = 10_000_000  # characters; links nested in each other all hold the same text
 
 _NEIGHBOURS = frozenset({"next", "prev", "previous", "canonical"})
-_HTML_TYPES = frozenset({"", "text/html", "application/xhtml+xml"})
 _FEED_TYPES = frozenset({"application/rss+xml", "application/atom+xml", "application/rdf+xml", "application/feed+json"})
 
 
@@ -146,7 +146,7 @@ class PageLinks:
             if len(self.feeds) < MAX_FEEDS and (target := self._find(href)):
                 self.feeds.setdefault(*target)
             return
-        leads_to_page = not _NEIGHBOURS.isdisjoint(relations) or (alternate and media_type in _HTML_TYPES)
+        leads_to_page = not _NEIGHBOURS.isdisjoint(relations) or (alternate and media_type in ("", *HTML_TYPES))
         if leads_to_page and (target := self._find(href)):
             self._add(target, "nofollow" not in relations)
             if "canonical" in relations:

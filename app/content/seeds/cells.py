@@ -44,13 +44,6 @@ def unwrap(cell: str) -> str:
     return cell
 
 
-def _split(line: str, separator: str) -> list[str]:
-    """The cells of a line, by the rules of CSV. Quotes that break those rules are taken as text."""
-    if separator == SPACES:
-        return line.split()
-    return ('"' in line and _split_quoted(line, separator)) or line.split(separator)
-
-
 def _split_quoted(text: str, separator: str) -> list[str] | None:
     """The cells, or None if a quote is left open or is out of place."""
     if '" ' in text:
@@ -62,16 +55,16 @@ def _split_quoted(text: str, separator: str) -> list[str] | None:
 
 
 def split_rows(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Each row's line number, text and cells. A quoted cell may run over several lines."""
+    """Each row's line number, text and cells. A quoted cell may span lines; a stray quote is taken as text."""
     ends_in_open_quote = re.compile(rf'(?:^|[{separator}]) *+"(?:[^"]|"")*+\Z').search
     ahead: deque[tuple[int, str]] = deque()
     while numbered := (ahead.popleft() if ahead else next(lines, None)):
         number, line = numbered
-        if '"' not in line or separator == SPACES or line.startswith("#"):
-            yield number, line, _split(line, separator)
+        if '"' not in line or separator == SPACES:
+            yield number, line, line.split(None if separator == SPACES else separator)
             continue
         cells = _split_quoted(line, separator)
-        if cells is None and ends_in_open_quote(line):
+        if cells is None and not line.startswith("#") and ends_in_open_quote(line):
             ahead.extend(itertools.islice(lines, MAX_LINES_A_ROW - 1 - len(ahead)))
             line, cells = _finish_row(line, ahead, separator) or (line, None)
         yield number, line, cells or line.split(separator)

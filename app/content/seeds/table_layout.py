@@ -28,6 +28,7 @@ class Table:
     separator: str
     width: int
     url_column: int
+    sampled_urls: int
     header: tuple[str, ...] = ()
     header_number: int = 0  # its line, from 1
     weight_column: int | None = None
@@ -49,12 +50,12 @@ class _Row:
 
 def find_table(lines: Sequence[str], named_csv: bool) -> Table | None:
     """The table that these lines begin, or None for a plain list."""
-    found = [reading for separator in SEPARATORS if (reading := _read_as(lines, separator, named_csv))]
-    return max(found, key=lambda reading: reading[0])[1] if found else None
+    # csv.Sniffer and CleverCSV go by how regular the rows are, so commas in URLs and titles mislead them.
+    tables = filter(None, (_read_as(lines, separator, named_csv) for separator in SEPARATORS))
+    return max(tables, key=lambda table: (bool(table.header), table.sampled_urls), default=None)
 
 
-def _read_as(lines: Sequence[str], separator: str, named_csv: bool) -> tuple[tuple[bool, int], Table] | None:
-    """The table that this separator would make, after its merit: whether it has a header, and how many URLs."""
+def _read_as(lines: Sequence[str], separator: str, named_csv: bool) -> Table | None:
     rows = [
         _Row(number, line, [unwrap(cell) for cell in cells])
         for number, line, cells in split_rows(enumerate(lines, 1), separator)
@@ -66,14 +67,13 @@ def _read_as(lines: Sequence[str], separator: str, named_csv: bool) -> tuple[tup
     data = [row for row in data if header is None or row.number > header.number]
     column = _url_column(data, header)
     width = len(header.cells) if header else Counter(len(row.cells) for row in data).most_common(1)[0][0]
-    merit = (header is not None, sum(bool(looks_like_url(row.cell(column))) for row in data))
+    urls = sum(bool(looks_like_url(row.cell(column))) for row in data)
     if header is None:
-        if width < 2 or not _is_headless_table(rows, data, separator, column, width, named_csv):
-            return None
-        return merit, Table(separator, width, column)
+        table = Table(separator, width, column, urls)
+        return table if width > 1 and _is_table_without_header(table, rows, data, named_csv) else None
     weights = weight_column(header.cells)
     mark = "." if weights is None else decimal_mark((row.cell(weights) for row in data), separator)
-    return merit, Table(separator, width, column, tuple(header.cells), header.number, weights, mark)
+    return Table(separator, width, column, urls, tuple(header.cells), header.number, weights, mark)
 
 
 def _find_header(rows: list[_Row], data: list[_Row], separator: str) -> _Row | None:
@@ -92,7 +92,7 @@ def _find_header(rows: list[_Row], data: list[_Row], separator: str) -> _Row | N
             else:
                 fits = alike or (separator != SPACES and (wide or weighted))
             if fits:
-                return _first_like(row, candidates)
+                return next(first for first in candidates if first.cells == row.cells)  # joined files repeat it
     for row in reversed(candidates if separator != SPACES else []):
         if row.number < data[0].number and not is_filler(row.line):
             words_only = all(parse_weight(cell, ".") is None for cell in row.cells)
@@ -101,48 +101,41 @@ def _find_header(rows: list[_Row], data: list[_Row], separator: str) -> _Row | N
     return None
 
 
-def _first_like(header: _Row, rows: list[_Row]) -> _Row:
-    """Files that were joined repeat their header."""
-    return next(row for row in rows if row.cells == header.cells)
-
-
 def _url_column(data: list[_Row], header: _Row | None) -> int:
     urls, full_urls = Counter[int](), Counter[int]()
     for row in data:
         urls.update(column for column, cell in enumerate(row.cells) if looks_like_url(cell))
         full_urls.update(column for column, cell in enumerate(row.cells) if has_scheme(cell))
 
-    def merit(column: int) -> tuple[int, bool, bool, int]:
+    def score(column: int) -> tuple[int, bool, bool, int]:
         name = url_name_strength(header.cell(column)) if header else 0
         return name, urls[column] * 2 > max(urls.values()), full_urls[column] * 2 > urls[column], -column
 
-    return max(urls, key=merit)
+    return max(urls, key=score)
 
 
-def _is_headless_table(
-    rows: list[_Row], data: list[_Row], separator: str, column: int, width: int, named_csv: bool
-) -> bool:
+def _is_table_without_header(table: Table, rows: list[_Row], data: list[_Row], named_csv: bool) -> bool:
     """A URL may hold any separator but a tab, so without a header the lines must show that they are rows."""
+    separator = table.separator
     cells = [cell for row in data for cell in row.cells if cell]
     if all(map(has_scheme, cells)) or all(looks_like_url(cell) and not has_scheme(cell) for cell in cells):
         return False  # nothing but URLs, perhaps several to a line
-    if column > 0:
-        whole = sum(bool(looks_like_url(unwrap(row.line))) for row in rows)
-        found = sum(bool(looks_like_url(row.cell(column))) for row in data)
-        return found > whole * (4 if separator == SPACES else 1) or separator == "\t"
     if separator == "\t":
         return True
-    alike = [row for row in data if len(row.cells) == width or (separator == SPACES and len(row.cells) > 1)]
+    if table.url_column > 0:
+        whole = sum(bool(looks_like_url(unwrap(row.line))) for row in rows)
+        return table.sampled_urls > whole * (4 if separator == SPACES else 1)
+    alike = [row for row in data if len(row.cells) == table.width or (separator == SPACES and len(row.cells) > 1)]
     if len(alike) < 0.8 * len(data):
         return False
     if separator == SPACES:
-        return all(not looks_like_url(row.cells[1]) and _shows_a_cut(row, separator) for row in alike)
+        return all(not looks_like_url(row.cells[1]) and _separates_cells(row, separator) for row in alike)
     if all(_PARAMETER.match(row.cells[1]) for row in alike):
         return False
-    return named_csv or any(_shows_a_cut(row, separator) for row in alike)
+    return named_csv or any(_separates_cells(row, separator) for row in alike)
 
 
-def _shows_a_cut(row: _Row, separator: str) -> bool:
+def _separates_cells(row: _Row, separator: str) -> bool:
     """Whether the separator after the first cell is unlikely to be part of a URL."""
     url, following = row.cells[:2]
     if is_only_a_host(url) or url.endswith("/") or '"' in row.line:

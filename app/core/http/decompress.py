@@ -106,7 +106,7 @@ def _zstd_frame(data: bytes, start: int, limit: int) -> tuple[Layer, int]:
 
 
 def _gzip_member(data: bytes, start: int, limit: int) -> tuple[Layer, int]:
-    """The wrapper is read here, since zlib gives a wrong checksum and a broken stream the same error."""
+    """The wrapper is read here, as zlib and `gzip` report a missing checksum as a stream that ends early."""
     flags = int.from_bytes(data[start + 3 : start + 4], "big")
     at = start + 10
     if flags & 4:  # extra field

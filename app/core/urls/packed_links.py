@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-COUNT_BYTES = 4  # bytes: how many of the links are on the page's own host. These come first.
+COUNT_BYTES = 4  # for how many of the links are on the page's own host. These come first.
 
 
 def pack_links(page_id: str, link_ids: Iterable[str]) -> str:

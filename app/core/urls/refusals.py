@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
-from ipaddress import ip_address
 
 from longline.core.errors import UsageError
 from longline.core.urls.keys import normalise_escapes
-from longline.core.urls.resolve import BadUrl, host_of, is_ip_literal, origin_of, resolve, target_of
+from longline.core.urls.resolve import BadUrl, host_of, is_ip_address, is_ip_literal, origin_of, resolve, target_of
 
 # Not here: js, json, txt, xml and source code, which often end a page's name (/wiki/Node.js). Their type decides.
 _EXTENSIONS = """
@@ -159,17 +158,9 @@ def _entries(line: str) -> list[str]:
     words = _COMMENT.sub("", line).split()
     if len(words) < 2:
         return words
-    if words[0] not in ("0.0.0.0", "127.0.0.1") and not _is_address(words[0]):
+    if words[0] not in ("0.0.0.0", "127.0.0.1") and not is_ip_address(words[0]):
         raise BadUrl("it holds a space")
     return [word for word in words[1:] if not _OWN_NAMES.fullmatch(word)]
-
-
-def _is_address(text: str) -> bool:
-    try:
-        ip_address(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _read_entry(entry: str) -> tuple[str, _Pattern | None]:
@@ -181,7 +172,7 @@ def _read_entry(entry: str) -> tuple[str, _Pattern | None]:
     target = slash + rest
     if authority in ("", "*") and target:
         return "*", _pattern(entry, None, "*" * len(authority) + target)
-    if _is_address(authority) and rest.isdigit() and not _SCHEME.match(entry):
+    if is_ip_address(authority) and rest.isdigit() and not _SCHEME.match(entry):
         raise BadUrl("address ranges are not supported; for a path, put http:// before it")
     host, port = _read_authority(authority.removeprefix("*.").removeprefix("."))
     if port is None and target in ("", "/", "/*"):
@@ -190,7 +181,7 @@ def _read_entry(entry: str) -> tuple[str, _Pattern | None]:
 
 
 def _read_authority(authority: str) -> tuple[str, str | None]:
-    if ":" in authority and _is_address(authority):
+    if ":" in authority and is_ip_address(authority):
         authority = f"[{authority}]"
     if "*" in authority:
         raise BadUrl("a * can stand only for a whole host, for its subdomains (*.example.com) or in the path")

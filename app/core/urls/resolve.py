@@ -1,6 +1,7 @@
 """Turn links, Location headers and seeds into the URL that a browser would request."""
 
 import re
+from ipaddress import ip_address
 
 from ada_url import join_url
 
@@ -124,6 +125,14 @@ def _check_host(host: str) -> None:
         len(host) > _MAX_HOST_LENGTH or max(map(len, host.split("."))) > _MAX_LABEL_LENGTH
     ):
         raise BadUrl("the host name is longer than DNS allows")
+
+
+def is_ip_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True
 
 
 def is_ip_literal(host: str) -> bool:

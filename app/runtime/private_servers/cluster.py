@@ -92,10 +92,8 @@ def create(layout: Layout, postgres: Path, identity: Identity, lock: Lock, cance
         status, output = run_job(command, server_environment(), lock.descriptor, cancelled)
         if status != 0:
             raise LonglineError(f"cannot create the database in {layout.postgres}: {cause_in(output, status)}")
-        if layout.postgres.stat().st_uid == os.geteuid():
-            blank_cluster.keep(
-                postgres, INITDB_OPTIONS, folder
-            )  # never from a folder that another user could have changed
+        if layout.postgres.stat().st_uid == os.geteuid():  # or another user could have changed the folder
+            blank_cluster.keep(postgres, INITDB_OPTIONS, folder)
     with (folder / "postgresql.conf").open("a") as configuration:
         configuration.write("include 'longline.conf'\n")
     sync_tree(folder)
