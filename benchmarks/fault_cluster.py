@@ -17,7 +17,7 @@ import psutil
 import redis
 
 from longline.runtime.private_servers.private import PrivateServers
-from longline.runtime.private_servers.server_paths import Layout
+from longline.runtime.private_servers.server_paths import ServerPaths
 
 T = TypeVar("T")
 
@@ -65,7 +65,7 @@ class Cluster:
         return keeper if word == "keeper" else next(p for p in keeper.children() if word in p.name())
 
     def _is_keeper(self, words: list[str]) -> bool:
-        ours = Layout(self.folder / "servers").tag() in " ".join(words)
+        ours = ServerPaths(self.folder / "servers").tag() in " ".join(words)
         return ours and "longline.runtime.private_servers.supervisor" in words
 
 

@@ -20,7 +20,7 @@ from longline.testweb import Reply, TestWeb
 from longline.testweb.dns import DnsServer
 from longline.testweb.generated import page_target, populate
 from longline.testweb.log import gaps
-from longline.testweb.messages import Headers, Request
+from longline.testweb.messages import Request, RequestHeaders
 from longline.testweb.site import NOT_FOUND, Site
 
 _PAGE_BYTES = 45_000
@@ -114,7 +114,7 @@ def _serve(plan: WebPlan, pipe: Connection) -> None:
             populate(sites, plan.pages_per_host, _PAGE_BYTES, plan.links)
             if plan.hosts * plan.pages_per_host * _PAGE_BYTES <= _MOST_BYTES_AHEAD:
                 for site, target in product(sites, pages):
-                    site.route(target, site.reply_to(Request("GET", target, Headers(""))))
+                    site.route(target, site.reply_to(Request("GET", target, RequestHeaders(""))))
         for site in hanging:
             site.route("/robots.txt", NOT_FOUND)
             site.fallback(lambda _: NOT_FOUND if all(len(s.log) > len(pages) for s in sites) else Reply.hang())

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from longline.content.html.charset import html_of
 from longline.content.html.limits import MAX_CHARACTERS
-from longline.content.html.page import ParsedPage, ParseOptions, Source, assemble
+from longline.content.html.page import DecodedPage, ParsedPage, ParseOptions, assemble
 from longline.content.text.content import Content
 from longline.content.text.language import choose_language, primary_code
 from longline.content.text.metadata import MAX_DESCRIPTION, MAX_TITLE, iso_date, one_line
@@ -78,7 +78,7 @@ def handle(
         not_found=False,
         core_text="" if (fetched.media_type or "").startswith(_NOT_WRITING) else None,
     )
-    source = Source("", "utf-8", fetched.url, fetched.headers, notes)
+    source = DecodedPage("", "utf-8", fetched.url, fetched.headers, notes)
     page = assemble(source, [("a", _Anchor(href)) for href in given["links"] if href], lambda: content, options)
     return replace(page, refresh=None), given["fields"]
 

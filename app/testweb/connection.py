@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from longline.testweb.log import LogEntry
-from longline.testweb.messages import Headers, Reply, Request
+from longline.testweb.messages import Reply, Request, RequestHeaders
 from longline.testweb.site import Site
 
 MAX_HEAD_BYTES = 1 << 20
@@ -98,7 +98,7 @@ class Connection(asyncio.Protocol):
         length = int(declared[1]) if (declared := _CONTENT_LENGTH.search(header_lines)) else 0
         if len(rest) < length:
             return
-        request = Request(line[1], line[2], Headers(header_lines), rest[:length])
+        request = Request(line[1], line[2], RequestHeaders(header_lines), rest[:length])
         self._buffer = rest[length:]
         site = self._listener.site_for(request)
         if site is None:

@@ -40,7 +40,7 @@ def generate(
 
 def populate(sites: list[Site], pages_per_host: int, page_bytes: int, links: int, first: int = 0) -> None:
     """As `generate`, on sites that exist."""
-    pages = _Pages([site.url("") for site in sites], first, pages_per_host, page_bytes, links)
+    pages = _GeneratedPages([site.url("") for site in sites], first, pages_per_host, page_bytes, links)
     for index, site in enumerate(sites):
         site.route("/robots.txt", Reply.text(ROBOTS))
         site.fallback(partial(pages.reply, index))
@@ -67,7 +67,7 @@ def _link(number: int) -> str:
 
 
 @dataclass(frozen=True)
-class _Pages:
+class _GeneratedPages:
     origins: list[str]
     first_site: int
     count: int

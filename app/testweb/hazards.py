@@ -52,7 +52,7 @@ def trapped_site(site: Site, threads: int = 60) -> TrappedSite:
         if month := re.fullmatch(r"/cal/(\d+)/(\d+)(/\d+)?", path):
             return _calendar(int(month[1]), int(month[2]), month[3])
         if path == "/list":
-            return _listing(request.target, query, stories[20:])
+            return _list_page(request.target, query, stories[20:])
         if thread := re.fullmatch(r"/forum/(\d+)", path):
             token, number = f"{chance.getrandbits(64):016x}", int(thread[1])
             others = {0, (number + 1) % threads, (number * 2) % threads, (number * 7 + 3) % threads}
@@ -79,7 +79,7 @@ def _calendar(year: int, month: int, day: str | None) -> Reply:
     return html(name, f"Events in {name}\n\nNo events.", links)
 
 
-def _listing(target: str, query: dict[str, str], stories: list[str]) -> Reply:
+def _list_page(target: str, query: dict[str, str], stories: list[str]) -> Reply:
     page, chosen = int(query.get("page", 1)), [value for name, value in query.items() if name != "page"]
     joint = "&" if query else "?"
     facets = [f"{target}{joint}f[{len(chosen)}]=topic:{k}" for k in range(_FACETS) if f"topic:{k}" not in chosen]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from longline.testweb.messages import Headers
+from longline.testweb.messages import RequestHeaders
 
 
 @dataclass(slots=True)
@@ -17,7 +17,7 @@ class LogEntry:
 
     method: str
     target: str
-    headers: Headers
+    headers: RequestHeaders
     connection: int  # the same number for requests that came on one connection
     started: float  # when the whole request had arrived
     ended: float  # the last moment at which the client was known to be waiting for more

@@ -9,7 +9,7 @@ from typing import Literal
 HTML_TYPE = ("Content-Type", "text/html; charset=utf-8")
 
 
-class Headers(Mapping[str, str]):
+class RequestHeaders(Mapping[str, str]):
     """A request's headers, looked up in any case. The values of a repeated name are joined by commas."""
 
     __slots__ = ("_lines",)
@@ -44,7 +44,7 @@ class Request:
 
     method: str
     target: str
-    headers: Headers
+    headers: RequestHeaders
     body: bytes = b""
 
 

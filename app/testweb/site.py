@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from longline.testweb.log import LogEntry, shortest_gap
 from longline.testweb.messages import HTML_TYPE, Reply, Request
 
-Answer = Reply | Callable[[Request], Reply]
+Responder = Reply | Callable[[Request], Reply]
 
 NOT_FOUND = Reply(b"<!doctype html><title>Not found</title><h1>Not found</h1>\n", 404, [HTML_TYPE])
 
@@ -21,14 +21,14 @@ class Site:
     scheme: str = "http"
     latency: float = 0.0
     log: list[LogEntry] = field(default_factory=list, repr=False)
-    _routes: dict[str, Answer] = field(default_factory=dict, repr=False)
-    _fallback: Answer = field(default=NOT_FOUND, repr=False)
+    _routes: dict[str, Responder] = field(default_factory=dict, repr=False)
+    _fallback: Responder = field(default=NOT_FOUND, repr=False)
 
-    def route(self, target: str, answer: Answer) -> None:
+    def route(self, target: str, answer: Responder) -> None:
         """Answer this exact request target. A function runs on the server's one thread, so it must not block."""
         self._routes[target] = answer
 
-    def fallback(self, answer: Answer) -> None:
+    def fallback(self, answer: Responder) -> None:
         """Answer every target that has no route."""
         self._fallback = answer
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from longline.content.html.fallback import parse_with_soup
-from longline.content.html.link_resolver import Targets
+from longline.content.html.link_resolver import LinkResolver
 from longline.content.html.page import ParseOptions, parse_page
 from longline.core.http.headers import Headers
 from longline.core.urls.keys import url_id
@@ -191,5 +191,5 @@ def test_shortcuts_and_remembered_links_change_no_result(origin, href):
             url = resolve_in_full(href, base)
         except BadUrl:
             url = None
-        found = Targets(base, "utf-8")
+        found = LinkResolver(base, "utf-8")
         assert (found.known.get(href) or found.find(href)) == (url and (url_id(url), url))

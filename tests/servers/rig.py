@@ -53,11 +53,11 @@ def wait_until(condition):
 
 
 def processes(data):
-    """The keeper and the servers of this data folder, known by its tag."""
+    """The supervisor and the servers of this data folder, known by its tag."""
     # Imported here, as tests/release also runs this module on releases that have it at another path.
-    from longline.runtime.private_servers.server_paths import Layout
+    from longline.runtime.private_servers.server_paths import ServerPaths
 
-    tag = Layout(data).tag()
+    tag = ServerPaths(data).tag()
     return [process for process in psutil.process_iter() if mentions(process, tag)]
 
 
@@ -66,7 +66,7 @@ def process_with(data, word):
     return min((one for one in processes(data) if word in words_of(one)), key=lambda one: (one.create_time(), one.pid))
 
 
-def keeper(data):
+def supervisor(data):
     return process_with(data, "longline.runtime.private_servers.supervisor")
 
 

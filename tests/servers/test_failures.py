@@ -11,7 +11,7 @@ from longline.core.errors import LonglineError
 from longline.runtime.private_servers import binaries, cluster
 from longline.runtime.private_servers.identity import choose_identity, hand_over, server_environment
 from longline.runtime.private_servers.private import PrivateServers
-from longline.runtime.private_servers.server_paths import Layout
+from longline.runtime.private_servers.server_paths import ServerPaths
 
 
 def failure(data):
@@ -51,18 +51,18 @@ def test_a_folder_asks_for_the_major_version_that_made_it(data, monkeypatch):
         raise LonglineError(f"cannot download {package.spec}")
 
     monkeypatch.setattr(binaries, "cached_programs", offline)
-    (Layout(data).cluster / "PG_VERSION").write_text("99\n")
+    (ServerPaths(data).cluster / "PG_VERSION").write_text("99\n")
     assert failure(data) == "this data folder needs PostgreSQL 99, which made it; cannot download postgresql 99.*"
 
 
 def test_a_damaged_database_is_reported_and_never_replaced(data):
-    (Layout(data).cluster / "PG_VERSION").unlink()
+    (ServerPaths(data).cluster / "PG_VERSION").unlink()
     assert "the database is damaged" in failure(data)
-    assert (Layout(data).cluster / "global" / "pg_control").exists()
+    assert (ServerPaths(data).cluster / "global" / "pg_control").exists()
 
 
 def test_a_server_that_cannot_start_says_why_and_starts_once_mended(data):
-    (settings := Layout(data).cluster / "postgresql.auto.conf").write_text("work_mem = 'plenty'\n")
+    (settings := ServerPaths(data).cluster / "postgresql.auto.conf").write_text("work_mem = 'plenty'\n")
     message = failure(data)
     assert message.startswith("PostgreSQL did not start: ")
     assert 'invalid value for parameter "work_mem"' in message
@@ -72,14 +72,14 @@ def test_a_server_that_cannot_start_says_why_and_starts_once_mended(data):
 
 
 def test_a_postgres_that_was_started_by_hand_is_left_alone(data):
-    layout = Layout(data)
-    program = binaries.find_postgres(cluster.major_version(layout), print, threading.Event())
-    identity = choose_identity(layout, [program])
-    hand_over(layout, identity)
-    arguments = [program, "-D", layout.cluster, "--listen_addresses=", "--unix_socket_directories=."]
+    paths = ServerPaths(data)
+    program = binaries.find_postgres(cluster.major_version(paths), print, threading.Event())
+    identity = choose_identity(paths, [program])
+    hand_over(paths, identity)
+    arguments = [program, "-D", paths.cluster, "--listen_addresses=", "--unix_socket_directories=."]
     with subprocess.Popen(identity.command(arguments), env=server_environment()) as by_hand:
         try:
-            wait_until((layout.cluster / ".s.PGSQL.5432").exists)
+            wait_until((paths.cluster / ".s.PGSQL.5432").exists)
             assert f"another PostgreSQL (pid {by_hand.pid})" in failure(data)
             assert by_hand.poll() is None
         finally:

@@ -11,7 +11,7 @@ from servers.rig import both_answer, postmaster, sql
 from longline.core.errors import LonglineError
 from longline.runtime.private_servers import identity
 from longline.runtime.private_servers.private import PrivateServers
-from longline.runtime.private_servers.server_paths import Layout
+from longline.runtime.private_servers.server_paths import ServerPaths
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", reason="needs root on Linux")
 
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", re
 def allow_only(method, data, monkeypatch):
     monkeypatch.setattr(identity, "ROOT_METHODS", (method,))
     try:
-        identity.choose_identity(Layout(data), [Path("/bin/sh")])
+        identity.choose_identity(ServerPaths(data), [Path("/bin/sh")])
     except LonglineError:
         pytest.skip(f"this system does not allow the {method} method")
 
@@ -33,11 +33,11 @@ def test_a_folder_in_a_closed_parent_opens_by_either_method(data, monkeypatch):
             assert sql(servers.database_url, "INSERT INTO kept VALUES ('')", "SELECT count(*) FROM kept") == [(rows,)]
             assert Path(servers.redis_url.removeprefix("unix://")).parent.stat().st_uid == 0
         assert stat.S_IMODE(data.parent.stat().st_mode) == 0o700
-        assert Layout(data).postgres.stat().st_uid == 0
+        assert ServerPaths(data).postgres.stat().st_uid == 0
 
 
 def test_a_database_is_made_where_namespaces_are_forbidden(tmp_path, monkeypatch, empty_cache):
-    Layout(tmp_path).create()
+    ServerPaths(tmp_path).create()
     allow_only("capability", tmp_path, monkeypatch)
     with PrivateServers(tmp_path) as servers:
         assert both_answer(servers)
@@ -58,11 +58,11 @@ def test_with_neither_method_a_closed_parent_is_a_clear_error(data, monkeypatch)
 def test_with_neither_method_an_open_folder_will_do(monkeypatch):
     monkeypatch.setattr(identity, "ROOT_METHODS", ("switch",))
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        (layout := Layout(Path(name))).create()
-        layout.data.chmod(0o755)
-        chosen = identity.choose_identity(layout, [Path("/bin/sh")])
-        identity.hand_over(layout, chosen)
-        assert layout.postgres.stat().st_uid == chosen.uid != 0
+        (paths := ServerPaths(Path(name))).create()
+        paths.data.chmod(0o755)
+        chosen = identity.choose_identity(paths, [Path("/bin/sh")])
+        identity.hand_over(paths, chosen)
+        assert paths.postgres.stat().st_uid == chosen.uid != 0
 
 
 def test_a_users_folder_stays_that_users(data, monkeypatch):
@@ -70,7 +70,7 @@ def test_a_users_folder_stays_that_users(data, monkeypatch):
     user = pwd.getpwnam("daemon")
     for path in [data, *data.rglob("*")]:
         os.chown(path, user.pw_uid, user.pw_gid)
-    Layout(data).log("postgres").unlink()
+    ServerPaths(data).log("postgres").unlink()
     with PrivateServers(data) as servers:
         sql(servers.database_url, "CREATE TABLE more (x int)")
     assert {path.stat().st_uid for path in data.rglob("*")} == {user.pw_uid}

@@ -15,7 +15,7 @@ from servers.rig import both_answer, command, postmaster, processes, sql, wait_u
 from longline.core.errors import LonglineError
 from longline.runtime.private_servers.file_locks import Lock
 from longline.runtime.private_servers.private import PrivateServers, has_cluster
-from longline.runtime.private_servers.server_paths import Layout
+from longline.runtime.private_servers.server_paths import ServerPaths
 
 
 def socket_folder(servers):
@@ -53,7 +53,7 @@ def test_only_the_owner_reaches_the_servers_and_nothing_is_left(data):
             assert client.config_get("port", "save", "appendonly") == {"port": "0", "save": "", "appendonly": "no"}
     assert processes(data) == []
     assert not folder.exists()
-    assert not (Layout(data).cluster / "postmaster.pid").exists()
+    assert not (ServerPaths(data).cluster / "postmaster.pid").exists()
     servers.close()
     with pytest.raises(LonglineError, match="not started"):
         _ = servers.database_url
@@ -86,7 +86,7 @@ def test_nothing_is_left_when_the_last_command_is_killed(data):
         assert only.stdout.readline()
         only.kill()
     wait_until(lambda: not processes(data))
-    assert "database system is shut down" in Layout(data).log("postgres").read_text().splitlines()[-1]
+    assert "database system is shut down" in ServerPaths(data).log("postgres").read_text().splitlines()[-1]
 
 
 def test_ctrl_c_reaches_the_command_alone(data):
@@ -134,7 +134,7 @@ def test_a_folder_may_be_moved_or_deleted_while_in_use(data, tmp_path):
 
 
 def test_a_socket_folder_that_is_open_to_others_is_not_used(data):
-    usual = Path("/tmp", Layout(data).tag())
+    usual = Path("/tmp", ServerPaths(data).tag())
     usual.mkdir()
     try:
         usual.chmod(0o755)
@@ -147,7 +147,7 @@ def test_a_socket_folder_that_is_open_to_others_is_not_used(data):
 
 def test_close_interrupts_a_start_that_waits(data):
     servers = PrivateServers(data)
-    with Lock(Layout(data).lock("gate")) as gate, Lock(Layout(data).lock("users")) as users:
+    with Lock(ServerPaths(data).lock("gate")) as gate, Lock(ServerPaths(data).lock("users")) as users:
         assert gate.take()
         assert users.take(shared=True)
         with ThreadPoolExecutor(1) as pool:

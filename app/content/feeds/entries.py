@@ -25,7 +25,7 @@ class NotAListing(ValueError):
     """The body is neither a sitemap nor a feed. The message says what it is."""
 
 
-class Cut(Exception):
+class LimitReached(Exception):
     """A limit ends the reading. The message is the note."""
 
 
@@ -38,7 +38,7 @@ class Entry:
 
 
 @dataclass
-class Listing:
+class SitemapOrFeed:
     kind: Literal["sitemap", "feed"]
     entries: list[Entry]
     hubs: tuple[str, ...] = ()
@@ -48,7 +48,7 @@ class Listing:
 
 
 def resolve_listed(text: str, base: str) -> str | None:
-    """Resolve a URL from a listing, or return None if it is no URL."""
+    """Resolve a listed URL, or return None if it is no URL."""
     text = text.strip()
     if not text or text[0] == "#" or len(text) > LONGEST_URL or UNREADABLE in text:
         return None
@@ -68,8 +68,8 @@ def _begins_with_host(text: str, base: str) -> bool:
     return first.startswith("www.") or first == host_of(base).removeprefix("www.")
 
 
-class Findings:
-    """What one pass over a listing has found."""
+class EntryCollector:
+    """What one pass over a sitemap or a feed has found."""
 
     def __init__(self, url: str, now: datetime) -> None:
         self.url = url
@@ -86,20 +86,20 @@ class Findings:
         """A limit ends the block with a note, and what was found before it is kept."""
         try:
             yield
-        except Cut as limit:
+        except LimitReached as limit:
             self.notes.append(str(limit))
 
     def add(self, url: str | None, *dates: str | None, nested: bool = False, period: float | None = None) -> None:
         """Take an entry with the first of `dates` that is sound. A `url` of None counts as a bad one."""
         self._listed += 1
         if self._listed > MAX_URLS:
-            raise Cut(f"cut at {MAX_URLS:,} URLs")
+            raise LimitReached(f"cut at {MAX_URLS:,} URLs")
         if url is None:
             self._bad += 1
             return
         self._characters += len(url)
         if self._characters > MAX_BYTES:  # a long base is copied into every relative URL
-            raise Cut(f"cut at {MAX_BYTES >> 20} MiB of URLs")
+            raise LimitReached(f"cut at {MAX_BYTES >> 20} MiB of URLs")
         modified = None
         for date in dates:
             if date and (modified := read_date(date, self._now)):
@@ -110,7 +110,7 @@ class Findings:
             self._entries[url] = replace(known, modified=modified)
 
     def add_link(self, relations: str, href: str, base: str) -> None:
-        """Take a link of the listing's own, if it is one that WebSub looks for."""
+        """Take a link of the feed's own, if it is one that WebSub looks for."""
         words = relations.lower().split()
         is_hub = "hub" in words and len(self.hubs) < MAX_HUBS
         is_self = "self" in words and self.self_url is None
@@ -120,7 +120,7 @@ class Findings:
             if is_self:
                 self.self_url = url
 
-    def listing(self, kind: Literal["sitemap", "feed"]) -> Listing:
+    def result(self, kind: Literal["sitemap", "feed"]) -> SitemapOrFeed:
         bad = [f"{self._bad:,} bad URL{'s' if self._bad > 1 else ''} left out"] if self._bad else []
         notes = tuple(dict.fromkeys(self.notes + bad))
-        return Listing(kind, list(self._entries.values()), tuple(self.hubs), self.self_url, self.ttl, notes)
+        return SitemapOrFeed(kind, list(self._entries.values()), tuple(self.hubs), self.self_url, self.ttl, notes)

@@ -1,4 +1,4 @@
-"""Tell from the start of a text which kind of listing it is."""
+"""Tell from the start of a text which kind of sitemap or feed it is."""
 
 import re
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _is_robots = re.compile(r"^[ \t]*+(?:user-agent|disallow|sitemap)[ \t]*+:", re.I
 
 
 @dataclass(frozen=True, slots=True)
-class Format:
+class DetectedFormat:
     name: Literal["sitemap", "feed", "text", "json"]
     root: str = ""  # the name of the XML root, in lower case
     start: int = 0  # where the root begins
@@ -31,24 +31,24 @@ class Format:
     has_junk: bool = False
 
 
-def sniff(head: str) -> Format:
+def sniff(head: str) -> DetectedFormat:
     """The format of the text that begins with `head`. JSON has yet to prove itself a feed."""
     if not head:
         raise NotAListing("an empty body")
     if head[0] == "{":
-        return Format("json")
+        return DetectedFormat("json")
     if xml := _sniff_xml(head):
         return xml
     lines = [line for line in map(str.strip, head.splitlines()) if line and line[0] != "#"]
     urls = sum(bool(is_absolute(line)) for line in lines)
     if urls and urls * 2 >= len(lines) and not _is_robots(head):
-        return Format("text")
+        return DetectedFormat("text")
     if head[0] == "<":
         raise NotAListing("markup that is neither a sitemap nor a feed")
     raise NotAListing("a robots.txt file" if _is_robots(head) else "neither XML, JSON nor a list of URLs")
 
 
-def _sniff_xml(head: str) -> Format | None:
+def _sniff_xml(head: str) -> DetectedFormat | None:
     entities: set[str] = set()
     has_junk = head[0] != "<"
     for part in _PROLOG_PART.finditer(head):
@@ -64,6 +64,6 @@ def _sniff_xml(head: str) -> Format | None:
         local = tag.rpartition(":")[2]
         if local in _SITEMAP_ROOTS or (local in _FEED_ROOTS and (local != "rdf" or _is_rss_1(head))):
             kind: Literal["sitemap", "feed"] = "sitemap" if local in _SITEMAP_ROOTS else "feed"
-            return Format(kind, tag, part.start(), frozenset(entities), has_junk)
+            return DetectedFormat(kind, tag, part.start(), frozenset(entities), has_junk)
         break
     return None

@@ -4,7 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 
-from longline.content.feeds.entries import MAX_HUBS, Cut, Findings, NotAListing, is_absolute, resolve_listed
+from longline.content.feeds.entries import (
+    MAX_HUBS,
+    EntryCollector,
+    LimitReached,
+    NotAListing,
+    is_absolute,
+    resolve_listed,
+)
 
 _MAX_CHARACTERS = 10 * 2**20
 _MAX_BRACKETS = 1_000_000  # an empty list takes thirty times its text in memory
@@ -14,34 +21,34 @@ _decode_value = json.JSONDecoder(strict=False).raw_decode
 _SEPARATORS = re.compile(r"[\s,:]*+")
 
 
-def read_json_feed(blocks: Iterator[str], findings: Findings) -> None:
+def read_json_feed(blocks: Iterator[str], collector: EntryCollector) -> None:
     feed: dict[str, object] = {}
     try:
-        with findings.until_limit():
-            for key, value in _members(_bounded_text(blocks, findings)):
+        with collector.until_limit():
+            for key, value in _members(_bounded_text(blocks, collector)):
                 if key == "items":
-                    _add_item(value, findings)
+                    _add_item(value, collector)
                 elif key in ("version", "feed_url", "home_page_url", "hubs"):
                     feed[key] = value
     except (ValueError, RecursionError):
-        findings.notes.append("broken JSON: read as far as the fault")
+        collector.notes.append("broken JSON: read as far as the fault")
     if "jsonfeed.org" not in _string(feed, "version") and not feed.keys() & {"feed_url", "home_page_url"}:
         raise NotAListing("JSON that is not a JSON Feed")
-    findings.add_link("self", _string(feed, "feed_url"), findings.url)
+    collector.add_link("self", _string(feed, "feed_url"), collector.url)
     hubs = feed.get("hubs")
     for hub in hubs[: 10 * MAX_HUBS] if isinstance(hubs, list) else ():
         if _string(hub, "type").lower() in ("websub", "pubsubhubbub", ""):
-            findings.add_link("hub", _string(hub, "url"), findings.url)
+            collector.add_link("hub", _string(hub, "url"), collector.url)
 
 
-def _bounded_text(blocks: Iterator[str], findings: Findings) -> str:
+def _bounded_text(blocks: Iterator[str], collector: EntryCollector) -> str:
     held: list[str] = []
     characters = brackets = 0
     for block in blocks:
         characters += len(block)
         brackets += block.count("[") + block.count("{")
         if characters > _MAX_CHARACTERS or brackets > _MAX_BRACKETS:
-            findings.notes.append("cut at the limit on the size of JSON")
+            collector.notes.append("cut at the limit on the size of JSON")
             break
         held.append(block)
     return "".join(held)
@@ -67,18 +74,18 @@ def _members(text: str) -> Iterator[tuple[object, object]]:
         else:
             value, position = _decode_value(text, position)
             yield key, value
-    raise Cut(f"cut at {_MAX_VALUES:,} JSON values")
+    raise LimitReached(f"cut at {_MAX_VALUES:,} JSON values")
 
 
 def _skip(text: str, position: int) -> int:
     return found.end() if (found := _SEPARATORS.match(text, position)) else position
 
 
-def _add_item(item: object, findings: Findings) -> None:
+def _add_item(item: object, collector: EntryCollector) -> None:
     identifier = _string(item, "id")
     if link := _string(item, "url") or (identifier if is_absolute(identifier) else _string(item, "external_url")):
         dates = _string(item, "date_modified"), _string(item, "date_published")
-        findings.add(resolve_listed(link, findings.url), *dates)
+        collector.add(resolve_listed(link, collector.url), *dates)
 
 
 def _string(members: object, key: str) -> str:

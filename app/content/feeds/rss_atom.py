@@ -4,11 +4,11 @@ Not feedparser: it turns a link's "&reg=1" into "®=1", loses a link after an un
 """
 
 from longline.content.feeds.dates import read_count, read_period
-from longline.content.feeds.entries import Findings, is_absolute, resolve_listed
+from longline.content.feeds.entries import EntryCollector, is_absolute, resolve_listed
 from longline.content.feeds.xml_items import URL_WORK, RecordReader
 
 _CONTAINERS = frozenset({"rss", "rdf", "channel", "feed"})
-_PACE = frozenset({"ttl", "updateperiod", "updatefrequency"})
+_POLLING_FIELDS = frozenset({"ttl", "updateperiod", "updatefrequency"})
 _DATES = ("updated", "modified", "pubdate", "published", "date", "issued", "created")  # the best first
 _LINKS = ("origlink", "link", "page", "alternate")  # FeedBurner's origLink is where its link redirects to
 _IDENTIFIERS = ("guid", "id", "about")  # a link only if there is no other, and then only as an absolute URL
@@ -16,12 +16,12 @@ _ALTERNATE = frozenset({"alternate", "http://www.iana.org/assignments/relation/a
 
 
 class FeedReader(RecordReader):
-    def __init__(self, findings: Findings, root: str) -> None:
-        super().__init__(findings, root)
-        self._containers = [(0, findings.url)]  # the depth and base of each that is open
-        self._pace: dict[str, str] = {}
+    def __init__(self, collector: EntryCollector, root: str) -> None:
+        super().__init__(collector, root)
+        self._containers = [(0, collector.url)]  # the depth and base of each that is open
+        self._polling: dict[str, str] = {}
         self._prefix = self._about = ""
-        self._base = findings.url
+        self._base = collector.url
         self._link_bases: dict[str, str] = {}
 
     def open_record(self, name: str, attributes: dict[str, str]) -> bool:
@@ -38,9 +38,9 @@ class FeedReader(RecordReader):
         elif self.depth == container_depth + 1:
             if local == "link" and "href" in attributes:
                 self.spend(URL_WORK)
-                self.findings.add_link(attributes.get("rel", ""), attributes["href"], self._rebase(base, attributes))
-            elif local in _PACE:
-                self.fields = self._pace
+                self.collector.add_link(attributes.get("rel", ""), attributes["href"], self._rebase(base, attributes))
+            elif local in _POLLING_FIELDS:
+                self.fields = self._polling
                 self.keep_text(local)
         return False
 
@@ -68,13 +68,13 @@ class FeedReader(RecordReader):
             self.spend(URL_WORK)  # the limit on URLs does not count it
             return
         urls = (resolve_listed(fields[name], self._link_bases.get(name, self._base)) for name in names)
-        self.findings.add(next(filter(None, urls), None), *map(fields.get, _DATES))
+        self.collector.add(next(filter(None, urls), None), *map(fields.get, _DATES))
 
     def finish(self) -> None:
-        if minutes := read_count(self._pace.get("ttl", "")):
-            self.findings.ttl = minutes * 60
-        elif self._pace.keys() - {"ttl"} and (period := read_period(self._pace.get("updateperiod", "daily"))):
-            self.findings.ttl = period / (read_count(self._pace.get("updatefrequency", "")) or 1)
+        if minutes := read_count(self._polling.get("ttl", "")):
+            self.collector.ttl = minutes * 60
+        elif self._polling.keys() - {"ttl"} and (period := read_period(self._polling.get("updateperiod", "daily"))):
+            self.collector.ttl = period / (read_count(self._polling.get("updatefrequency", "")) or 1)
         super().finish()
 
     def _rebase(self, base: str, attributes: dict[str, str]) -> str:

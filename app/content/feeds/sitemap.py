@@ -4,7 +4,7 @@ import re
 
 from longline.content.feeds.body_text import BodyText
 from longline.content.feeds.dates import read_period
-from longline.content.feeds.entries import Findings, is_absolute, resolve_listed
+from longline.content.feeds.entries import EntryCollector, is_absolute, resolve_listed
 from longline.content.feeds.xml_items import OWN_TEXT, RecordReader
 from longline.core.settings.model import LONGEST_URL
 
@@ -30,26 +30,26 @@ class SitemapReader(RecordReader):
         location = fields.get("loc", "")
         if not location and is_absolute(fields.get(OWN_TEXT, "")):
             location = fields[OWN_TEXT]
-        self.findings.add(
-            resolve_listed(location, self.findings.url),
+        self.collector.add(
+            resolve_listed(location, self.collector.url),
             fields.get("lastmod"),
             nested=self._nested,
             period=read_period(fields.get("changefreq", "")),
         )
 
 
-def read_url_list(text: BodyText, findings: Findings, broke_off: bool) -> None:
+def read_url_list(text: BodyText, collector: EntryCollector, broke_off: bool) -> None:
     unended = ""
-    with findings.until_limit():
+    with collector.until_limit():
         for block in text.blocks():
             lines, _, unended = (unended + block).replace("\r", "\n").rpartition("\n")
             unended = unended.lstrip()[: 2 * LONGEST_URL]
-            _add_lines(lines, findings)
+            _add_lines(lines, collector)
         if not (broke_off or text.cut_note):  # or the last line may be half a URL
-            _add_lines(unended, findings)
+            _add_lines(unended, collector)
 
 
-def _add_lines(lines: str, findings: Findings) -> None:
+def _add_lines(lines: str, collector: EntryCollector) -> None:
     for line in _LINE.findall(lines):
         location, _, rest = line.partition("\t")  # some generators add a column of dates
-        findings.add(resolve_listed(location, findings.url) if is_absolute(location) else None, rest)
+        collector.add(resolve_listed(location, collector.url) if is_absolute(location) else None, rest)

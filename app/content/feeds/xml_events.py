@@ -61,7 +61,7 @@ def parse(blocks: Iterator[str], reader: RecordReader) -> None:
         raise BrokenXml("it ends early", is_at_end=True) from None
 
 
-class Scanner:
+class LenientScanner:
     """Reads what expat refuses, in linear time, and pairs up its tags. lxml's `recover` spoils and loses URLs."""
 
     def __init__(self, reader: RecordReader, declared_entities: frozenset[str]) -> None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from longline.content.feeds.entries import UNREADABLE, Cut, Findings
+from longline.content.feeds.entries import UNREADABLE, EntryCollector, LimitReached
 from longline.core.settings.model import LONGEST_URL
 
 _MAX_WORK = 4_000_000  # about one for each tag and attribute; 50 MiB of hreflang links take under three million
@@ -14,8 +14,8 @@ OWN_TEXT = "#text"  # the field for what a record holds before its first child
 class RecordReader(ABC):
     """Names reach a subclass in lower case, with their prefixes. Namespaces are wrong too often to go by."""
 
-    def __init__(self, findings: Findings, root: str) -> None:
-        self.findings = findings
+    def __init__(self, collector: EntryCollector, root: str) -> None:
+        self.collector = collector
         self.root_prefix, _, self.root = root.rpartition(":")
         self.depth = 0
         self.wants_text = False
@@ -42,7 +42,7 @@ class RecordReader(ABC):
     def spend(self, work: int) -> None:
         self._work_left -= work
         if self._work_left < 0:
-            raise Cut("cut at the limit on tags and attributes")
+            raise LimitReached("cut at the limit on tags and attributes")
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
         self.spend(1 + len(attributes))

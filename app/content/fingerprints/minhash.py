@@ -110,7 +110,7 @@ def _bands(hashes: Hashes, salt: bytes, numbers: range) -> tuple[int, ...]:
     return tuple(int.from_bytes(blake2b(key, digest_size=8).digest(), signed=True) for key in keys)
 
 
-def _names(sketch: bytes) -> page_names.Names:
+def _names(sketch: bytes) -> page_names.PageNames:
     parts = 1 + max(set(sketch[_MAIN:_HEAD_SIZE]) - {_NO_PART}, default=0)
     if len(sketch) != _HEAD_SIZE + parts * _PART.size or sketch[0] != _FORMAT:
         raise LonglineError(f"a stored sketch of {len(sketch)} bytes is damaged, or from a newer version of Longline")

@@ -24,7 +24,7 @@ _is_plain = re.compile(r"[A-Za-z0-9 .]*").fullmatch
 _FIGURE = re.compile(rb"(?<![a-z\d])(?:[-+]?\d+(?:[-.,:/]\d+)*['\"]?|[a-z]{1,2}(?:\++|#|-(?![a-z\d])))")
 
 
-class Names(NamedTuple):
+class PageNames(NamedTuple):
     """Hashes: of five names, and then two bytes for each of the first words of three."""
 
     title: bytes
@@ -40,14 +40,14 @@ class Names(NamedTuple):
         return _LAYOUT.pack(*self)
 
 
-def names_of(content: Content) -> Names:
+def names_of(content: Content) -> PageNames:
     title, headline = _words(content.title), _words(content.headline or content.title)
     site = _short_hash(_words(content.site))
     heading = _words(content.heading)
     figures = sorted(set(_FIGURE.findall(b" ".join(headline + heading))))
     subheadings = content.subheading if len(heading) <= _GENERIC_WORDS else ""
     only_the_sites_name = len(title) <= _GENERIC_WORDS and heading in ([], title)
-    return Names(
+    return PageNames(
         title=_hash(title),
         headline=_hash(headline),
         site=site,
@@ -63,11 +63,11 @@ def heading_hash(content: Content) -> bytes:
     return _hash(_words(content.heading or content.headline or content.title))
 
 
-def unpack_names(sketch: bytes, offset: int) -> Names:
-    return Names(*_LAYOUT.unpack_from(sketch, offset))
+def unpack_names(sketch: bytes, offset: int) -> PageNames:
+    return PageNames(*_LAYOUT.unpack_from(sketch, offset))
 
 
-def names_agree(a: Names, b: Names) -> bool:
+def names_agree(a: PageNames, b: PageNames) -> bool:
     if _conflict(a.figures, b.figures) or _conflict(a.subheadings, b.subheadings):
         return False
     one, other = (set(_numbers(names.subheading_words)) - {0} for names in (a, b))
@@ -77,20 +77,20 @@ def names_agree(a: Names, b: Names) -> bool:
         # On one site the rest of a title is no site's name but a colour, a version or a page number.
         if a.headline == b.headline and a.site != b.site:
             return True
-        return a.heading_words == b.heading_words and _is_slip(a.title_words, b.title_words, a.heading_words)
-    return a.headline == b.headline or _is_slip(a.heading_words, b.heading_words, a.title_words)
+        return a.heading_words == b.heading_words and _is_typo(a.title_words, b.title_words, a.heading_words)
+    return a.headline == b.headline or _is_typo(a.heading_words, b.heading_words, a.title_words)
 
 
 def _conflict(one: bytes, other: bytes) -> bool:
     return one != other and _NONE not in (one, other)
 
 
-def _is_slip(one: bytes, other: bytes, witness: bytes) -> bool:
+def _is_typo(one: bytes, other: bytes, shared_name: bytes) -> bool:
     """Whether two names differ in one word, and a name that both pages have shows which of the two is meant."""
     changes = [(a, b) for a, b in zip(_numbers(one), _numbers(other), strict=True) if a != b]
     if len(changes) != 1 or 0 in changes[0]:
         return False
-    return len(set(changes[0]).intersection(_numbers(witness))) == 1
+    return len(set(changes[0]).intersection(_numbers(shared_name))) == 1
 
 
 def _numbers(words: bytes) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from longline.content import decoding
-from longline.content.html.markup import Kind, attributes, tokens
+from longline.content.html.markup import TokenKind, attributes, tokens
 
 _HEAD_BYTES = 2048  # most declarations are in here, which saves a pass over the page
 _MAX_TOKENS = 100_000
@@ -43,7 +43,7 @@ def _declared_charset(body: bytes) -> str | None:
 
 def _meta_charset(head: bytes) -> str | None:
     for kind, name, source in islice(tokens(head.decode("latin-1")), _MAX_TOKENS):
-        if name == "meta" and kind is Kind.START:
+        if name == "meta" and kind is TokenKind.START:
             values = attributes(source)
             labels = [values.get("charset", "")]
             if values.get("http-equiv", "").lower() == "content-type":

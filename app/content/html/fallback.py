@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import turbohtml
 import turbohtml.build
 
-from longline.content.html.page import ParsedPage, ParseOptions, Source, assemble, read_source
+from longline.content.html.page import DecodedPage, ParsedPage, ParseOptions, assemble, read_source
 from longline.content.html.tidy import tidy
 from longline.content.text.content import Content, extract_content
 from longline.core.http.headers import Headers
@@ -63,7 +63,7 @@ def _live_tags(soup: BeautifulSoup) -> list[Tag]:
     return soup.find_all(True)
 
 
-def _content(soup: BeautifulSoup, source: Source, options: ParseOptions) -> Content:
+def _content(soup: BeautifulSoup, source: DecodedPage, options: ParseOptions) -> Content:
     # The thorough extractor parses the page again, and may be what ran long.
     extractor = "fast" if options.extractor == "thorough" else options.extractor
     try:

@@ -14,27 +14,27 @@ _MAX_REMEMBERED_LENGTH = 250
 # A path that neither resolving nor the canonical form changes, as most are.
 _is_plain_path = re.compile(r"(?:/(?![./])[\w.~,=+:@-]*+)++", re.ASCII).fullmatch
 
-Target = tuple[str, str]  # the url_id and the URL
+ResolvedLink = tuple[str, str]  # the url_id and the URL
 
 
-class _Memory:
+class _LinkCache:
     """For each origin and encoding, the hrefs that lead to one place from any of its pages."""
 
     def __init__(self) -> None:
-        self.sites: dict[tuple[str, str], dict[str, Target]] = {}
+        self.sites: dict[tuple[str, str], dict[str, ResolvedLink]] = {}
         self.size = 0
 
-    def of(self, origin: str, encoding: str) -> dict[str, Target]:
+    def of(self, origin: str, encoding: str) -> dict[str, ResolvedLink]:
         self.size += (origin, encoding) not in self.sites
         if self.size > _REMEMBERED_LINKS:
             self.sites, self.size = {}, 1
         return self.sites.setdefault((origin, encoding), {})
 
 
-_memory = _Memory()
+_cache = _LinkCache()
 
 
-class Targets:
+class LinkResolver:
     """Finds where hrefs lead from one base, and notes the malformed ones."""
 
     def __init__(self, base: str, encoding: str) -> None:
@@ -46,9 +46,9 @@ class Targets:
         self._characters = 0
         self.exhausted = False
         self.bad: set[str] = set()
-        self.known = _memory.of(self._origin, encoding)
+        self.known = _cache.of(self._origin, encoding)
 
-    def find(self, href: str) -> Target | None:
+    def find(self, href: str) -> ResolvedLink | None:
         """Where `href` leads; None if it is malformed or not on the web, or the page is over its limit."""
         if self._characters > MAX_LINK_CHARACTERS:
             self.exhausted = True
@@ -72,5 +72,5 @@ class Targets:
         self._characters += len(url)
         if len(href) + len(url) <= _MAX_REMEMBERED_LENGTH and href.startswith(("/", "https://", "http://")):
             self.known[href] = target
-            _memory.size += 1
+            _cache.size += 1
         return target

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from longline.content.html.directives import Refresh, header_links, read_refresh
-from longline.content.html.link_resolver import MAX_HREF_LENGTH, MAX_LINK_CHARACTERS, Target, Targets
+from longline.content.html.link_resolver import MAX_HREF_LENGTH, MAX_LINK_CHARACTERS, LinkResolver, ResolvedLink
 from longline.core.http.media_types import HTML_TYPES
 from longline.core.urls.keys import url_id
 from longline.core.urls.resolve import BadUrl, resolve
@@ -48,17 +48,17 @@ class PageLinks:
         self._charset = charset
         self._max_links = max_links
         self._with_anchors = with_anchors
-        self._header_targets = self._targets = Targets(url, "utf-8")
+        self._header_resolver = self._resolver = LinkResolver(url, "utf-8")
 
     @property
     def bad_links(self) -> int:
-        return len(self._header_targets.bad | self._targets.bad)
+        return len(self._header_resolver.bad | self._resolver.bad)
 
     @property
     def cut(self) -> str | None:
         if self._full:
             return f"links cut at {self._max_links:,}"
-        return f"links cut at {MAX_LINK_CHARACTERS:,} characters" if self._targets.exhausted else None
+        return f"links cut at {MAX_LINK_CHARACTERS:,} characters" if self._resolver.exhausted else None
 
     def read_headers(self, link_values: Sequence[str], refresh_values: Sequence[str]) -> None:
         """Call this first: a header's links resolve against the page's URL, whatever its base."""
@@ -69,8 +69,8 @@ class PageLinks:
 
     def read_elements(self, elements: Sequence[tuple[str, Element]]) -> None:
         """Read the page's `LINK_TAGS`, each with its tag."""
-        self._targets = Targets(self._base(elements), self._charset)
-        known, find = self._targets.known.get, self._targets.find
+        self._resolver = LinkResolver(self._base(elements), self._charset)
+        known, find = self._resolver.known.get, self._resolver.find
         links, own_id = self.links, self._own_id
         crowded = len(links) + len(self.nofollow) + len(elements) >= self._max_links
         for tag, element in elements:
@@ -108,10 +108,10 @@ class PageLinks:
                 break
         return self._url
 
-    def _find(self, href: str | None) -> Target | None:
-        return (self._targets.known.get(href) or self._targets.find(href)) if href else None
+    def _find(self, href: str | None) -> ResolvedLink | None:
+        return (self._resolver.known.get(href) or self._resolver.find(href)) if href else None
 
-    def _add(self, target: Target, follow: bool = True) -> bool:
+    def _add(self, target: ResolvedLink, follow: bool = True) -> bool:
         key, url = target
         if key in self.links:
             if follow and len(url) < len(self.links[key]):

@@ -27,20 +27,20 @@ _RAW_TEXT_ENDS = {
 }
 
 
-class Kind(Enum):
+class TokenKind(Enum):
     START = 1
     END = 2
     TEXT = 3
     RAW_TEXT = 4
 
 
-def tokens(text: str) -> Iterator[tuple[Kind, str, str]]:
+def tokens(text: str) -> Iterator[tuple[TokenKind, str, str]]:
     """Yield (kind, tag name, source): the source of a tag's attributes, or of the text. Comments are left out."""
     position = 0
     in_svg = False
     while found := _next_markup(text, position):
         if found.start() > position:
-            yield Kind.TEXT, "", text[position : found.start()]
+            yield TokenKind.TEXT, "", text[position : found.start()]
         position = found.end()
         slash, name, source, closed = found.groups()
         if not closed:
@@ -48,18 +48,18 @@ def tokens(text: str) -> Iterator[tuple[Kind, str, str]]:
         name = name.lower()
         if name == "svg":
             in_svg = not slash
-        yield Kind.END if slash else Kind.START, name, source
+        yield TokenKind.END if slash else TokenKind.START, name, source
         if slash:
             continue
         if in_svg and source.endswith("/"):
             in_svg = name != "svg"
-            yield Kind.END, name, ""
+            yield TokenKind.END, name, ""
         elif find_end := _RAW_TEXT_ENDS.get(name):
             end = closing.start() if (closing := find_end(text, position)) else len(text)
-            yield Kind.RAW_TEXT, name, text[position:end]
+            yield TokenKind.RAW_TEXT, name, text[position:end]
             position = end
     if position < len(text):
-        yield Kind.TEXT, "", text[position:]
+        yield TokenKind.TEXT, "", text[position:]
 
 
 def attributes(source: str) -> dict[str, str]:

@@ -13,16 +13,16 @@ from longline.content.html.directives import Refresh, read_refresh, robot_rules
 from longline.content.html.embedded import EMBEDDING_TAGS, embedded_files
 from longline.content.html.limits import cut_length
 from longline.content.html.links import LINK_TAGS, Element, PageLinks
-from longline.content.html.markup import Kind, attributes, tokens
+from longline.content.html.markup import TokenKind, attributes, tokens
 from longline.content.html.tree import MAX_TAGS, build_tree
 from longline.content.text.content import Content, extract_content
 from longline.core.http.headers import Headers
 from longline.core.http.media_types import ONLY_HTML, Wanted
 from longline.core.urls.resolve import escape_header
 
-# A page that moves on within this many seconds, and has less than this much text, is only a signpost.
-_MAX_SIGNPOST_DELAY = 10
-_MAX_SIGNPOST_TEXT = 500
+# A page that moves on within this many seconds, and has less than this much text, is only a redirect.
+_MAX_REDIRECT_DELAY = 10
+_MAX_REDIRECT_TEXT = 500
 
 _EMPTY_XHTML_ELEMENT = re.compile(r"<(iframe|script|style|textarea|title)\b([^<>]*+)(?<=/)>")
 
@@ -59,7 +59,7 @@ class ParsedPage(Struct, frozen=True):
     notes: tuple[str, ...]  # what was cut
 
 
-class Source(Struct, frozen=True):
+class DecodedPage(Struct, frozen=True):
     """A decoded page, ready for either parser."""
 
     text: str
@@ -81,21 +81,24 @@ def parse_page(body: bytes | str, url: str, headers: Headers, options: ParseOpti
     )
 
 
-def read_source(body: bytes | str, url: str, headers: Headers) -> Source:
+def read_source(body: bytes | str, url: str, headers: Headers) -> DecodedPage:
     """Decode a page and cut it to length."""
     notes: list[str] = []
     if isinstance(body, str):
-        return Source(cut_length(body, notes), "utf-8", url, headers, notes)
+        return DecodedPage(cut_length(body, notes), "utf-8", url, headers, notes)
     content_type = headers.content_type()
     text, charset = decode_html(body, content_type, url)
     text = cut_length(text, notes)
     if content_type and "xhtml" in content_type.lower():  # as HTML, <script/> would swallow the rest of the page
         text = _EMPTY_XHTML_ELEMENT.sub(r"<\1\2></\1>", text)
-    return Source(text, charset, url, headers, notes)
+    return DecodedPage(text, charset, url, headers, notes)
 
 
 def assemble(
-    source: Source, elements: Sequence[tuple[str, Element]], read_content: Callable[[], Content], options: ParseOptions
+    source: DecodedPage,
+    elements: Sequence[tuple[str, Element]],
+    read_content: Callable[[], Content],
+    options: ParseOptions,
 ) -> ParsedPage:
     """Read a parser's link elements and only then its content, as reading that may cut down the tree."""
     found = PageLinks(source.url, source.charset, options.max_links, options.anchors)
@@ -134,21 +137,21 @@ def _link_elements(document: Document, tags: tuple[str, ...]) -> Sequence[tuple[
     return [(element.tag, element) for element in document.iter_elements(tags)]
 
 
-def _redirect(refreshes: Sequence[tuple[Refresh, str]], source: Source, content: Content) -> str | None:
+def _redirect(refreshes: Sequence[tuple[Refresh, str]], source: DecodedPage, content: Content) -> str | None:
     """Where the page sends every visitor before there is time, or anything, to read."""
-    longest = _MAX_SIGNPOST_DELAY if len(content.page_text) < _MAX_SIGNPOST_TEXT else 0
+    longest = _MAX_REDIRECT_DELAY if len(content.page_text) < _MAX_REDIRECT_TEXT else 0
     prompt = [(refresh, url) for refresh, url in refreshes if refresh.delay <= longest]
-    binding = _binding_refreshes(source) if prompt else set()
-    return next((url for refresh, url in prompt if refresh in binding), None)
+    outside_noscript = _refreshes_outside_noscript(source) if prompt else set()
+    return next((url for refresh, url in prompt if refresh in outside_noscript), None)
 
 
-def _binding_refreshes(source: Source) -> set[Refresh | None]:
-    """Those outside noscript. The tree cannot tell: in the head, an image ends a noscript early."""
+def _refreshes_outside_noscript(source: DecodedPage) -> set[Refresh | None]:
+    """The tree cannot tell: in the head, an image ends a noscript early."""
     refreshes = set(map(read_refresh, _url_values(source.headers, "refresh")))
     in_noscript = False
     for kind, name, text in islice(tokens(source.text), MAX_TAGS):
         if name == "noscript":
-            in_noscript = kind is Kind.START
+            in_noscript = kind is TokenKind.START
         elif name == "meta" and not in_noscript:
             values = attributes(text)
             if values.get("http-equiv", "").strip().lower() == "refresh":

@@ -9,7 +9,7 @@ from collections import Counter
 from html import escape
 
 from longline.content.html.limits import MAX_DEPTH, first_tags
-from longline.content.html.markup import Kind, attributes, tokens, unescape_text
+from longline.content.html.markup import TokenKind, attributes, tokens, unescape_text
 
 # Beautiful Soup takes some 30 times as long over a tag as the fast parser does.
 MAX_SOUP_TAGS = 30_000
@@ -45,7 +45,7 @@ _is_plain_name = re.compile(r"[a-z][a-z0-9_:.-]{0,63}").fullmatch
 def tidy(text: str, notes: list[str]) -> str:
     """The page as well-nested HTML, with html and body as empty elements, cut to the limits as `notes` then says."""
     kept = first_tags(text, MAX_SOUP_TAGS)
-    writer = _Writer()
+    writer = _HtmlWriter()
     for kind, name, source in tokens(kept.replace("\r\n", "\n").replace("\r", "\n")):
         writer.write(kind, name, source)
         if writer.details > MAX_SOUP_DETAILS:
@@ -60,7 +60,7 @@ def tidy(text: str, notes: list[str]) -> str:
     return "".join(writer.pieces)
 
 
-class _Writer:
+class _HtmlWriter:
     def __init__(self) -> None:
         self.pieces: list[str] = []
         self.details = 0
@@ -69,17 +69,17 @@ class _Writer:
         self._open_count: Counter[str] = Counter()
         self._in_json = False
 
-    def write(self, kind: Kind, name: str, source: str) -> None:
-        if kind is Kind.TEXT or (kind is Kind.RAW_TEXT and name in ("title", "textarea")):
+    def write(self, kind: TokenKind, name: str, source: str) -> None:
+        if kind is TokenKind.TEXT or (kind is TokenKind.RAW_TEXT and name in ("title", "textarea")):
             self._add(escape(unescape_text(source), quote=False))
-        elif kind is Kind.RAW_TEXT:
+        elif kind is TokenKind.RAW_TEXT:
             if name == "xmp":
                 self._add(escape(source, quote=False))
             elif name == "script" and self._in_json:
                 self.pieces.append(source.replace("<", "\\u003c"))
         elif name != "head":
             name = _RENAMED.get(name) or (name if _is_plain_name(name) else "span")
-            if kind is Kind.START:
+            if kind is TokenKind.START:
                 self._start(name, attributes(source))
             else:
                 self._end(frozenset([name]), _TABLES if name in _TABLE_PARTS else _SCOPES)

@@ -24,7 +24,7 @@ _PARAMETER = re.compile(r"[\w.-]+=")  # as in /;jsessionid=1
 
 
 @dataclass(frozen=True)
-class Table:
+class TableLayout:
     separator: str
     width: int
     url_column: int
@@ -48,14 +48,14 @@ class _Row:
         return any(map(looks_like_url, self.cells))
 
 
-def find_table(lines: Sequence[str], named_csv: bool) -> Table | None:
+def find_table(lines: Sequence[str], named_csv: bool) -> TableLayout | None:
     """The table that these lines begin, or None for a plain list."""
     # csv.Sniffer and CleverCSV go by how regular the rows are, so commas in URLs and titles mislead them.
     tables = filter(None, (_read_as(lines, separator, named_csv) for separator in SEPARATORS))
     return max(tables, key=lambda table: (bool(table.header), table.sampled_urls), default=None)
 
 
-def _read_as(lines: Sequence[str], separator: str, named_csv: bool) -> Table | None:
+def _read_as(lines: Sequence[str], separator: str, named_csv: bool) -> TableLayout | None:
     rows = [
         _Row(number, line, [unwrap(cell) for cell in cells])
         for number, line, cells in split_rows(enumerate(lines, 1), separator)
@@ -69,11 +69,11 @@ def _read_as(lines: Sequence[str], separator: str, named_csv: bool) -> Table | N
     width = len(header.cells) if header else Counter(len(row.cells) for row in data).most_common(1)[0][0]
     urls = sum(bool(looks_like_url(row.cell(column))) for row in data)
     if header is None:
-        table = Table(separator, width, column, urls)
+        table = TableLayout(separator, width, column, urls)
         return table if width > 1 and _is_table_without_header(table, rows, data, named_csv) else None
     weights = weight_column(header.cells)
     mark = "." if weights is None else decimal_mark((row.cell(weights) for row in data), separator)
-    return Table(separator, width, column, urls, tuple(header.cells), header.number, weights, mark)
+    return TableLayout(separator, width, column, urls, tuple(header.cells), header.number, weights, mark)
 
 
 def _find_header(rows: list[_Row], data: list[_Row], separator: str) -> _Row | None:
@@ -114,7 +114,7 @@ def _url_column(data: list[_Row], header: _Row | None) -> int:
     return max(urls, key=score)
 
 
-def _is_table_without_header(table: Table, rows: list[_Row], data: list[_Row], named_csv: bool) -> bool:
+def _is_table_without_header(table: TableLayout, rows: list[_Row], data: list[_Row], named_csv: bool) -> bool:
     """A URL may hold any separator but a tab, so without a header the lines must show that they are rows."""
     separator = table.separator
     cells = [cell for row in data for cell in row.cells if cell]

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from longline.content.seeds.cells import SPACES, is_filler, is_only_a_host, looks_like_url, split_rows, unwrap
 from longline.content.seeds.seed_line import SeedLine, bad_line, seed_line
-from longline.content.seeds.table_layout import Table
+from longline.content.seeds.table_layout import TableLayout
 from longline.content.seeds.weights import parse_weight
 
 _starts_like_a_name = re.compile(r"#\S").match  # "#1 shop" may be a cell as well as a comment
 
 
-def table_seeds(lines: Iterator[tuple[int, str]], table: Table) -> Iterator[SeedLine]:
+def table_seeds(lines: Iterator[tuple[int, str]], table: TableLayout) -> Iterator[SeedLine]:
     for number, line, cells in split_rows(lines, table.separator):
         url = unwrap(cells[table.url_column]) if table.url_column < len(cells) else ""
         if is_filler(line):
@@ -32,13 +32,13 @@ def table_seeds(lines: Iterator[tuple[int, str]], table: Table) -> Iterator[Seed
             yield bad_line(number, line, f"column {table.url_column + 1} has no URL")
 
 
-def _weight(cells: list[str], table: Table) -> float | None:
+def _weight(cells: list[str], table: TableLayout) -> float | None:
     if table.weight_column is None or table.weight_column >= len(cells):
         return None
     return parse_weight(unwrap(cells[table.weight_column]), table.decimal_mark)
 
 
-def _from_wide_row(number: int, line: str, cells: list[str], table: Table) -> SeedLine:
+def _from_wide_row(number: int, line: str, cells: list[str], table: TableLayout) -> SeedLine:
     """Some cell holds the separator without quotes, and it may be the URL."""
     url = unwrap(cells[table.url_column])
     rest = unwrap(table.separator.join(cells[table.url_column :]))

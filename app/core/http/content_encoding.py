@@ -13,7 +13,7 @@ ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 MAX_CODINGS = 5
 
 _ALIASES = {"x-gzip": "gzip", "x-deflate": "deflate", "brotli": "br"}
-# Any other label ("none", "utf-8", "binary") is a server's slip and changes nothing.
+# Any other label ("none", "utf-8", "binary") is a server's mistake and changes nothing.
 _CODINGS = frozenset({"gzip", "deflate", "br", "zstd", "compress", "x-compress", "dcb", "dcz", "sdch", "aes128gcm"})
 _DECOMPRESSORS: dict[str, Callable[[bytes, int], Layer]] = {
     "gzip": decompress.gunzip,

@@ -94,7 +94,7 @@ def resolve_seed(text: str) -> str:
             "for a user and password, put an Authorization header in the host_headers setting"
         )
     url = resolve(text, _NO_BASE) if _SEED_SCHEME.match(text) else _resolve_bare(text.removeprefix("//"))
-    if odd := _NOT_IN_A_HOST.search(host_of(url)):  # the standard allows these, but here they are a slip
+    if odd := _NOT_IN_A_HOST.search(host_of(url)):  # the standard allows these, but here they are a typo
         raise BadUrl(f"not a URL: its host holds {odd[0]!r}")
     return url
 

@@ -10,7 +10,7 @@ from longline.runtime.private_servers.children import run_job
 from longline.runtime.private_servers.file_locks import Lock
 from longline.runtime.private_servers.identity import Identity, server_environment
 from longline.runtime.private_servers.server_logs import cause_in
-from longline.runtime.private_servers.server_paths import Layout
+from longline.runtime.private_servers.server_paths import ServerPaths
 from longline.state.file_system import sync, sync_tree, write_private
 
 SUPERUSER = "longline"
@@ -68,22 +68,22 @@ log_min_error_statement = panic
 """
 
 
-def major_version(layout: Layout) -> int | None:
+def major_version(paths: ServerPaths) -> int | None:
     """The version that made the cluster, or None if there is no cluster yet."""
-    if not layout.cluster.exists():
+    if not paths.cluster.exists():
         return None
-    path = layout.cluster / "PG_VERSION"
+    path = paths.cluster / "PG_VERSION"
     text = path.read_bytes().strip() if path.exists() else b""
     if not text.isdigit():
         raise LonglineError(f"the database is damaged: {path} names no version; restore the data folder from a copy")
     return int(text)
 
 
-def create(layout: Layout, postgres: Path, identity: Identity, lock: Lock, cancelled: threading.Event) -> None:
+def create(paths: ServerPaths, postgres: Path, identity: Identity, lock: Lock, cancelled: threading.Event) -> None:
     """Make the cluster under another name, so that one with the real name is always whole."""
     from longline.runtime.private_servers import blank_cluster
 
-    folder = layout.unfinished_cluster
+    folder = paths.unfinished_cluster
     _remove(folder)
     if not blank_cluster.unpack(postgres, INITDB_OPTIONS, folder):
         _remove(folder)
@@ -91,26 +91,26 @@ def create(layout: Layout, postgres: Path, identity: Identity, lock: Lock, cance
         command = identity.command([postgres.with_name("initdb"), "--pgdata", folder, "--no-sync", *INITDB_OPTIONS])
         status, output = run_job(command, server_environment(), lock.descriptor, cancelled)
         if status != 0:
-            raise LonglineError(f"cannot create the database in {layout.postgres}: {cause_in(output, status)}")
-        if layout.postgres.stat().st_uid == os.geteuid():  # or another user could have changed the folder
+            raise LonglineError(f"cannot create the database in {paths.postgres}: {cause_in(output, status)}")
+        if paths.postgres.stat().st_uid == os.geteuid():  # or another user could have changed the folder
             blank_cluster.keep(postgres, INITDB_OPTIONS, folder)
     with (folder / "postgresql.conf").open("a") as configuration:
         configuration.write("include 'longline.conf'\n")
     sync_tree(folder)
-    folder.rename(layout.cluster)
-    sync(layout.postgres)
-    sync(layout.data)
+    folder.rename(paths.cluster)
+    sync(paths.postgres)
+    sync(paths.data)
 
 
-def prepare(layout: Layout, identity: Identity) -> None:
+def prepare(paths: ServerPaths, identity: Identity) -> None:
     """Write the settings, and put back what PostgreSQL insists on and a copy may have lost."""
-    for folder in (layout.postgres, layout.cluster):
+    for folder in (paths.postgres, paths.cluster):
         if folder.stat().st_mode & 0o777 != 0o700:
             folder.chmod(0o700)
     for name in OFTEN_EMPTY:
-        if not (folder := layout.cluster / name).exists():
+        if not (folder := paths.cluster / name).exists():
             _make_folder(folder, identity)
-    write_private(layout.cluster / "longline.conf", SETTINGS)
+    write_private(paths.cluster / "longline.conf", SETTINGS)
 
 
 def _make_folder(folder: Path, identity: Identity) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from longline.core.errors import LonglineError
-from longline.runtime.private_servers.server_paths import Layout
+from longline.runtime.private_servers.server_paths import ServerPaths
 
 Method = Literal["same", "namespace", "capability", "switch"]
 
@@ -52,19 +52,19 @@ def server_environment() -> dict[str, str]:
     }
 
 
-def choose_identity(layout: Layout, programs: Sequence[Path]) -> Identity:
+def choose_identity(paths: ServerPaths, programs: Sequence[Path]) -> Identity:
     """The first identity that can enter the data folder and run `programs`."""
-    for identity in _candidates(layout):
-        if identity.method == "same" or _can_reach(identity, layout.data, programs):
+    for identity in _candidates(paths):
+        if identity.method == "same" or _can_reach(identity, paths.data, programs):
             return identity
-    places = ", ".join(dict.fromkeys(map(str, [layout.data, *(program.parent for program in programs)])))
+    places = ", ".join(dict.fromkeys(map(str, [paths.data, *(program.parent for program in programs)])))
     raise LonglineError(
         f"PostgreSQL refuses to run as root, and no other user can reach all of {places}:"
         " run as an ordinary user, or put --data and XDG_CACHE_HOME where others may enter"
     )
 
 
-def _candidates(layout: Layout) -> Iterator[Identity]:
+def _candidates(paths: ServerPaths) -> Iterator[Identity]:
     if os.geteuid() != 0:
         try:
             pwd.getpwuid(os.geteuid())
@@ -72,7 +72,7 @@ def _candidates(layout: Layout) -> Iterator[Identity]:
             yield Identity("namespace", *_service_account())
         yield Identity("same", os.geteuid(), os.getegid())
         return
-    status = layout.postgres.stat()
+    status = paths.postgres.stat()
     if status.st_uid != 0:  # a user's corpus opened with sudo must stay that user's
         for method in reversed(ROOT_METHODS):
             if method != "namespace":
@@ -96,16 +96,16 @@ def _can_reach(identity: Identity, data: Path, programs: Sequence[Path]) -> bool
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, process_group=0).returncode == 0
 
 
-def hand_over(layout: Layout, identity: Identity) -> None:
+def hand_over(paths: ServerPaths, identity: Identity) -> None:
     """Give the cluster to the identity. It is another's after a copy, or a move to a host with other methods."""
     if os.geteuid() != 0:
         return
     owner = identity.file_owner
     if identity.method == "switch":
-        os.chown(layout.postgres, owner, identity.gid)
-    if layout.cluster.exists() and layout.cluster.stat().st_uid != owner:
+        os.chown(paths.postgres, owner, identity.gid)
+    if paths.cluster.exists() and paths.cluster.stat().st_uid != owner:
         # The top folder comes last, so an interrupted hand-over is done again.
-        for _, folders, files, descriptor in os.fwalk(layout.cluster.resolve(), topdown=False):
+        for _, folders, files, descriptor in os.fwalk(paths.cluster.resolve(), topdown=False):
             for name in folders + files:
                 os.chown(name, owner, -1, dir_fd=descriptor, follow_symlinks=False)
-        os.chown(layout.cluster, owner, -1)
+        os.chown(paths.cluster, owner, -1)

@@ -1,4 +1,4 @@
-"""What a command tells the keeper that it starts."""
+"""What a command tells the supervisor that it starts."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -10,7 +10,7 @@ READY = "ready"
 
 
 @dataclass(frozen=True)
-class Plan:
+class LaunchPlan:
     postgres: str
     redis: str
     sockets: str

@@ -1,4 +1,4 @@
-"""Clearing away what a killed server or keeper left: processes, sockets and pid files.
+"""Clearing away what a killed server or supervisor left: processes, sockets and pid files.
 
 Every process of a server inherits that server's lock. So a free lock proves that none is left, whatever a pid file
 says, and no process is ever signalled because of a number read from a file.
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from longline.core.errors import LonglineError
 from longline.runtime.private_servers.file_locks import Lock
 from longline.runtime.private_servers.programs import Postgres, Server
-from longline.runtime.private_servers.server_paths import Layout
+from longline.runtime.private_servers.server_paths import ServerPaths
 
 if TYPE_CHECKING:
     import psutil
@@ -32,7 +32,7 @@ def server_processes(tag: str, server: type[Server]) -> Iterator["psutil.Process
                 yield process
 
 
-def take_over(layout: Layout, server: type[Server], lock: Lock) -> None:
+def take_over(paths: ServerPaths, server: type[Server], lock: Lock) -> None:
     """End the server's processes, if any are left, and take its lock."""
     started = time.monotonic()
     while not lock.take():
@@ -40,28 +40,26 @@ def take_over(layout: Layout, server: type[Server], lock: Lock) -> None:
 
         waited = time.monotonic() - started
         if waited > PATIENCE_SECONDS:
-            raise LonglineError(
-                f"an earlier {server.title} still runs on {layout.data} and cannot be stopped from here"
-            )
-        for process in server_processes(layout.tag(), server):
+            raise LonglineError(f"an earlier {server.title} still runs on {paths.data} and cannot be stopped from here")
+        for process in server_processes(paths.tag(), server):
             with contextlib.suppress(psutil.Error):
                 process.send_signal(server.stop_signal if waited < GRACE_SECONDS else signal.SIGKILL)
         time.sleep(0.02)
 
 
-def remove_stale_files(layout: Layout, server: Server) -> None:
+def remove_stale_files(paths: ServerPaths, server: Server) -> None:
     """Call with the server's lock. PostgreSQL would refuse to start if another process now had its old pid."""
     if isinstance(server, Postgres):
-        _refuse_foreign_postgres(layout)
-        (layout.cluster / "postmaster.pid").unlink(missing_ok=True)
+        _refuse_foreign_postgres(paths)
+        (paths.cluster / "postmaster.pid").unlink(missing_ok=True)
     server.socket.unlink(missing_ok=True)
     server.socket.with_name(f"{server.socket_name}.lock").unlink(missing_ok=True)
 
 
-def _refuse_foreign_postgres(layout: Layout) -> None:
+def _refuse_foreign_postgres(paths: ServerPaths) -> None:
     """One that was started by hand holds no lock of ours, and two on one cluster would destroy it."""
     try:
-        pid = int((layout.cluster / "postmaster.pid").read_bytes().partition(b"\n")[0])
+        pid = int((paths.cluster / "postmaster.pid").read_bytes().partition(b"\n")[0])
     except (FileNotFoundError, ValueError):
         return
     import psutil
@@ -70,5 +68,5 @@ def _refuse_foreign_postgres(layout: Layout) -> None:
         process = psutil.Process(abs(pid))  # negative in single-user mode
         if not process.name().startswith(("postgres", "postmaster")) or process.status() == psutil.STATUS_ZOMBIE:
             return
-        if str(layout.cluster) in process.cmdline() or layout.cluster.samefile(process.cwd()):
-            raise LonglineError(f"another PostgreSQL (pid {process.pid}) runs on {layout.cluster}: stop it first")
+        if str(paths.cluster) in process.cmdline() or paths.cluster.samefile(process.cwd()):
+            raise LonglineError(f"another PostgreSQL (pid {process.pid}) runs on {paths.cluster}: stop it first")

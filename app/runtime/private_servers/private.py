@@ -1,7 +1,7 @@
 """A private PostgreSQL and Redis for a data folder, shared by the commands that use it.
 
-Three locks in `run/` order everything. Each command holds a share of `users`, and the keeper stops the servers when it
-can have that lock to itself. The keeper holds `keeper` while it lives. `gate` lets one command at a time come or go.
+Three locks in `run/` order everything. Each command holds a share of `users`, and the supervisor stops the servers when
+it can have that lock to itself. It holds `keeper` while it lives. `gate` lets one command at a time come or go.
 """
 
 import contextlib
@@ -17,8 +17,8 @@ from longline.core.errors import LonglineError
 from longline.runtime.private_servers import leftovers, sockets
 from longline.runtime.private_servers.file_locks import Lock, pause
 from longline.runtime.private_servers.programs import Postgres, Redis
-from longline.runtime.private_servers.server_paths import Layout
-from longline.runtime.private_servers.startup import start_keeper
+from longline.runtime.private_servers.server_paths import SUPERVISOR, ServerPaths
+from longline.runtime.private_servers.startup import start_supervisor
 
 WATCH_SECONDS = 0.5
 JOIN_SECONDS = 60
@@ -27,7 +27,7 @@ JOIN_SECONDS = 60
 def has_cluster(data: Path) -> bool:
     """Whether the folder holds a finished database. Creates nothing."""
     with _explained(data):
-        return Layout(data).cluster.is_dir()
+        return ServerPaths(data).cluster.is_dir()
 
 
 class PrivateServers:
@@ -52,7 +52,7 @@ class PrivateServers:
         """Start the servers or join those that run. Returns when both answer."""
         with self._changing, _explained(self._data):
             if self._share is None:
-                share = _Share(Layout(Path(os.path.realpath(self._data))))
+                share = _Share(ServerPaths(Path(os.path.realpath(self._data))))
                 try:
                     share.join(self._notify, self._closing)
                 except BaseException:
@@ -83,14 +83,14 @@ class PrivateServers:
         return self._share.sockets
 
     def _watch(self, share: "_Share") -> None:
-        """Replace a keeper that was killed."""
+        """Replace a supervisor that was killed."""
         while True:
             time.sleep(WATCH_SECONDS)
             with self._changing:
                 if self._share is not share:
                     return
                 with contextlib.suppress(OSError, LonglineError):
-                    if not share.keeper.is_held_elsewhere() and share.is_in_place() and has_cluster(self._data):
+                    if not share.supervisor.is_held_elsewhere() and share.is_in_place() and has_cluster(self._data):
                         share.join(self._notify, self._closing)
 
 
@@ -99,40 +99,40 @@ class _Share:
 
     sockets: Path
 
-    def __init__(self, layout: Layout) -> None:
-        layout.create()
-        self.layout = layout
-        self.tag = layout.tag()
+    def __init__(self, paths: ServerPaths) -> None:
+        paths.create()
+        self.paths = paths
+        self.tag = paths.tag()
         with contextlib.ExitStack() as files:
-            self.gate, self.users, self.keeper = (
-                files.enter_context(Lock(layout.lock(name))) for name in ("gate", "users", "keeper")
+            self.gate, self.users, self.supervisor = (
+                files.enter_context(Lock(paths.lock(name))) for name in ("gate", "users", SUPERVISOR)
             )
             self._files = files.pop_all()
 
     def is_in_place(self) -> bool:
-        return self.layout.tag() == self.tag
+        return self.paths.tag() == self.tag
 
     def join(self, notify: Callable[[str], None], cancelled: threading.Event) -> None:
         self.gate.wait(cancelled)
         try:
             self.users.wait(cancelled, shared=True)
             if not self._wait_for_running_servers(cancelled):
-                start_keeper(self.layout, notify, cancelled)
-            self.sockets = sockets.noted_folder(self.layout)
+                start_supervisor(self.paths, notify, cancelled)
+            self.sockets = sockets.noted_folder(self.paths)
         finally:
             self.gate.release()
 
     def _wait_for_running_servers(self, cancelled: threading.Event) -> bool:
-        """False if there is no keeper."""
+        """False if there is no supervisor."""
         deadline = time.monotonic() + JOIN_SECONDS
-        while self.keeper.is_held_elsewhere():
-            folder = sockets.noted_folder(self.layout)
+        while self.supervisor.is_held_elsewhere():
+            folder = sockets.noted_folder(self.paths)
             if Postgres(folder).answers() and Redis(folder).answers():
                 return True
             if time.monotonic() > deadline:
                 raise LonglineError(
-                    f"another command runs the servers of {self.layout.data}, but they do not answer in {folder}"
-                    f" (see {self.layout.log('keeper')})"
+                    f"another command runs the servers of {self.paths.data}, but they do not answer in {folder}"
+                    f" (see {self.paths.log('supervisor')})"
                 )
             pause(cancelled)
             cancelled.wait(0.05)
@@ -148,8 +148,8 @@ class _Share:
                 time.sleep(0.005)
             try:
                 if not self._others_remain():
-                    self.keeper.wait(shared=True)
-                    self.keeper.release()
+                    self.supervisor.wait(shared=True)
+                    self.supervisor.release()
                     self._sweep()
             finally:
                 self.gate.release()
@@ -158,16 +158,16 @@ class _Share:
         if self.users.take():
             self.users.release()
             return False
-        return not self.users.is_held_elsewhere()  # only a keeper that is stopping holds it exclusively for long
+        return not self.users.is_held_elsewhere()  # only a supervisor that is stopping holds it exclusively for long
 
     def _sweep(self) -> None:
-        """Do what the keeper would have done, in case it was killed."""
+        """Do what the supervisor would have done, in case it was killed."""
         with contextlib.suppress(OSError, LonglineError):
             if self.is_in_place():
                 for server in (Postgres, Redis):
-                    with Lock(self.layout.lock(server.name)) as lock:
-                        leftovers.take_over(self.layout, server, lock)
-                if (folder := sockets.noted_folder(self.layout)).name.startswith(self.tag):
+                    with Lock(self.paths.lock(server.name)) as lock:
+                        leftovers.take_over(self.paths, server, lock)
+                if (folder := sockets.noted_folder(self.paths)).name.startswith(self.tag):
                     shutil.rmtree(folder)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from longline.runtime.private_servers.cluster import SUPERUSER
-from longline.runtime.private_servers.server_paths import Layout
+from longline.runtime.private_servers.server_paths import ServerPaths
 
 PORT = 5432  # only a part of the socket's name
 
@@ -32,7 +32,7 @@ class Server(ABC):
     def url(self) -> str: ...
 
     @abstractmethod
-    def arguments(self, layout: Layout) -> list[str]:
+    def arguments(self, paths: ServerPaths) -> list[str]:
         """They put the folder's tag into the title of each of the server's processes."""
 
     @abstractmethod
@@ -50,15 +50,15 @@ class Postgres(Server):
         # The port is named so that PGPORT cannot change it.
         return f"postgresql://{SUPERUSER}@/postgres?host={self.sockets}&port={PORT}"
 
-    def arguments(self, layout: Layout) -> list[str]:
+    def arguments(self, paths: ServerPaths) -> list[str]:
         settings = {
-            "cluster_name": layout.tag(),
+            "cluster_name": paths.tag(),
             "listen_addresses": "",
             "port": PORT,
             "unix_socket_directories": self.sockets,
             "unix_socket_permissions": "0700",
         }
-        return ["-D", str(layout.cluster), *(f"--{name}={value}" for name, value in settings.items())]
+        return ["-D", str(paths.cluster), *(f"--{name}={value}" for name, value in settings.items())]
 
     def answers(self) -> bool:
         startup = struct.pack("!HH", 3, 0) + f"user\0{SUPERUSER}\0database\0postgres\0\0".encode()
@@ -76,7 +76,7 @@ class Redis(Server):
     def url(self) -> str:
         return f"unix://{self.socket}"
 
-    def arguments(self, layout: Layout) -> list[str]:
+    def arguments(self, paths: ServerPaths) -> list[str]:
         settings = {
             "port": "0",
             "unixsocket": str(self.socket),

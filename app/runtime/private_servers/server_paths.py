@@ -4,9 +4,11 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+SUPERVISOR = "keeper"  # the stored name of its lock and its log
+
 
 @dataclass(frozen=True)
-class Layout:
+class ServerPaths:
     data: Path
 
     @property

@@ -13,30 +13,30 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from longline.core.errors import LonglineError
-from longline.runtime.private_servers.server_paths import Layout
+from longline.runtime.private_servers.server_paths import ServerPaths
 from longline.state.file_system import write_private
 
 # A socket's whole path ends at 103 bytes on macOS.
 USABLE_PARENT = re.compile(r"/[A-Za-z0-9_./+-]{0,55}")
 
 
-def noted_folder(layout: Layout) -> Path:
-    return Path(os.fsdecode(layout.sockets_note.read_bytes()))
+def noted_folder(paths: ServerPaths) -> Path:
+    return Path(os.fsdecode(paths.sockets_note.read_bytes()))
 
 
-def choose_folder(layout: Layout, owner: int) -> Path:
+def choose_folder(paths: ServerPaths, owner: int) -> Path:
     """Make the folder and note it for other commands. A data folder gets the same one each time if it can."""
-    for folder in _candidates(layout):
+    for folder in _candidates(paths):
         if claim(folder, owner):
-            write_private(layout.sockets_note, str(folder))
+            write_private(paths.sockets_note, str(folder))
             return folder
     raise LonglineError("cannot make a folder for the servers' sockets in /tmp: set TMPDIR to a short, writable path")
 
 
-def _candidates(layout: Layout) -> Iterator[Path]:
-    tag = layout.tag()
+def _candidates(paths: ServerPaths) -> Iterator[Path]:
+    tag = paths.tag()
     with contextlib.suppress(FileNotFoundError):
-        if (noted := noted_folder(layout)).name.startswith(tag):
+        if (noted := noted_folder(paths)).name.startswith(tag):
             yield noted
     for parent in ("/tmp", os.environ.get("TMPDIR", ""), os.environ.get("XDG_RUNTIME_DIR", "")):
         if USABLE_PARENT.fullmatch(parent):

@@ -1,6 +1,6 @@
-"""The keeper: a process that runs the two servers for as long as any command holds the users' lock.
+"""The supervisor: a process that runs the two servers for as long as any command holds the users' lock.
 
-It is started in the data folder, with its `Plan` as the argument. It prints one line, `ready` or the cause of a
+It is started in the data folder, with its `LaunchPlan` as the argument. It prints one line, `ready` or the cause of a
 failure, and from then on starts again any server that dies.
 """
 
@@ -19,22 +19,22 @@ from longline.core.errors import LonglineError
 from longline.runtime.private_servers import leftovers, server_logs, sockets
 from longline.runtime.private_servers.file_locks import Lock, pause
 from longline.runtime.private_servers.identity import server_environment
-from longline.runtime.private_servers.launch_plan import READY, Plan
+from longline.runtime.private_servers.launch_plan import READY, LaunchPlan
 from longline.runtime.private_servers.programs import Postgres, Redis, Server
-from longline.runtime.private_servers.server_paths import Layout
+from longline.runtime.private_servers.server_paths import SUPERVISOR, ServerPaths
 
 CHECK_SECONDS = 0.1
 LONGEST_RETRY_SECONDS = 5.0
 STOP_SECONDS = 60
 
 
-def here() -> Layout:
+def here() -> ServerPaths:
     """The working directory follows the data folder if that is renamed, and never leads to a new one in its place."""
-    return Layout(Path.cwd())
+    return ServerPaths(Path.cwd())
 
 
-class Supervised:
-    def __init__(self, server: Server, program: str, plan: Plan) -> None:
+class SupervisedServer:
+    def __init__(self, server: Server, program: str, plan: LaunchPlan) -> None:
         self.server = server
         self.program = program
         self.identity = plan.identity
@@ -42,15 +42,15 @@ class Supervised:
         self.log_offset = 0
 
     def launch(self) -> None:
-        layout, server = here(), self.server
-        with Lock(layout.lock(server.name)) as lock, open(server_logs.open_log(layout.log(server.name)), "ab") as log:
-            leftovers.take_over(layout, type(server), lock)
+        paths, server = here(), self.server
+        with Lock(paths.lock(server.name)) as lock, open(server_logs.open_log(paths.log(server.name)), "ab") as log:
+            leftovers.take_over(paths, type(server), lock)
             if not sockets.claim(server.sockets, self.identity.socket_folder_owner):
                 raise LonglineError(f"cannot use {server.sockets} for the servers' sockets")
-            leftovers.remove_stale_files(layout, server)
+            leftovers.remove_stale_files(paths, server)
             self.log_offset = log.tell()
             self.process = subprocess.Popen(
-                self.identity.command([self.program, *server.arguments(layout)], server.stop_signal),
+                self.identity.command([self.program, *server.arguments(paths)], server.stop_signal),
                 env=server_environment(),
                 cwd="/",
                 stdout=log,
@@ -88,7 +88,7 @@ class Supervised:
 
 
 def note(message: str) -> None:
-    with contextlib.suppress(OSError):  # a full disk must not end the keeper
+    with contextlib.suppress(OSError):  # a full disk must not end the supervisor
         os.write(2, os.fsencode(f"{time.strftime('%Y-%m-%d %H:%M:%S', time.gmtime())} UTC {message}\n"))
 
 
@@ -97,7 +97,7 @@ def report(line: str) -> None:
         os.write(1, os.fsencode(f"{line}\n"))
 
 
-def supervise(servers: list[Supervised], finished: threading.Event) -> None:
+def supervise(servers: list[SupervisedServer], finished: threading.Event) -> None:
     delay = CHECK_SECONDS
     while not finished.wait(delay):
         failed = False
@@ -112,19 +112,19 @@ def supervise(servers: list[Supervised], finished: threading.Event) -> None:
                     note(str(error))
                     failed = True
         delay = min(delay * 2, LONGEST_RETRY_SECONDS) if failed else CHECK_SECONDS
-        for name in (Postgres.name, Redis.name, "keeper"):
+        for name in (Postgres.name, Redis.name, SUPERVISOR):
             with contextlib.suppress(OSError):
-                server_logs.trim(Layout(Path()).log(name))
+                server_logs.trim(ServerPaths(Path()).log(name))
 
 
 def wait_for_last_user(users: Lock, finished: threading.Event) -> None:
-    # Kept until the keeper ends, so a command that comes now waits and then starts a new keeper.
+    # Kept until the supervisor ends, so a command that comes now waits and then starts a new supervisor.
     fcntl.flock(users.descriptor, fcntl.LOCK_EX)
     finished.set()
 
 
 def main() -> None:
-    plan = Plan.from_json(sys.argv[1])
+    plan = LaunchPlan.from_json(sys.argv[1])
     finished = threading.Event()
     signal.pthread_sigmask(signal.SIG_SETMASK, [])  # a mask is inherited, and the servers would inherit it too
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -133,7 +133,10 @@ def main() -> None:
         signal.signal(number, lambda *_: threading.Thread(target=finished.set).start())
     threading.Thread(target=wait_for_last_user, args=[Lock(here().lock("users")), finished], daemon=True).start()
     folder = Path(plan.sockets)
-    servers = [Supervised(Postgres(folder), plan.postgres, plan), Supervised(Redis(folder), plan.redis, plan)]
+    servers = [
+        SupervisedServer(Postgres(folder), plan.postgres, plan),
+        SupervisedServer(Redis(folder), plan.redis, plan),
+    ]
     try:
         for supervised in servers:
             supervised.launch()
