@@ -13,6 +13,7 @@ from longline.testweb.site import NOT_FOUND, Site
 from longline.testweb.web import TestWeb
 
 _NO_PAGES = ("/robots.txt", "/sitemap.xml")
+_TRAP_PATHS = {"calendar": "/cal/", "facets": "/list", "tokens": "/forum/", "loop": "/privacy/"}
 _FACETS = 12
 _LIST_PAGES = 10
 _TOKEN = re.compile(r"\?visit=\w+$")
@@ -28,15 +29,10 @@ class TrappedSite:
 
     def waste(self) -> dict[str, int]:
         """Fetches that brought no real page for the first time, by trap."""
-        counts, seen = dict.fromkeys(("calendar", "facets", "tokens", "loop"), 0), set()
+        counts, seen = dict.fromkeys(_TRAP_PATHS, 0), set()
         for target in self.site.targets():
             page = _TOKEN.sub("", target)
-            for start, trap in (
-                ("/cal/", "calendar"),
-                ("/list", "facets"),
-                ("/forum/", "tokens"),
-                ("/privacy/", "loop"),
-            ):
+            for trap, start in _TRAP_PATHS.items():
                 counts[trap] += page.startswith(start) and (page not in self.real or page in seen)
             seen.add(page)
         return counts
@@ -56,7 +52,7 @@ def trapped_site(site: Site, threads: int = 60) -> TrappedSite:
         if month := re.fullmatch(r"/cal/(\d+)/(\d+)(/\d+)?", path):
             return _calendar(int(month[1]), int(month[2]), month[3])
         if path == "/list":
-            return _listing(request.target, query, stories[20:])
+            return _list_page(request.target, query, stories[20:])
         if thread := re.fullmatch(r"/forum/(\d+)", path):
             token, number = f"{chance.getrandbits(64):016x}", int(thread[1])
             others = {0, (number + 1) % threads, (number * 2) % threads, (number * 7 + 3) % threads}
@@ -83,7 +79,7 @@ def _calendar(year: int, month: int, day: str | None) -> Reply:
     return html(name, f"Events in {name}\n\nNo events.", links)
 
 
-def _listing(target: str, query: dict[str, str], stories: list[str]) -> Reply:
+def _list_page(target: str, query: dict[str, str], stories: list[str]) -> Reply:
     page, chosen = int(query.get("page", 1)), [value for name, value in query.items() if name != "page"]
     joint = "&" if query else "?"
     facets = [f"{target}{joint}f[{len(chosen)}]=topic:{k}" for k in range(_FACETS) if f"topic:{k}" not in chosen]

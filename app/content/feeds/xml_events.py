@@ -61,8 +61,8 @@ def parse(blocks: Iterator[str], reader: RecordReader) -> None:
         raise BrokenXml("it ends early", is_at_end=True) from None
 
 
-class Scanner:
-    """Reads what expat refuses, in linear time, and gives the reader tags that pair up."""
+class LenientScanner:
+    """Reads what expat refuses, in linear time, and pairs up its tags. lxml's `recover` spoils and loses URLs."""
 
     def __init__(self, reader: RecordReader, declared_entities: frozenset[str]) -> None:
         self._reader = reader

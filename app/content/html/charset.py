@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from longline.content import decoding
-from longline.content.html.markup import Kind, attributes, tokens
+from longline.content.html.markup import TokenKind, attributes, tokens
 
 _HEAD_BYTES = 2048  # most declarations are in here, which saves a pass over the page
 _MAX_TOKENS = 100_000
@@ -27,11 +27,7 @@ def decode_html(body: bytes, content_type: str | None, url: str = "") -> tuple[s
 
 def html_of(body: bytes, charset: str) -> str:
     """The text of a page whose charset is known, without NUL or a byte order mark."""
-    return decode_as(body, charset).removeprefix("\ufeff")
-
-
-def decode_as(body: bytes, charset: str) -> str:
-    return decoding.decode(body, charset).replace("\0", "")
+    return decoding.decode(body, charset).replace("\0", "").removeprefix("\ufeff")
 
 
 def _declared_charset(body: bytes) -> str | None:
@@ -47,7 +43,7 @@ def _declared_charset(body: bytes) -> str | None:
 
 def _meta_charset(head: bytes) -> str | None:
     for kind, name, source in islice(tokens(head.decode("latin-1")), _MAX_TOKENS):
-        if name == "meta" and kind is Kind.START:
+        if name == "meta" and kind is TokenKind.START:
             values = attributes(source)
             labels = [values.get("charset", "")]
             if values.get("http-equiv", "").lower() == "content-type":

@@ -1,6 +1,7 @@
 """Turn links, Location headers and seeds into the URL that a browser would request."""
 
 import re
+from ipaddress import ip_address
 
 from ada_url import join_url
 
@@ -93,7 +94,7 @@ def resolve_seed(text: str) -> str:
             "for a user and password, put an Authorization header in the host_headers setting"
         )
     url = resolve(text, _NO_BASE) if _SEED_SCHEME.match(text) else _resolve_bare(text.removeprefix("//"))
-    if odd := _NOT_IN_A_HOST.search(host_of(url)):  # the standard allows these, but here they are a slip
+    if odd := _NOT_IN_A_HOST.search(host_of(url)):  # the standard allows these, but here they are a typo
         raise BadUrl(f"not a URL: its host holds {odd[0]!r}")
     return url
 
@@ -124,6 +125,14 @@ def _check_host(host: str) -> None:
         len(host) > _MAX_HOST_LENGTH or max(map(len, host.split("."))) > _MAX_LABEL_LENGTH
     ):
         raise BadUrl("the host name is longer than DNS allows")
+
+
+def is_ip_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True
 
 
 def is_ip_literal(host: str) -> bool:
