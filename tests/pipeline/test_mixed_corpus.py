@@ -16,6 +16,7 @@ from s3_server import Gate, S3Server, use_only_the_test_server
 from warcio import ArchiveIterator
 
 from longline import Crawler, LonglineError
+from longline.core.urls.keys import url_id
 from longline.query.export.export_plan import FORMATS, plan_export
 from longline.query.export.exporter import carry_out
 from longline.query.export.folder import INDEX_NAME
@@ -23,6 +24,7 @@ from longline.query.report.facts import read_facts
 from longline.query.verify.check import verify
 from longline.runtime.removal.retention import apply_retention
 from longline.state.warc import read_ahead
+from longline.state.warc.stored_records import html_of
 from longline.testweb import Reply, TestWeb
 from longline.testweb.messages import HTML_TYPE
 from longline.testweb.scripted import SHELL, scripted_site
@@ -117,6 +119,13 @@ def test_a_bucket_that_is_down_is_no_damage(corpus, export, monkeypatch):
     with pytest.raises(LonglineError, match="does not answer"):
         export("jsonl", skip_damaged=True)
     assert query(corpus, "SELECT count(*) FROM search_unread") == [(0,)]
+
+
+def test_the_pipeline_reads_the_html_that_a_document_gives(corpus):
+    engine, storage = servers_of(corpus).engine, servers_of(corpus).settings().storage
+    for url in map(corpus.site.url, DOCUMENTS):
+        assert html_of(engine, storage, url_id(url)) == corpus.document(url).html
+    assert html_of(engine, storage, url_id(corpus.site.url("/unknown"))) is None
 
 
 def test_every_reader_takes_every_kind_of_page(corpus, export, tmp_path):
