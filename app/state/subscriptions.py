@@ -11,7 +11,7 @@ from longline.core.plain_text import one_line
 from longline.core.urls.keys import host_id
 from longline.core.urls.resolve import host_of
 from longline.state.db.engine import as_json
-from longline.state.host_queues import HOST_READY_AT
+from longline.state.hosts import HOST_READY_AT
 from longline.state.sitemaps_and_feeds import FOLLOWED
 
 PATH = "/websub"

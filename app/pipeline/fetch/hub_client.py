@@ -7,23 +7,18 @@ from functools import partial
 
 from longline.core.settings.model import Settings
 from longline.core.urls.resolve import BadUrl, host_of, resolve_location
+from longline.core.visit import Visit
 from longline.net.fetch_error import FetchError
 from longline.net.response import Response, is_passing
 from longline.pipeline.fetch.host_health import LONGEST_PAUSE
 from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
 from longline.pipeline.fetch.shutdown import Interrupted
 from longline.pipeline.policies.block_lists import blocked
-from longline.pipeline.websub.hub_requests import (
-    LOOK_AHEAD,
-    Result,
-    begin_request,
-    end_request,
-    has_pages_waiting,
-    next_request,
-)
-from longline.pipeline.websub.subscription import LONGEST_LEASE, Subscription
+from longline.pipeline.websub.hub_requests import LOOK_AHEAD, Result, end_request, has_pages_waiting, next_request
+from longline.pipeline.websub.subscription import LONGEST_LEASE
 from longline.state.db.engine import transact
-from longline.state.visits import Visit, borrow_host
+from longline.state.subscriptions import Subscription, begin_request
+from longline.state.visits import borrow_host
 
 log = logging.getLogger(__name__)
 

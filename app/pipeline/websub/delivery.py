@@ -7,15 +7,15 @@ from sqlalchemy import Connection, Engine
 
 from longline.content.feeds.entries import NotAListing
 from longline.core.http.headers import Headers
-from longline.core.outcomes import Listed, Target
+from longline.core.parse_results import FeedEntries
 from longline.core.settings.model import Settings
-from longline.pipeline.frontier.feed_entries import take_entries
-from longline.pipeline.frontier.feed_polls import poll_now
-from longline.pipeline.frontier.link_rules import read_rules
+from longline.core.states import FeedKind
+from longline.pipeline.frontier.feed_admission import take_entries
+from longline.pipeline.frontier.requeue import poll_now
 from longline.pipeline.parse.feed_parser import read_entries
-from longline.state import sitemaps_and_feeds, subscriptions
+from longline.state import host_queues, sitemaps_and_feeds, subscriptions
+from longline.state.batches import read_rules
 from longline.state.db.engine import transact
-from longline.state.host_queues import wake_batch
 from longline.state.subscriptions import Subscription
 
 _METHODS = ("sha1", "sha256", "sha384", "sha512")
@@ -35,11 +35,11 @@ def deliver(engine: Engine, settings: Settings, subscription: Subscription, body
     with engine.connect() as connection:
         url = sitemaps_and_feeds.url_of(connection, subscription.url_id) or subscription.topic
     try:
-        links, listed = read_entries(body, url, Headers([("Content-Type", content_type)]))
+        entries = read_entries(body, url, Headers([("Content-Type", content_type)]))
     except NotAListing:
-        links, listed = {}, None
-    if links and listed and listed.kind == "feed":
-        transact(engine, partial(_take, settings=settings, subscription=subscription, links=links, listed=listed))
+        entries = None
+    if entries and entries.links and entries.kind is FeedKind.FEED:
+        transact(engine, partial(_take, settings=settings, subscription=subscription, entries=entries))
     else:
         transact(engine, partial(_ping, subscription=subscription))
 
@@ -55,10 +55,7 @@ def _ping(connection: Connection, subscription: Subscription) -> None:
     poll_pinged_feeds(connection)
 
 
-def _take(
-    connection: Connection, settings: Settings, subscription: Subscription, links: dict[str, str], listed: Listed
-) -> None:
+def _take(connection: Connection, settings: Settings, subscription: Subscription, entries: FeedEntries) -> None:
     for batch, url, depth in sitemaps_and_feeds.lock_followers(connection, subscription.url_id):
-        source = Target(subscription.url_id, url, depth)
-        queues = take_entries(connection, read_rules(connection, batch), settings, source, links, listed, fresh=True)
-        wake_batch(connection, batch, queues)
+        queues = take_entries(connection, read_rules(connection, batch), settings, url, depth, entries, news=True)
+        host_queues.wake(connection, queues)

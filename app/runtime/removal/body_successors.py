@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, text
 
-from longline.core.outcomes import Record
+from longline.core.parse_results import WarcRecord
 from longline.core.settings.model import Settings
 from longline.state import versions
 from longline.state.purges import Purge
@@ -46,7 +46,7 @@ def _move_one(settings: Settings, purge: Purge, writer: WarcWriter, connection: 
 
     body = None
     for relying in connection.execute(_RELYING, {"hash": left.content_hash}).partitions(_CHUNK):
-        records: list[Record] = []
+        records: list[WarcRecord] = []
         for version in relying:
             if body is None:
                 record, body = inherit_body(version.record, read(version), read(left))

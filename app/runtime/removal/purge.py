@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine, text
 from longline.core.errors import LonglineError, UsageError
 from longline.core.plain_text import one_line
 from longline.core.settings.model import Settings
-from longline.core.urls.keys import host_id_of, listing_id, url_id
+from longline.core.urls.keys import feed_id, host_id_of, url_id
 from longline.pipeline.store.withdrawal import withdraw
 from longline.query.search.index_purge import erase_words
 from longline.query.url_lookup import meant_urls
@@ -81,7 +81,7 @@ def _spans_of(typed: str) -> list[Purge]:
     ids = [url_id(url) for url in urls]
     host = host_id_of(ids[0])
     if any(mark in typed for mark in "/\\?#"):
-        return [Purge(page, page, host, listing_id(url)) for page, url in zip(ids, urls, strict=True)]
+        return [Purge(page, page, host, feed_id(url)) for page, url in zip(ids, urls, strict=True)]
     if ":" in typed.rpartition("]")[2]:
         raise UsageError(f"a host is purged on all its ports: give it without one, or give a whole URL: {urls[-1]}")
     return [Purge(ids[0][:16] + "0" * 16, ids[0][:16] + "f" * 16, host)]
