@@ -8,7 +8,6 @@ from longline.core.urls.keys import host_id
 from longline.pipeline.websub.subscription import retry_wait
 from longline.state import host_queues, subscriptions
 from longline.state.subscriptions import Subscription
-from longline.state.subscriptions import begin_request as begin_request
 
 # Longer than the time between beats, so that a request goes out when it is due and not at the next beat.
 LOOK_AHEAD = 2.0

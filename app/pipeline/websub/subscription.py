@@ -2,8 +2,6 @@
 
 import random
 
-from longline.state.subscriptions import Subscription as Subscription
-
 DAY = 86_400.0
 LONGEST_LEASE = 365 * DAY  # a longer one counts as this
 _SOONEST = 0.5  # seconds between two requests for one subscription, however short its lease
