@@ -158,7 +158,7 @@ def _record(
 ) -> WarcRecord:
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     head = (
-        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-WarcRecord-ID: {_urn(record_id)}\r\nWARC-Date: {_date(at)}\r\n{lines}"
+        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {_urn(record_id)}\r\nWARC-Date: {_date(at)}\r\n{lines}"
         f"WARC-Block-Digest: {digest_of(block)}\r\nContent-Type: {media_type}\r\nContent-Length: {len(block)}\r\n\r\n"
     )
     return WarcRecord(
