@@ -9,7 +9,7 @@ from redis import RedisError
 from longline.core.queue_names import HOST_QUEUE_PREFIX, PERIODIC_QUEUE, PINNED_QUEUE_PREFIX, shared_queue_of
 from longline.tasks.application import app, servers
 
-MOST_CHORES = 1000  # some minutes' worth, and most expire in ten seconds
+_MAX_PERIODIC_BACKLOG = 1000  # some minutes' worth, and most expire in ten seconds
 _FETCH_QUEUES = (shared_queue_of(""), HOST_QUEUE_PREFIX, PINNED_QUEUE_PREFIX)
 
 
@@ -19,13 +19,13 @@ class Scheduler(beat.Scheduler):  # type: ignore[misc]
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         super().apply_entry(entry, producer)
         with suppress(RedisError):  # only a worker would drop a message that has expired
-            servers().redis.ltrim(servers().prefix + PERIODIC_QUEUE, 0, MOST_CHORES - 1)
+            servers().redis.ltrim(servers().prefix + PERIODIC_QUEUE, 0, _MAX_PERIODIC_BACKLOG - 1)
 
 
 def _sweep() -> None:
-    """Celery puts a killed worker's messages back an hour later, into queues that nobody may ever hear again.
+    """Celery puts a killed worker's messages back an hour later, into queues that nobody may ever consume again.
 
-    A queue in use loses its lifetime as soon as it is empty, and a message that outlasts the lease is of no use.
+    A queue in use loses its TTL as soon as it is empty, and a message that outlasts the lease is of no use.
     """
     redis, prefix, lease = servers().redis, servers().prefix, servers().settings().lease_seconds
     for key in redis.scan_iter(f"{prefix}longline.*", count=5000):

@@ -1,18 +1,12 @@
 """Grows and shrinks a running worker's pool as `fetch_concurrency` and `parse_processes` change."""
 
 import logging
-from contextlib import suppress
 from typing import Any
 
-from celery import bootsteps
-
 from longline.core.settings.model import Settings
-from longline.pipeline.stage import OUTAGES
-from longline.tasks.application import is_fetch_worker, pool_size, servers
+from longline.tasks.application import is_fetch_worker, pool_size
 
 log = logging.getLogger(__name__)
-
-_LOOK_SECONDS = 0.25
 
 
 def follow_settings(consumer: Any, settings: Settings) -> int:
@@ -43,26 +37,3 @@ def _end_idle_processes(pool: Any, most: int) -> None:
     for process in idle[:most]:
         pool._processes -= 1
         process.terminate_controlled()
-
-
-class PoolSize(bootsteps.StartStopStep):  # type: ignore[misc]
-    """For a prefork worker. A fetch worker looks with each heartbeat."""
-
-    requires = ("celery.worker.consumer.tasks:Tasks",)
-
-    def include_if(self, consumer: Any) -> bool:
-        return not is_fetch_worker() and not consumer.controller.has_own_size
-
-    def start(self, consumer: Any) -> None:
-        self._timer = consumer.timer.call_repeatedly(_LOOK_SECONDS, _look, (consumer,))
-
-    def stop(self, consumer: Any) -> None:
-        if timer := getattr(self, "_timer", None):
-            timer.cancel()
-
-    shutdown = stop
-
-
-def _look(consumer: Any) -> None:
-    with suppress(*OUTAGES):
-        follow_settings(consumer, servers().settings())

@@ -1,4 +1,4 @@
-"""A fetch worker's heartbeat, and its subscriptions to the queues of its busy hosts and adopted pins."""
+"""A fetch worker's heartbeat, and its subscriptions to the queues of its busy hosts and of pinned queues that lack a worker."""
 
 import logging
 import threading
@@ -20,7 +20,7 @@ from longline.tasks.pool_size import follow_settings
 log = logging.getLogger(__name__)
 
 _BEAT_SECONDS = 0.5
-_HEARD_AFTER = 1.5  # a new queue is heard only from the next poll, up to a second later
+_POLLED_AFTER = 1.5  # a new queue is read only from the next poll, up to a second later
 _IDLE_AFTER = 30.0  # without a backlog, a host goes back to the shared queue
 _DRAINED_AFTER = 3.0  # by then, what was sent before the dispatcher knew has been taken
 
@@ -46,7 +46,7 @@ class HostQueues(bootsteps.StartStopStep):  # type: ignore[misc]
     def start(self, consumer: Any) -> None:
         """Runs again after each reconnection to Redis, with a new task consumer that has no host queues."""
         self._stopped = threading.Event()
-        threading.Thread(target=_Heart(consumer).beat_until, args=[self._stopped], daemon=True).start()
+        threading.Thread(target=_Heartbeat(consumer).beat_until, args=[self._stopped], daemon=True).start()
 
     def stop(self, consumer: Any) -> None:
         if stopped := getattr(self, "_stopped", None):
@@ -55,7 +55,7 @@ class HostQueues(bootsteps.StartStopStep):  # type: ignore[misc]
     shutdown = stop
 
 
-class _Heart:
+class _Heartbeat:
     def __init__(self, consumer: Any) -> None:
         self._name = consumer.hostname
         self._consumer = consumer
@@ -66,15 +66,15 @@ class _Heart:
         self._queues: dict[str, _Subscription] = {}
 
     def beat_until(self, stopped: threading.Event) -> None:
-        complaint = None
+        last_error = None
         while not stopped.is_set() and not fetching().stopping.asked.is_set():
             try:
                 self._beat()
-            except Exception as error:  # a worker that falls silent gets no more work, so this must go on
-                if cause_of(error) != complaint:
-                    log.warning("cannot announce this worker: %s", complaint := cause_of(error))
+            except Exception as error:  # a worker that stops announcing itself gets no more work, so this must go on
+                if cause_of(error) != last_error:
+                    log.warning("cannot announce this worker: %s", last_error := cause_of(error))
             else:
-                complaint = None
+                last_error = None
             stopped.wait(_BEAT_SECONDS)
         with suppress(RedisError):
             self._registry.withdraw(self._name)
@@ -84,19 +84,19 @@ class _Heart:
         fetching().capacity = capacity = follow_settings(self._consumer, settings)
         heard = frozenset(
             queue
-            for queue, held in self._queues.items()
-            if now - held.since > _HEARD_AFTER and now - held.busy_at < _IDLE_AFTER
+            for queue, subscription in self._queues.items()
+            if now - subscription.since > _POLLED_AFTER and now - subscription.busy_at < _IDLE_AFTER
         )
         busy = self._registry.announce(FetchWorker(self._name, capacity, heard, self._pin))
         if self._pin:
             return
         given_up = self._pins_to_give_up(busy, settings.queue_fallback)
-        for queue, held in list(self._queues.items()):
-            if queue in given_up or (queue not in busy and now - held.busy_at > _IDLE_AFTER + _DRAINED_AFTER):
+        for queue, subscription in list(self._queues.items()):
+            if queue in given_up or (queue not in busy and now - subscription.busy_at > _IDLE_AFTER + _DRAINED_AFTER):
                 self._tasks.cancel_by_queue(queue)
                 del self._queues[queue]
             elif queue in busy:
-                held.busy_at = now
+                subscription.busy_at = now
         room = settings.max_host_queues - len(self._queues)
         new = sorted(busy - self._queues.keys() - given_up, key=lambda queue: not queue.startswith(PINNED_QUEUE_PREFIX))
         if added := new[: max(room, 0)]:

@@ -19,10 +19,8 @@ from longline.runtime.celery_config import direct_queue
 from longline.runtime.flower import adapt_flower
 from longline.runtime.processes import share_fetchers_lock
 from longline.tasks.application import app, fetching, is_fetch_worker, processing, servers
-from longline.tasks.pool_size import PoolSize
-from longline.tasks.presence import Announcing
 from longline.tasks.queue_subscriptions import HostQueues, pinned_queue
-from longline.tasks.schema_watch import SchemaWatch
+from longline.tasks.worker_steps import AnnouncePresence, ResizePool, WatchSchema
 
 log = logging.getLogger(__name__)
 
@@ -129,8 +127,5 @@ def _survive_redis_restarts() -> None:
 
 
 app.steps["worker"].add(_Setup)
-app.steps["consumer"].add(HostQueues)
-app.steps["consumer"].add(PoolSize)
-app.steps["consumer"].add(Announcing)
-app.steps["consumer"].add(SchemaWatch)
+app.steps["consumer"].update((HostQueues, ResizePool, AnnouncePresence, WatchSchema))
 signals.import_modules.connect(_before_flower, sender=app)
