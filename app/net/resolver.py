@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,6 +34,9 @@ class _DnsAnswer:
     transient: bool = False
 
 
+_NO_SUCH_NAME = _DnsAnswer((), NO_SUCH_NAME_TTL, "no such name")
+
+
 class Resolver:
     """One per process. A lookup runs in its caller's greenlet or thread, so a slow name holds up no other."""
 
@@ -45,19 +49,18 @@ class Resolver:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._nameservers = [_parse_nameserver(nameserver) for nameserver in nameservers]
-        self._hosts = _HostsFile(hosts_file)
+        self._hosts_file = hosts_file
         self._cache: TLRUCache[str, _DnsAnswer] = TLRUCache(
             cache_size, ttu=lambda _, answer, now: now + min(answer.ttl, MAX_TTL), timer=clock
         )
         self._cache_lock = threading.Lock()  # never held during a lookup
-        self._stub: dns.resolver.Resolver | None = None
 
     def resolve(self, host: str, timeout: float = LOOKUP_SECONDS) -> tuple[str, ...]:
         """The host's addresses, at least one, IPv4 first. Raises FetchError."""
         if literal := _ip_literal(host.strip("[]")):
             return (literal,)
         name = host.lower().removesuffix(".")
-        if listed := self._hosts.addresses(name):
+        if listed := self._from_hosts_file(name):
             return listed
         if name == "localhost" or name.endswith(".localhost"):
             return ("127.0.0.1",)
@@ -76,7 +79,7 @@ class Resolver:
         deadline = time.monotonic() + timeout
         ipv4 = self._query(name, "A", timeout)
         remaining = deadline - time.monotonic()
-        if ipv4.problem == "no such name" or remaining <= 0:
+        if ipv4 is _NO_SUCH_NAME or remaining <= 0:
             return ipv4
         ipv6 = self._query(name, "AAAA", min(remaining, SECOND_FAMILY_SECONDS) if ipv4.addresses else remaining)
         if found := [answer for answer in (ipv4, ipv6) if answer.addresses]:
@@ -90,9 +93,9 @@ class Resolver:
 
         try:
             # Search domains are for a bare name such as "wiki"; on any other they would only multiply the queries.
-            found = self._stub_resolver().resolve(name, record_type, lifetime=timeout, search="." not in name)
+            found = self._stub.resolve(name, record_type, lifetime=timeout, search="." not in name)
         except dns.resolver.NXDOMAIN:
-            return _DnsAnswer((), NO_SUCH_NAME_TTL, "no such name")
+            return _NO_SUCH_NAME
         except dns.resolver.NoAnswer:
             return _DnsAnswer((), NO_SUCH_NAME_TTL, "no address for this name")
         except (dns.exception.SyntaxError, dns.name.NameTooLong, dns.name.IDNAException):
@@ -107,45 +110,37 @@ class Resolver:
         addresses = sorted(str(record.address) for record in found)[:MAX_ADDRESSES_PER_FAMILY]
         return _DnsAnswer(tuple(addresses), found.chaining_result.minimum_ttl)
 
-    def _stub_resolver(self) -> "dns.resolver.Resolver":
+    @cached_property
+    def _stub(self) -> "dns.resolver.Resolver":
         import dns.nameserver
         import dns.resolver
 
-        if self._stub is None:
-            stub = dns.resolver.Resolver(configure=not self._nameservers)
-            if self._nameservers:
-                stub.nameservers = [dns.nameserver.Do53Nameserver(ip, port) for ip, port in self._nameservers]
-                stub.domain = dns.name.root
-            stub.timeout = QUERY_SECONDS
-            self._stub = stub
-        return self._stub
+        stub = dns.resolver.Resolver(configure=not self._nameservers)
+        if self._nameservers:
+            stub.nameservers = [dns.nameserver.Do53Nameserver(ip, port) for ip, port in self._nameservers]
+            stub.domain = dns.name.root
+        stub.timeout = QUERY_SECONDS
+        return stub
 
-
-class _HostsFile:
-    """The hosts file, read again whenever it has changed."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._version: tuple[int, int] | None = None
-        self._names: dict[str, list[str]] = {}
-
-    def addresses(self, name: str) -> tuple[str, ...]:
+    def _from_hosts_file(self, name: str) -> tuple[str, ...]:
         try:
-            stat = self._path.stat()
-            if (version := (stat.st_mtime_ns, stat.st_size)) != self._version:
-                self._names, self._version = self._read(), version
+            stat = self._hosts_file.stat()
+            listed = _read_hosts_file(self._hosts_file, (stat.st_mtime_ns, stat.st_size)).get(name, ())
         except OSError:
             return ()
-        return tuple(sorted(dict.fromkeys(self._names.get(name, ())), key=lambda address: ":" in address))
+        return tuple(sorted(dict.fromkeys(listed), key=lambda address: ":" in address))
 
-    def _read(self) -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for line in self._path.read_text("utf-8-sig", "replace").splitlines():
-            words = line.partition("#")[0].lower().split()
-            if words and (address := _ip_literal(words[0])):
-                for name in words[1:]:
-                    names.setdefault(name.removesuffix("."), []).append(address)
-        return names
+
+@lru_cache(maxsize=2)
+def _read_hosts_file(path: Path, _version: tuple[int, int]) -> dict[str, list[str]]:
+    """The version is part of the cache's key, so the file is read again whenever it has changed."""
+    names: dict[str, list[str]] = {}
+    for line in path.read_text("utf-8-sig", "replace").splitlines():
+        words = line.partition("#")[0].lower().split()
+        if words and (address := _ip_literal(words[0])):
+            for name in words[1:]:
+                names.setdefault(name.removesuffix("."), []).append(address)
+    return names
 
 
 def _ip_literal(text: str) -> str | None:

@@ -9,5 +9,5 @@ _INERT = {
 }
 
 
-def plain_answer(status: int, body: str) -> Response:
+def plain_response(status: int, body: str) -> Response:
     return Response(body, status, _INERT, mimetype="text/plain")

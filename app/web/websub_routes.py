@@ -13,7 +13,7 @@ from longline.pipeline.websub.intent import answer_hub
 from longline.pipeline.websub.subscription import PATH, find
 from longline.runtime.servers import Servers
 from longline.state.db.engine import transact
-from longline.web.safe_responses import plain_answer
+from longline.web.safe_responses import plain_response
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def websub_routes(servers: Servers) -> Blueprint:
 
     def callback(number: int, token: str, folder: str = "") -> Response:
         if servers.settings().callback_url is None:
-            return plain_answer(404, "WebSub is off")
+            return plain_response(404, "WebSub is off")
         if request.method == "HEAD":  # it would use up the verification, and show the hub no challenge
             return Response(status=405, headers={"Allow": "GET, POST"})
         return (_verify if request.method == "GET" else _receive)(servers, number, token)
@@ -41,15 +41,15 @@ def _verify(servers: Servers, number: int, token: str) -> Response:
     try:
         answer = transact(servers.engine, lambda db: answer_hub(db, number, token, request.args, lease))
     except UsageError as error:
-        return plain_answer(400, str(error))
-    return plain_answer(404, "no such request was made") if answer is None else plain_answer(200, answer)
+        return plain_response(400, str(error))
+    return plain_response(404, "no such request was made") if answer is None else plain_response(200, answer)
 
 
 def _receive(servers: Servers, number: int, token: str) -> Response:
     with servers.engine.connect() as connection:
         subscription = find(connection, number, token)
     if subscription is None or subscription.mode != "subscribe":
-        return plain_answer(410, "no such subscription")
+        return plain_response(410, "no such subscription")
     body = request.get_data()
     if is_signed(subscription.secret, body, request.headers.get("X-Hub-Signature")):
         deliver(servers.engine, servers.settings(), subscription, body, request.content_type or "")
@@ -57,4 +57,4 @@ def _receive(servers: Servers, number: int, token: str) -> Response:
             servers.redis.publish(wake_channel(servers.prefix), "")
     else:
         log.warning("ignored a delivery for %s: its signature is missing or wrong", subscription.topic)
-    return plain_answer(202, "")  # the same either way, so that the answer is no help in guessing a signature
+    return plain_response(202, "")  # the same either way, so that the answer is no help in guessing a signature

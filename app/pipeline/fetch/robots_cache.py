@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from cachetools import TTLCache
 from redis import Redis
 from requests_cache.backends.redis import RedisCache
 
@@ -28,7 +29,7 @@ _CACHE_SECONDS = 86_400 - 600  # with the time in memory, a day
 _MEMORY_SECONDS = 600
 _MEMORY_BYTES = 20_000_000
 _ENTRY_BYTES = 1000
-# Every answer that settles the matter. 429 and 5xx only say that the rules cannot be had for now.
+# Every status that is final. 429 and 5xx only say that the rules cannot be had for now.
 _FINAL_STATUSES = frozenset(range(200, 500)) - {408, 429}
 
 
@@ -46,21 +47,20 @@ class Robots:
     def __init__(self, tools: FetchTools, redis: Redis, prefix: str) -> None:
         self._tools = tools
         self._cache = RedisCache(f"{prefix}robots", connection=redis, serializer="json", ttl_offset=0)
-        self._parsed: dict[tuple[str, str, int], tuple[float, RobotsRules]] = {}
-        self._parsed_bytes = 0
+        # Each entry holds the rules and about how many bytes they take.
+        self._parsed: TTLCache[tuple[str, str, int], tuple[RobotsRules, int]] = TTLCache(
+            _MEMORY_BYTES, _MEMORY_SECONDS, getsizeof=lambda entry: entry[1]
+        )
 
     def rules(self, origin: str, client: VisitClient, pacer: Pacer, *, fresh: bool = False) -> RobotsRules:
         """Raises FetchError or RobotsUnavailable if they cannot be had, and then nothing may be fetched."""
         settings = self._tools.settings()
         token, edition = settings.robots_token, settings.controls.of(host_of(f"{origin}/")).robots_edition
-        expires, rules = self._parsed.get((origin, token, edition), (0.0, None))
-        if rules is None or fresh or expires < time.monotonic():
-            body = self._read(origin, client, pacer, fresh, edition)
-            rules = RobotsRules.parse(body, token)
-            self._parsed_bytes += len(body) + _ENTRY_BYTES
-            if self._parsed_bytes > _MEMORY_BYTES:
-                self._parsed, self._parsed_bytes = {}, 0
-            self._parsed[origin, token, edition] = (time.monotonic() + _MEMORY_SECONDS, rules)
+        if not fresh and (entry := self._parsed.get((origin, token, edition))):
+            return entry[0]
+        body = self._read(origin, client, pacer, fresh, edition)
+        rules = RobotsRules.parse(body, token)
+        self._parsed[origin, token, edition] = rules, len(body) + _ENTRY_BYTES
         return rules
 
     def _read(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool, edition: int) -> bytes:
@@ -75,12 +75,11 @@ class Robots:
                 raise RobotsUnavailable(response)
             if response.status < 300:
                 return response.body
-            location = response.location() if response.status in REDIRECTS else None
-            try:
-                url = resolve_location(location, url) if location else ""
-            except BadUrl:
+            if response.status not in REDIRECTS or not (location := response.location()):
                 break
-            if not url:
+            try:
+                url = resolve_location(location, url)
+            except BadUrl:
                 break
             if refusal := blocked(self._tools.settings(), url):  # there are rules, and we may not learn them
                 raise FetchError("blocked", f"its robots.txt redirects to {host_of(url)}: {refusal.rule}")

@@ -13,7 +13,7 @@ cannot tell that Redis has lost it; pottery also fails on a Unix socket.
 import logging
 import math
 import re
-import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -24,6 +24,7 @@ from redis import Redis, RedisError
 from sqlalchemy import Engine
 
 from longline.core.errors import UsageError
+from longline.core.timer import Every
 from longline.state.bloom_refill import seen_urls, try_refill_lock
 
 log = logging.getLogger(__name__)
@@ -125,7 +126,7 @@ class BloomFilter:
         self._key_prefix = f"{prefix}bloom:"
         self._index = f"{self._key_prefix}shards"
         self._keys = [f"{self._key_prefix}{capacity}:{self._words}x{self._shard_blocks}:{n}" for n in range(shards)]
-        self._warned: dict[str, float] = {}
+        self._warning_due: dict[str, Every] = defaultdict(lambda: Every(_WARN_EVERY))
         limit = math.ceil(capacity / shards)
         constants = f"local TOTAL, SIZE, LIMIT, WORDS = {self.size}, {shard_bytes}, {limit}, {self._words}"
         scripts = (_READ, _add_script(self._words), _BEGIN_REFILL, _END_REFILL)
@@ -227,8 +228,7 @@ class BloomFilter:
             )
 
     def _warn(self, message: str, detail: object) -> None:
-        if time.monotonic() >= self._warned.get(message, -math.inf) + _WARN_EVERY:
-            self._warned[message] = time.monotonic()
+        if self._warning_due[message]():
             log.warning(message, detail)
 
 
