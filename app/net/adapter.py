@@ -12,8 +12,6 @@ from urllib3 import HTTPResponse
 
 from longline.core.errors import UsageError
 from longline.core.http.headers import Headers
-from longline.core.http.media_types import Wanted
-from longline.net.cookies import ChainCookies
 from longline.net.fetch_error import FetchError
 from longline.net.response import Cut, Response
 from longline.net.transport import Transport
@@ -45,16 +43,6 @@ class Adapter(BaseAdapter):
         self._transport = transport
         self._max_bytes = max_bytes
 
-    def fetch(
-        self,
-        url: str,
-        headers: Mapping[str, str] | None = None,
-        html_only: bool | Wanted = False,
-        cookies: ChainCookies | None = None,
-    ) -> Response:
-        """One GET, without the cost of requests' own request and response objects."""
-        return self._transport.exchange(url, headers or {}, html_only, self._max_bytes, cookies)
-
     def send(self, request: requests.PreparedRequest, *ignored: Any, **also_ignored: Any) -> requests.Response:
         """One GET for a session, whose own timeout, proxies and TLS settings are ignored."""
         if request.method != "GET":
@@ -64,7 +52,7 @@ class Adapter(BaseAdapter):
             for name, value in request.headers.items()
             if name.lower() not in _NOT_FROM_SESSIONS
         }
-        response = self.fetch(request.url or "", headers)
+        response = self._transport.exchange("GET", request.url or "", headers, self._max_bytes)
         # A cache would keep half a robots.txt for a day.
         if response.status < 300 and response.cut == "time":
             raise FetchError("timeout", "time ran out within the body", transient=True)

@@ -16,13 +16,13 @@ RateLimit = Callable[[str], AbstractContextManager[None]]
 class _RateLimitedAdapter(BaseAdapter):
     """Sits below the cache, so that only a request that really goes out waits for the host's delay."""
 
-    def __init__(self, inner: BaseAdapter, turn: RateLimit) -> None:
+    def __init__(self, inner: BaseAdapter, rate_limit: RateLimit) -> None:
         super().__init__()
         self._inner = inner
-        self._turn = turn
+        self._rate_limit = rate_limit
 
     def send(self, request: requests.PreparedRequest, *args: Any, **kwargs: Any) -> requests.Response:
-        with self._turn(request.url or ""):
+        with self._rate_limit(request.url or ""):
             return self._inner.send(request)
 
     def close(self) -> None:
@@ -30,7 +30,12 @@ class _RateLimitedAdapter(BaseAdapter):
 
 
 def cached_session(
-    cache: RedisCache, adapter: BaseAdapter, turn: RateLimit, seconds: int, statuses: Collection[int], edition: int = 0
+    cache: RedisCache,
+    adapter: BaseAdapter,
+    rate_limit: RateLimit,
+    seconds: int,
+    statuses: Collection[int],
+    edition: int = 0,
 ) -> CachedSession:
     """`edition` is part of each cache key, so a new one invalidates all that was cached before."""
     session = CachedSession(
@@ -43,5 +48,5 @@ def cached_session(
     )
     session.trust_env = False
     for scheme in ("http://", "https://"):
-        session.mount(scheme, _RateLimitedAdapter(adapter, turn))
+        session.mount(scheme, _RateLimitedAdapter(adapter, rate_limit))
     return session

@@ -22,6 +22,7 @@ class Client:
 
     def __init__(self, options: HttpOptions, resolver: Resolver, permits: Callable[[str, str], bool]) -> None:
         self._transport = Transport(options, Dialer(options, resolver, permits))
+        self._max_bytes = options.max_bytes
         self.adapter = self.adapter_for(options.max_bytes)
 
     def adapter_for(self, max_bytes: int) -> Adapter:
@@ -45,20 +46,20 @@ class Client:
 
         `html_only` drops a body that is not HTML. Pass a `Wanted` there to keep the media types that it names too.
         """
-        adapter = self.adapter if max_bytes is None else self.adapter_for(max_bytes)
-        return adapter.fetch(url, headers, html_only, cookies)
+        limit = self._max_bytes if max_bytes is None else max_bytes
+        return self._transport.exchange("GET", url, headers or {}, limit, html_only=html_only, cookies=cookies)
 
     def head(self, url: str) -> Response:
-        return self._transport.exchange(url, {}, False, 1, None, "HEAD")
+        return self.send("HEAD", url, {}, None, max_bytes=1)
 
     def post(self, url: str, form: Mapping[str, str], max_bytes: int) -> Response:
         """Send a form, once, and follow no redirect."""
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
-        return self._transport.exchange(url, headers, False, max_bytes, None, "POST", urlencode(form).encode())
+        return self.send("POST", url, headers, urlencode(form).encode(), max_bytes)
 
     def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, max_bytes: int) -> Response:
         """Any one request, for a body of any type."""
-        return self._transport.exchange(url, headers, False, max_bytes, None, method, body)
+        return self._transport.exchange(method, url, headers, max_bytes, body)
 
     def close(self) -> None:
         self._transport.close()

@@ -53,37 +53,32 @@ class Transport:
 
     def exchange(
         self,
+        method: str,
         url: str,
         headers: Mapping[str, str],
-        html_only: bool | Wanted,
         max_bytes: int,
-        cookies: ChainCookies | None,
-        method: str = "GET",
         body: bytes | None = None,
+        html_only: bool | Wanted = False,
+        cookies: ChainCookies | None = None,
     ) -> Response:
         target = _target(url)
+        if body is not None:
+            headers = {**headers, "Content-Length": str(len(body))}
         try:
-            response = self._exchange(target, headers, html_only, max_bytes, cookies, method, body)
+            request = self._request_head(target, headers, bool(html_only), cookies, method) + (body or b"")
+            response = self._round_trip(method, target, request, max_bytes, html_only)
         except Exception as error:
             self.observe(method, target.url, error.reason if isinstance(error, FetchError) else "broken off", 0)
             raise
         self.observe(method, target.url, response.status, len(response.head) + len(response.raw_body))
+        if cookies is not None:
+            cookies.store(target, response.headers)
         return response
 
-    def _exchange(
-        self,
-        target: Target,
-        headers: Mapping[str, str],
-        html_only: bool | Wanted,
-        max_bytes: int,
-        cookies: ChainCookies | None,
-        method: str,
-        body: bytes | None,
+    def _round_trip(
+        self, method: str, target: Target, request: bytes, max_bytes: int, html_only: bool | Wanted
     ) -> Response:
         deadline = time.monotonic() + self._options.deadline
-        if body is not None:
-            headers = {**headers, "Content-Length": str(len(body))}
-        request = self._request_head(target, headers, bool(html_only), cookies, method) + (body or b"")
         idle = self._take_idle(target)
         stream = idle.stream if idle else self._dialer.open(target, deadline)
         try:
@@ -104,8 +99,6 @@ class Transport:
         finally:
             if self._idle is None:
                 stream.close()
-        if cookies is not None:
-            cookies.store(target, head.headers)
         return response
 
     def close(self) -> None:

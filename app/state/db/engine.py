@@ -55,7 +55,7 @@ def open_engine(url: str, pool_size: int = 10) -> Engine:
     # Connections are made as needed and then kept, as each has its prepared statements.
     pool = {"pool_size": pool_size, "max_overflow": 0, "pool_use_lifo": True}
     engine = create_engine("postgresql+psycopg2://", creator=connect, hide_parameters=True, **pool)
-    _read_ids_as_text(engine)
+    event.listen(engine, "connect", _read_ids_as_text)
     event.listen(engine, "do_execute", _execute)
     return engine
 
@@ -68,11 +68,9 @@ def _execute(cursor: Any, statement: str, values: Any, _context: object) -> bool
     return True
 
 
-def _read_ids_as_text(engine: Engine) -> None:
-    @event.listens_for(engine, "connect")
-    def register(connection: psycopg2.extensions.connection, _: object) -> None:
-        for caster in _TYPES:
-            psycopg2.extensions.register_type(caster, connection)
+def _read_ids_as_text(connection: psycopg2.extensions.connection, _record: object) -> None:
+    for caster in _TYPES:
+        psycopg2.extensions.register_type(caster, connection)
 
 
 def transact(engine: Engine, work: Callable[[Connection], T]) -> T:

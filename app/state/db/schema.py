@@ -6,7 +6,7 @@ from sqlalchemy import Connection, Engine, text
 
 from longline.core.errors import LonglineError
 from longline.state.db.engine import SCHEMA
-from longline.state.db.locks import MIGRATION_LOCK
+from longline.state.db.locks import MIGRATION_LOCK, take_lock
 
 REVISION = "0013"
 
@@ -30,7 +30,7 @@ def migrate(engine: Engine) -> None:
     from alembic import command, config  # slow to import, and rarely needed
 
     with engine.begin() as connection:
-        connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": MIGRATION_LOCK})
+        take_lock(connection, MIGRATION_LOCK)
         encoding = connection.scalar(text("SHOW server_encoding"))
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise LonglineError(f"the database's encoding is {encoding}, which cannot hold all text: it must be UTF8")
