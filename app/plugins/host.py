@@ -22,7 +22,7 @@ from longline.core.settings.plugin_names import Kind
 from longline.plugins import results
 from longline.plugins.loading import Plugin, import_last_from, load
 from longline.plugins.protocols import Candidate, Link, Page, Resource
-from longline.plugins.wire_format import LENGTH, Answer, Call, Description, Load, framed
+from longline.plugins.wire_format import LENGTH, PluginAnswer, CallRequest, Description, LoadRequest, framed
 
 _MAX_TRACE = 5000
 # What each kind is given, and what checks its result.
@@ -32,7 +32,7 @@ _KINDS: dict[Kind, tuple[Callable[..., object], Callable[[object], object]]] = {
     "scorer": (Candidate, results.points_of),
     "extractor": (Page, results.fields_of),
 }
-_decode = msgpack.Decoder(Load | Call).decode
+_decode = msgpack.Decoder(LoadRequest | CallRequest).decode
 _loaded: dict[tuple[Kind, str], Plugin] = {}
 
 
@@ -49,7 +49,7 @@ def main() -> None:
     with suppress(OSError), channel.makefile("rb") as requests:
         while head := requests.read(LENGTH.size):
             request = _decode(requests.read(LENGTH.unpack(head)[0]))
-            if isinstance(request, Load):
+            if isinstance(request, LoadRequest):
                 channel.sendall(_answer(partial(_load, request), request.deadline))
             else:
                 for argument in request.arguments:
@@ -57,13 +57,13 @@ def main() -> None:
     signal.alarm(2)  # a plug-in's threads and exit handlers get a moment, and no more
 
 
-def _load(request: Load) -> Description:
+def _load(request: LoadRequest) -> Description:
     import_last_from(*request.folders)
     _loaded[request.kind, request.name], description = load(request.kind, request.name)
     return description
 
 
-def _call(request: Call, argument: dict[str, Any]) -> object:
+def _call(request: CallRequest, argument: dict[str, Any]) -> object:
     make, check = _KINDS[request.kind]
     return check(_loaded[request.kind, request.name](make(**argument)))
 
@@ -71,12 +71,12 @@ def _call(request: Call, argument: dict[str, Any]) -> object:
 def _answer(work: Callable[[], object], deadline: float) -> bytes:
     signal.setitimer(signal.ITIMER_REAL, deadline)
     try:
-        return framed(Answer(work()))
-    except (results.Unusable, LonglineError) as error:
-        return framed(Answer(fault=one_line(str(error), 300)))
+        return framed(PluginAnswer(work()))
+    except (results.BadPlugin, LonglineError) as error:
+        return framed(PluginAnswer(fault=one_line(str(error), 300)))
     except BaseException as error:  # sys.exit too
-        fault = one_line(f"raised {type(error).__name__}: {error}", 300).removesuffix(":")
-        return framed(Answer(fault=fault, trace=_trace(error)))
+        fault = one_line(f"{type(error).__name__}: {error}", 300).removesuffix(":")
+        return framed(PluginAnswer(fault=fault, raised=True, trace=_trace(error)))
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
 

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from longline.core.settings.plugin_names import Kind
-from longline.plugins.results import Unusable
+from longline.plugins.results import BadPlugin
 from longline.plugins.wire_format import Description
 
 Plugin = Callable[[Any], object]
@@ -29,7 +29,7 @@ def load(kind: Kind, name: str) -> tuple[Plugin, Description]:
     try:
         found: Any = reduce(getattr, attribute.split("."), module)
     except AttributeError:
-        raise Unusable(f"{place} has no {attribute}") from None
+        raise BadPlugin(f"{place} has no {attribute}") from None
     digest = _digest(module, inspect.getmodule(found))
     plugin: Any = found() if inspect.isclass(found) else found
     _require_callable(plugin)
@@ -47,10 +47,10 @@ def _entry_point(kind: Kind, name: str) -> str:
     installed = entry_points(group=f"longline.{kind}s")
     targets = sorted({f"{point.module}:{point.attr or ''}" for point in installed.select(name=name)})
     if len(targets) > 1:
-        raise Unusable(f"several packages use that name: choose {' or '.join(targets)}")
+        raise BadPlugin(f"several packages use that name: choose {' or '.join(targets)}")
     if not targets:
         others = f"installed are {', '.join(sorted(installed.names))}" if installed else "none is installed"
-        raise Unusable(f"no {kind} has that name ({others}); name your own as module:name or file.py:name")
+        raise BadPlugin(f"no {kind} has that name ({others}); name your own as module:name or file.py:name")
     return targets[0]
 
 
@@ -60,7 +60,7 @@ def _run_file(path: str) -> ModuleType:
     try:
         source = Path(path).read_bytes()
     except OSError as error:
-        raise Unusable(f"cannot read {path}: {error.strerror}") from None
+        raise BadPlugin(f"cannot read {path}: {error.strerror}") from None
     module = ModuleType(f"longline_plugin_{len(sys.modules)}")
     module.__file__ = path
     sys.modules[module.__name__] = module
@@ -79,13 +79,13 @@ def _digest(*modules: ModuleType | None) -> str:
 
 def _require_callable(plugin: Any) -> None:
     if not callable(plugin):
-        raise Unusable(f"it is not a function, and a {type(plugin).__name__} cannot be called")
+        raise BadPlugin(f"it is not a function, and a {type(plugin).__name__} cannot be called")
     if inspect.iscoroutinefunction(plugin) or inspect.iscoroutinefunction(plugin.__call__):
-        raise Unusable("it is async: wrap it in a function that calls asyncio.run")
+        raise BadPlugin("it is async: wrap it in a function that calls asyncio.run")
     try:
         inspect.signature(plugin).bind(None)
     except TypeError:
-        raise Unusable("it must take one argument") from None
+        raise BadPlugin("it must take one argument") from None
     except ValueError:  # native code may have no signature
         pass
 
@@ -93,11 +93,11 @@ def _require_callable(plugin: Any) -> None:
 def _describe_handler(handler: Plugin, digest: str) -> Description:
     types, extensions = _words(handler, "media_types"), [word.lstrip(".") for word in _words(handler, "extensions")]
     if not types or not all(map(_is_media_type, types)):
-        raise Unusable('its media_types must list types such as "application/pdf" or "image/*"')
+        raise BadPlugin('its media_types must list types such as "application/pdf" or "image/*"')
     if "text/html" in types or "application/xhtml+xml" in types:
-        raise Unusable("Longline reads HTML itself: use an extractor to add to it")
+        raise BadPlugin("Longline reads HTML itself: use an extractor to add to it")
     if not all(map(_is_extension, extensions)):
-        raise Unusable('its extensions must list endings such as "pdf"')
+        raise BadPlugin('its extensions must list endings such as "pdf"')
     return Description(digest, tuple(types), tuple(extensions))
 
 

@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from longline.core.errors import LonglineError, UsageError
-from longline.plugins.wire_format import LENGTH, Answer, Call, Load, framed
+from longline.plugins.wire_format import LENGTH, PluginAnswer, CallRequest, LoadRequest, framed
 
 if TYPE_CHECKING:
-    import psutil
+    import psutil  # slow to import, and most commands run no plug-in
 
 _PROGRAM = "longline.plugins.host"
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _GRACE_SECONDS = 2.0  # its own alarm comes first, and shows in the log where the plug-in was
 _SEND_SECONDS = 60.0
-_decode = msgspec.msgpack.Decoder(Answer).decode
+_decode = msgspec.msgpack.Decoder(PluginAnswer).decode
 
 
-class Died(Exception):
+class ProcessDied(Exception):
     """The message says how."""
 
 
@@ -34,8 +34,8 @@ class HostProcess:
             raise UsageError('loading it starts a crawl: put that under `if __name__ == "__main__":`')
         self._socket, theirs = socket.socketpair()
         self._received = bytearray()
-        self._looked_at = time.monotonic()
-        self._offspring: list[psutil.Process] = []
+        self._checked_at = time.monotonic()
+        self._descendants: list[psutil.Process] = []
         with theirs:
             # -P keeps the user's own app.py off the front of the import path. What plug-ins print goes to the log.
             command = [sys.executable, "-P", "-u", "-m", _PROGRAM, str(theirs.fileno())]
@@ -47,21 +47,21 @@ class HostProcess:
                 self._socket.close()
                 raise LonglineError(f"cannot start a process for plug-ins: {error.strerror}") from None
 
-    def is_fit(self, max_bytes: int) -> bool:
+    def is_healthy(self, max_bytes: int) -> bool:
         """False if it has died while idle, or has slowly grown too large."""
-        if time.monotonic() - self._looked_at < _LOOK_SECONDS:
+        if time.monotonic() - self._checked_at < _POLL_SECONDS:
             return True
-        self._looked_at = time.monotonic()
+        self._checked_at = time.monotonic()
         return self._process.poll() is None and self._memory() <= max_bytes
 
-    def send(self, request: Load | Call) -> None:
+    def send(self, request: LoadRequest | CallRequest) -> None:
         self._socket.settimeout(_SEND_SECONDS)
         with suppress(OSError):  # `receive` finds out why
             self._socket.sendall(framed(request))
-        self._socket.settimeout(_LOOK_SECONDS)
+        self._socket.settimeout(_POLL_SECONDS)
 
-    def receive(self, deadline: float, max_bytes: int, waiting: Callable[[], None]) -> Answer:
-        """The next answer. Raises Died."""
+    def receive(self, deadline: float, max_bytes: int, waiting: Callable[[], None]) -> PluginAnswer:
+        """The next answer. Raises ProcessDied."""
         give_up_at = time.monotonic() + deadline + _GRACE_SECONDS
         while (answer := self._take_answer()) is None:
             waiting()
@@ -69,17 +69,17 @@ class HostProcess:
                 piece = self._socket.recv(1 << 18)
             except TimeoutError:
                 if self._process.poll() is not None:  # a child of its own may be holding the socket open
-                    raise Died(self._ending(deadline)) from None
-                self._note_offspring()
+                    raise ProcessDied(self._exit_cause(deadline)) from None
+                self._note_descendants()
                 if self._memory() > max_bytes:
-                    raise Died(f"took more than {max_bytes:,} bytes of memory (max_plugin_bytes)") from None
+                    raise ProcessDied(f"took more than {max_bytes:,} bytes of memory (max_plugin_bytes)") from None
                 if time.monotonic() > give_up_at:
-                    raise Died(_too_slow(deadline)) from None
+                    raise ProcessDied(_too_slow(deadline)) from None
                 continue
             except OSError:
                 piece = b""
             if not piece:
-                raise Died(self._ending(deadline))
+                raise ProcessDied(self._exit_cause(deadline))
             self._received += piece
         return answer
 
@@ -87,27 +87,27 @@ class HostProcess:
         """`gently` lets plug-ins flush their files. The programs that they have started end with them."""
         import psutil
 
-        self._note_offspring()
+        self._note_descendants()
         self._socket.close()
         if gently:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_GRACE_SECONDS)
         self._process.kill()
         self._process.wait()
-        for process in self._offspring:
+        for process in self._descendants:
             with suppress(psutil.Error):
                 process.kill()
 
-    def _note_offspring(self) -> None:
+    def _note_descendants(self) -> None:
         """While it lives, as orphans cannot be traced. It stays in its worker's group, to be killed with that."""
         import psutil
 
         with suppress(psutil.Error):
             if self._process.poll() is None:
                 children = psutil.Process(self._process.pid).children(recursive=True)
-                self._offspring = list({*children, *(known for known in self._offspring if known.is_running())})
+                self._descendants = list({*children, *(known for known in self._descendants if known.is_running())})
 
-    def _take_answer(self) -> Answer | None:
+    def _take_answer(self) -> PluginAnswer | None:
         if len(self._received) < LENGTH.size:
             return None
         end = LENGTH.size + LENGTH.unpack_from(self._received)[0]
@@ -118,7 +118,7 @@ class HostProcess:
         try:
             return _decode(message)
         except msgspec.DecodeError:
-            raise Died("wrote to a descriptor that is not its own") from None
+            raise ProcessDied("wrote to a descriptor that is not its own") from None
 
     def _memory(self) -> int:
         import psutil
@@ -128,7 +128,7 @@ class HostProcess:
         except psutil.Error:
             return 0
 
-    def _ending(self, deadline: float) -> str:
+    def _exit_cause(self, deadline: float) -> str:
         try:
             code = self._process.wait(_GRACE_SECONDS)
         except subprocess.TimeoutExpired:

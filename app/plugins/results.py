@@ -19,11 +19,11 @@ MAX_FIELD_BYTES = 250_000  # as JSON, from one plug-in for one document; readers
 _MAX_NESTING = 20
 _MAX_LINKS = 100_000
 _MAX_LINE = 20_000
-_MOST_POINTS = 1e9
+_MAX_POINTS = 1e9
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
-class Unusable(Exception):
+class BadPlugin(Exception):
     """The message says all, so no traceback goes with it."""
 
 
@@ -32,7 +32,7 @@ def refusal_of(result: object) -> str | None:
     if result is None:
         return None
     if not isinstance(result, str) or not result.strip():
-        raise Unusable(f"returned {_named(result)}, not None to keep the URL or words that say why not")
+        raise BadPlugin(f"returned {_named(result)}, not None to keep the URL or words that say why not")
     return one_line(result, 200)
 
 
@@ -40,17 +40,17 @@ def points_of(result: Any) -> float:
     try:
         points = float(result or 0)
     except (TypeError, ValueError, OverflowError):
-        raise Unusable(f"returned {_named(result)}, not a number of points") from None
+        raise BadPlugin(f"returned {_named(result)}, not a number of points") from None
     if math.isnan(points):
-        raise Unusable("returned NaN, not a number of points")
-    return round(max(-_MOST_POINTS, min(points, _MOST_POINTS)), 9)
+        raise BadPlugin("returned NaN, not a number of points")
+    return round(max(-_MAX_POINTS, min(points, _MAX_POINTS)), 9)
 
 
 def fields_of(result: object) -> dict[str, Any]:
     if result is None:
         return {}
     if not isinstance(result, Mapping):
-        raise Unusable(f"returned {_named(result)}, not a dict of fields")
+        raise BadPlugin(f"returned {_named(result)}, not a dict of fields")
     copier = _Copier()
     fields: dict[str, Any] = copier.copy(result, ())
     copier.require_room(len(json.encode(fields)))
@@ -60,9 +60,9 @@ def fields_of(result: object) -> dict[str, Any]:
 def content_of(result: object) -> dict[str, Any]:
     """One character more than a page may have is kept, so that the worker sees that the text was cut."""
     if not isinstance(result, Content):
-        raise Unusable(f"returned {_named(result)}, not a longline.plugins.Content")
+        raise BadPlugin(f"returned {_named(result)}, not a longline.plugins.Content")
     if isinstance(result.links, str) or not isinstance(result.links, Iterable):
-        raise Unusable(f"returned {_named(result.links)} as links, not a list of URLs")
+        raise BadPlugin(f"returned {_named(result.links)} as links, not a list of URLs")
     links, room = [], MAX_CHARACTERS
     for link in islice(result.links, _MAX_LINKS):
         links.append(_text(link, "a link", _MAX_LINE))
@@ -85,7 +85,7 @@ class _Copier:
 
     def require_room(self, size: int) -> None:
         if size > MAX_FIELD_BYTES:
-            raise Unusable(f"returned more than {MAX_FIELD_BYTES:,} bytes of fields")
+            raise BadPlugin(f"returned more than {MAX_FIELD_BYTES:,} bytes of fields")
 
     def copy(self, value: Any, path: tuple[str, ...]) -> Any:
         self._size += 1 + (len(value) if isinstance(value, str) else 0)
@@ -96,31 +96,31 @@ class _Copier:
             return _storable(value)
         if isinstance(value, Integral):
             if not -(2**63) <= int(value) < 2**63:
-                raise Unusable(f"returned a number of more than 64 bits in the field {path[0]}")
+                raise BadPlugin(f"returned a number of more than 64 bits in the field {path[0]}")
             return int(value)
         if isinstance(value, Real | Decimal):
             return float(value) if math.isfinite(value) else None
         if isinstance(value, date | time):
             return value.isoformat()
         if len(path) >= _MAX_NESTING:
-            raise Unusable(f"returned more than {_MAX_NESTING} levels in the field {path[0]}")
+            raise BadPlugin(f"returned more than {_MAX_NESTING} levels in the field {path[0]}")
         if isinstance(value, Mapping):
             return {(name := self._name(key)): self.copy(item, (*path, name)) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.copy(item, (*path, "")) for item in value]
         if isinstance(value, set | frozenset):  # in one order, or each visit would seem to bring a change
             return sorted((self.copy(item, (*path, "")) for item in value), key=json.encode)
-        raise Unusable(f"returned {_named(value)} in the field {path[0]}, which JSON cannot hold")
+        raise BadPlugin(f"returned {_named(value)} in the field {path[0]}, which JSON cannot hold")
 
     def _name(self, key: object) -> str:
         if not isinstance(key, str | int):
-            raise Unusable(f"returned {_named(key)} as the name of a field")
+            raise BadPlugin(f"returned {_named(key)} as the name of a field")
         return str(self.copy(str(key), ()))
 
 
 def _text(value: object, role: str, limit: int) -> str:
     if value is not None and not isinstance(value, str):
-        raise Unusable(f"returned {_named(value)} as {role}, not a str")
+        raise BadPlugin(f"returned {_named(value)} as {role}, not a str")
     return _storable(str(value or "")[:limit])
 
 

@@ -18,27 +18,27 @@ from longline.core.errors import UsageError
 from longline.core.plain_text import one_line
 from longline.core.settings.model import Settings
 from longline.core.settings.plugin_names import Kind, label_of
-from longline.plugins.process import Died, HostProcess
-from longline.plugins.wire_format import Answer, Call, Description, Load
+from longline.plugins.process import ProcessDied, HostProcess
+from longline.plugins.wire_format import PluginAnswer, CallRequest, Description, LoadRequest
 
 log = logging.getLogger(__name__)
 
 _LOAD_SECONDS = 60.0  # a plug-in may load a model
-_MOST_TRACES = 1000
-# One that dies on everything would hold up the whole crawl. After this many deaths in a row, which together took this
-# many deadlines, it is not called for a while.
-_DEATHS_BEFORE_REST = 5
-_DEADLINES_BEFORE_REST = 3
-_DEADLINES_OF_REST = 6
+_MAX_TRACES = 1000
+# One that dies on everything would hold up the whole crawl. After this many crashes in a row, which together took this
+# many deadlines, it is suspended for a while.
+_CRASHES_TO_SUSPEND = 5
+_DEADLINES_TO_SUSPEND = 3
+_DEADLINES_SUSPENDED = 6
 
 Waiting = Callable[[], object]
 
 
 @dataclass(slots=True)
-class _Streak:
-    deaths: int = 0
+class _CrashStreak:
+    crashes: int = 0
     seconds: float = 0.0
-    rests_until: float = 0.0
+    suspended_until: float = 0.0
 
 
 class Runner:
@@ -52,34 +52,34 @@ class Runner:
         self._process: HostProcess | None = None
         self._loaded: set[tuple[Kind, str]] = set()
         self._descriptions: dict[tuple[Kind, str], Description] = {}
-        self._streaks: dict[tuple[Kind, str], _Streak] = {}
+        self._streaks: dict[tuple[Kind, str], _CrashStreak] = {}
         self._traces: set[str] = set()
 
     def describe(self, kind: Kind, name: str, settings: Settings, waiting: Waiting | None = None) -> Description:
         if description := self._descriptions.get((kind, name)):
             return description
-        with self._turn(waiting) as beat:
+        with self._exclusive(waiting) as heartbeat:
             if (kind, name) not in self._descriptions:
-                self._process_with(kind, name, settings, beat)
+                self._process_with(kind, name, settings, heartbeat)
             return self._descriptions[kind, name]
 
     def check(self, named: Sequence[tuple[Kind, str]], settings: Settings) -> None:
         """Loads those that are new, and then frees their memory: this process may never call them."""
         if any(plugin not in self._descriptions for plugin in named):
-            with self._turn(None) as beat:
+            with self._exclusive(None) as heartbeat:
                 if new := [plugin for plugin in named if plugin not in self._descriptions]:
                     for kind, name in new:
-                        self._process_with(kind, name, settings, beat)
+                        self._process_with(kind, name, settings, heartbeat)
                     self._end_process(gently=True)
 
     def call(
         self, kind: Kind, name: str, arguments: Sequence[dict[str, Any]], settings: Settings, waiting: Waiting
-    ) -> list[Answer]:
+    ) -> list[PluginAnswer]:
         """An answer for each argument. A fault is logged, and worded as a note that names the plug-in."""
-        answers: list[Answer] = []
-        with self._turn(waiting) as beat:
+        answers: list[PluginAnswer] = []
+        with self._exclusive(waiting) as heartbeat:
             while rest := list(arguments[len(answers) :]):
-                answers += self._until_death(Call(kind, name, settings.plugin_deadline, rest), settings, beat)
+                answers += self._call_until_crash(CallRequest(kind, name, settings.plugin_deadline, rest), settings, heartbeat)
         return [
             self._reported(name, argument["url"], answer) if answer.fault else answer
             for argument, answer in zip(arguments, answers, strict=True)
@@ -96,61 +96,61 @@ class Runner:
                 self._lock.release()
 
     @contextmanager
-    def _turn(self, waiting: Waiting | None) -> Iterator[Callable[[], None]]:
+    def _exclusive(self, waiting: Waiting | None) -> Iterator[Callable[[], None]]:
         last = time.monotonic()
 
-        def beat() -> None:
+        def heartbeat() -> None:
             nonlocal last
             if waiting and time.monotonic() - last >= 1:
                 waiting()
                 last = time.monotonic()
 
         while not self._lock.acquire(timeout=1):
-            beat()
+            heartbeat()
         try:
-            yield beat
+            yield heartbeat
         except BaseException:
             self._end_process()  # answers may be on their way, and would be taken for the next caller's
             raise
         finally:
             self._lock.release()
 
-    def _until_death(self, call: Call, settings: Settings, beat: Callable[[], None]) -> list[Answer]:
-        streak, began = self._streaks.setdefault((call.kind, call.name), _Streak()), time.monotonic()
-        if began < streak.rests_until:
-            fault = f"was not called, as it had hung or crashed {streak.deaths} times in a row"
-            return [Answer(fault=fault)] * len(call.arguments)
-        process = self._process_with(call.kind, call.name, settings, beat)
+    def _call_until_crash(self, call: CallRequest, settings: Settings, heartbeat: Callable[[], None]) -> list[PluginAnswer]:
+        streak, began = self._streaks.setdefault((call.kind, call.name), _CrashStreak()), time.monotonic()
+        if began < streak.suspended_until:
+            fault = f"was not called, as it had hung or crashed {streak.crashes} times in a row"
+            return [PluginAnswer(fault=fault)] * len(call.arguments)
+        process = self._process_with(call.kind, call.name, settings, heartbeat)
         process.send(call)
         answers = []
         try:
             for _ in call.arguments:
-                answers.append(process.receive(call.deadline, settings.max_plugin_bytes, beat))
-                streak.deaths, streak.seconds, began = 0, 0.0, time.monotonic()
-        except Died as death:
+                answers.append(process.receive(call.deadline, settings.max_plugin_bytes, heartbeat))
+                streak.crashes, streak.seconds, began = 0, 0.0, time.monotonic()
+        except ProcessDied as crash:
             self._end_process()
-            answers.append(Answer(fault=str(death)))
-            streak.deaths += 1
+            answers.append(PluginAnswer(fault=str(crash)))
+            streak.crashes += 1
             streak.seconds += time.monotonic() - began
-            costly = streak.deaths >= _DEATHS_BEFORE_REST and streak.seconds >= _DEADLINES_BEFORE_REST * call.deadline
-            if costly and call.kind != "handler":  # a handler's rest would cost whole documents
-                streak.rests_until = time.monotonic() + _DEADLINES_OF_REST * call.deadline
+            costly = streak.crashes >= _CRASHES_TO_SUSPEND and streak.seconds >= _DEADLINES_TO_SUSPEND * call.deadline
+            if costly and call.kind != "handler":  # suspending a handler would cost whole documents
+                streak.suspended_until = time.monotonic() + _DEADLINES_SUSPENDED * call.deadline
         return answers
 
-    def _process_with(self, kind: Kind, name: str, settings: Settings, beat: Callable[[], None]) -> HostProcess:
-        if self._process and not self._process.is_fit(settings.max_plugin_bytes):
+    def _process_with(self, kind: Kind, name: str, settings: Settings, heartbeat: Callable[[], None]) -> HostProcess:
+        if self._process and not self._process.is_healthy(settings.max_plugin_bytes):
             self._end_process(gently=True)
         process = self._process = self._process or HostProcess()
         if (kind, name) not in self._loaded:
             deadline = max(_LOAD_SECONDS, settings.plugin_deadline)
             # A program that only enqueues scores its seeds, and may be alone in having its scorer's folder on its path.
-            process.send(Load(kind, name, deadline, list(map(str, sys.path)) if kind == "scorer" else []))
+            process.send(LoadRequest(kind, name, deadline, list(map(str, sys.path)) if kind == "scorer" else []))
             try:
-                answer = process.receive(deadline, settings.max_plugin_bytes, beat)
-            except Died as death:
-                answer = Answer(fault=str(death))
+                answer = process.receive(deadline, settings.max_plugin_bytes, heartbeat)
+            except ProcessDied as crash:
+                answer = PluginAnswer(fault=str(crash))
             if answer.fault:
-                raise UsageError(f"cannot load the {kind} {name}: {answer.fault.removeprefix('raised ')}")
+                raise UsageError(f"cannot load the {kind} {name}: {answer.fault}")
             self._descriptions[kind, name] = msgspec.convert(answer.value, Description)
             self._loaded.add((kind, name))
         return process
@@ -161,14 +161,15 @@ class Runner:
         if process:
             process.stop(gently=gently)
 
-    def _reported(self, name: str, url: str, answer: Answer) -> Answer:
+    def _reported(self, name: str, url: str, answer: PluginAnswer) -> PluginAnswer:
         """The log gets each distinct traceback once."""
-        note, trace = f"plug-in {label_of(name)} failed: it {answer.fault}", ""
-        if answer.trace and answer.trace not in self._traces and len(self._traces) < _MOST_TRACES:
+        what = f"raised {answer.fault}" if answer.raised else answer.fault
+        note, trace = f"plug-in {label_of(name)} failed: it {what}", ""
+        if answer.trace and answer.trace not in self._traces and len(self._traces) < _MAX_TRACES:
             self._traces.add(answer.trace)
             trace = f"\n{answer.trace}"
         log.warning("on %s, %s%s", one_line(url), note, trace)
-        return Answer(fault=note)
+        return PluginAnswer(fault=note)
 
 
 @cache

@@ -10,7 +10,7 @@ from longline.core.settings.plugin_names import Kind
 LENGTH = struct.Struct("!I")
 
 
-class Load(Struct, frozen=True, tag=True):
+class LoadRequest(Struct, frozen=True, tag=True):
     """Its answer's value is a `Description`."""
 
     kind: Kind
@@ -19,8 +19,8 @@ class Load(Struct, frozen=True, tag=True):
     folders: list[str]  # to import from, if all else fails
 
 
-class Call(Struct, frozen=True, tag=True):
-    """Each argument gets an answer as soon as there is one, so that a death is laid to the right one."""
+class CallRequest(Struct, frozen=True, tag=True):
+    """Each argument gets an answer as soon as there is one, so that a crash is blamed on the right one."""
 
     kind: Kind
     name: str
@@ -28,9 +28,10 @@ class Call(Struct, frozen=True, tag=True):
     arguments: list[dict[str, Any]]
 
 
-class Answer(Struct, frozen=True, array_like=True):
+class PluginAnswer(Struct, frozen=True, array_like=True):
     value: Any = None
-    fault: str | None = None  # what went wrong, such as "raised KeyError: 'price'"
+    fault: str | None = None  # what went wrong, such as "KeyError: 'price'" or "returned NaN, …"
+    raised: bool = False  # the fault is an exception of the plug-in's own
     trace: str | None = None
 
 
@@ -40,6 +41,6 @@ class Description(Struct, frozen=True):
     extensions: tuple[str, ...] = ()
 
 
-def framed(message: Load | Call | Answer) -> bytes:
+def framed(message: LoadRequest | CallRequest | PluginAnswer) -> bytes:
     data = msgpack.encode(message)
     return LENGTH.pack(len(data)) + data

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from longline.plugins import Content, Page
-from longline.plugins.results import Unusable, content_of, fields_of, points_of, refusal_of
+from longline.plugins.results import BadPlugin, content_of, fields_of, points_of, refusal_of
 
 SOUP = Page(url="http://a.test/", html="<title>T</title><ul class='a b'><li>one<li>two</ul><table><tr><td>x").soup
 LOOP = {}
@@ -58,7 +58,7 @@ def test_fields_become_plain_data():
     ],
 )
 def test_junk_is_named(check, result, fault):
-    with pytest.raises(Unusable, match=fault):
+    with pytest.raises(BadPlugin, match=fault):
         check(result)
 
 
