@@ -1,4 +1,4 @@
-"""A fetch worker's heartbeat, and its subscriptions to the queues of its busy hosts and of pinned queues that lack a worker."""
+"""A fetch worker's heartbeat, and its subscriptions to the queues of busy hosts and of pins without a worker."""
 
 import logging
 import threading

@@ -12,6 +12,8 @@ from urllib3 import HTTPResponse
 
 from longline.core.errors import UsageError
 from longline.core.http.headers import Headers
+from longline.core.http.media_types import Wanted
+from longline.net.cookies import ChainCookies
 from longline.net.fetch_error import FetchError
 from longline.net.response import Cut, Response
 from longline.net.transport import Transport
@@ -43,6 +45,16 @@ class Adapter(BaseAdapter):
         self._transport = transport
         self._max_bytes = max_bytes
 
+    def fetch(
+        self,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        html_only: bool | Wanted = False,
+        cookies: ChainCookies | None = None,
+    ) -> Response:
+        """One GET, without the cost of requests' own request and response objects."""
+        return self._transport.exchange("GET", url, headers or {}, self._max_bytes, None, html_only, cookies)
+
     def send(self, request: requests.PreparedRequest, *ignored: Any, **also_ignored: Any) -> requests.Response:
         """One GET for a session, whose own timeout, proxies and TLS settings are ignored."""
         if request.method != "GET":
@@ -52,7 +64,7 @@ class Adapter(BaseAdapter):
             for name, value in request.headers.items()
             if name.lower() not in _NOT_FROM_SESSIONS
         }
-        response = self._transport.exchange("GET", request.url or "", headers, self._max_bytes)
+        response = self.fetch(request.url or "", headers)
         # A cache would keep half a robots.txt for a day.
         if response.status < 300 and response.cut == "time":
             raise FetchError("timeout", "time ran out within the body", transient=True)

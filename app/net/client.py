@@ -22,7 +22,6 @@ class Client:
 
     def __init__(self, options: HttpOptions, resolver: Resolver, permits: Callable[[str, str], bool]) -> None:
         self._transport = Transport(options, Dialer(options, resolver, permits))
-        self._max_bytes = options.max_bytes
         self.adapter = self.adapter_for(options.max_bytes)
 
     def adapter_for(self, max_bytes: int) -> Adapter:
@@ -46,8 +45,8 @@ class Client:
 
         `html_only` drops a body that is not HTML. Pass a `Wanted` there to keep the media types that it names too.
         """
-        limit = self._max_bytes if max_bytes is None else max_bytes
-        return self._transport.exchange("GET", url, headers or {}, limit, html_only=html_only, cookies=cookies)
+        adapter = self.adapter if max_bytes is None else self.adapter_for(max_bytes)
+        return adapter.fetch(url, headers, html_only, cookies)
 
     def head(self, url: str) -> Response:
         return self.send("HEAD", url, {}, None, max_bytes=1)

@@ -22,7 +22,7 @@ from longline.core.settings.plugin_names import Kind
 from longline.plugins import results
 from longline.plugins.loading import Plugin, import_last_from, load
 from longline.plugins.protocols import Candidate, Link, Page, Resource
-from longline.plugins.wire_format import LENGTH, PluginAnswer, CallRequest, Description, LoadRequest, framed
+from longline.plugins.wire_format import LENGTH, CallRequest, Description, LoadRequest, PluginAnswer, framed
 
 _MAX_TRACE = 5000
 # What each kind is given, and what checks its result.

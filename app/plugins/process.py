@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from longline.core.errors import LonglineError, UsageError
-from longline.plugins.wire_format import LENGTH, PluginAnswer, CallRequest, LoadRequest, framed
+from longline.plugins.wire_format import LENGTH, CallRequest, LoadRequest, PluginAnswer, framed
 
 if TYPE_CHECKING:
     import psutil  # slow to import, and most commands run no plug-in

@@ -18,8 +18,8 @@ from longline.core.errors import UsageError
 from longline.core.plain_text import one_line
 from longline.core.settings.model import Settings
 from longline.core.settings.plugin_names import Kind, label_of
-from longline.plugins.process import ProcessDied, HostProcess
-from longline.plugins.wire_format import PluginAnswer, CallRequest, Description, LoadRequest
+from longline.plugins.process import HostProcess, ProcessDied
+from longline.plugins.wire_format import CallRequest, Description, LoadRequest, PluginAnswer
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,9 @@ class Runner:
         answers: list[PluginAnswer] = []
         with self._exclusive(waiting) as heartbeat:
             while rest := list(arguments[len(answers) :]):
-                answers += self._call_until_crash(CallRequest(kind, name, settings.plugin_deadline, rest), settings, heartbeat)
+                answers += self._call_until_crash(
+                    CallRequest(kind, name, settings.plugin_deadline, rest), settings, heartbeat
+                )
         return [
             self._reported(name, argument["url"], answer) if answer.fault else answer
             for argument, answer in zip(arguments, answers, strict=True)
@@ -115,7 +117,9 @@ class Runner:
         finally:
             self._lock.release()
 
-    def _call_until_crash(self, call: CallRequest, settings: Settings, heartbeat: Callable[[], None]) -> list[PluginAnswer]:
+    def _call_until_crash(
+        self, call: CallRequest, settings: Settings, heartbeat: Callable[[], None]
+    ) -> list[PluginAnswer]:
         streak, began = self._streaks.setdefault((call.kind, call.name), _CrashStreak()), time.monotonic()
         if began < streak.suspended_until:
             fault = f"was not called, as it had hung or crashed {streak.crashes} times in a row"
