@@ -9,7 +9,7 @@ from celery.worker import state
 
 from longline.core.errors import LonglineError
 from longline.pipeline.stage import OUTAGES
-from longline.state.worker_presence import Presence
+from longline.state.worker_registry import Presence
 from longline.tasks.application import is_fetch_worker, servers
 from longline.tasks.pool_size import follow_settings
 

@@ -9,7 +9,7 @@ import sys
 
 
 def main() -> None:
-    lifeline = int(sys.argv.pop(1))
+    parent_pipe = int(sys.argv.pop(1))
     if "--pool=gevent" in sys.argv:
         from gevent import monkey
 
@@ -22,7 +22,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", "You're running the worker with superuser")  # as the command that started it is
 
     def watch() -> None:
-        threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
+        threading.Thread(target=_die_with_parent, args=[parent_pipe], daemon=True).start()
 
     watch()
     if "--pool=prefork" in sys.argv:  # the pool's children must not rely on a process that may be killed too
@@ -59,18 +59,18 @@ def _run_own(role: str, *arguments: str) -> None:
             elif role == "flower":  # unlike a worker or beat, it does not ask the app to set up its logs
                 _run_celery()
             else:
-                from longline.runtime.dispatcher_process import dispatch_for_good
+                from longline.runtime.dispatcher_process import dispatch_forever
 
-                dispatch_for_good(servers)
+                dispatch_forever(servers)
     except LonglineError as error:
         sys.exit(f"longline: {error}")
 
 
-def _die_with_parent(lifeline: int) -> None:
+def _die_with_parent(parent_pipe: int) -> None:
     import select
     import signal
 
-    select.select([lifeline], [], [])  # nothing is ever written: it becomes readable when the parent has gone
+    select.select([parent_pipe], [], [])  # nothing is ever written: it becomes readable when the parent has gone
     os.killpg(0, signal.SIGKILL)  # this process leads its own group, which holds only its children
 
 

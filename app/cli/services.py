@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -20,10 +20,9 @@ from longline.runtime.flower import flower_greeting, flower_role
 from longline.runtime.logs import configure_logging
 from longline.runtime.preflight import require_ready, require_usable
 from longline.runtime.processes import runner_lock
-from longline.runtime.roles import WORKER_ROLES, Role, beat_role, crawl_roles, worker_role
-from longline.runtime.run_flags import Flags
+from longline.runtime.roles import WORKER_ROLES, ProcessRole, beat_role, crawl_roles, worker_role
+from longline.runtime.run_flags import StoredFlags
 from longline.runtime.servers import Servers
-from longline.runtime.service import supervise
 from longline.runtime.workers import Workers
 from longline.state.db.schema import REVISION
 from longline.state.settings.sources import Layers
@@ -37,8 +36,7 @@ def up(delay: opt.Delay = None, settings: opt.Settings = None, data: opt.Data = 
     """Run the workers, the dispatcher, beat, Flower and the HTTP endpoint until stopped."""
     given = opt.parse_flags(settings, delay)
     with opt.open_corpus(data, given, create=True) as servers, ExitStack() as stack:
-        flags = Flags(servers, given)
-        stack.callback(flags.withdraw)
+        flags = stack.enter_context(closing(StoredFlags(servers, given)))
         chosen = servers.settings()
         require_ready(chosen)
         nobody_expects_the_port = not chosen.callback_url and chosen.serve_port == Settings().serve_port
@@ -78,9 +76,7 @@ def worker(
     if concurrency and role == "dispatch":
         raise UsageError("a dispatcher has no --concurrency: start another one")
     queue, given = None if queue is None else checked_queue(queue), opt.parse_flags(settings)
-    with opt.open_corpus(data, given) as servers, ExitStack() as stack:
-        flags = Flags(servers, given)
-        stack.callback(flags.withdraw)
+    with opt.open_corpus(data, given) as servers, closing(StoredFlags(servers, given)) as flags:
         (require_ready if role in ("process", "store", "chores") else require_usable)(servers.settings())
         if role == "render":
             require_browser(servers.settings())
@@ -136,7 +132,7 @@ def _given(**values: object) -> dict[str, object]:
 def _run(
     servers: Servers,
     command: str,
-    roles: Sequence[Role],
+    roles: Sequence[ProcessRole],
     greetings: Sequence[str],
     logs: Path | None = None,
     each_second: Callable[[], None] = lambda: None,
@@ -144,9 +140,9 @@ def _run(
     settings = servers.settings()
     configure_logging(settings, command)
     with stop_signals() as stopped:
-        workers = Workers(servers, roles, logs, for_good=True)
+        workers = Workers(servers, roles, logs, long_running=True)
         with reader_may_leave():
             print_lines(greetings)
         if command in ("up", "worker") and not settings.contact:
             log.warning("`contact` is not set, so webmasters cannot reach you: `longline config set contact URL`")
-        supervise(servers, workers, stopped, each_second)
+        workers.supervise(stopped, each_second)

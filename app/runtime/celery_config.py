@@ -1,4 +1,4 @@
-"""Celery's configuration, and an app that leaves other apps in peace."""
+"""Celery's configuration, and an app that does not disturb other apps in its process."""
 
 import re
 from typing import Any
@@ -16,7 +16,7 @@ class _Loader(AppLoader):  # type: ignore[misc]
 
 
 class GuestCelery(Celery):  # type: ignore[misc]
-    """Never the current app, and deaf to the CELERY_* variables, which Celery lets overrule any configuration."""
+    """Never the current app, and it ignores the CELERY_* variables, which Celery lets overrule any configuration."""
 
     def __init__(self, log: type | None = None) -> None:
         super().__init__("longline", set_as_current=False, fixups=[], loader=_Loader, backend="disabled", log=log)

@@ -10,10 +10,10 @@ from longline.state.connections import SERVER_ERRORS, server_trouble
 log = logging.getLogger(__name__)
 
 _IDLE_AFTER = 10.0
-_IDLE_NAP = 0.3
+_IDLE_SLEEP_SECONDS = 0.3
 
 
-def dispatch_for_good(servers: Servers) -> None:
+def dispatch_forever(servers: Servers) -> None:
     """Waits out servers that are away. It may be killed at any moment."""
     dispatcher, trouble, sent_at = Dispatcher(servers), None, time.monotonic()
     while True:
@@ -21,7 +21,7 @@ def dispatch_for_good(servers: Servers) -> None:
             if dispatcher.dispatch(None):
                 sent_at = time.monotonic()
             if time.monotonic() - sent_at > _IDLE_AFTER:
-                dispatcher.nap(_IDLE_NAP)
+                dispatcher.nap(_IDLE_SLEEP_SECONDS)
             else:
                 dispatcher.nap()
         except SERVER_ERRORS as error:

@@ -5,7 +5,7 @@ import socket
 from longline.core.errors import LonglineError
 from longline.core.settings.model import Settings
 from longline.runtime.processes import Child
-from longline.runtime.roles import Role
+from longline.runtime.roles import ProcessRole
 from longline.runtime.servers import Servers
 
 
@@ -36,7 +36,7 @@ def endpoint_greeting(settings: Settings, listener: socket.socket) -> str:
     return f"Serving at {url_of(*listener.getsockname()[:2])}{public}"
 
 
-def endpoint_role(servers: Servers, listener: socket.socket) -> Role:
+def endpoint_role(servers: Servers, listener: socket.socket) -> ProcessRole:
     """The command keeps the socket, so requests wait while the process starts."""
     descriptor = listener.fileno()
-    return Role("serve", lambda _, log: Child(servers, ["serve", str(descriptor)], log, inherit=[descriptor]))
+    return ProcessRole("serve", lambda _, log: Child(servers, ["serve", str(descriptor)], log, inherit=[descriptor]))

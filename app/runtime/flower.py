@@ -8,7 +8,7 @@ from longline.core.errors import UsageError
 from longline.core.settings.model import Settings
 from longline.runtime.endpoint import listen, url_of
 from longline.runtime.processes import Child
-from longline.runtime.roles import Role
+from longline.runtime.roles import ProcessRole
 from longline.runtime.servers import Servers
 
 USER = "longline"
@@ -31,14 +31,14 @@ def flower_greeting(settings: Settings) -> str:
     return f"Flower is at {url_of(flower_address(settings), settings.flower_port)}{login}"
 
 
-def flower_role(servers: Servers, settings: Settings) -> Role:
+def flower_role(servers: Servers, settings: Settings) -> ProcessRole:
     address, port = flower_address(settings), settings.flower_port
     listen(address, port, "run Flower", "flower_address or flower_port").close()
     # The password goes by the environment, as every user of the machine can read arguments.
     password = settings.flower_password
     access = {"FLOWER_BASIC_AUTH": f"{USER}:{password}"} if password else {"FLOWER_UNAUTHENTICATED_API": "true"}
     arguments = ["flower", f"--address={address}", f"--port={port}", *_OPTIONS]
-    return Role("flower", lambda _, log: Child(servers, arguments, log, variables=access))
+    return ProcessRole("flower", lambda _, log: Child(servers, arguments, log, variables=access))
 
 
 def adapt_flower(settings: Settings) -> None:

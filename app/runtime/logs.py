@@ -11,12 +11,12 @@ from typing import Any
 from longline.core.settings.model import Settings
 
 # What every record has, and what Celery adds, which repeats its message. The rest came as `extra`.
-_USUAL = {*logging.makeLogRecord({}).__dict__, "message", "asctime", "data"}
+_STANDARD_FIELDS = {*logging.makeLogRecord({}).__dict__, "message", "asctime", "data"}
 _BARE = re.compile(r"[\w.:/@*+-]+", re.ASCII)
 _CALLBACK = re.compile(r"(/websub/+\d+/)[^\s\"\\]+")  # its last part is a secret, and waitress may name it
 
 
-class _Lines(logging.Formatter):
+class _LineFormatter(logging.Formatter):
     def __init__(self, source: str, write: Callable[[dict[str, Any]], str]) -> None:
         super().__init__()
         self._source = source
@@ -30,7 +30,9 @@ class _Lines(logging.Formatter):
             "pid": record.process,
             "message": record.getMessage().strip(),
         }
-        fields |= {key: value for key, value in record.__dict__.items() if key not in _USUAL and key not in fields}
+        fields |= {
+            key: value for key, value in record.__dict__.items() if key not in _STANDARD_FIELDS and key not in fields
+        }
         if record.exc_info:
             fields["traceback"] = self.formatException(record.exc_info)
         return _CALLBACK.sub(r"\1...", self._write(fields))
@@ -55,7 +57,7 @@ def message_in(line: str) -> str:
 def configure_logging(settings: Settings, source: str, libraries: int | None = None, file: str | None = None) -> None:
     """For a process of our own, never for one that only imports Longline. `libraries` is the level of all but us."""
     handler = logging.handlers.WatchedFileHandler(file) if file else logging.StreamHandler()
-    handler.setFormatter(_Lines(source, _as_json if settings.log_format == "json" else _as_text))
+    handler.setFormatter(_LineFormatter(source, _as_json if settings.log_format == "json" else _as_text))
     level = logging.getLevelNamesMapping()[settings.log_level.upper()]
     logging.basicConfig(level=libraries or max(level, logging.WARNING), handlers=[handler], force=True)
     logging.getLogger("longline").setLevel(level)

@@ -42,20 +42,20 @@ class Child:
         }
         if log:
             log.parent.mkdir(parents=True, exist_ok=True)
-        lifeline, self._lifeline = os.pipe()
+        read_end, self._write_end = os.pipe()  # the child exits when the write end closes
         with ExitStack() as stack:
-            stack.callback(os.close, lifeline)
-            stack.push(lambda failure, *_: os.close(self._lifeline) if failure else None)  # it is tried each second
+            stack.callback(os.close, read_end)
+            stack.push(lambda failure, *_: os.close(self._write_end) if failure else None)  # it is tried each second
             output = stack.enter_context(open(log, "ab")) if log else sys.stderr
             # -P keeps the user's own app.py or celery.py, in the current folder, off the import path.
-            command = [sys.executable, "-P", "-m", "longline.cli.child_process", str(lifeline)]
+            command = [sys.executable, "-P", "-m", "longline.cli.child_process", str(read_end)]
             self._process = subprocess.Popen(
                 [*command, *arguments],
                 env=environment,
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,  # only Celery's farewell goes there, which is no log line
+                stdout=subprocess.DEVNULL,  # only Celery's shutdown notice goes there, which is no log line
                 stderr=output,
-                pass_fds=[lifeline, *inherit],
+                pass_fds=[read_end, *inherit],
                 start_new_session=True,
             )
 
@@ -72,7 +72,7 @@ class Child:
         """Whether it ended by itself, with an error."""
         return (self._process.poll() or 0) > 0
 
-    def last_words(self) -> str:
+    def exit_cause(self) -> str:
         code = self._process.returncode
         ending = f"signal {-code}" if code < 0 else f"exit code {code}"
         if self.log is None or not self.failed:
@@ -90,12 +90,12 @@ class Child:
 
     def kill(self) -> None:
         """Loses nothing: whatever a worker had not committed is done again."""
-        if self._lifeline >= 0:
+        if self._write_end >= 0:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-            os.close(self._lifeline)
-            self._lifeline = -1
+            os.close(self._write_end)
+            self._write_end = -1
 
 
 def runner_lock(servers: Servers) -> Lock:

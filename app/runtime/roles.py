@@ -22,7 +22,7 @@ WORKER_ROLES = ("fetch", *_QUEUES, "dispatch")
 
 
 @dataclass(frozen=True)
-class Role:
+class ProcessRole:
     name: str
     start: Callable[[str, Path | None], Child]  # given a name for this start, and a log file
     wanted: Callable[[], bool] = lambda: True  # it is not started while this is false
@@ -38,19 +38,19 @@ def node_name(role: str) -> str:
 
 def worker_role(
     servers: Servers, role: str, *, events: bool = False, concurrency: int | None = None, queue: str | None = None
-) -> Role:
+) -> ProcessRole:
     options = ["--without-mingle", "--without-gossip", *["-E"] * events]
     options += [f"--concurrency={concurrency}"] * bool(concurrency)
     if role == "dispatch":
-        return Role(role, lambda _, log: Child(servers, ["dispatch"], log))
+        return ProcessRole(role, lambda _, log: Child(servers, ["dispatch"], log))
     if role == "fetch":
         options += [f"--queues={PINNED_QUEUE_PREFIX}{queue}"] * bool(queue)
-        return Role(role, partial(_start_fetch_worker, servers, options))
+        return ProcessRole(role, partial(_start_fetch_worker, servers, options))
     options += ["--pool=prefork", f"--queues={','.join(_QUEUES[role])}"]
-    return Role(role, lambda name, log: Child(servers, ["worker", f"--hostname={name}", *options], log))
+    return ProcessRole(role, lambda name, log: Child(servers, ["worker", f"--hostname={name}", *options], log))
 
 
-def crawl_roles(servers: Servers, events: bool) -> list[Role]:
+def crawl_roles(servers: Servers, events: bool) -> list[ProcessRole]:
     """The workers that one machine needs to take pages from fetch to store."""
     names = [*["fetch"] * servers.settings.refresh().fetch_workers, "process"]
     if is_on(servers.settings()):
@@ -59,8 +59,8 @@ def crawl_roles(servers: Servers, events: bool) -> list[Role]:
     return [*(worker_role(servers, name, events=events) for name in names), render]
 
 
-def beat_role(servers: Servers) -> Role:
-    return Role("beat", lambda _, log: Child(servers, ["beat"], log))
+def beat_role(servers: Servers) -> ProcessRole:
+    return ProcessRole("beat", lambda _, log: Child(servers, ["beat"], log))
 
 
 def _start_fetch_worker(servers: Servers, options: Sequence[str], name: str, log: Path | None) -> Child:

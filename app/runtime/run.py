@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any, Self
+from contextlib import ExitStack, closing
+from typing import Any
 
 from sqlalchemy import text
 
@@ -15,7 +15,7 @@ from longline.runtime.flower import flower_greeting, flower_role
 from longline.runtime.preflight import require_ready
 from longline.runtime.processes import runner_lock
 from longline.runtime.roles import crawl_roles
-from longline.runtime.run_flags import Flags
+from longline.runtime.run_flags import StoredFlags
 from longline.runtime.servers import Servers
 from longline.runtime.workers import Workers
 from longline.state.batch_urls import recrawl_is_near
@@ -24,16 +24,17 @@ from longline.state.host_queues import has_work_soon
 from longline.state.worker_trouble import read_trouble
 
 _WORKERLESS_SECONDS = 15.0
-_PATIENCE = 60.0  # with servers that are away
+_MAX_OUTAGE_SECONDS = 60.0
 _DRAIN_SECONDS = 3.0
 
 
-class Run:
+class Run(ExitStack):
     """Commands on one data folder share one set of workers; when their owner leaves, another command starts its own."""
 
     def __init__(
         self, servers: Servers, flags: Mapping[str, Any], *, workers: bool = True, flower: bool = False
     ) -> None:
+        super().__init__()
         self.trouble: str | None = None  # what is holding the crawl up, in words
         self.flower_greeting: str | None = None
         self._servers = servers
@@ -43,23 +44,21 @@ class Run:
         self._flower: Workers | None = None
         self._each_second = Every(1)
         self._failing_since: float | None = None
-        with ExitStack() as self._stack:
-            self._dispatcher = Dispatcher(servers)
-            self._stack.callback(self._dispatcher.close)
-            self._flags = Flags(servers, flags)
-            self._stack.callback(self._flags.withdraw)
+        with ExitStack() as stack:
+            self._dispatcher = stack.enter_context(closing(Dispatcher(servers)))
+            self._flags = stack.enter_context(closing(StoredFlags(servers, flags)))
             settings = servers.settings()
             self._logs = settings.data_path / "logs"
             if workers:
                 require_ready(settings)
             if flower:
                 self._flower = Workers(servers, [flower_role(servers, settings)], self._logs)
-                self._stack.callback(self._flower.stop, 0)
+                stack.callback(self._flower.stop, 0)
                 self.flower_greeting = flower_greeting(settings)
-            self._runner = self._stack.enter_context(runner_lock(servers)) if servers.private else None
-            self._stack.callback(self._stop_workers)
-            self._tend_workers()
-            self._stack = self._stack.pop_all()
+            self._runner = stack.enter_context(runner_lock(servers)) if servers.private else None
+            stack.callback(self._stop_workers)
+            self._keep_workers_running()
+            self.push(stack.pop_all())
 
     def step(self, batches: Sequence[int] | None) -> bool:
         """Works for a moment, on these batches or on all. False if nothing is due within a minute."""
@@ -68,30 +67,21 @@ class Run:
         except SERVER_ERRORS as error:
             self._failing_since = self._failing_since or time.monotonic()
             self.trouble = server_trouble(error)
-            if time.monotonic() - self._failing_since > _PATIENCE:
+            if time.monotonic() - self._failing_since > _MAX_OUTAGE_SECONDS:
                 raise LonglineError(self.trouble) from error
             time.sleep(0.1)
             return True
         self._failing_since = None
         return busy
 
-    def close(self) -> None:
-        self._stack.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
     def _step(self, batches: Sequence[int] | None) -> bool:
         if self._each_second():
             self._flags.renew()
-            self._tend_workers()
+            self._keep_workers_running()
             self.trouble = self._read_trouble()
         if self._tick_due():
             self._tick(batches)
-        sent = self._flags.heard and self._dispatcher.dispatch(batches)
+        sent = self._flags.are_in_effect and self._dispatcher.dispatch(batches)
         if not (sent or self._has_work(batches)):
             self._tick(batches)
             if not (self._dispatcher.review_budgets(batches) or self._has_work(batches)):
@@ -109,13 +99,13 @@ class Run:
     def _tick(self, batches: Sequence[int] | None) -> None:
         tick(self._servers.engine, self._servers.settings(), batches)
 
-    def _tend_workers(self) -> None:
+    def _keep_workers_running(self) -> None:
         if self._workers is None and self._needs_workers and (self._runner is None or self._runner.take()):
             if self._runner:  # the flags of a command that was killed a moment ago must not outlive it
                 self._flags.drop_others(0)
             self._workers = Workers(self._servers, crawl_roles(self._servers, bool(self._flower)), self._logs)
         for processes in filter(None, (self._workers, self._flower)):
-            processes.tend()
+            processes.keep_running()
 
     def _stop_workers(self) -> None:
         if self._workers:

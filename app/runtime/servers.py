@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlsplit
 
 from redis import BlockingConnectionPool, Redis, RedisError
@@ -23,8 +23,8 @@ from longline.state.settings.sources import Layers
 _REDIS_CONNECTIONS = 100
 
 
-class Servers:
-    """The one place where a process builds its connections and its settings."""
+class Servers(ExitStack):
+    """The one place where a process builds its connections and its settings. Closing it closes them."""
 
     def __init__(
         self,
@@ -36,6 +36,7 @@ class Servers:
         pool_size: int = 10,
         flags: Mapping[str, Any] | None = None,
     ) -> None:
+        super().__init__()
         given = local.settings
         local.require_both_urls()
         self.local = local
@@ -53,7 +54,7 @@ class Servers:
             self.prefix = f"longline:{self._open_schema(create, upgrade)[:8]}:"
             self.settings = LiveSettings(self.engine, local, flags or {})
             stack.callback(stop_plugins)
-            self._stack = stack.pop_all()
+            self.push(stack.pop_all())
 
     @cached_property
     def redis(self) -> Redis:
@@ -68,17 +69,8 @@ class Servers:
             redis.ping()
         except (RedisError, ValueError) as error:
             raise LonglineError(f"cannot use Redis at {_without_password(self.redis_url)}: {error}") from None
-        self._stack.callback(redis.close)
+        self.callback(redis.close)
         return redis
-
-    def close(self) -> None:
-        self._stack.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _open_schema(self, create: bool, upgrade: bool) -> str:
         with self.engine.connect() as connection:

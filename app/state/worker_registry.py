@@ -1,6 +1,7 @@
-"""The live fetch workers, as they announce themselves in Redis, and which of them serves a host."""
+"""The live workers, as they announce themselves in Redis, and which fetch worker serves a host."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import NamedTuple, cast
@@ -17,7 +18,7 @@ _PRESENCE_SECONDS = 8
 class FetchWorker:
     name: str
     capacity: int  # visits at once
-    heard: frozenset[str] = frozenset()  # the queues of hosts and pins that it is sure to hear
+    heard: frozenset[str] = frozenset()  # the queues of hosts and pins that it is sure to be consuming
     queue: str | None = None  # it serves only the hosts that are pinned to this
 
 
@@ -55,19 +56,19 @@ class WorkerRegistry:
         with self._redis.pipeline() as pipe:
             pipe.set(self._key(worker.name), msgspec.json.encode(worker), ex=_PRESENCE_SECONDS)
             pipe.sadd(self._names, worker.name)
-            pipe.smembers(self._busy(worker.name))
-            pipe.delete(self._busy(worker.name))
+            pipe.smembers(self._backlog_key(worker.name))
+            pipe.delete(self._backlog_key(worker.name))
             return {queue.decode() for queue in pipe.execute()[2]}
 
     def report_backlog(self, worker: str, queues: Collection[str]) -> None:
         with self._redis.pipeline() as pipe:
-            pipe.sadd(self._busy(worker), *queues)
-            pipe.expire(self._busy(worker), _PRESENCE_SECONDS)
+            pipe.sadd(self._backlog_key(worker), *queues)
+            pipe.expire(self._backlog_key(worker), _PRESENCE_SECONDS)
             pipe.execute()
 
     def withdraw(self, name: str) -> None:
         queue = self._prefix + shared_queue_of(name)
-        self._redis.delete(self._key(name), self._busy(name), queue)
+        self._redis.delete(self._key(name), self._backlog_key(name), queue)
         self._redis.srem(self._names, name)
 
     def live(self) -> list[FetchWorker]:
@@ -88,5 +89,39 @@ class WorkerRegistry:
     def _key(self, name: str) -> str:
         return f"{self._prefix}worker:{name}"
 
-    def _busy(self, name: str) -> str:
+    def _backlog_key(self, name: str) -> str:
         return f"{self._prefix}backlog:{name}"
+
+
+class Presence:
+    """The workers of the stages after fetch: a sorted set of "STAGE WORKER", scored by Redis's time of last contact."""
+
+    def __init__(self, redis: Redis, prefix: str) -> None:
+        self._redis = redis
+        self._key = f"{prefix}processing"
+
+    def announce(self, worker: str, stages: Iterable[str]) -> None:
+        now = self._now()
+        with self._redis.pipeline(transaction=False) as pipe:
+            pipe.zremrangebyscore(self._key, 0, now - _PRESENCE_SECONDS)
+            for stage in stages:
+                pipe.zadd(self._key, {f"{stage} {worker}": now})
+            pipe.expire(self._key, _PRESENCE_SECONDS)
+            pipe.execute()
+
+    def withdraw(self, worker: str, stages: Iterable[str]) -> None:
+        for stage in stages:
+            self._redis.zrem(self._key, f"{stage} {worker}")
+
+    def by_stage(self) -> Counter[str]:
+        return Counter(stage for stage, _, _ in self._live())
+
+    def names(self) -> set[str]:
+        return {name for _, _, name in self._live()}
+
+    def _live(self) -> list[tuple[str, str, str]]:
+        entries = cast(list[bytes], self._redis.zrangebyscore(self._key, self._now() - _PRESENCE_SECONDS, "+inf"))
+        return [entry.decode().partition(" ") for entry in entries]
+
+    def _now(self) -> int:
+        return int(self._redis.time()[0])

@@ -20,11 +20,10 @@ from servers.rig import sql
 
 from longline import Crawler
 from longline.runtime.processes import Child
-from longline.runtime.roles import Role
+from longline.runtime.roles import ProcessRole
 from longline.runtime.workers import Workers
 from longline.state.settings.stored import set_value
-from longline.state.worker_presence import Presence
-from longline.state.worker_registry import FetchWorker, WorkerRegistry, owner_of, route_of
+from longline.state.worker_registry import FetchWorker, Presence, WorkerRegistry, owner_of, route_of
 from longline.testweb.log import peak_concurrency
 
 
@@ -134,16 +133,16 @@ def test_a_worker_that_falls_silent_is_unhealthy_and_then_replaced(by_url):
             started.append((name, Child(servers, ["dispatch"], log)))  # it lives, and never says that it parses
             return started[-1][1]
 
-        workers = Workers(servers, [Role("parse", start)], None, for_good=True)
+        workers = Workers(servers, [ProcessRole("parse", start)], None, long_running=True)
         try:
-            workers.tend()
+            workers.keep_running()
             assert not workers.are_working()
             Presence(servers.redis, servers.prefix).announce(started[0][0], ["parse"])
-            workers.tend()
+            workers.keep_running()
             assert workers.are_working()
             Presence(servers.redis, servers.prefix).withdraw(started[0][0], ["parse"])
             for _ in range(200):
-                workers.tend()
+                workers.keep_running()
             assert [child.alive for _, child in started] == [False, True]
         finally:
             workers.stop(0)

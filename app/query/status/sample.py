@@ -17,8 +17,7 @@ from longline.state.settings.live import read_controls
 from longline.state.settings.sources import Layers
 from longline.state.settings.stored import stored_layers
 from longline.state.throughput import Throughput, read_throughput
-from longline.state.worker_presence import Presence
-from longline.state.worker_registry import FetchWorker, WorkerRegistry
+from longline.state.worker_registry import FetchWorker, Presence, WorkerRegistry
 from longline.state.worker_trouble import is_storage_trouble, read_trouble
 
 VISIT_STAGES = ("sent", "fetching", "fetched")
