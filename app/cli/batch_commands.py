@@ -1,13 +1,13 @@
 """The command `batches`."""
 
-from itertools import chain
+from operator import attrgetter
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
 from longline.cli import options as opt
 from longline.cli.counts import batch_table, breakdown
-from longline.cli.output import cell, print_json, print_lines, table
+from longline.cli.output import cell, print_json, print_lines, print_listing, table
 from longline.query.overview import list_batches
 from longline.query.progress import Progress
 from longline.query.seed_results import seeds_of
@@ -48,12 +48,9 @@ def _show(
         with servers.engine.connect() as connection:
             batch_id = find_batch(connection, name)
             batch = next(batch for batch in list_batches(connection) if batch["name"] == name)
-        if seeds and as_json:
-            for seed in seeds_of(servers.engine, batch_id):
-                print_json(seed)
-        elif seeds:
-            rows = ((seed.state, seed.reason, seed.url, seed.rule) for seed in seeds_of(servers.engine, batch_id))
-            print_lines(table(chain([("STATE", "REASON", "SEED", "RULE")], rows)))
+        if seeds:
+            heading, row = ("STATE", "REASON", "SEED", "RULE"), attrgetter("state", "reason", "url", "rule")
+            print_listing(seeds_of(servers.engine, batch_id), as_json, heading, row)
         elif as_json:
             print_json(batch)
         else:

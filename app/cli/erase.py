@@ -15,12 +15,10 @@ def expire(
     data: opt.Data = None,
 ) -> None:
     """Remove the versions that are past `retention` now, and free their storage."""
-    from longline.runtime.removal.retention import (
-        apply_retention,  # loads NumPy and the parser, which would slow --help
-    )
+    from longline.runtime.removal import retention  # loads NumPy and the parser, which would slow --help
 
     with opt.open_corpus(data) as servers:
-        report = apply_retention(servers.engine, servers.settings(), dry_run)
+        report = retention.apply_retention(servers.engine, servers.settings(), dry_run)
     if as_json:
         print_json(report)
     else:

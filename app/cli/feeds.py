@@ -1,12 +1,11 @@
 """The command `feeds`."""
 
-from itertools import chain
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
 from longline.cli import options as opt
-from longline.cli.output import print_json, print_lines, say, table
+from longline.cli.output import print_lines, print_listing, say
 from longline.content.seeds.seed_arguments import given_url
 from longline.core.units import count_of
 from longline.pipeline.frontier.user_feeds import add_feeds, remove_feed
@@ -43,15 +42,12 @@ def _add(
 def _list(as_json: opt.AsJson = False, data: opt.Data = None) -> None:
     """List the feeds that were added or found."""
     with opt.open_corpus(data) as servers:
-        found = list_feeds(servers.engine)
-        if as_json:
-            for feed in found:
-                print_json(feed)
-            return
-        rows = (
-            (f.url, f.batch, f.entries, f.next_poll, "pushed" if f.pushed_until else f.state, f.trouble) for f in found
+        print_listing(
+            list_feeds(servers.engine),
+            as_json,
+            ("FEED", "BATCH", "ENTRIES", "NEXT POLL", "STATE", ""),
+            lambda f: (f.url, f.batch, f.entries, f.next_poll, "pushed" if f.pushed_until else f.state, f.trouble),
         )
-        print_lines(table(chain([("FEED", "BATCH", "ENTRIES", "NEXT POLL", "STATE", "")], rows)))
 
 
 @feeds.command("remove")

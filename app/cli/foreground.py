@@ -4,24 +4,29 @@ import math
 import signal
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from longline.cli.export import write_export
-from longline.cli.meter import Meter
+from longline.cli.live_line import LiveLine
 from longline.cli.option_groups import RunFlags
 from longline.cli.options import parse_flags
 from longline.cli.output import print_lines, reader_may_leave, say
 from longline.cli.summary import Ending, summary
 from longline.core.batch import BatchRules
 from longline.core.durations import seconds_of
+from longline.pipeline.stage import OUTAGES
 from longline.plugins.active import uses_plugins
 from longline.query.export.export_plan import Plan, plan_export
+from longline.query.progress import Progress, overview
 from longline.runtime.run import Run
 from longline.runtime.servers import Servers
+
+_RATE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ def run_job(servers: Servers, job: Job, enqueue: Callable[[Servers], BatchRules 
             say(run.flower_greeting)
         began = time.monotonic()
         with stop_signals() as stopped:
-            with Meter(servers, batch_id) as meter:
+            with _ProgressLine(servers, batch_id) as meter:
                 while (busy := run.step([batch_id] if batch_id else None)) and not stopped.is_set():
                     meter.show(run.trouble)
                     if time.monotonic() - began > job.max_time:
@@ -70,6 +75,41 @@ def run_job(servers: Servers, job: Job, enqueue: Callable[[Servers], BatchRules 
         raise KeyboardInterrupt
     if job.export:
         write_export(servers, batch_id, job.export)
+
+
+class _ProgressLine(LiveLine):
+    def __init__(self, servers: Servers, batch_id: int | None) -> None:
+        super().__init__()
+        self._servers = servers
+        self._batch_id = batch_id
+        self._began = time.monotonic()
+        self._samples: deque[tuple[float, int]] = deque()
+        self._trouble: str | None = None
+
+    def show(self, trouble: str | None) -> None:
+        if trouble and trouble != self._trouble:
+            self.say(trouble)
+        self._trouble = trouble
+        if self.due():
+            with suppress(*OUTAGES), self._servers.engine.connect() as connection:
+                counts = overview(connection)
+                progress = counts.batches[self._batch_id] if self._batch_id else counts.corpus
+                self.update(self._line(progress))
+
+    def _line(self, progress: Progress) -> str:
+        now = time.monotonic()
+        self._samples.append((now, progress.stored + progress.duplicate + progress.redirected + progress.failed))
+        while now - self._samples[0][0] > _RATE_SECONDS:
+            self._samples.popleft()
+        (then, before), (_, after) = self._samples[0], self._samples[-1]
+        rate = (after - before) / (now - then) if now > then else 0.0
+        minutes, seconds = divmod(int(now - self._began), 60)
+        return (
+            f"{minutes}:{seconds:02} {progress.stored:,} stored, {progress.queued + progress.in_flight:,} to go, "
+            f"{progress.duplicate:,} duplicate, {progress.skipped:,} skipped, "
+            f"{progress.failed + progress.gone:,} failed, "
+            f"{max(rate, 0):.{0 if rate >= 10 else 1}f} pages/s"
+        )
 
 
 @contextmanager

@@ -3,14 +3,16 @@
 import os
 import select
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar
 
 from longline.core.plain_text import one_line, plain
 from longline.query.export.jsonl import json_line
+
+T = TypeVar("T")
 
 _ROWS_MEASURED = 1000
 
@@ -29,6 +31,17 @@ def print_lines(lines: Iterable[str]) -> None:
 def print_json(value: Any) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(json_line(value))
+
+
+def print_listing(
+    records: Iterable[T], as_json: bool, heading: Sequence[str], row: Callable[[T], Sequence[Any]]
+) -> None:
+    """As JSON lines, or as a table."""
+    if as_json:
+        for record in records:
+            print_json(record)
+    else:
+        print_lines(table(chain([heading], map(row, records))))
 
 
 @contextmanager

@@ -10,13 +10,13 @@ from longline.cli import options as opt
 from longline.cli.output import say
 from longline.query.export.destination import STANDARD_OUTPUT, output_to, require_writable_file
 
-_USUAL_FILE = Path("longline-report.html")
+_DEFAULT_FILE = Path("longline-report.html")
 
 
 def report(
     output: Annotated[
         Path | None,
-        Option("-o", "--output", metavar="PATH", help=f"- is stdout.  [default: {_USUAL_FILE}, or stdout in a pipe]"),
+        Option("-o", "--output", metavar="PATH", help=f"- is stdout.  [default: {_DEFAULT_FILE}, or stdout in a pipe]"),
     ] = None,
     batch: Annotated[str | None, Option(metavar="NAME", help="Only this batch.")] = None,
     rows: Annotated[int, Option(metavar="N", min=1, max=1000, help="The most rows of each list.")] = 50,
@@ -26,7 +26,7 @@ def report(
     from longline.query.report.facts import read_facts  # they load Jinja, which would slow --help
     from longline.query.report.report_page import write_report
 
-    path = None if output in STANDARD_OUTPUT else output or (_USUAL_FILE if sys.stdout.isatty() else None)
+    path = None if output in STANDARD_OUTPUT else output or (_DEFAULT_FILE if sys.stdout.isatty() else None)
     if path:
         require_writable_file(path)
     with opt.open_corpus(data) as servers:

@@ -1,12 +1,11 @@
 """The command `traps`."""
 
-from itertools import chain
 from typing import Annotated
 
 from typer import Argument, Context, Typer
 
 from longline.cli import options as opt
-from longline.cli.output import print_json, print_lines, table
+from longline.cli.output import print_lines, print_listing
 from longline.content.seeds.seed_arguments import given_host
 from longline.core.units import count_of
 from longline.pipeline.frontier.trap_cuts import lift, list_traps
@@ -21,12 +20,12 @@ def _traps(context: Context, as_json: opt.AsJson = False, data: opt.Data = None)
     if opt.hand_down(context):
         return
     with opt.open_corpus(data) as servers:
-        if as_json:
-            for trap in list_traps(servers.engine):
-                print_json(trap)
-            return
-        rows = ((t.host, t.shape, t.barren_pages, "lifted" if t.lifted else "cut") for t in list_traps(servers.engine))
-        print_lines(table(chain([("HOST", "SHAPE", "BARREN", "STATE")], rows)))
+        print_listing(
+            list_traps(servers.engine),
+            as_json,
+            ("HOST", "SHAPE", "BARREN", "STATE"),
+            lambda trap: (trap.host, trap.shape, trap.barren_pages, "lifted" if trap.lifted else "cut"),
+        )
 
 
 @traps.command("lift")
