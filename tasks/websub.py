@@ -18,7 +18,7 @@ def _websub() -> None:
 
 
 def _hub(host: str) -> None:
-    fetching().hubs.attend(host)
+    fetching().hubs.send_due(host)
 
 
 websub = app.task(

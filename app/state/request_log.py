@@ -12,7 +12,7 @@ from longline.core.urls.keys import host_id
 from longline.state.db.engine import as_json, stream
 
 
-class Request(NamedTuple):
+class LoggedRequest(NamedTuple):
     at: float  # seconds since 1970, by the worker's clock
     seconds: float
     method: str
@@ -42,7 +42,7 @@ _EXPIRE = text("""
 """)
 
 
-def log_requests(connection: Connection, by_host: Mapping[int, Sequence[Request]]) -> None:
+def log_requests(connection: Connection, by_host: Mapping[int, Sequence[LoggedRequest]]) -> None:
     visits = [
         {"host": host, "requests": len(sent), "bytes": sum(request.bytes for request in sent), "entries": sent}
         for host, sent in by_host.items()
@@ -56,7 +56,7 @@ def logged_requests(engine: Engine, host: str, since: datetime | None, last: int
     """Oldest first. `gap` is the time since the end of the request before."""
     ended: float | None = None
     for visit in stream(engine, _READ, {"host": host_id(host), "since": since, "last": last}):
-        requests = msgspec.json.decode(visit.entries, type=list[Request])
+        requests = msgspec.json.decode(visit.entries, type=list[LoggedRequest])
         first = 0 if last is None else len(requests) + int(visit.later) - last
         for place, request in enumerate(requests):
             at, answered = datetime.fromtimestamp(request.at, UTC), isinstance(request.answer, int)

@@ -7,7 +7,7 @@ from statistics import fmean
 import msgspec
 from sqlalchemy import Connection, text
 
-from longline.state.request_log import Request
+from longline.state.request_log import LoggedRequest
 
 RATE_SECONDS = 30
 OUTCOMES = ("stored", "redirected", "skipped", "failed", "gone", "recrawled")
@@ -69,5 +69,5 @@ def sum_throughput(connection: Connection) -> None:
 
 
 def _response_seconds(connection: Connection) -> float:
-    visits = (msgspec.json.decode(entries, type=list[Request]) for entries in connection.scalars(_LAST_VISITS))
+    visits = (msgspec.json.decode(entries, type=list[LoggedRequest]) for entries in connection.scalars(_LAST_VISITS))
     return fmean([request.seconds for requests in visits for request in requests] or [0])

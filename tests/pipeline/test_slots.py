@@ -34,7 +34,7 @@ def test_only_the_first_of_many_slots_is_spare_and_a_full_address_gives_none(slo
 def test_greenlets_that_ask_together_each_get_their_own_answer(slots, monkeypatch):
     slots.take("full", 1, 30, 0)
     monkeypatch.setattr(module.time, "sleep", gevent.sleep)
-    monkeypatch.setattr(module, "_Question", lambda make=module._Question: make(answered=gevent.event.Event()))
+    monkeypatch.setattr(module, "_SharedCall", lambda make=module._SharedCall: make(answered=gevent.event.Event()))
     asking = [gevent.spawn(slots.take, address, 1, 30, 0) for address in ("a", "full", "b")]
     assert [slot and slot.key.rpartition(":")[2] for slot in (one.get() for one in asking)] == ["a", None, "b"]
 

@@ -37,8 +37,8 @@ class Slot(NamedTuple):
 
 
 @dataclass
-class _Question:
-    """What the greenlets that are ready at one moment ask Redis together."""
+class _SharedCall:
+    """One call to Redis for all the greenlets that are ready at one moment."""
 
     keys: list[str] = field(default_factory=list)
     values: list[str | int] = field(default_factory=list)
@@ -52,18 +52,18 @@ class AddressSlots:
     def __init__(self, redis: Redis, prefix: str) -> None:
         self._prefix = f"{prefix}address:"
         self._take, self._give_back = redis.register_script(_TAKE), redis.register_script(_GIVE_BACK)
-        self._turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-        self._question: _Question | None = None
+        self._waiters: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._next_call: _SharedCall | None = None
 
     def take(self, address: str, cap: int, hold_for: float, wait: float) -> Slot | None:
         """None if none came free in time."""
         deadline = time.monotonic() + wait
         key, holder = self._prefix + address, uuid.uuid4().hex
-        turn = self._turns.setdefault(address, threading.Semaphore())  # one greenlet asks Redis, the rest line up
+        turn = self._waiters.setdefault(address, threading.Semaphore())  # one greenlet asks Redis, the rest line up
         if not turn.acquire(timeout=wait):
             return None
         try:
-            while not (holders := self._ask(key, holder, cap, int(hold_for) + 2)):
+            while not (holders := self._try_take(key, holder, cap, int(hold_for) + 2)):
                 if time.monotonic() > deadline:
                     return None
                 time.sleep(random.uniform(0.005, 0.02))
@@ -76,22 +76,22 @@ class AddressSlots:
             with suppress(RedisError):  # they lapse anyway
                 self._give_back([slot.key for slot in slots], [slot.holder for slot in slots])
 
-    def _ask(self, key: str, *values: str | int) -> int:
-        question = self._question = self._question or _Question()
-        place = len(question.keys)
-        question.keys.append(key)
-        question.values += values
+    def _try_take(self, key: str, *values: str | int) -> int:
+        call = self._next_call = self._next_call or _SharedCall()
+        place = len(call.keys)
+        call.keys.append(key)
+        call.values += values
         if place:
-            question.answered.wait()
+            call.answered.wait()
         else:
             try:
                 time.sleep(0)
-                self._question = None
-                question.holders = self._take(question.keys, question.values)
+                self._next_call = None
+                call.holders = self._take(call.keys, call.values)
             finally:
-                if self._question is question:
-                    self._question = None
-                question.answered.set()
-        if question.holders is None:
+                if self._next_call is call:
+                    self._next_call = None
+                call.answered.set()
+        if call.holders is None:
             raise RedisError("it did not answer for an address's slots")
-        return question.holders[place]
+        return call.holders[place]

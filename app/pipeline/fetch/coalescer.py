@@ -14,9 +14,9 @@ T = TypeVar("T")
 
 _WAIT_SECONDS = 0.25
 _BUSY_HOSTS = 5  # unless small visits to so many have ended in the last second, waiting would save little
-_MOST_PAGES = 80
-_MOST_VISITS = 50
-_MOST_BYTES = 4_000_000
+_MAX_PAGES = 80
+_MAX_VISITS = 50
+_MAX_BYTES = 4_000_000
 
 
 class FetchedVisit(NamedTuple):
@@ -27,9 +27,9 @@ class FetchedVisit(NamedTuple):
 
 @dataclass
 class _Group:
-    members: dict[int, FetchedVisit] = field(default_factory=dict)  # by host, by which `store` tells them apart
+    visits: dict[int, FetchedVisit] = field(default_factory=dict)  # by host, by which `store` tells them apart
     full: threading.Event = field(default_factory=threading.Event)
-    gone: threading.Event = field(default_factory=threading.Event)
+    sent: threading.Event = field(default_factory=threading.Event)
     error: Exception | None = None
 
 
@@ -46,15 +46,15 @@ class Coalescer(Generic[T]):
         visit = fetched.pacer.visit
         key = visit.batch_id, visit.kind
         group = self._open.get(key)
-        if not self._is_worth_waiting(fetched) or (group and visit.host.id in group.members):
+        if not self._is_worth_waiting(fetched) or (group and visit.host.id in group.visits):
             return self._send([fetched])
         if group is None:
             return self._lead(key, fetched)
-        group.members[visit.host.id] = fetched
-        if _is_full(list(group.members.values())):
+        group.visits[visit.host.id] = fetched
+        if _is_full(list(group.visits.values())):
             del self._open[key]
             group.full.set()
-        group.gone.wait()
+        group.sent.wait()
         if group.error:
             raise group.error
         return None
@@ -67,17 +67,17 @@ class Coalescer(Generic[T]):
             finally:
                 if self._open.get(key) is group:
                     del self._open[key]
-            return self._send(list(group.members.values()))
+            return self._send(list(group.visits.values()))
         except Exception as error:
             group.error = error
             raise
         finally:
-            group.gone.set()
+            group.sent.set()
 
     def _is_worth_waiting(self, fetched: FetchedVisit) -> bool:
         """URLs whose visit was lost before travel alone, in case they caused that."""
         visit, now = fetched.pacer.visit, time.monotonic()
-        if fetched.pages > SMALL_PAGES or fetched.pacer.bytes_received > _MOST_BYTES // 2:
+        if fetched.pages > SMALL_PAGES or fetched.pacer.bytes_received > _MAX_BYTES // 2:
             return False
         self._ended_at.pop(visit.host.id, None)
         self._ended_at[visit.host.id] = now
@@ -87,6 +87,6 @@ class Coalescer(Generic[T]):
         return busy and bool(visit.targets) and not any(target.lost for target in visit.targets)
 
 
-def _is_full(members: Sequence[FetchedVisit]) -> bool:
-    pages, size = sum(one.pages for one in members), sum(one.pacer.bytes_received for one in members)
-    return len(members) >= _MOST_VISITS or pages >= _MOST_PAGES or size >= _MOST_BYTES
+def _is_full(visits: Sequence[FetchedVisit]) -> bool:
+    pages, size = sum(one.pages for one in visits), sum(one.pacer.bytes_received for one in visits)
+    return len(visits) >= _MAX_VISITS or pages >= _MAX_PAGES or size >= _MAX_BYTES

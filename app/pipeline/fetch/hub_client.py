@@ -34,7 +34,7 @@ _VERIFICATION_SECONDS = 30.0  # that a hub gets before it is asked again
 _REFUSAL_SECONDS = 3600.0  # before trying again what is unlikely to pass
 _TASK_SECONDS = 60.0  # the next beat carries on
 _DISPATCH_SECONDS = 0.5  # within which the dispatcher takes a host that has come free
-_BUSY_NAP, _LONGEST_NAP = 0.1, 0.5
+_BUSY_SLEEP_SECONDS, _MAX_SLEEP_SECONDS = 0.1, 0.5
 
 
 class Hubs:
@@ -42,23 +42,23 @@ class Hubs:
 
     def __init__(self, tools: FetchTools) -> None:
         self._tools = tools
-        self._attending: set[str] = set()
+        self._in_progress: set[str] = set()
         self._pages_first_until: dict[str, float] = {}
 
-    def attend(self, host: str) -> None:
-        if host in self._attending:  # only to save work: the host's lease is what keeps workers apart
+    def send_due(self, host: str) -> None:
+        if host in self._in_progress:  # only to save work: the host's lease is what keeps workers apart
             return
-        self._attending.add(host)
+        self._in_progress.add(host)
         try:
             ends_at, wait = time.monotonic() + _TASK_SECONDS, 0.0
-            while wait <= LOOK_AHEAD and not self._tools.stopping.asked.wait(min(wait, _LONGEST_NAP)):
+            while wait <= LOOK_AHEAD and not self._tools.stopping.asked.wait(min(wait, _MAX_SLEEP_SECONDS)):
                 found = transact(self._tools.engine, lambda db: next_request(db, host))
                 settings = self._tools.settings()
                 if found is None or time.monotonic() > ends_at or not settings.callback_url or settings.controls.paused:
                     return
                 wait = found[0] if found[0] > 0 else self._visit(found[1])
         finally:
-            self._attending.discard(host)
+            self._in_progress.discard(host)
 
     def _visit(self, due: Subscription) -> float:
         """Returns the seconds to wait if the host is not free."""
@@ -67,10 +67,10 @@ class Hubs:
         # A site may be its own hub. Short leases, or many, must not take every turn from its pages.
         self._pages_first_until = {name: end for name, end in self._pages_first_until.items() if end > asked_at}
         if host in self._pages_first_until and transact(engine, lambda db: has_pages_waiting(db, host)):
-            return _BUSY_NAP
+            return _BUSY_SLEEP_SECONDS
         visit = transact(engine, lambda db: borrow_host(db, due.endpoint, due.batch_id, settings.delay, lease))
         if not isinstance(visit, Visit):
-            return max(visit, _BUSY_NAP)
+            return max(visit, _BUSY_SLEEP_SECONDS)
         pacer = Pacer(self._tools, visit, asked_at + lease)
         try:
             if asked := transact(engine, lambda db: begin_request(db, due, lease)):

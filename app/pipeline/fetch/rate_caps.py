@@ -10,7 +10,7 @@ from redis import Redis
 from longline.core.settings.model import Settings
 
 _FIRST_GUESS = 50_000  # bytes of a response, until some have been seen
-_LONGEST_NAP = 0.25
+_MAX_SLEEP_SECONDS = 0.25
 
 # Each request runs up a debt, which time pays off at the rate now in force; so a new cap holds at once. A request may
 # start while the debt is under a twentieth of a second's worth. Its bytes are guessed, and put right afterwards.
@@ -51,14 +51,14 @@ class RateCaps:
 
     def take(self, settings: Settings) -> int | None:
         """The bytes that were charged for one request, or None after a moment in which its turn did not come."""
-        if not self._turn.acquire(timeout=2 * _LONGEST_NAP):
+        if not self._turn.acquire(timeout=2 * _MAX_SLEEP_SECONDS):
             return None
         try:
             rates = [settings.max_pages_per_second or 0, settings.max_bytes_per_second or 0, _FIRST_GUESS]
             wait, charged = self._take([self._key], rates)
             if float(wait) == 0:
                 return int(charged)
-            time.sleep(min(float(wait), _LONGEST_NAP))
+            time.sleep(min(float(wait), _MAX_SLEEP_SECONDS))
             return None
         finally:
             self._turn.release()

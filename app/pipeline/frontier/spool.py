@@ -19,27 +19,27 @@ from longline.core.urls.keys import url_id
 
 _CHUNK = 10_000
 _HOSTS_REMEMBERED = 250_000
-_PILES = 32
+_PARTITIONS = 32
 
 
-class Seed(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+class SpooledSeed(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     key: str
     text: str
     error: str | None = None
     weight: float | None = None
 
 
-_decode = msgspec.json.Decoder(list[Seed]).decode
+_decode = msgspec.json.Decoder(list[SpooledSeed]).decode
 
 
-class Pile:
+class ChunkFile:
     """Chunks of seeds in a file that has no name. Several threads may read it."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._spans: list[tuple[int, int]] = []
 
-    def add(self, seeds: list[Seed]) -> None:
+    def add(self, seeds: list[SpooledSeed]) -> None:
         start = self._file.tell()
         self._spans.append((self._file.write(msgspec.json.encode(seeds)), start))
         self._file.flush()
@@ -47,7 +47,7 @@ class Pile:
     def __len__(self) -> int:
         return len(self._spans)
 
-    def __iter__(self) -> Iterator[list[Seed]]:
+    def __iter__(self) -> Iterator[list[SpooledSeed]]:
         return (_decode(self.json(number)) for number in range(len(self)))
 
     def json(self, number: int) -> bytes:
@@ -58,7 +58,7 @@ class Pile:
 class Spool:
     """A batch's identity and scope rest on all of its seeds, so they are read more than once."""
 
-    chunks: Pile
+    chunks: ChunkFile
     digest: str
     first_url: str | None
     first_error: str | None
@@ -73,7 +73,7 @@ def spooled(lines: Iterable[SeedLine]) -> Iterator[Spool]:
     digest, first_url, first_error = 0, None, None
     remaining = iter(lines)
     with tempfile.TemporaryFile() as file:
-        chunks = Pile(file)
+        chunks = ChunkFile(file)
         while chunk := [_seed(line) for line in islice(remaining, _CHUNK)]:
             chunks.add(chunk)
             for seed in chunk:
@@ -85,41 +85,41 @@ def spooled(lines: Iterable[SeedLine]) -> Iterator[Spool]:
         yield Spool(chunks, f"{digest:x}", first_url, first_error)
 
 
-def _seed(line: SeedLine) -> Seed:
+def _seed(line: SeedLine) -> SpooledSeed:
     if line.url:
-        return Seed(url_id(line.url), line.url, None, line.weight)
+        return SpooledSeed(url_id(line.url), line.url, None, line.weight)
     shown = one_line(line.text)
-    return Seed(hashlib.md5(shown.encode(), usedforsecurity=False).hexdigest(), shown, one_line(line.error or ""), None)
+    return SpooledSeed(hashlib.md5(shown.encode(), usedforsecurity=False).hexdigest(), shown, one_line(line.error or ""), None)
 
 
-def new_sites(spool: Spool, scope: str) -> Iterator[list[Seed]]:
+def new_sites(spool: Spool, scope: str) -> Iterator[list[SpooledSeed]]:
     """The seeds that may widen the scope: most lists name each host many times."""
-    met: set[str] = set()
+    seen: set[str] = set()
     for seeds in spool.chunks:
         by_host = {seed.key if scope == "prefix" else seed.key[:16]: seed for seed in seeds if seed.error is None}
-        yield [seed for host, seed in by_host.items() if host not in met]
-        met = set() if len(met) > _HOSTS_REMEMBERED else met
-        met.update(by_host)
+        yield [seed for host, seed in by_host.items() if host not in seen]
+        seen = set() if len(seen) > _HOSTS_REMEMBERED else seen
+        seen.update(by_host)
 
 
-def grouped_by_host(chunks: Iterator[list[Seed]]) -> Iterator[list[Seed]]:
+def grouped_by_host(chunks: Iterator[list[SpooledSeed]]) -> Iterator[list[SpooledSeed]]:
     """The hosts first appear in the order given, and each host's seeds keep theirs.
 
-    Seeds of hosts that an earlier chunk had come last, in piles of neighbouring ids: indexes take those twice as fast.
+    Seeds of hosts that an earlier chunk had come last, in partitions of neighbouring ids: indexes take those twice as fast.
     """
-    met: set[str] = set()
+    seen: set[str] = set()
     with ExitStack() as stack:
-        piles: dict[int, Pile] = defaultdict(lambda: Pile(stack.enter_context(tempfile.TemporaryFile())))
+        partitions: dict[int, ChunkFile] = defaultdict(lambda: ChunkFile(stack.enter_context(tempfile.TemporaryFile())))
         for seeds in chunks:
             later = defaultdict(list)
             for seed in seeds:
-                if seed.key[:16] in met:
-                    later[int(seed.key[:2], 16) * _PILES // 256].append(seed)
+                if seed.key[:16] in seen:
+                    later[int(seed.key[:2], 16) * _PARTITIONS // 256].append(seed)
             for number, own in later.items():
-                piles[number].add(own)
-            yield [seed for seed in seeds if seed.key[:16] not in met]
-            if len(met) < _HOSTS_REMEMBERED:
-                met.update(seed.key[:16] for seed in seeds)
-        remaining = chain.from_iterable(chunk for number in sorted(piles) for chunk in piles[number])
+                partitions[number].add(own)
+            yield [seed for seed in seeds if seed.key[:16] not in seen]
+            if len(seen) < _HOSTS_REMEMBERED:
+                seen.update(seed.key[:16] for seed in seeds)
+        remaining = chain.from_iterable(chunk for number in sorted(partitions) for chunk in partitions[number])
         while seeds := list(islice(remaining, _CHUNK)):
             yield seeds

@@ -13,7 +13,7 @@ import psycopg2.extensions
 from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, event, text
 from sqlalchemy.exc import DBAPIError
 
-from longline.state.db.prepared import Prepared
+from longline.state.db.prepared import PreparedStatements
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ _TYPES = (_ID, psycopg2.extensions.new_array_type((2951,), "IDS", _ID), _BYTES)
 
 
 class _Connection(psycopg2.extensions.connection):
-    prepared: Prepared
+    prepared: PreparedStatements
 
 
 def open_engine(url: str, pool_size: int = 10) -> Engine:
@@ -47,7 +47,7 @@ def open_engine(url: str, pool_size: int = 10) -> Engine:
     def connect() -> psycopg2.extensions.connection:
         options = {"connect_timeout": 10, "client_encoding": "utf8", "application_name": "longline"}
         connection = psycopg2.connect(dsn, connection_factory=_Connection, cursor_factory=None, **options | _KEEPALIVES)
-        connection.prepared = Prepared()
+        connection.prepared = PreparedStatements()
         with connection, connection.cursor() as cursor:
             cursor.execute(_SESSION)
         return connection

@@ -16,11 +16,11 @@ import psycopg2
 import psycopg2.extensions
 
 _USES_BEFORE = 8
-_MOST_STATEMENTS = 500
+_MAX_STATEMENTS = 500
 # With more to do planning hardly counts, and a plan for the values works out their functions once, not for each row.
 _LONGEST_VALUE = 30_000
 _REPLAN_SECONDS = 3.0  # a plan for a table that was empty must not last until the table is next analysed
-_PLACE = re.compile(r"%\((\w+)\)s|%%")
+_PLACEHOLDER = re.compile(r"%\((\w+)\)s|%%")
 _is_plain = re.compile(r"\s*(?:SELECT|INSERT|UPDATE|DELETE|WITH)\b[^;$]*").fullmatch
 _LITERALS = {None: "NULL", True: "true", False: "false"}  # these stay in the text, where they simplify the plan
 _TYPES = {str: "unknown", float: "numeric", bytes: "bytea"}
@@ -28,7 +28,7 @@ _TYPES = {str: "unknown", float: "numeric", bytes: "bytea"}
 
 @lru_cache(maxsize=1000)
 def _names_in(statement: str) -> tuple[str, ...] | None:
-    return tuple(filter(None, _PLACE.findall(statement))) if _is_plain(statement) else None
+    return tuple(filter(None, _PLACEHOLDER.findall(statement))) if _is_plain(statement) else None
 
 
 def _kind_of(value: Any) -> str | None:
@@ -50,7 +50,7 @@ def _kind_of(value: Any) -> str | None:
     return _TYPES.get(kind) if kind is not float or value - value == 0 else None
 
 
-class Prepared:
+class PreparedStatements:
     """One a connection."""
 
     def __init__(self) -> None:
@@ -70,9 +70,9 @@ class Prepared:
             return None
         key = (statement, *[_kind_of(values[name]) for name in names])
         if key not in self._calls:
-            if None in key or len(self._calls) >= _MOST_STATEMENTS:
+            if None in key or len(self._calls) >= _MAX_STATEMENTS:
                 return None
-            if len(self._uses) > 10 * _MOST_STATEMENTS:
+            if len(self._uses) > 10 * _MAX_STATEMENTS:
                 self._uses.clear()
             self._uses[key] += 1
             if self._uses[key] <= _USES_BEFORE:
@@ -94,7 +94,7 @@ def _prepare(cursor: psycopg2.extensions.cursor, name: str, statement: str, valu
         places.append(place[0])
         return f"${len(types)}"
 
-    body = _PLACE.sub(parameter, statement)
+    body = _PLACEHOLDER.sub(parameter, statement)
     try:
         cursor.execute(f"SAVEPOINT preparing; PREPARE {name}{_listed(types)} AS {body}; RELEASE preparing")
     except psycopg2.ProgrammingError:  # a type that could be told from a literal, but not from a parameter
