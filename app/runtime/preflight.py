@@ -2,7 +2,7 @@
 
 import importlib.util
 import ssl
-import uuid
+import tempfile
 from pathlib import Path
 
 from longline.core.errors import LonglineError, UsageError
@@ -41,8 +41,6 @@ def require_ready(settings: Settings) -> None:
 def _require_writable(folder: Path, what: str) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        probe = folder / f".probe-{uuid.uuid4().hex}"
-        probe.touch()
-        probe.unlink()
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise LonglineError(f"cannot write {what} to {folder}: {error.strerror}") from None

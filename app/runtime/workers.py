@@ -41,6 +41,12 @@ class _Supervised:
     start_at: float = 0.0
     missed_heartbeats: int = 0
 
+    @property
+    def is_working(self) -> bool:
+        if self.child is None:
+            return not self.role.wanted()
+        return not self.missed_heartbeats and (not self.failed_starts or self.child.age > _START_SECONDS)
+
 
 class Workers:
     """`logs` is a folder, or None for standard error. If `long_running`, what has once run is always restarted."""
@@ -105,12 +111,7 @@ class Workers:
 
     def are_working(self) -> bool:
         """As of the last `keep_running`. A worker that is frozen or has yet to load does not count, nor what keeps failing."""
-        return all(
-            not process.missed_heartbeats and (not process.failed_starts or process.child.age > _START_SECONDS)
-            if process.child
-            else not process.role.wanted()
-            for process in self._processes
-        )
+        return all(process.is_working for process in self._processes)
 
     def stop(self, timeout: float) -> None:
         """Gives the visits under way this long to be stored. What is left of them is fetched again."""

@@ -28,7 +28,8 @@ from longline.pipeline.policies.block_lists import blocked
 from longline.state import hosts, visits
 from longline.state.db.engine import transact
 from longline.state.hosts import HostReport
-from longline.state.request_log import LoggedRequest as Request, log_requests
+from longline.state.request_log import LoggedRequest as Request
+from longline.state.request_log import log_requests
 
 _SLOT_SECONDS = 2.0  # requests that follow each other without a gap keep their address slot for this long
 _SPARE_SLOT_SECONDS = 6.0  # and a spare one through their gaps, as asking Redis costs more than a request

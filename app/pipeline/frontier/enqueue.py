@@ -17,7 +17,8 @@ from longline.pipeline.frontier import requeue
 from longline.pipeline.frontier.admission import admit
 from longline.pipeline.frontier.batch_setup import open_batch
 from longline.pipeline.frontier.feed_admission import judge_feeds_again
-from longline.pipeline.frontier.spool import SpooledSeed as Seed, Spool, grouped_by_host, new_sites
+from longline.pipeline.frontier.spool import Spool, grouped_by_host, new_sites
+from longline.pipeline.frontier.spool import SpooledSeed as Seed
 from longline.pipeline.policies.link_rules import scope_keys
 from longline.pipeline.policies.priority import seed_weight
 from longline.plugins.active import require_loadable, wanted_after_all

@@ -89,7 +89,9 @@ def _seed(line: SeedLine) -> SpooledSeed:
     if line.url:
         return SpooledSeed(url_id(line.url), line.url, None, line.weight)
     shown = one_line(line.text)
-    return SpooledSeed(hashlib.md5(shown.encode(), usedforsecurity=False).hexdigest(), shown, one_line(line.error or ""), None)
+    return SpooledSeed(
+        hashlib.md5(shown.encode(), usedforsecurity=False).hexdigest(), shown, one_line(line.error or ""), None
+    )
 
 
 def new_sites(spool: Spool, scope: str) -> Iterator[list[SpooledSeed]]:
