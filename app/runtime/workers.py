@@ -110,7 +110,7 @@ class Workers:
                 log.info("started", extra={"role": process.role.name, "node": process.name})
 
     def are_working(self) -> bool:
-        """As of the last `keep_running`. A worker that is frozen or has yet to load does not count, nor what keeps failing."""
+        """As of the last `keep_running`. A worker that is frozen, still loading or keeps failing does not count."""
         return all(process.is_working for process in self._processes)
 
     def stop(self, timeout: float) -> None:

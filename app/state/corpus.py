@@ -1,10 +1,18 @@
 """Owns `corpus`, the one row about the corpus as a whole."""
 
+from datetime import datetime
+
 from sqlalchemy import Connection, text
 
 _RAISE_RULES_REVISION = text("UPDATE corpus SET rules_revision = rules_revision + 1")
+_NOTE_RANKING = text("UPDATE corpus SET ranked_at = :at, ranked_pages = :pages")
 
 
 def raise_rules_revision(connection: Connection) -> None:
     """Has every process read the host rules again."""
     connection.execute(_RAISE_RULES_REVISION)
+
+
+def note_ranking(connection: Connection, at: datetime, pages: int) -> None:
+    """Says how many documents have a PageRank, and up to when their links were counted."""
+    connection.execute(_NOTE_RANKING, {"at": at, "pages": pages})

@@ -19,6 +19,18 @@ _PURGES = text(f"""
     SELECT first_id, last_id, finished FROM purges WHERE host_id = ANY(CAST(:hosts AS bigint[]))
 """)
 _REOPEN_HOSTS = text("DELETE FROM purges WHERE host_id = ANY(CAST(:hosts AS bigint[])) AND finished")
+_THIS_PURGE = "(host_id, first_id, last_id) = (:host, :first, :last)"
+# Given a `Purge`. Its steps do nothing once another run has finished it.
+IS_UNFINISHED = f"EXISTS (SELECT FROM purges WHERE {_THIS_PURGE} AND NOT finished)"
+
+_BEGIN = text("""
+    INSERT INTO purges VALUES (:first, :last, :host)
+    ON CONFLICT (host_id, first_id, last_id) DO UPDATE SET finished = false
+""")
+_UNFINISHED = text("SELECT first_id, last_id, host_id FROM purges WHERE NOT finished")
+_FINISH = text(f"""
+    UPDATE purges SET finished = true WHERE {_THIS_PURGE}; DELETE FROM purges WHERE {_THIS_PURGE} AND first_id = last_id
+""")
 
 
 class PurgedRange(NamedTuple):
@@ -38,3 +50,28 @@ def of_hosts(connection: Connection, hosts: Collection[int]) -> list[PurgedRange
 
 def reopen_hosts(connection: Connection, hosts: Collection[int]) -> None:
     connection.execute(_REOPEN_HOSTS, {"hosts": as_array(hosts)})
+
+
+class Purge(NamedTuple):
+    """Of the URLs with these ids or between them: one URL, or all of a host's."""
+
+    first: str
+    last: str
+    host: int
+    feed: str | None = None  # a lone URL's id as a sitemap or feed
+
+
+def begin(connection: Connection, purge: Purge) -> None:
+    """Waits for the host's stores that are under way, and makes the purge known to all later ones."""
+    hold_off_stores(connection, purge.host)
+    connection.execute(_BEGIN, purge._asdict())
+
+
+def unfinished(connection: Connection) -> list[Purge]:
+    """Those that are under way, or were interrupted."""
+    return [Purge(*row) for row in connection.execute(_UNFINISHED)]
+
+
+def finish(connection: Connection, purge: Purge) -> None:
+    """A host's row stays, to keep its pages out. A lone URL's own row in `pages` does that."""
+    connection.execute(_FINISH, purge._asdict())

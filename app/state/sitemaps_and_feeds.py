@@ -121,6 +121,10 @@ _REMOVE = text("""
 _REMOVE_BETWEEN = text("""
     UPDATE listings SET state = 'removed', due_at = NULL WHERE url_id BETWEEN :first AND :last OR url_id = :also
 """)
+_URL = text("SELECT url FROM listings WHERE url_id = :feed ORDER BY batch_id LIMIT 1")
+_LOCK_FOLLOWERS = text(f"""
+    SELECT batch_id, url, depth FROM listings l WHERE url_id = :feed AND {FOLLOWED} ORDER BY batch_id FOR UPDATE OF l
+""")
 
 
 class FeedGroup(NamedTuple):
@@ -213,3 +217,13 @@ def remove(connection: Connection, feed: str) -> Sequence[str | None]:
 
 def remove_between(connection: Connection, first: str, last: str, also: str | None) -> None:
     connection.execute(_REMOVE_BETWEEN, {"first": first, "last": last, "also": also})
+
+
+def url_of(connection: Connection, feed: str) -> str | None:
+    """As the oldest batch that has it spells it."""
+    return connection.execute(_URL, {"feed": feed}).scalar_one_or_none()
+
+
+def lock_followers(connection: Connection, feed: str) -> list[tuple[int, str, int]]:
+    """Each batch that goes on reading the feed, with the feed's URL and depth there."""
+    return [(batch, url, depth) for batch, url, depth in connection.execute(_LOCK_FOLLOWERS, {"feed": feed})]

@@ -107,7 +107,7 @@ def new_sites(spool: Spool, scope: str) -> Iterator[list[SpooledSeed]]:
 def grouped_by_host(chunks: Iterator[list[SpooledSeed]]) -> Iterator[list[SpooledSeed]]:
     """The hosts first appear in the order given, and each host's seeds keep theirs.
 
-    Seeds of hosts that an earlier chunk had come last, in partitions of neighbouring ids: indexes take those twice as fast.
+    Seeds of hosts that an earlier chunk had come last, partitioned by id: indexes take those twice as fast.
     """
     seen: set[str] = set()
     with ExitStack() as stack:
