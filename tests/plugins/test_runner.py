@@ -124,6 +124,12 @@ def test_one_that_cannot_be_loaded_says_why(runner, tmp_path, kind, source, erro
         runner.check([(kind, f"{tmp_path}/mine.py:it")], Settings())
 
 
+def test_an_exception_while_loading_is_quoted_as_it_is(runner, tmp_path):
+    (tmp_path / "mine.py").write_text("raise OSError('raised too soon')")
+    with pytest.raises(UsageError, match=r"mine\.py:it: OSError: raised too soon$"):
+        runner.check([("filter", f"{tmp_path}/mine.py:it")], Settings())
+
+
 def test_entry_points_are_found_by_name(runner, tmp_path, monkeypatch):
     (tmp_path / "theirs-1.dist-info").mkdir()
     (tmp_path / "theirs-1.dist-info/METADATA").write_text("Name: theirs\nVersion: 1\n")
