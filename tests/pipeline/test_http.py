@@ -7,10 +7,10 @@ import zlib
 import brotli
 import pytest
 import trustme
-from compression import zstd
 from pipeline.rig import fetched, page, paths, verdict
 from warcio.archiveiterator import ArchiveIterator
 
+from longline.core.http.decompress import zstd
 from longline.testweb import Reply
 
 HTML = ("Content-Type", "text/html")
