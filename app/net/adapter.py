@@ -53,7 +53,7 @@ class Adapter(BaseAdapter):
         cookies: ChainCookies | None = None,
     ) -> Response:
         """One GET, without the cost of requests' own request and response objects."""
-        return self._transport.exchange(url, headers or {}, html_only, self._max_bytes, cookies)
+        return self._transport.exchange("GET", url, headers or {}, self._max_bytes, None, html_only, cookies)
 
     def send(self, request: requests.PreparedRequest, *ignored: Any, **also_ignored: Any) -> requests.Response:
         """One GET for a session, whose own timeout, proxies and TLS settings are ignored."""

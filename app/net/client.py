@@ -49,16 +49,16 @@ class Client:
         return adapter.fetch(url, headers, html_only, cookies)
 
     def head(self, url: str) -> Response:
-        return self._transport.exchange(url, {}, False, 1, None, "HEAD")
+        return self.send("HEAD", url, {}, None, max_bytes=1)
 
     def post(self, url: str, form: Mapping[str, str], max_bytes: int) -> Response:
         """Send a form, once, and follow no redirect."""
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
-        return self._transport.exchange(url, headers, False, max_bytes, None, "POST", urlencode(form).encode())
+        return self.send("POST", url, headers, urlencode(form).encode(), max_bytes)
 
     def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, max_bytes: int) -> Response:
         """Any one request, for a body of any type."""
-        return self._transport.exchange(url, headers, False, max_bytes, None, method, body)
+        return self._transport.exchange(method, url, headers, max_bytes, body)
 
     def close(self) -> None:
         self._transport.close()
