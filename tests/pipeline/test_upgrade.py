@@ -24,12 +24,14 @@ OLD_ROWS = f"""
 # Facts that release 1 kept only in words.
 WORDED_ROWS = f"""
     INSERT INTO batches (name, scope, include, exclude, priority) VALUES ('old', 'host', '{{}}', '{{}}', 0);
-    INSERT INTO hosts (id, name, domain_id, trouble, trouble_detail) VALUES (1, 'old.test', 1, 'overloaded', 'HTTP 429');
+    INSERT INTO hosts (id, name, domain_id, trouble, trouble_detail)
+        VALUES (1, 'old.test', 1, 'overloaded', 'HTTP 429');
     INSERT INTO members (url_id, batch_id, depth, state, reason, detail, notes) VALUES
         (gen_random_uuid(), 1, 1, 'skipped', 'trap', '/cal/N/N has given 25 pages with nothing new', NULL),
         (gen_random_uuid(), 1, 2, 'skipped', 'trap', 'the path repeats /a', NULL),
         (gen_random_uuid(), 1, 3, 'skipped', 'mirror', 'this host is a mirror: see {URL}', NULL),
-        (gen_random_uuid(), 1, 4, 'queued', NULL, NULL, ARRAY['plug-in f.py:keep failed: it raised OSError: x failed: y'])
+        (gen_random_uuid(), 1, 4, 'queued', NULL, NULL,
+         ARRAY['plug-in f.py:keep failed: it raised OSError: x failed: y'])
 """
 
 
