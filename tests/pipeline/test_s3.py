@@ -214,6 +214,7 @@ def test_history_retention_merging_and_purges(corpus, s3, site):
     held = corpus.document(site.url("/"))
     assert corpus.history(site.url("/"))[0].document.text.startswith(old[:32])
 
+    sweep_orphans(servers_of(corpus).engine, servers_of(corpus).settings().storage)  # left by failed commits
     before = len(s3.objects(PREFIX))
     report = expire(corpus, retention=1e-6)
     assert (report.versions, in_bucket(s3, old), len(s3.objects(PREFIX))) == (1, False, 1)
