@@ -40,12 +40,12 @@ def _refill() -> None:
 
 schedule, rank, retain, refill = (
     app.task(
-        chore,
-        name=f"longline.{chore.__name__[1:]}",
+        work,
+        name=f"longline.{work.__name__[1:]}",
         queue=PERIODIC_QUEUE,
         acks_late=False,
         shared=False,
         send_events=False,
     )
-    for chore in (_schedule, _rank, _retain, _refill)
+    for work in (_schedule, _rank, _retain, _refill)
 )

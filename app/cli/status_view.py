@@ -40,7 +40,7 @@ def still_lines(where: str, sample: Sample, crawl: Crawl) -> Iterator[str]:
     if state_of(findings) != "done":
         yield from ["", *_verdict(findings)]
         if crawl.loads or crawl.throughput.rates.requests:
-            yield from ["", *table(_figures(crawl, sample.crew))]
+            yield from ["", *table(_figures(crawl, sample.cluster))]
         yield from _host_tables(crawl.hosts, None)
 
 
@@ -50,14 +50,14 @@ def live_lines(where: str, sample: Sample) -> Iterator[str]:
     yield from _verdict(diagnose(sample))
     if crawl := sample.crawl:
         outcomes = (f"{count:,} {state}" for state in _OUTCOMES if (count := getattr(crawl.progress, state)))
-        yield from ["", *table([*_figures(crawl, sample.crew), ("Outcomes", ", ".join(outcomes) or "none yet")])]
+        yield from ["", *table([*_figures(crawl, sample.cluster), ("Outcomes", ", ".join(outcomes) or "none yet")])]
         yield from _host_tables(crawl.hosts, _TROUBLED_WHILE_WATCHING)
         yield from ["", *breakdown(crawl.progress)]
 
 
 def as_record(where: str, sample: Sample) -> dict[str, Any]:
     """Always the same keys. What a server that is away would have told is null."""
-    crawl, cluster, findings = sample.crawl, sample.crew, diagnose(sample)
+    crawl, cluster, findings = sample.crawl, sample.cluster, diagnose(sample)
     record = {"corpus": where, "at": crawl.at if crawl else datetime.now(UTC)}
     unknown = dict.fromkeys((*(field.name for field in fields(Progress)), *_CRAWL_KEYS))
     return {
@@ -92,8 +92,8 @@ def _stages(crawl: Crawl, cluster: Cluster) -> dict[str, dict[str, int]]:
 
 def _headline(where: str, sample: Sample) -> str:
     parts = [count_of(sample.crawl.progress.stored, "document")] if sample.crawl else []
-    if sample.crew:
-        workers = len(sample.crew.fetchers)
+    if sample.cluster:
+        workers = len(sample.cluster.fetchers)
         parts.append(f"{count_of(workers, 'fetch worker')} running" if workers else "no workers running")
     return f"{where}: {', '.join(parts)}" if parts else where
 

@@ -18,7 +18,7 @@ from longline.runtime.roles import crawl_roles
 from longline.runtime.run_flags import StoredFlags
 from longline.runtime.servers import Servers
 from longline.runtime.workers import Workers
-from longline.state.batch_urls import recrawl_is_near
+from longline.state.batches import recrawl_is_near
 from longline.state.connections import SERVER_ERRORS, server_trouble
 from longline.state.host_queues import has_work_soon
 from longline.state.worker_trouble import read_trouble

@@ -14,7 +14,6 @@ from longline.core.reasons import Reason
 from longline.core.states import State
 from longline.core.urls.keys import id_range, is_padded
 from longline.core.urls.refusals import Refusal
-from longline.state.batches import batch_filter
 from longline.state.db.engine import allow_idling, as_array, as_json
 from longline.state.frontier_rank import feature
 
@@ -134,10 +133,6 @@ _LOCK_DUE = text(f"""
     FOR NO KEY UPDATE SKIP LOCKED
 """)
 _POSTPONE = text(f"UPDATE members SET due_at = :until WHERE {_OF_IDS} AND batch_id = :batch")
-_DUE_SOON = text("""
-    SELECT EXISTS (SELECT FROM batches b WHERE NOT cancelled AND (:all OR id = ANY(:batches))
-                   AND (SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id) <= now() + interval '1 minute')
-""")
 
 
 class _LinkKey(Struct, omit_defaults=True, gc=False):
@@ -298,8 +293,3 @@ def lock_due(connection: Connection, batch: int, most: int) -> list[FoundLink]:
 
 def postpone(connection: Connection, batch: int, ids: Collection[str], until: datetime | None) -> None:
     connection.execute(_POSTPONE, {"batch": batch, "ids": as_array(ids), "until": until})
-
-
-def recrawl_is_near(connection: Connection, batches: Sequence[int] | None) -> bool:
-    """Whether a page comes due within a minute. Sitemaps and feeds do not count."""
-    return bool(connection.scalar(_DUE_SOON, batch_filter(batches)))

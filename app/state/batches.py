@@ -46,6 +46,10 @@ _DUE_BATCHES = text("""
         OR (SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id) <= now()
         OR (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id) <= now())
 """)
+_DUE_SOON = text("""
+    SELECT EXISTS (SELECT FROM batches b WHERE NOT cancelled AND (:all OR id = ANY(:batches))
+                   AND (SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id) <= now() + interval '1 minute')
+""")
 _RENEWAL = text("""
     SELECT renewing_since, renewing_since < now() - interval '10 minutes' OR NOT EXISTS (
         SELECT FROM lanes l JOIN frontier f USING (host_id, batch_id, kind)
@@ -160,3 +164,8 @@ def begin_renewal(connection: Connection, batch: int) -> None:
 
 def finish_renewal(connection: Connection, batch: int, next_at: datetime | None) -> None:
     connection.execute(_RENEW, {"batch": batch, "later": next_at})
+
+
+def recrawl_is_near(connection: Connection, batches: Sequence[int] | None) -> bool:
+    """Whether a page comes due within a minute. Sitemaps and feeds do not count."""
+    return bool(connection.scalar(_DUE_SOON, batch_filter(batches)))

@@ -70,7 +70,7 @@ _NEXT = """
 """
 _BEST_URLS = text(_NEXT.format(order="rank, position", condition="true"))
 _STARVED_URLS = text(_NEXT.format(order="position", condition="due_at < now() - make_interval(secs => :max_wait)"))
-# A page counts against the limits at its first try, so its later tries wait in a lane that has none.
+# A page counts against the limits at its first try, so its later tries wait in a queue that has none.
 _DEFER = text(f"""
     UPDATE frontier f SET tries = tries + 1, rank = rank + {RETRY_POINTS}, last_error = o.error,
         due_at = now() + make_interval(secs => o.seconds), kind = CASE kind WHEN 'page' THEN 'retry' ELSE kind END

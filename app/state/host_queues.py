@@ -11,7 +11,7 @@ from longline.state.batches import batch_filter
 from longline.state.db.engine import as_array, as_json
 from longline.state.hosts import HOST_READY_AT
 
-# Whether the limits of a batch, as `b`, leave room for the work of a lane, as `l`.
+# Whether the limits of a batch, as `b`, leave room for the work of a queue, as `l`.
 HOST_IS_SPENT = """b.max_pages_per_host IS NOT NULL AND b.max_pages_per_host <= (
     SELECT coalesce(max(used), 0) FROM lanes own
     WHERE (own.host_id, own.batch_id, own.kind) = (l.host_id, b.id, 'page'))"""
@@ -19,7 +19,7 @@ HAS_ROOM = f"""
     NOT b.cancelled
     AND (l.kind NOT IN ('page', 'listing') OR (b.used < coalesce(b.max_pages, b.used + 1) AND NOT ({HOST_IS_SPENT})))
 """
-# The row is locked even where it is not changed. The dispatcher therefore cannot put a lane to sleep between a
+# The row is locked even where it is not changed. The dispatcher therefore cannot put a queue to sleep between a
 # writer's look at it and that writer's commit.
 _WAKE = text("""
     INSERT INTO lanes AS l (host_id, batch_id, kind, ready_at, soon, used, rank)
@@ -49,7 +49,7 @@ _BUSY = text(f"""
           AND EXISTS (SELECT FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind)
                       AND f.due_at <= now() + interval '1 minute'))
 """)
-# A lane with a backlog goes to the back of the line. Any other sleeps until its next URL is due, or until a visit's
+# A queue with a backlog goes to the back of the line. Any other sleeps until its next URL is due, or until a visit's
 # end or a new link wakes it; one that waits for another batch's visit looks again shortly.
 _RESCHEDULE = text("""
     UPDATE lanes l SET (ready_at, soon, rank) = (
@@ -145,7 +145,7 @@ def refund_pages(connection: Connection, batch: int) -> None:
 
 
 def bring_forward(connection: Connection) -> None:
-    """Lets the lanes whose time is near take part in the choice of hosts."""
+    """Lets the queues whose time is near take part in the choice of hosts."""
     connection.execute(_BRING_FORWARD)
 
 

@@ -65,7 +65,7 @@ _HORIZON = f"""greatest({-_SURE_TOPIC * TOPIC_POINTS}, {_TOPIC_BAND * TOPIC_POIN
 
 
 def _ready(condition: str, queue_order: str, order: str) -> TextClause:
-    # A lane has one visit being fetched while the last is stored, unless what that one found must steer the next.
+    # A queue has one visit being fetched while the last is stored, unless what that one found must steer the next.
     return text(f"""
         WITH open AS (
             SELECT v.host_id, h.domain_id, batch_id, kind, count(*) AS visits, sum(size) AS pages

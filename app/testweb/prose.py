@@ -14,7 +14,7 @@ _ADJECTIVES = """
 """
 _PEOPLE = """
     architect baker boatman botanist brewer builder captain carpenter chemist clerk collector committee cook council
-    crew doctor driver editor engineer family farmer fisherman gardener geologist grocer guide historian inspector
+    cluster doctor driver editor engineer family farmer fisherman gardener geologist grocer guide historian inspector
     keeper librarian mason mayor mechanic merchant miller miner musician neighbour nurse painter pilot porter potter
     printer reporter sailor scholar shepherd student surveyor tailor teacher trader traveller visitor weaver writer
 """

@@ -34,7 +34,7 @@ def hosts(*, gap_seconds=1.0, next_at=None, pins=None, **states):
     return replace(found, ceiling=ceiling, pins=pins or {None: found.active})
 
 
-def sample(*, rate=300.0, queued=9000, reasons=None, settings=None, rules=None, crew=None, **changes):
+def sample(*, rate=300.0, queued=9000, reasons=None, settings=None, rules=None, cluster=None, **changes):
     """By default a broad crawl that nothing holds back."""
     totals = dict.fromkeys((*OUTCOMES, "requests", "bytes"), 0)
     crawl = Crawl(
@@ -57,12 +57,12 @@ def sample(*, rate=300.0, queued=9000, reasons=None, settings=None, rules=None, 
         trouble=None,
         cannot_store=False,
     )
-    return Sample(replace(crawl, **changes), replace(usual, **crew or {}), [])
+    return Sample(replace(crawl, **changes), replace(usual, **cluster or {}), [])
 
 
 def backed_up(stage):
     waiting = dict.fromkeys(LATER_STAGES, 1) | {stage: 30}
-    return sample(loads=[StageLoad("fetched", None, 40, 2900)], crew={"waiting": waiting})
+    return sample(loads=[StageLoad("fetched", None, 40, 2900)], cluster={"waiting": waiting})
 
 
 def idle(**changes):
@@ -75,16 +75,16 @@ CASES = [
     (sample(), "running: running", "Nothing is holding"),
     (sample(hosts=PINNED), "running: running", ""),
     (sample(settings={"max_pages_per_second": 5000}), "running: running", ""),
-    (sample(crew={"dispatching": False}), "stalled: no_dispatcher", "worker dispatch"),
-    (sample(crew={"workers": dict.fromkeys(STAGES, 1) | {"store": 0}}), "stalled: no_process_worker", "for store:"),
-    (sample(crew={"fetchers": [FetchWorker("a", 9, queue="eu")]}), "stalled: no_fetch_worker", "not pinned"),
+    (sample(cluster={"dispatching": False}), "stalled: no_dispatcher", "worker dispatch"),
+    (sample(cluster={"workers": dict.fromkeys(STAGES, 1) | {"store": 0}}), "stalled: no_process_worker", "for store:"),
+    (sample(cluster={"fetchers": [FetchWorker("a", 9, queue="eu")]}), "stalled: no_fetch_worker", "not pinned"),
     (sample(hosts=PINNED, settings={"queue_fallback": False}), "stalled: no_queue_worker", "4 hosts are pinned to eu"),
     (
-        sample(crew={"trouble": "cannot store pages, and trying again: disk full", "cannot_store": True}),
+        sample(cluster={"trouble": "cannot store pages, and trying again: disk full", "cannot_store": True}),
         "stalled: storage",
         "disk full",
     ),
-    (sample(crew={"trouble": "a visit to a.test failed"}), "slow: worker_trouble", "a.test"),
+    (sample(cluster={"trouble": "a visit to a.test failed"}), "slow: worker_trouble", "a.test"),
     (backed_up("parse"), "slow: behind", "Parse is behind: 2,900"),
     (backed_up("store"), "slow: behind", "Store is behind"),
     (backed_up("render"), "slow: behind", "Raise render_processes"),

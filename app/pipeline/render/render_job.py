@@ -88,13 +88,13 @@ class RenderJob:
                     self._redis.set(self._presence, "", ex=2 * _SIGN_OF_LIFE_SECONDS)
                 done.wait(1)
 
-        keeper = threading.Thread(target=keep, daemon=True)
-        keeper.start()
+        heartbeat = threading.Thread(target=keep, daemon=True)
+        heartbeat.start()
         try:
             yield True
         finally:
             done.set()
-            keeper.join()
+            heartbeat.join()
             with suppress(RedisError):
                 self._redis.delete(self._lock)
 

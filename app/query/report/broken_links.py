@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from longline.query.report.report_queries import Reading, Top, url_of
+from longline.query.report.report_queries import ReportQueries, Top, url_of
 
 # These failures are the crawler's own, and say nothing about the link.
 _OUR_OWN = "'parse', 'handler', 'render', 'crash', 'proxy', 'damaged'"
@@ -26,9 +26,9 @@ class BrokenLink:
     holders: Top[LinkingPage]
 
 
-def broken_links(reading: Reading) -> Top[BrokenLink]:
+def broken_links(queries: ReportQueries) -> Top[BrokenLink]:
     """The most linked first. A batch's links count as broken whichever batch found that out."""
-    rows = reading.rows(_query(reading))
+    rows = queries.rows(_query(queries))
     links = [
         BrokenLink(url, reason, detail, Top([LinkingPage(row.holder, row.via) for row in own if row.holder], holders))
         for (url, reason, detail, holders), own in groupby(rows, lambda row: tuple(row[:4]))
@@ -36,7 +36,7 @@ def broken_links(reading: Reading) -> Top[BrokenLink]:
     return Top(links, rows[0].total if rows else 0)
 
 
-def _query(reading: Reading) -> str:
+def _query(queries: ReportQueries) -> str:
     # The lists are cut up as core/urls/packed_links.py packs them. `|| ''` reads a list from its TOAST table just once.
     return f"""
         WITH RECURSIVE chains(start, next, passed) AS (
@@ -67,7 +67,7 @@ def _query(reading: Reading) -> str:
                 FROM (VALUES (p.links || CAST('' AS bytea)), (p.nofollow || CAST('' AS bytea))) AS lists(packed)
                 WHERE length(packed) > 4 OFFSET 0
             ) list, LATERAL (SELECT generate_series(0, own + (length(packed) - 4 - 8 * own) / 16 - 1) AS n) numbers
-            WHERE EXISTS (SELECT FROM ways) AND {reading.reached("p.url_id")} OFFSET 0
+            WHERE EXISTS (SELECT FROM ways) AND {queries.reached("p.url_id")} OFFSET 0
         ), held AS MATERIALIZED (
             SELECT DISTINCT ON (target, holder) target, holder, nullif(linked, target) AS via
             FROM links JOIN ways USING (key) ORDER BY target, holder, linked <> target, linked
@@ -75,7 +75,7 @@ def _query(reading: Reading) -> str:
             SELECT *, {url_of("url_id")} AS url FROM (
                 SELECT b.*, coalesce(holders, 0) AS holders, count(*) OVER () AS total FROM broken b
                 LEFT JOIN (SELECT target, count(*) AS holders FROM held GROUP BY 1) counts ON target = b.url_id
-                WHERE holders > 0 OR {_is_in_batch(reading)} ORDER BY 4 DESC, b.url_id LIMIT :limit) counted
+                WHERE holders > 0 OR {_is_in_batch(queries)} ORDER BY 4 DESC, b.url_id LIMIT :limit) counted
         ), shown AS (
             SELECT * FROM (
                 SELECT *, row_number() OVER (PARTITION BY target ORDER BY holder) AS place FROM held
@@ -87,7 +87,7 @@ def _query(reading: Reading) -> str:
     """
 
 
-def _is_in_batch(reading: Reading) -> str:
-    if reading.batch_id is None:
+def _is_in_batch(queries: ReportQueries) -> str:
+    if queries.batch_id is None:
         return "true"
     return "EXISTS (SELECT FROM members WHERE url_id = b.url_id AND batch_id = :batch)"

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from longline.query.report.report_queries import Reading
+from longline.query.report.report_queries import ReportQueries
 
 DEEPEST = 20  # deeper pages share a column
 RESPONSE_EDGES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0)
@@ -33,16 +33,16 @@ class ResponseTimes:
     slowest: float
 
 
-def timeline(reading: Reading) -> Timeline | None:
+def timeline(queries: ReportQueries) -> Timeline | None:
     """Every answer that is still on record: versions, 304s, and the last answers of pages that have no version."""
     answers = f"""
         SELECT v.fetched_at AS at, CASE WHEN v.fetched_at = p.version_at THEN p.state ELSE v.state END AS state
-        FROM versions v JOIN pages p USING (url_id) WHERE {reading.reached("v.url_id")}
-        UNION ALL SELECT fetched_at, 'unchanged' FROM confirmations c WHERE {reading.reached("c.url_id")}
+        FROM versions v JOIN pages p USING (url_id) WHERE {queries.reached("v.url_id")}
+        UNION ALL SELECT fetched_at, 'unchanged' FROM confirmations c WHERE {queries.reached("c.url_id")}
         UNION ALL SELECT checked_at, state FROM pages p
-        WHERE version_at IS NULL AND reason IS DISTINCT FROM 'purged' AND {reading.reached("p.url_id")}
+        WHERE version_at IS NULL AND reason IS DISTINCT FROM 'purged' AND {queries.reached("p.url_id")}
     """
-    first, last = reading.rows(f"SELECT min(at), max(at) FROM ({answers}) a")[0]
+    first, last = queries.rows(f"SELECT min(at), max(at) FROM ({answers}) a")[0]
     if first is None:
         return None
     least = (last - first).total_seconds() / (_MOST_STEPS - 1)
@@ -52,17 +52,17 @@ def timeline(reading: Reading) -> Timeline | None:
     counts = (
         f"SELECT floor((date_part('epoch', at) - :start) / :step), state, count(*) FROM ({answers}) a GROUP BY 1, 2"
     )
-    for place, state, count in reading.rows(counts, start=start, step=step):
+    for place, state, count in queries.rows(counts, start=start, step=step):
         columns[int(place)][state] += count
     return Timeline(first, last, datetime.fromtimestamp(start, UTC), timedelta(seconds=step), columns)
 
 
-def depths(reading: Reading) -> Columns:
+def depths(queries: ReportQueries) -> Columns:
     """The pages that were requested, each at its least depth."""
-    rows = reading.rows(f"""
+    rows = queries.rows(f"""
         SELECT least(depth, {DEEPEST}), state, count(*) FROM (
             SELECT min(depth) AS depth, min(state) AS state FROM members m
-            WHERE reached AND {reading.members} GROUP BY url_id
+            WHERE reached AND {queries.members} GROUP BY url_id
         ) pages GROUP BY 1, 2
     """)
     columns: Columns = [Counter() for _ in range(max((row[0] for row in rows), default=-1) + 1)]
@@ -71,13 +71,13 @@ def depths(reading: Reading) -> Columns:
     return columns
 
 
-def response_times(reading: Reading) -> ResponseTimes | None:
-    timed = f"FROM versions v WHERE record IS NOT NULL AND {reading.reached('v.url_id')}"
+def response_times(queries: ReportQueries) -> ResponseTimes | None:
+    timed = f"FROM versions v WHERE record IS NOT NULL AND {queries.reached('v.url_id')}"
     counts = [0] * (len(RESPONSE_EDGES) + 1)
     bucketed = f"SELECT width_bucket(seconds, CAST(:edges AS real[])), count(*) {timed} GROUP BY 1"
-    for place, count in reading.rows(bucketed, edges=list(RESPONSE_EDGES)):
+    for place, count in queries.rows(bucketed, edges=list(RESPONSE_EDGES)):
         counts[place] = count
     if not any(counts):
         return None
-    marks = reading.rows(f"SELECT percentile_disc(ARRAY[0.5, 0.95, 1]) WITHIN GROUP (ORDER BY seconds) {timed}")[0][0]
+    marks = queries.rows(f"SELECT percentile_disc(ARRAY[0.5, 0.95, 1]) WITHIN GROUP (ORDER BY seconds) {timed}")[0][0]
     return ResponseTimes(counts, *marks)

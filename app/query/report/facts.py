@@ -9,7 +9,7 @@ from longline.query.progress import Progress, batch_progress, corpus_progress
 from longline.query.report import top_lists
 from longline.query.report.broken_links import BrokenLink, broken_links
 from longline.query.report.distributions import Columns, ResponseTimes, Timeline, depths, response_times, timeline
-from longline.query.report.report_queries import Reading, Top
+from longline.query.report.report_queries import ReportQueries, Top
 from longline.state.batches import find_batch
 
 _BEGIN = text("""
@@ -28,7 +28,7 @@ class Facts:
     hosts: Top[top_lists.Host]
     duplicates: Top[top_lists.Original]
     mirrors: Top[top_lists.Mirror]
-    traps: Top[top_lists.Trap]
+    traps: Top[top_lists.TopTrap]
     broken: Top[BrokenLink]
 
 
@@ -36,17 +36,17 @@ def read_facts(engine: Engine, batch: str | None, limit: int) -> Facts:
     with engine.connect() as connection:
         connection.execute(_BEGIN)
         batch_id = None if batch is None else find_batch(connection, batch)
-        reading = Reading(connection, batch_id, limit)
+        queries = ReportQueries(connection, batch_id, limit)
         return Facts(
             batch=batch,
-            at=reading.rows("SELECT now()")[0][0],
+            at=queries.rows("SELECT now()")[0][0],
             progress=corpus_progress(connection) if batch_id is None else batch_progress(connection, batch_id),
-            timeline=timeline(reading),
-            depths=depths(reading),
-            response_times=response_times(reading),
-            hosts=top_lists.top_hosts(reading),
-            duplicates=top_lists.top_duplicates(reading),
-            mirrors=top_lists.top_mirrors(reading),
-            traps=top_lists.top_traps(reading, engine),
-            broken=broken_links(reading),
+            timeline=timeline(queries),
+            depths=depths(queries),
+            response_times=response_times(queries),
+            hosts=top_lists.top_hosts(queries),
+            duplicates=top_lists.top_duplicates(queries),
+            mirrors=top_lists.top_mirrors(queries),
+            traps=top_lists.top_traps(queries, engine),
+            broken=broken_links(queries),
         )

@@ -22,7 +22,7 @@ class Top(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReportQueries:
     """One snapshot of a batch, or of the whole corpus."""
 
     connection: Connection

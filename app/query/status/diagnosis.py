@@ -6,8 +6,7 @@ from datetime import timedelta
 from longline.core.queue_names import STAGES
 from longline.query.status.bottlenecks import bottlenecks
 from longline.query.status.findings import Finding, listed, some, when
-from longline.query.status.sample import Cluster as Crew
-from longline.query.status.sample import Crawl, Sample
+from longline.query.status.sample import Cluster, Crawl, Sample
 
 _OVERDUE = timedelta(seconds=10)
 _GO_ON = "`longline crawl` or `longline up` goes on"
@@ -15,39 +14,39 @@ _GO_ON = "`longline crawl` or `longline up` goes on"
 
 def diagnose(sample: Sample) -> list[Finding]:
     """The main cause first."""
-    crawl, crew = sample.crawl, sample.crew
+    crawl, cluster = sample.crawl, sample.cluster
     findings = [Finding(f"no_{outage.server.lower()}", f"{str(outage).rstrip('.')}.") for outage in sample.outages]
-    if crawl and crew:
-        findings += _causes(crawl, crew)
+    if crawl and cluster:
+        findings += _causes(crawl, cluster)
     return findings + list(_asides(crawl)) if crawl else findings
 
 
-def _causes(crawl: Crawl, crew: Crew) -> list[Finding]:
+def _causes(crawl: Crawl, cluster: Cluster) -> list[Finding]:
     if crawl.controls.paused:
         return [Finding("paused", "The crawl is paused: `longline resume` goes on.")]
     if not (crawl.hosts.active or crawl.loads):
-        return [_rest(crawl, crew)]
-    if not any(crew.workers.values()):
+        return [_rest(crawl, cluster)]
+    if not any(cluster.workers.values()):
         return [Finding("no_workers", f"There is work, but no workers are running: {_GO_ON}.")]
-    if faults := list(_faults(crawl, crew)):
+    if faults := list(_faults(crawl, cluster)):
         return faults
-    troubles = [Finding("worker_trouble", f"A worker reports: {crew.trouble}.")] if crew.trouble else []
-    return [*troubles, *bottlenecks(crawl, crew)] or [Finding("running", "Nothing is holding the crawl back.")]
+    troubles = [Finding("worker_trouble", f"A worker reports: {cluster.trouble}.")] if cluster.trouble else []
+    return [*troubles, *bottlenecks(crawl, cluster)] or [Finding("running", "Nothing is holding the crawl back.")]
 
 
-def _faults(crawl: Crawl, crew: Crew) -> Iterator[Finding]:
-    if crew.trouble and crew.cannot_store:
-        yield Finding("storage", f"The workers {crew.trouble}. Fetching waits for them, and nothing is lost.")
-    if not crew.dispatching:
+def _faults(crawl: Crawl, cluster: Cluster) -> Iterator[Finding]:
+    if cluster.trouble and cluster.cannot_store:
+        yield Finding("storage", f"The workers {cluster.trouble}. Fetching waits for them, and nothing is lost.")
+    if not cluster.dispatching:
         yield Finding("no_dispatcher", "No dispatcher is handing out visits: start `longline worker dispatch`.")
-    yield from _unserved(crawl, crew)
-    if missing := [stage for stage in STAGES[1:] if not crew.workers[stage]]:
+    yield from _unserved(crawl, cluster)
+    if missing := [stage for stage in STAGES[1:] if not cluster.workers[stage]]:
         yield Finding(
             "no_process_worker", f"No worker is running for {', '.join(missing)}: start `longline worker process`."
         )
     ready_since = crawl.hosts.next_at.get("ready")
-    is_idle = crew.dispatching and crew.fetchers and not (crawl.loads or crawl.throughput.rates.requests)
-    if is_idle and ready_since and crawl.at - ready_since > _OVERDUE and not any(_unserved(crawl, crew)):
+    is_idle = cluster.dispatching and cluster.fetchers and not (crawl.loads or crawl.throughput.rates.requests)
+    if is_idle and ready_since and crawl.at - ready_since > _OVERDUE and not any(_unserved(crawl, cluster)):
         yield Finding(
             "not_dispatched",
             f"{some(crawl.hosts.states['ready'], 'host is', 'hosts are')} ready, but no visit is sent. "
@@ -55,8 +54,8 @@ def _faults(crawl: Crawl, crew: Crew) -> Iterator[Finding]:
         )
 
 
-def _unserved(crawl: Crawl, crew: Crew) -> Iterator[Finding]:
-    served, pins = {worker.queue for worker in crew.fetchers}, crawl.hosts.pins
+def _unserved(crawl: Crawl, cluster: Cluster) -> Iterator[Finding]:
+    served, pins = {worker.queue for worker in cluster.fetchers}, crawl.hosts.pins
     if not served or (None not in served and None in pins):
         whose = " for hosts that are not pinned" if served else ""
         yield Finding("no_fetch_worker", f"No fetch worker is running{whose}: start `longline worker fetch`.")
@@ -70,22 +69,22 @@ def _unserved(crawl: Crawl, crew: Crew) -> Iterator[Finding]:
         )
 
 
-def _rest(crawl: Crawl, crew: Crew) -> Finding:
+def _rest(crawl: Crawl, cluster: Cluster) -> Finding:
     """Why there is nothing to fetch now."""
     hosts, recrawl_at = crawl.hosts, crawl.next_recrawl_at
     if times := [at for state, at in hosts.next_at.items() if state != "paused"]:
         first = min([*times, recrawl_at] if recrawl_at and recrawl_at > crawl.at else times)
-        alone = "" if crew.fetchers else f" No workers are running: {_GO_ON}."
+        alone = "" if cluster.fetchers else f" No workers are running: {_GO_ON}."
         return Finding("nothing_due", f"Nothing is due until {when(first, crawl.at)}.{alone}")
     if hosts.states["paused"]:
         return Finding("paused", "All the work that is left is on paused hosts.")
     if crawl.progress.queued:
         waiting = some(crawl.progress.queued, "URL waits", "URLs wait")
-        if crew.dispatching:
+        if cluster.dispatching:
             return Finding("nothing_due", f"{waiting} for the dispatcher to review their domains' budgets.")
         return Finding("no_workers", f"{waiting}, but no dispatcher is running: {_GO_ON}.")
     if recrawl_at and recrawl_at < crawl.at - _OVERDUE:
-        remedy = "`longline beat` queues them" if crew.dispatching else _GO_ON
+        remedy = "`longline beat` queues them" if cluster.dispatching else _GO_ON
         return Finding("recrawls_due", f"Recrawls or polls have been due since {when(recrawl_at, crawl.at)}: {remedy}.")
     later = f" The next recrawl or poll is due at {when(recrawl_at, crawl.at)}." if recrawl_at else ""
     return Finding("done", f"No URL is waiting.{later}")

@@ -28,7 +28,7 @@ class _Sampled(Collector):
         self._sample = sample
 
     def collect(self) -> Iterator[Metric]:
-        crawl, cluster, findings = self._sample.crawl, self._sample.crew, diagnose(self._sample)
+        crawl, cluster, findings = self._sample.crawl, self._sample.cluster, diagnose(self._sample)
         state, codes = state_of(findings), {finding.code for finding in findings}
         yield _gauges("server_up", "Whether it answers.", "server", {"postgresql": bool(crawl), "redis": bool(cluster)})
         yield _gauges("state", "1 for the crawl's state.", "state", {name: name == state for name in STATES})

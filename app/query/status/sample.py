@@ -86,7 +86,7 @@ class Outage:
 @dataclass(frozen=True)
 class Sample:
     crawl: Crawl | None
-    crew: Cluster | None
+    cluster: Cluster | None
     outages: list[Outage]
 
 
