@@ -10,7 +10,7 @@ from longline.net.framing import ResponseReader
 from longline.net.http_options import HttpOptions
 from longline.net.request_target import Target
 from longline.net.resolver import Resolver
-from longline.net.response import is_passing
+from longline.net.response import is_transient
 from longline.net.stream import Stream, TcpStream, TlsStream, tls_context
 
 CONNECT_SECONDS = 5.0  # for each address but the last, which gets all the time that is left
@@ -84,7 +84,7 @@ class Dialer:
             cause = error.detail if isinstance(error, FetchError) else _describe(error)
             raise FetchError("proxy", f"no tunnel to {authority}: {cause}", transient=True) from None
         if status >= 300:
-            transient = is_passing(status)
+            transient = is_transient(status)
             raise FetchError("proxy", f"the proxy answered {status} to CONNECT {authority}", transient)
 
     def _with_tls_if_https(self, stream: Stream, target: Target, deadline: float) -> Stream:

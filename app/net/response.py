@@ -66,6 +66,6 @@ def http_date(text: str) -> float | None:
         return None
 
 
-def is_passing(status: int) -> bool:
+def is_transient(status: int) -> bool:
     """Whether the status is a transient error, which is worth a retry."""
     return status >= 500 or status in (408, 429)

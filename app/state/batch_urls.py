@@ -144,7 +144,7 @@ class _LinkKey(Struct, omit_defaults=True, gc=False):
     padded: bool = False
 
 
-class _Row(Struct, omit_defaults=True, gc=False):
+class _AddedRow(Struct, omit_defaults=True, gc=False):
     id: str
     depth: int
     parent: str | None = None
@@ -188,10 +188,10 @@ def add(
     return connection.execute(_ADD, {"batch": batch, "links": as_json(rows)}).all()
 
 
-def _row(link: FoundLink, refusal: Refusal | None) -> _Row:
+def _row(link: FoundLink, refusal: Refusal | None) -> _AddedRow:
     reason, detail = (refusal.reason, refusal.rule) if refusal else (None, None)
     features = None if link.features == _PLAIN else link.features
-    return _Row(link.id, link.depth, link.parent, features, is_padded(link.url), reason, detail)
+    return _AddedRow(link.id, link.depth, link.parent, features, is_padded(link.url), reason, detail)
 
 
 def refuse(connection: Connection, batch: int, refusals: Sequence[Refused]) -> None:

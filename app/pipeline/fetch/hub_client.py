@@ -9,7 +9,7 @@ from longline.core.settings.model import Settings
 from longline.core.urls.resolve import BadUrl, host_of, resolve_location
 from longline.core.visit import Visit
 from longline.net.fetch_error import FetchError
-from longline.net.response import Response, is_passing
+from longline.net.response import Response, is_transient
 from longline.pipeline.fetch.host_health import LONGEST_PAUSE
 from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
 from longline.pipeline.fetch.shutdown import Interrupted
@@ -109,7 +109,7 @@ def _read(response: Response, asked: Subscription, settings: Settings) -> Result
     if 200 <= status < 300:
         return Result(None, _VERIFICATION_SECONDS, may_verify=True)
     if status not in _REDIRECTS or not (location := response.location()):
-        passing = is_passing(status)
+        passing = is_transient(status)
         return Result(f"HTTP {status}", 0.0 if passing else _REFUSAL_SECONDS, may_verify=status >= 500)
     try:
         url = resolve_location(location, asked.endpoint)

@@ -28,8 +28,7 @@ from longline.pipeline.policies.block_lists import blocked
 from longline.state import hosts, visits
 from longline.state.db.engine import transact
 from longline.state.hosts import HostReport
-from longline.state.request_log import LoggedRequest as Request
-from longline.state.request_log import log_requests
+from longline.state.request_log import LoggedRequest, log_requests
 
 _SLOT_SECONDS = 2.0  # requests that follow each other without a gap keep their address slot for this long
 _SPARE_SLOT_SECONDS = 6.0  # and a spare one through their gaps, as asking Redis costs more than a request
@@ -97,7 +96,7 @@ class Pacer:
         self._slot: Slot | None = None
         self._slot_address, self._slot_until = "", 0.0
         self._rule = tools.settings().controls.of(visit.host.name)
-        self._requests: list[Request] = []
+        self._requests: list[LoggedRequest] = []
         self._began = 0.0
 
     def wait_needed(self) -> float:
@@ -170,7 +169,7 @@ class Pacer:
 
     def _note(self, method: str, url: str, answer: int | str, received: int) -> None:
         seconds = round(time.time() - self._began, 3)
-        self._requests.append(Request(round(self._began, 3), seconds, method, url, answer, received))
+        self._requests.append(LoggedRequest(round(self._began, 3), seconds, method, url, answer, received))
 
     def _require_wanted(self, url: str) -> None:
         """Ends a visit that the operator has overruled since it began. The next one goes by the new rules."""

@@ -20,7 +20,7 @@ from longline.net.browser.browser_messages import Answer, Subresource
 from longline.net.fetch_error import FetchError
 from longline.net.http_options import HttpOptions
 from longline.net.request_target import Target
-from longline.net.response import Response, is_passing
+from longline.net.response import Response, is_transient
 from longline.pipeline.fetch.host_health import HostHealth
 from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
 from longline.pipeline.fetch.robots_cache import Robots, RobotsUnavailable
@@ -182,7 +182,7 @@ def _headers(subresource: Subresource, cached: Answer | None, settings: Settings
 def _read(response: Response, cached: Answer | None, health: HostHealth) -> Answer:
     status = response.status
     _heed(status, response.retry_after(), health)
-    transient = is_passing(status)
+    transient = is_transient(status)
     if not transient:
         health.answered(origin_of(response.url))
     if status == 304 and cached:

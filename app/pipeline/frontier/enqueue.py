@@ -17,8 +17,7 @@ from longline.pipeline.frontier import requeue
 from longline.pipeline.frontier.admission import admit
 from longline.pipeline.frontier.batch_setup import open_batch
 from longline.pipeline.frontier.feed_admission import judge_feeds_again
-from longline.pipeline.frontier.spool import Spool, grouped_by_host, new_sites
-from longline.pipeline.frontier.spool import SpooledSeed as Seed
+from longline.pipeline.frontier.spool import Spool, SpooledSeed, grouped_by_host, new_sites
 from longline.pipeline.policies.link_rules import scope_keys
 from longline.pipeline.policies.priority import seed_weight
 from longline.plugins.active import require_loadable, wanted_after_all
@@ -80,13 +79,13 @@ def _settle_rules(
     return rules
 
 
-def _in_parallel(engine: Engine, work: Callable[..., None], chunks: Iterable[list[Seed]]) -> None:
+def _in_parallel(engine: Engine, work: Callable[..., None], chunks: Iterable[list[SpooledSeed]]) -> None:
     """PostgreSQL works on one share while Python prepares the next. A host keeps to one thread, and so to its order."""
     with ExitStack() as stack:
         threads = [stack.enter_context(ThreadPoolExecutor(1)) for _ in range(_THREADS)]
         running: list[Future[None]] = []
         for chunk in chunks:
-            shares: list[list[Seed]] = [[] for _ in threads]
+            shares: list[list[SpooledSeed]] = [[] for _ in threads]
             for seed in chunk:
                 shares[int(seed.key[:2], 16) % _THREADS if running or len(chunk) > _FEW else 0].append(seed)
             earlier, running = running, []
@@ -100,13 +99,13 @@ def _in_parallel(engine: Engine, work: Callable[..., None], chunks: Iterable[lis
 
 
 @contextmanager
-def _recording(engine: Engine, spool: Spool, batch_id: int) -> Iterator[Iterator[list[Seed]]]:
+def _recording(engine: Engine, spool: Spool, batch_id: int) -> Iterator[Iterator[list[SpooledSeed]]]:
     """Adds the seeds to the batch's list in the background, in the order given. Yields each chunk that is in."""
 
     def add(number: int) -> None:
         transact(engine, lambda db: seeds.add(db, batch_id, spool.chunks.json(number).decode()))
 
-    def listed(adding: list[Future[None]]) -> Iterator[list[Seed]]:
+    def listed(adding: list[Future[None]]) -> Iterator[list[SpooledSeed]]:
         for future, chunk in zip(adding, spool.chunks, strict=True):
             future.result()
             yield [seed for seed in chunk if seed.error is None]
@@ -118,7 +117,7 @@ def _recording(engine: Engine, spool: Spool, batch_id: int) -> Iterator[Iterator
         thread.shutdown(cancel_futures=True)
 
 
-def _widen_scope(connection: Connection, share: Sequence[Seed], rules: BatchRules, trust_hosts: bool) -> None:
+def _widen_scope(connection: Connection, share: Sequence[SpooledSeed], rules: BatchRules, trust_hosts: bool) -> None:
     urls = [seed.text for seed in share]
     if trust_hosts:
         hosts.mark_seeded(connection, urls)
@@ -128,7 +127,7 @@ def _widen_scope(connection: Connection, share: Sequence[Seed], rules: BatchRule
         batches.raise_revision(connection, rules.id)
 
 
-def _admit_seeds(connection: Connection, share: Sequence[Seed], rules: BatchRules, settings: Settings) -> None:
+def _admit_seeds(connection: Connection, share: Sequence[SpooledSeed], rules: BatchRules, settings: Settings) -> None:
     links: dict[str, FoundLink] = {}
     topic = 1.0 if rules.topic else 0.0
     by_weight = {weight: PriorityFeatures(1.0, seed_weight(weight), topic) for weight in {one.weight for one in share}}
