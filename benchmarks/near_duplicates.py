@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 
 import turbohtml
-from extraction import articles, multilingual
+from labelled_pages import articles, multilingual
 
 from longline.content.fingerprints.minhash import DEFAULT_THRESHOLD, Fingerprint, fingerprint, match
 from longline.content.text.content import Content, extract_content

@@ -23,11 +23,7 @@ def test_an_article_is_its_paragraphs():
 @pytest.mark.parametrize(
     "noise",
     [
-        f'<div class="ad-slot">{OTHER}</div>',
-        f'<div id="cookieBanner"><p>{OTHER}</p></div>',
         f'<div role="dialog">{OTHER}</div>',
-        f"<aside><p>{OTHER}</p></aside>",
-        f'<div class="comments"><p>{OTHER}</p></div>',
         f"<p hidden>{OTHER}</p>",
         f'<p style="display: none">{OTHER}</p>',
         f"<script>{OTHER}</script><style>{OTHER}</style><template>{OTHER}</template><!--{OTHER}-->",
@@ -39,6 +35,20 @@ def test_an_article_is_its_paragraphs():
 )
 def test_noise_is_dropped_inside_an_article_and_beside_it(noise):
     assert read(article(inside=noise)).text == read(article(beside=noise)).text == "\n\n".join(STORY)
+
+
+@pytest.mark.parametrize(
+    "prose_box",
+    [
+        f'<div class="ad-slot">{OTHER}</div>',
+        f'<div id="cookieBanner"><p>{OTHER}</p></div>',
+        f"<aside><p>{OTHER}</p></aside>",
+        f'<div class="comments"><p>{OTHER}</p></div>',
+    ],
+)
+def test_prose_under_a_doubtful_name_is_dropped_beside_an_article_but_kept_inside_it(prose_box):
+    assert read(article(beside=prose_box)).text == "\n\n".join(STORY)
+    assert read(article(inside=prose_box)).text == "\n\n".join([*STORY[:2], OTHER, *STORY[2:]])
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import turbohtml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from text.pages import read
 
-from longline.content.markdown.inline import Style, render_line
 from longline.content.markdown.page_markdown import markdown_of, markdown_of_text
 
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -44,7 +44,7 @@ CASES = {
     "<p>snake_case, 1 < 2 and AT&T stay as they are</p>": "snake_case, 1 < 2 and AT&T stay as they are",
     "<ul><li>Black<ul><li>Assam</li></ul></li><li>Green</li></ul>": "- Black\n  - Assam\n- Green",
     "<ol start=9><li><p>Boil</p><pre>a\n\n b</pre></li><li>Pour</li></ol>": (
-        "9. Boil\n\n   ```\n   a\n\n    b\n   ```\n10. Pour"
+        "9. Boil\n   ```\n   a\n   \n    b\n   ```\n\n10. Pour"
     ),
     "<blockquote><p>One</p><ul><li>Two</li></ul></blockquote>": "> One\n>\n> - Two",
     "<dl><dt>Pot</dt><dd>It holds the tea.</dd></dl>": "**Pot**\n\nIt holds the tea.",
@@ -137,19 +137,28 @@ PIECES = [
     "---",
 ]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
-STYLES = st.builds(
-    Style, st.sampled_from(["", "", "http://a.test/", "http://b.test/"]), st.integers(0, 3), st.booleans()
-)
+STYLES = st.lists(st.sampled_from(["a href=http://a.test/", "em", "strong", "code"]), unique=True)
 QUICK = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 
 
 @QUICK
 @given(st.lists(st.tuples(TEXTS, STYLES), max_size=6))
 def test_any_line_reads_as_it_was_written(spans):
-    body = rendered(render_line(spans))
-    assert body.text.split() == "".join(text for text, _ in spans).split()
+    html = "".join(
+        "".join(f"<{tag}>" for tag in styles) + escape(text) + "".join(f"</{tag.split()[0]}>" for tag in styles[::-1])
+        for text, styles in spans
+    )
+    written = markdown_of(f"<p>{html}</p>", "https://a.test/", extractor="all-text")
+    body = rendered(written)
+    assert not any(
+        token.type.startswith("html") for block in RENDERER.parse(written) for token in block.children or [block]
+    )
+    assert body.text.split() == read(f"<p>{html}</p>", extractor="all-text").text.split()
+    assert "".join(body.text.split()) == "".join("".join(text for text, _ in spans).split())
     assert tags(body) <= {"p", "a", "em", "strong", "code"}
-    assert {link.attr("href") for link in body.select("a")} == {s.link for text, s in spans if s.link and text.strip()}
+    assert {link.attr("href") for link in body.select("a")} == {
+        tag.removeprefix("a href=") for text, styles in spans for tag in styles if "href" in tag and text.strip()
+    }
 
 
 @QUICK

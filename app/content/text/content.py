@@ -6,19 +6,18 @@ from msgspec import Struct
 from turbohtml import Document
 
 from longline.content.text.blocks import Block, join_blocks
-from longline.content.text.headline import find_headline
+from longline.content.text.element_roles import HIDDEN
 from longline.content.text.language import choose_language
-from longline.content.text.layout import read_layout
-from longline.content.text.main_text import MainText, choose_main_text
-from longline.content.text.metadata import MAX_TITLE, one_line, read_metadata
+from longline.content.text.layout import in_detail
+from longline.content.text.metadata import MAX_TITLE, one_line
+from longline.content.text.outline import outline_of
+from longline.content.text.page_parts import PageParts, sort_blocks
+from longline.content.text.selection import EXTRACTORS, select_blocks
 from longline.content.text.soft404 import LONGEST_ERROR_PAGE, is_not_found
-from longline.content.text.survey import SENTENCE
-from longline.core.errors import UsageError
 
-EXTRACTORS = ("fast", "thorough", "all-text")
+__all__ = ["EXTRACTORS", "Content", "extract_content"]
 
-_MOST_THOROUGH_BLOCKS = 10_000  # trafilatura's time grows faster than the page
-_MOST_THOROUGH_TAGS = 50_000
+_SENTENCE = 100  # bytes
 _HOST = re.compile(r"//([^/?#]*)")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -42,46 +41,43 @@ class Content(Struct, frozen=True):
     entry_text: str = ""  # the main text's lists, tables and series of entries
     subheading: str = ""  # the first headings under the main one, a line each
     priced: bool = False  # a price stands by the heading
+    outline: str = ""  # the headings and link targets of `text`, whose change is a change of the document
 
 
 def extract_content(
     document: Document, url: str, extractor: str = "fast", language_header: str | None = None
 ) -> Content:
     """Read a parsed page. This may change the tree, so take its links first."""
-    if extractor not in EXTRACTORS:
-        raise UsageError(f"unknown extractor {extractor!r}: choose {', '.join(EXTRACTORS)}")
-    metadata = read_metadata(document, url)
-    layout = read_layout(document)
-    headline = find_headline(layout.blocks, metadata.title)
-    head = None if headline.position is None else layout.blocks[headline.position]
+    page = select_blocks(document, url, extractor)
+    metadata, blocks, headline = page.metadata, page.layout.blocks, page.headline
+    head = None if headline.position is None else blocks[headline.position]
     heading = None if head is None else one_line(head.text, MAX_TITLE)
-    main = choose_main_text(layout, headline.position, headline.in_title)
-    text = fast_text = _storable(join_blocks(main.blocks))
-    shown = {block for block in main.blocks if block.box.hidden}  # a script may reveal these
-    page_text = _storable(join_blocks([block for block in layout.blocks if not block.box.hidden or block in shown]))
-    if extractor == "all-text":
-        text = page_text
-    elif extractor == "thorough" and len(layout.blocks) <= _MOST_THOROUGH_BLOCKS:
-        text = _storable(_thorough_text(document)) or fast_text
+    parts = sort_blocks(blocks, page.features, page.fast_verdicts, headline.position) if page.features else PageParts()
+    text, main = _storable(page.text), page.kept(page.fast_verdicts)
+    is_text = page.verdicts is page.fast_verdicts and len(parts.core) == len(main)
+    core_text = text if is_text else _storable(join_blocks(in_detail(parts.core)))
+    revealed = set(main)  # a script may show what is hidden
+    visible = [block for block in page.shown.blocks if not block.box.roles & HIDDEN or block in revealed]
     host = _HOST.search(url)
     return Content(
         title=metadata.title or heading,
         description=metadata.description,
-        language=choose_language(fast_text, metadata.language, language_header),
+        language=choose_language(core_text, metadata.language, language_header),
         published_at=metadata.published_at,
         text=text,
-        page_text=page_text,
-        not_found=_is_error_page(metadata.title, None if head and head.box.hidden else heading, main),
+        page_text=_storable(join_blocks(visible)),
+        not_found=_is_error_page(metadata.title, None if head and head.box.roles & HIDDEN else heading, parts),
         headline=headline.text and _storable(headline.text),
         heading=heading,
         site=host[1] if host else None,
-        core_text="" if main.doubtful else fast_text,
-        side_text=_lines(main.aside),
-        dropped_text=_lines(main.dropped),
-        in_sidebar=main.in_sidebar,
-        priced=main.priced,
-        entry_text=_lines(main.entries),
-        subheading=_lines(main.subheadings)[:MAX_TITLE],
+        core_text="" if parts.doubtful else core_text,
+        side_text=_lines(parts.aside),
+        dropped_text=_lines(parts.dropped),
+        in_sidebar=parts.in_sidebar,
+        priced=parts.priced,
+        entry_text=_lines(parts.entries),
+        subheading=_lines(parts.subheadings)[:MAX_TITLE],
+        outline=_storable(outline_of(page.detailed, url)),
     )
 
 
@@ -89,33 +85,19 @@ def _lines(blocks: list[Block]) -> str:
     return _storable("\n".join([block.text for block in blocks]))
 
 
-def _is_error_page(title: str | None, heading: str | None, main: MainText) -> bool:
+def _is_error_page(title: str | None, heading: str | None, parts: PageParts) -> bool:
     """Judged by the page's own text, less bare links."""
-    blocks = main.dropped + main.aside if main.in_sidebar else main.blocks
+    blocks = parts.dropped + parts.aside if parts.in_sidebar else parts.core
     own, size = [], 0
     for block in blocks:
         # An application may carry its error message hidden in every page.
-        if block.linked < 0.7 and not block.marked and not (block.box.hidden and block.size < SENTENCE):
+        if block.linked < 0.7 and block.controls < 0.7 and not (block.box.roles & HIDDEN and block.size < _SENTENCE):
             own.append(block)
             if (size := size + block.size) > LONGEST_ERROR_PAGE:
                 return False
     if len(own) > 2 and any(block.box.tag == "pre" for block in own):  # a manual's example
         return False
     return is_not_found(title, heading, "\n".join(block.text for block in own))
-
-
-def _thorough_text(document: Document) -> str:
-    try:
-        import trafilatura
-    except ImportError as error:
-        raise UsageError("the thorough extractor needs trafilatura: pip install 'longline[thorough]'") from error
-    html = _storable(document.html)
-    if html.count("<") > _MOST_THOROUGH_TAGS:
-        return ""
-    try:
-        return trafilatura.extract(html, include_comments=False) or ""
-    except RecursionError:
-        return ""
 
 
 def _storable(text: str) -> str:

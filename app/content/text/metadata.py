@@ -20,12 +20,15 @@ _DATE_NAMES = (
     "dc.date", "date",
 )  # fmt: skip
 _JSON_DATE = re.compile(r'"datePublished"\s*:\s*"([^"]{8,40})"')
+_JSON_TYPE = re.compile(r'"@type"\s*:[\s\[]*"(\w+)"')
 _DAY = re.compile(r"(\d{4})([-/.]?)(\d\d?)\2(\d\d?)(?!\d)", re.ASCII)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DAY_IN_WORDS = re.compile(
     rf"(?:(\d\d?) )?({'|'.join(_MONTHS)})[a-z]*\.?(?(1)| (\d\d?)),? (\d{{4}})(?!\d)", re.ASCII | re.IGNORECASE
 )
 _DAY_IN_PATH = re.compile(r"/((?:19|20)\d\d([-/])\d\d\2\d\d)(?:[-/]|$)", re.ASCII)
+_POST_DATE = "[class*=post-date], [class*=entry-date], [class*=posted-on], [class*=article-date], [class*=byline]"
+_ANOTHER_DATE = "aside, nav, .wp-block-post, [class*=modified], .updated"
 _YEARS = range(1900, 2100)  # outside these a date is a placeholder, such as 0001-01-01
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -35,6 +38,7 @@ class Metadata(Struct, frozen=True):
     description: str | None
     language: str | None  # as the page wrote it
     published_at: str | None
+    types: frozenset[str]  # what its JSON-LD and Open Graph data say that it is or has
 
 
 def read_metadata(document: Document, url: str) -> Metadata:
@@ -43,13 +47,16 @@ def read_metadata(document: Document, url: str) -> Metadata:
     titles = (title.text for title in document.iter_elements("title") if title.namespace is Namespace.HTML)
     title = one_line(next(titles, ""), MAX_TITLE) or one_line(_first(metas, "og:title", "twitter:title"), MAX_TITLE)
     description = _first(metas, "description", "og:description", "twitter:description", "dc.description")
+    scripts = islice(document.iter_elements("script"), _MOST_TAGS)
+    json_ld = "".join([script.text for script in scripts if script.attr("type") == "application/ld+json"])
     root = document.root
     language = (root.attr("lang") or root.attr("xml:lang")) if root else None
     return Metadata(
         title=title,
         description=one_line(description, MAX_DESCRIPTION),
         language=language or _first(metas, "content-language", "og:locale", "dc.language") or None,
-        published_at=next(filter(None, map(iso_date, _dates(document, metas, url))), None),
+        published_at=next(filter(None, map(iso_date, _dates(document, metas, json_ld, url))), None),
+        types=frozenset((*_JSON_TYPE.findall(json_ld), _first(metas, "og:type"))),
     )
 
 
@@ -106,12 +113,10 @@ def _first(metas: dict[str, str], *names: str) -> str:
     return next((metas[name] for name in names if name in metas), "")
 
 
-def _dates(document: Document, metas: dict[str, str], url: str) -> Iterator[str]:
+def _dates(document: Document, metas: dict[str, str], json_ld: str, url: str) -> Iterator[str]:
     """What may be the date of publication, the most trustworthy first."""
     yield from (metas[name] for name in _DATE_NAMES if name in metas)
-    for script in islice(document.iter_elements("script"), _MOST_TAGS):
-        if script.attr("type") == "application/ld+json" and (found := _JSON_DATE.search(script.text)):
-            yield found[1].replace("\\/", "/")
+    yield from (found[1].replace("\\/", "/") for found in islice(_JSON_DATE.finditer(json_ld), _MOST_TAGS))
     times = list(islice(document.iter_elements("time"), _MOST_TAGS))
     for time in times:
         if time.matches("[pubdate], [itemprop~=datePublished], [class*=publish]"):
@@ -123,3 +128,6 @@ def _dates(document: Document, metas: dict[str, str], url: str) -> Iterator[str]
         for time in times:
             if time.closest("article") and not time.matches("[class*=update], [class*=modif], [itemprop=dateModified]"):
                 yield time.attr("datetime") or ""
+    dated = [time for time in times if time.closest(_POST_DATE) and not time.closest(_ANOTHER_DATE)]
+    if len({time.attr("datetime") for time in dated}) == 1:
+        yield dated[0].attr("datetime") or ""
