@@ -22,6 +22,7 @@ from turbohtml import Element
 
 from longline.content.html.tree import build_tree
 from longline.content.text import block_model
+from longline.content.text.block_facts import BlockFacts
 from longline.content.text.block_model import LEAVES, BlockModel, Forest
 from longline.content.text.blocks import Block
 from longline.content.text.box_tree import Numbers
@@ -29,18 +30,18 @@ from longline.content.text.features import Features
 from longline.content.text.selection import read_blocks, select_blocks
 from longline.content.text.words import Lexicon
 
-MADE_UP_PAGES = 1500
-TREES = {"by_shape": 50, "in_context": 160}
-PAGE_WEIGHTS = {"news": 3.0, "article": 1.3, "made up": 0.4}
+MADE_UP_PAGES = 1000
+TREES = {"by_shape": 50, "in_context": 200}
+PAGE_WEIGHTS = {"news": 3.0, "article": 1.3, "made up": 0.35}
 MANUAL_WEIGHT = 0.6
-ROWS_A_PAGE = 90  # drawn from a page of weight 1
+ROWS_A_PAGE = 110  # drawn from a page of weight 1
 SURE_SHARE = 1.0  # of a page's rows, from which a word's error there counts nearly in full
 DOUBT = 12  # pages that are taken to show no error for any word
 FEWEST_PAGES = 6  # that a word of a lexicon is on
 RUN = 3  # words that must follow each other in the truth too
 SETTINGS = {
-    "objective": "cross_entropy", "num_leaves": LEAVES, "min_data_in_leaf": 80, "max_bin": 31,
-    "feature_fraction": 0.22, "lambda_l2": 30, "use_missing": False, "num_threads": 1, "deterministic": True,
+    "objective": "cross_entropy", "num_leaves": LEAVES, "min_data_in_leaf": 150, "max_bin": 31,
+    "feature_fraction": 0.22, "lambda_l2": 100, "use_missing": False, "num_threads": 1, "deterministic": True,
     "force_col_wise": True, "seed": 1, "verbose": -1,
 }  # fmt: skip
 
@@ -89,19 +90,21 @@ def example_of(sample: Sample, random: np.random.Generator) -> Example | None:
         return None
     by_text = "text" in sample.truth
     labels = labels_from_text(blocks, sample.truth["text"]) if by_text else labels_from_markup(blocks, **sample.truth)
-    features = Features(page.layout, page.headline.position, page.metadata)
-    if by_text and labels @ features.size < 0.5 * len(sample.truth["text"]):  # the truth is not in the markup
+    features = Features(BlockFacts(page.layout, page.headline.position), page.metadata)
+    if by_text and labels @ features.facts.size < 0.5 * len(sample.truth["text"]):  # the truth is not in the markup
         return None
     # A block counts by its share of the page's content, as in the scores, and a short one for a little more.
-    shares = (features.size + 15.0) ** (0.85 if by_text else 0.5)
+    shares = (features.facts.size + 15.0) ** (0.85 if by_text else 0.5)
     shares /= max(labels @ shares, shares.sum() / 6)
     shares *= ROWS_A_PAGE * PAGE_WEIGHTS.get(sample.group, 1 if by_text else MANUAL_WEIGHT)
+    if not by_text:  # markup labels no content wrongly, so losing any costs more
+        shares *= 0.6 + 0.7 * labels
     drawn = np.flatnonzero(random.random(len(blocks)) < shares)
     return Example(sample.fold, features, by_text, labels, shares, drawn)
 
 
 def fit(rows: lightgbm.Dataset, trees: int) -> Forest:
-    dumped = lightgbm.train(SETTINGS | {"learning_rate": min(0.2, 18 / trees)}, rows, trees).dump_model()["tree_info"]
+    dumped = lightgbm.train(SETTINGS | {"learning_rate": min(0.2, 20 / trees)}, rows, trees).dump_model()["tree_info"]
     distinct: dict[tuple[int, float], int] = {}
     tests = np.zeros((LEAVES - 1, len(dumped)), np.int32)
     ruled_out = np.zeros(tests.shape, np.uint16)
@@ -137,11 +140,13 @@ def word_errors(page: Example, chances: Numbers) -> list[Numbers]:
     """For each lexicon, three rows: the page's words, the first score's error where they stand, and its weight."""
     features, tree = page.features, page.features.tree
     amounts = np.array([(page.all_labels - chances) * page.shares, page.shares])
-    sections = np.array([np.bincount(features.heading, row, len(chances)) * features.is_heading for row in amounts])
+    sections = np.array(
+        [np.bincount(features.heading, row, len(chances)) * features.facts.is_heading for row in amounts]
+    )
     spans = (
         (features.words, amounts),
         (features.words, sections),
-        (features.name_words, tree.sums(amounts) * ~features.wraps),
+        (features.facts.name_words, tree.sums(amounts) * ~features.facts.wraps),
     )
     found = []
     for words, sums in spans:

@@ -30,7 +30,6 @@ def test_an_article_is_its_paragraphs():
         f"<noscript>{OTHER * 3}</noscript>",
         f'<figure><img src="a"><figcaption>{OTHER}</figcaption></figure>',
         '<div class="share"><a href="/s">Share</a> this</div>',
-        '<h2>Read more</h2><ul><li><a href="/1">One story</a><li><a href="/2">Next</a><li><a href="/3">Last</a></ul>',
     ],
 )
 def test_noise_is_dropped_inside_an_article_and_beside_it(noise):
@@ -49,6 +48,13 @@ def test_noise_is_dropped_inside_an_article_and_beside_it(noise):
 def test_prose_under_a_doubtful_name_is_dropped_beside_an_article_but_kept_inside_it(prose_box):
     assert read(article(beside=prose_box)).text == "\n\n".join(STORY)
     assert read(article(inside=prose_box)).text == "\n\n".join([*STORY[:2], OTHER, *STORY[2:]])
+
+
+def test_a_list_of_links_beside_an_article_is_dropped():
+    links = (
+        '<h2>Read more</h2><ul><li><a href="/1">One story</a><li><a href="/2">Next</a><li><a href="/3">Last</a></ul>'
+    )
+    assert read(article(beside=links)).text == "\n\n".join(STORY)
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,8 @@ PAGES = {
     f"<div class=para>KEEPnote {SENTENCE}</div></div>{prose(3)}</div>",
     "an aside": f"<article><h1>Pumps</h1>{prose()}<aside><p>KEEPaside {SENTENCE * 3}</p></aside>{prose(3)}</article>",
     "a reference page": "<main><div class=header><h1>Class KEEPPump</h1></div><section class=class-description>"
-    "<div class=deprecation-block><span>KEEPdeprecated.</span><div class=comment>KEEPuse <a href=v>Valve</a>"
+    "<div class=deprecation-block><span>KEEPdeprecated.</span>"
+    "<div class=deprecation-comment>KEEPuse <a href=v>Valve</a>"
     "</div></div><div class=block>KEEPdescription A pump.</div></section><section><h2>Methods</h2><ul>"
     + "".join(member(name, f"KEEPdoc{name} Does so.") for name in ("start", "stop", "prime", "drain"))
     + f"{member('run', prose())}</ul></section></main>",
@@ -105,7 +106,7 @@ def test_a_posts_date_may_stand_outside_its_content():
 
 
 def test_each_block_has_a_verdict():
-    html = page(f"<main><h1>Pumps</h1>{prose()}<p hidden>Saved.</p>{prose()}</main>", "Pumps | Site")
+    html = page(f"<article><h1>Pumps</h1>{prose()}<p hidden>Saved.</p>{prose()}</article>", "Pumps | Site")
     selection = select_blocks(build_tree(html, []), "https://a.test/")
     verdicts = {
         block.text[:6]: verdict for block, verdict in zip(selection.layout.blocks, selection.verdicts, strict=True)

@@ -68,6 +68,7 @@ class Layout(Struct, frozen=True):
     boxes: list[Box]  # those that hold text, each after its descendants; the last is the whole page
     pictures: list[Picture]
     inputs: list[int]  # the positions of form fields and buttons, as for pictures
+    unread: set[int]  # the positions of blocks with text from beyond the limit on elements
 
 
 def join_blocks(blocks: Iterable[Block], gap: str = "\n\n") -> str:

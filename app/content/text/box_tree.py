@@ -49,6 +49,11 @@ class BoxTree:
     def holding(self, position: int | None) -> NDArray[np.bool_]:
         return self.numbers == self.root if position is None else (self.start <= position) & (position < self.end)
 
+    def lineage(self, box: int) -> NDArray[np.bool_]:
+        """Which boxes hold all that this one holds."""
+        holds: NDArray[np.bool_] = (self.start <= self.start[box]) & (self.end[box] <= self.end)
+        return holds
+
     def ancestors(self, levels: int) -> list[Numbers]:
         """For each block, the smallest box that holds another block too, and then ever wider ones."""
         found = [np.where(self.length[self.box] > 1, self.box, self._wider[self.box])]

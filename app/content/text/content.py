@@ -5,6 +5,7 @@ import re
 from msgspec import Struct
 from turbohtml import Document
 
+from longline.content.text.block_facts import FRAME
 from longline.content.text.blocks import Block, join_blocks
 from longline.content.text.element_roles import HIDDEN
 from longline.content.text.language import choose_language
@@ -52,7 +53,7 @@ def extract_content(
     metadata, blocks, headline = page.metadata, page.layout.blocks, page.headline
     head = None if headline.position is None else blocks[headline.position]
     heading = None if head is None else one_line(head.text, MAX_TITLE)
-    parts = sort_blocks(blocks, page.features, page.fast_verdicts, headline.position) if page.features else PageParts()
+    parts = sort_blocks(blocks, page.facts, page.fast_verdicts, headline.position) if page.facts else PageParts()
     text, main = _storable(page.text), page.kept(page.fast_verdicts)
     is_text = page.verdicts is page.fast_verdicts and len(parts.core) == len(main)
     core_text = text if is_text else _storable(join_blocks(in_detail(parts.core)))
@@ -87,11 +88,12 @@ def _lines(blocks: list[Block]) -> str:
 
 def _is_error_page(title: str | None, heading: str | None, parts: PageParts) -> bool:
     """Judged by the page's own text, less bare links."""
-    blocks = parts.dropped + parts.aside if parts.in_sidebar else parts.core
+    blocks = parts.dropped if parts.in_sidebar else parts.core
     own, size = [], 0
     for block in blocks:
         # An application may carry its error message hidden in every page.
-        if block.linked < 0.7 and block.controls < 0.7 and not (block.box.roles & HIDDEN and block.size < _SENTENCE):
+        unseen = block.box.roles & HIDDEN and block.size < _SENTENCE
+        if max(block.linked, block.controls) < 0.7 and not (unseen or block.box.roles & FRAME):
             own.append(block)
             if (size := size + block.size) > LONGEST_ERROR_PAGE:
                 return False

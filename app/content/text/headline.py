@@ -10,6 +10,7 @@ _SEPARATOR = re.compile(r"\s+(?:[-–—·•»«>/~]|::?|--)\s+|\s*[|｜]\s*|(?
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
 _CANDIDATES = 30
 _LONGEST = 500
+_SHORTEST_UNMARKED = 15  # a shorter title may be only the site's name
 
 
 class Headline(Struct, frozen=True):
@@ -38,11 +39,20 @@ def find_headline(blocks: list[Block], title: str | None) -> Headline:
     if title and best is not None:
         return Headline(best, True, _part_repeated(title, _words(blocks[best].text)))
     if not firsts:
-        return Headline(None, False, _leading_part(title))
+        at = _unmarked_heading(blocks, title or "")
+        return Headline(at, at is not None, _leading_part(title))
     heading = blocks[firsts[0]].text
     words = _words(heading)
     reworded = min(len(words), len(in_title)) > 5 and len(words & in_title) > 2
     return Headline(firsts[0], False, _leading_part(title) if reworded else f"{title or ''} {heading}".strip())
+
+
+def _unmarked_heading(blocks: list[Block], title: str) -> int | None:
+    """A block near the top that is most of the title, on a page that sets its heading by style alone."""
+    for at, block in enumerate(blocks[:_CANDIDATES]):
+        if block.linked < 0.5 and _SHORTEST_UNMARKED < len(title) < 2 * len(block.text) and block.text in title:
+            return at
+    return None
 
 
 def _leading_part(title: str | None) -> str | None:

@@ -73,7 +73,7 @@ class _Walk:
 
     def read(self) -> Layout:
         top, blocks, pieces = self.top, self.blocks, self.pieces
-        layout = Layout(blocks, [], [], [])
+        layout = Layout(blocks, [], [], [], set())
         stack: list[tuple[Iterator[Node], Box, str | None, bool]] = []
         box, children, in_control = top, iter(top.node), False
         link: str | None = None
@@ -106,6 +106,7 @@ class _Walk:
                 budget -= 1
                 if budget < 0:
                     self.first = self.first if pieces else node
+                    layout.unread.add(len(blocks))
                     pieces += (_BREAK, " ".join(shown_strings(node)))
                 elif not len(node):
                     if pieces and tag == "br":

@@ -11,6 +11,7 @@ from turbohtml import Document, Namespace
 
 MAX_TITLE = 500
 MAX_DESCRIPTION = 1000
+ARTICLE_TYPES = frozenset(("Article", "BlogPosting", "NewsArticle"))
 
 _MOST_TAGS = 500  # of one kind that are looked at
 _DATE_NAMES = (
@@ -56,7 +57,7 @@ def read_metadata(document: Document, url: str) -> Metadata:
         description=one_line(description, MAX_DESCRIPTION),
         language=language or _first(metas, "content-language", "og:locale", "dc.language") or None,
         published_at=next(filter(None, map(iso_date, _dates(document, metas, json_ld, url))), None),
-        types=frozenset((*_JSON_TYPE.findall(json_ld), _first(metas, "og:type"))),
+        types=frozenset((*_JSON_TYPE.findall(json_ld), _first(metas, "og:type"))) - {""},
     )
 
 

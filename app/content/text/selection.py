@@ -6,9 +6,9 @@ from functools import cached_property
 from turbohtml import Document
 
 from longline.content.text import element_roles as roles
+from longline.content.text.block_facts import FRAME, BlockFacts
 from longline.content.text.block_model import BlockModel, shipped_model
 from longline.content.text.blocks import Block, Layout, Picture, join_blocks
-from longline.content.text.features import Features
 from longline.content.text.headline import Headline, find_headline
 from longline.content.text.layout import in_detail, read_layout
 from longline.content.text.main_text import Verdict, judge_blocks
@@ -20,7 +20,7 @@ from longline.core.errors import UsageError
 
 EXTRACTORS = ("fast", "thorough", "all-text")
 
-_NO_PICTURES_IN = roles.NAVIGATION | roles.FOOTER | roles.DIALOG | roles.HIDDEN
+_NO_PICTURES_IN = FRAME | roles.HIDDEN
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class PageBlocks:
 
 @dataclass(frozen=True)
 class Selection(PageBlocks):
-    features: Features | None  # None for a page without text
+    facts: BlockFacts | None  # None for a page without text
     fast_verdicts: list[Verdict]  # one for each block of the layout
     verdicts: list[Verdict]  # by the extractor that was asked for
     gap: str = "\n\n"  # between paragraphs
@@ -91,8 +91,8 @@ def select_blocks(document: Document, url: str, extractor: str = "fast", model: 
         raise UsageError(f"unknown extractor {extractor!r}: choose {', '.join(EXTRACTORS)}")
     page = read_blocks(document, url)
     blocks = page.layout.blocks
-    features = Features(page.layout, page.headline.position, page.metadata) if blocks else None
-    verdicts = fast = judge_blocks(features, page.headline, model or shipped_model()) if features else []
+    facts = BlockFacts(page.layout, page.headline.position) if blocks else None
+    verdicts = fast = judge_blocks(facts, page.headline, page.metadata, model or shipped_model()) if facts else []
     gap = "\n\n"
     if extractor == "all-text":
         visible = (
@@ -101,4 +101,4 @@ def select_blocks(document: Document, url: str, extractor: str = "fast", model: 
         verdicts = [Verdict.CHOSEN_BY_EXTRACTOR if shown else Verdict.HIDDEN for shown in visible]
     elif extractor == "thorough" and any(found := found_by_trafilatura(document, blocks)):
         verdicts, gap = [Verdict.CHOSEN_BY_EXTRACTOR if kept else Verdict.LEFT_BY_EXTRACTOR for kept in found], "\n"
-    return Selection(page.metadata, page.layout, page.headline, page.shown, features, fast, verdicts, gap)
+    return Selection(page.metadata, page.layout, page.headline, page.shown, facts, fast, verdicts, gap)
