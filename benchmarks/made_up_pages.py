@@ -127,7 +127,8 @@ class _Page(random.Random):
         item = self.choice([
             "<div><h3>{}</h3><div hidden><p>{}</p></div></div>",
             "<div><h2><button>{}</button></h2><div>{}</div></div>",
-            "<button>{}</button><div class=accordion hidden>{}</div>", "<div><button>{}?</button><p hidden>{}</p></div>",
+            "<button>{}</button><div class=accordion hidden>{}</div>",
+            "<div><button>{}?</button><p hidden>{}</p></div>",
             "<dl><dt>{}</dt><dd hidden>{}</dd></dl>", "<details><summary>{}</summary>{}</details>",
         ])  # fmt: skip
         longest = self.choice([8, 70])

@@ -108,6 +108,7 @@ CASES = {
         "",
         "![Wiring](https://a.test/media/wiring.png)",
     ),
+    "a figure's picture": ("<figure><img src=a.png alt=Lid></figure>", "", "![Lid](https://a.test/docs/a.png)"),
     "a picture that runs a script": ("<img src=javascript:alert(1) alt=Wiring>", "", ""),
     "words that stand apart": ("<p><span>Volume</span><span>19 litres.</span></p>", "Volume 19 litres.", None),
     "a heading in an item": (

@@ -8,7 +8,7 @@ from turbohtml import Element, Node, Text
 
 from longline.content.markdown.addresses import Addresses
 from longline.content.text.blocks import BOXES, CELLS, HEADINGS
-from longline.content.text.code_listings import language_of
+from longline.content.text.code_listings import has_over, language_of
 from longline.content.text.element_roles import is_hidden
 from longline.content.text.layout import UNSEEN
 from longline.content.text.meaning import STRUCK
@@ -69,7 +69,7 @@ class _Copier:
                 stack.pop()
                 if stack and stack[-1][1].box is not place.box:
                     self.open, self.breaks = [], 0
-                    if not len(place.box) and place.box.tag not in CELLS:
+                    if not has_over(0, place.box) and place.box.tag not in CELLS:
                         place.box.extract()
                 continue
             keeping = self.starts.get(node, keeping)
@@ -117,7 +117,7 @@ class _Copier:
             box.append(pre := Element("pre"))
             pre.append(inner := Element("code", {"class": f"language-{language_of(element)}"}))
             inner.set_text(plain(code.replace("\r\n", "\n").replace("\r", "\n")))
-        if element.tag == "hr" and len(place.box):
+        if element.tag == "hr" and has_over(0, place.box):
             place.box.append(Element("p"))
         place.box.append(box)
         self.open, self.breaks = [], 0
@@ -125,7 +125,7 @@ class _Copier:
 
     def add_text(self, text: str, place: _Place) -> None:
         text = plain(_SPACE.sub(" ", text))
-        if text == " " and (self.breaks or not len(place.box)):
+        if text == " " and (self.breaks or not has_over(0, place.box)):
             return
         if "del" in place.styles:
             text = text.removeprefix(STRUCK).removesuffix(STRUCK)
@@ -138,7 +138,7 @@ class _Copier:
 
     def inline_parent(self, place: _Place) -> Element:
         """Opens the link and the styles, always in one order, and only once there is something to put in them."""
-        if self.breaks and len(place.box):
+        if self.breaks and has_over(0, place.box):
             one_line_only = place.box.tag in HEADINGS
             place.box.append(Text(" ") if one_line_only else Element("br" if self.breaks == 1 else "p"))
             self.open = []

@@ -79,6 +79,15 @@ def unwrap_listing(table: Element) -> None:
     table.extend(parts)
 
 
+def has_over(children: int, parent: Node) -> bool:
+    """`len` would count them all, each time."""
+    try:
+        parent[children]
+    except IndexError:
+        return False
+    return True
+
+
 def element_children(parent: Node) -> list[Element]:
     return [node for node in parent if isinstance(node, Element)]
 
@@ -96,7 +105,7 @@ def _remove_line_numbers(pre: Element) -> None:
         if isinstance(node, Text):
             text, parent = node.data, node.parent
             numeral = text.strip().rstrip(".:|").strip().isdecimal()
-            if numeral and isinstance(parent, Element) and parent != pre and len(parent) == 1:
+            if numeral and isinstance(parent, Element) and parent != pre and not has_over(1, parent):
                 names = parent.attr("class") or ""
                 if _GUTTER.search(names) or (line_start and not _LITERAL.search(names)):
                     found.append(parent)
@@ -111,7 +120,7 @@ def _remove_trimmings(pre: Element) -> None:
     """What shares a wrapper with the code and is only its language, its line numbers or a button."""
     inner: Element = pre
     for wrapper in islice(pre.ancestors, 2):
-        if not isinstance(wrapper, Element) or wrapper.tag not in ("div", "figure") or len(wrapper) > _FEW_NODES:
+        if not isinstance(wrapper, Element) or wrapper.tag not in ("div", "figure") or has_over(_FEW_NODES, wrapper):
             return
         for other in element_children(wrapper):
             if other == inner or other.tag not in ("span", "div", "button") or other.select_one("pre") is not None:

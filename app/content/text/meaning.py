@@ -10,7 +10,7 @@ from itertools import islice
 from turbohtml import Document, Element, Node, Text
 
 from longline.content.text.blocks import CELLS, HEADINGS
-from longline.content.text.code_listings import clean_listing, element_children, unwrap_listing
+from longline.content.text.code_listings import clean_listing, element_children, has_over, unwrap_listing
 from longline.content.text.element_roles import is_hidden
 from longline.content.text.layout import shown_strings
 from longline.content.text.tabs import label_aria_tabs, label_radio_tabs
@@ -20,6 +20,7 @@ _MOST_REWRITES = 50_000
 _MOST_TAB_SETS = 200  # each is a search of what is around it
 _LONGEST_SCRIPT = 40  # characters, of a superscript or subscript
 _LONGEST_ALT = 40  # of a picture that stands for a word
+_LONGEST_HEADING = 1000
 _DEEPEST_FORMULA = 30
 _NO_EXPONENT = re.compile(r"st|nd|rd|th|[eè](?:r|re|me)?|[oaºª]|TM|SM|MD|\W+|\[.*\]")
 _FOOTNOTE_MARK = re.compile(r"\d{1,3}(?:\s?[,–-]\s?\d{1,3})*|[a-z]")
@@ -95,7 +96,7 @@ def _formula(math: Element) -> None:
     text = source.text if source is not None else math.attr("alttext") or _linear(math, _DEEPEST_FORMULA)
     whole = math
     for wrapper in islice(math.ancestors, 2):
-        if not isinstance(wrapper, Element) or len(wrapper) > 5 or not wrapper.tag.startswith(("span", "mjx-")):
+        if not isinstance(wrapper, Element) or has_over(5, wrapper) or not wrapper.tag.startswith(("span", "mjx-")):
             break
         others = (node for node in wrapper if node != whole and (isinstance(node, Element) or node.text.strip()))
         if not all(isinstance(node, Element) and node.matches("[aria-hidden=true], img, svg") for node in others):
@@ -167,6 +168,8 @@ def _name_icon(cell: Element) -> None:
 
 def _heading(heading: Element) -> None:
     """Without its permalink and its "[edit]"."""
+    if len(whole := heading.text.strip()) > _LONGEST_HEADING:
+        return
     following = heading.next_sibling
     beside = [following] if isinstance(following, Element) and following.tag in ("a", "span") else []
     for part in (*heading.iter_elements(("a", "span")), *beside):
@@ -176,14 +179,14 @@ def _heading(heading: Element) -> None:
         else:
             litter = text[:1] == "[" and text[-1] == "]" and (part.tag == "a" or part.select_one("a") is not None)
             litter = litter and not text[1:-1].isdecimal()
-        if litter and text != heading.text.strip():
+        if litter and text != whole:
             part.extract()
 
 
 def _sublist(inner: Element) -> None:
     """A list that stands directly in a list belongs to the item before it."""
     if isinstance(outer := inner.parent, Element) and outer.tag in ("ul", "ol"):
-        item = next((node for node in inner.previous_siblings if isinstance(node, Element)), None)
+        item = next((node for node in islice(inner.previous_siblings, 10) if isinstance(node, Element)), None)
         if item is not None and item.tag == "li":
             item.append(inner.extract())
 

@@ -1,5 +1,6 @@
 """A page's blocks with a verdict on each. Its text and its Markdown are both written from this."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,7 +56,6 @@ class Selection(PageBlocks):
 
     def pictures(self) -> list[Picture]:
         """Those between the first and the last kept block, and beside them, unless their box is dropped whole."""
-        boxes = {box for block in self.with_headline() for box in block.box.lineage()}
         kept = [at for at, verdict in enumerate(self.verdicts) if verdict > 0 or verdict is Verdict.REPEATS_TITLE]
         found = []
         for picture in self.layout.pictures if kept else ():
@@ -65,11 +65,9 @@ class Selection(PageBlocks):
             within = kept[0] < picture.position <= kept[-1]
             beside = kept[0] - 1 <= box.start and box.end <= kept[-1] + 2
             tracker = picture.element.attr("width") in ("0", "1")
-            if (
-                box in boxes
-                and (within or beside)
-                and not (picture.box.roles & ~box.roles & _NO_PICTURES_IN or tracker)
-            ):
+            set_apart = picture.box.roles & ~box.roles & _NO_PICTURES_IN
+            box_is_kept = bisect_left(kept, box.start) < bisect_left(kept, box.end)
+            if box_is_kept and (within or beside) and not (set_apart or tracker):
                 found.append(picture)
         return found
 

@@ -4,7 +4,7 @@ from itertools import islice
 
 from turbohtml import Element, Text
 
-from longline.content.text.code_listings import element_children
+from longline.content.text.code_listings import element_children, has_over
 
 _MOST_TABS = 30
 _LEVELS = 3  # how far above its tabs a set's own element may be
@@ -14,7 +14,7 @@ _TARGETS = ("aria-controls", "data-bs-target", "data-target", "href")
 def label_radio_tabs(label: Element) -> None:
     """If `label` is the first of a row of labels for radio buttons, and as many panels follow."""
     row = label.parent
-    if not isinstance(row, Element) or len(row) > 6 * _MOST_TABS or row.closest("form p, fieldset") is not None:
+    if not isinstance(row, Element) or has_over(6 * _MOST_TABS, row) or row.closest("form p, fieldset") is not None:
         return
     children = [child for child in element_children(row) if child.tag != "input"]
     labels = [child for child in children if child.tag == "label"]
