@@ -39,7 +39,7 @@ def describe(element: Element, tag: str) -> tuple[int, str, str]:
         return roles, "", ""
     attribute = element.attr
     if classes := attribute("class") or "":
-        if ("hid" in classes or "-none" in classes or "r-" in classes) and _hides(classes):
+        if _hides(classes):
             roles |= HIDDEN
         if unread == 1:
             return roles, classes[:_LONGEST_NAMES], ""
@@ -58,8 +58,9 @@ def describe(element: Element, tag: str) -> tuple[int, str, str]:
 
 
 def is_hidden(element: Element) -> bool:
-    classes = element.attr("class")
-    return bool(classes and _hides(classes)) or _is_styled_hidden(element)
+    if (classes := element.attr("class")) and _hides(classes):
+        return True
+    return len(element.attrs) > (classes is not None) and _is_styled_hidden(element)
 
 
 def _is_styled_hidden(element: Element) -> bool:
@@ -68,4 +69,6 @@ def _is_styled_hidden(element: Element) -> bool:
 
 
 def _hides(classes: str) -> bool:
+    if "hid" not in classes and "d-none" not in classes and "r-" not in classes:  # as most are, and quicker
+        return False
     return not _HIDING_CLASSES.isdisjoint(classes.split()) and not _SHOWN_ON_WIDE_SCREENS.search(classes)

@@ -28,7 +28,7 @@ _SLIGHT = 0.03
 _MOSTLY_PROSE = 0.75
 
 _SHORT_PAGE = 250  # bytes
-_LONGEST_NOTICE = 4  # blocks
+_FEW_BLOCKS = 4
 _CONTENT = roles.MAIN | roles.ARTICLE
 _AROUND = FRAME | roles.ASIDE | roles.HEADER
 _MENU_NAMES = named("menu", "appeal")
@@ -101,15 +101,24 @@ def _ask_model(facts: BlockFacts, metadata: Metadata, model: BlockModel) -> tupl
     in_shape = by_shape > np.where(between & (facts.linked < 0.5), _LIKELY_BETWEEN, _LIKELY_BY_SHAPE)
     verdicts[content & ~likely & in_shape & (by_shape > chances)] = Verdict.SHAPED_LIKE_CONTENT
     shown = content & (facts.roles & roles.HIDDEN == 0)
-    technical = (likely & (facts.is_code | (facts.roles & roles.DEFINITIONS > 0))).any()
+    technical = bool((likely & (facts.is_code | (facts.roles & roles.DEFINITIONS > 0))).any())
     # News sites, blogs and shops describe themselves to search engines. Most generated manuals do not.
     bare = not metadata.types and not metadata.description and not (facts.all_roles[likely] & roles.ARTICLE).any()
     is_manual = (technical or bare) and facts.size @ (shown & likely) > _MANUAL_SHARE * (facts.size @ shown)
     if is_manual:
-        possible = shown & (np.maximum(chances, by_shape) > _POSSIBLE)
-        code = facts.is_code & (facts.roles & (FRAME | roles.HIDDEN) == 0)
-        verdicts[(possible | code) & (verdicts < 0)] = Verdict.PART_OF_MANUAL
+        possible = np.maximum(chances, by_shape) > np.where(between | (facts.linked < 0.5), _POSSIBLE, _LIKELY_BETWEEN)
+        verdicts[(shown & possible | _marked_as_manual(facts, technical)) & (verdicts < 0)] = Verdict.PART_OF_MANUAL
     return verdicts, bool(is_manual and technical)
+
+
+def _marked_as_manual(facts: BlockFacts, technical: bool) -> Numbers:
+    """Code, the lines that share a box with the headline, and what a technical page puts in its <main>."""
+    marked: Numbers = facts.is_code | (technical & (facts.all_roles & roles.MAIN > 0))
+    if facts.headline is not None:
+        box = facts.tree.ancestors(1)[0][facts.headline]
+        marked[facts.tree.start[box] : facts.tree.end[box]] |= facts.tree.length[box] <= _FEW_BLOCKS
+    marked &= (facts.roles & (FRAME | roles.ASIDE | roles.FORM | roles.HIDDEN) == 0) & (facts.linked < 0.5)
+    return marked
 
 
 def _break_even(chances: Numbers, size: Numbers) -> float:
@@ -148,7 +157,7 @@ def _set_aside(facts: BlockFacts, verdicts: Numbers, is_manual: bool) -> None:
     if top := facts.headline:
         box = tree.ancestors(1)[0][:top]
         buttons = np.bincount(facts.layout.inputs, minlength=len(control) + 1)[:-1] * (facts.controls > 0)
-        asks = (tree.sums(buttons[None])[0, box] >= 2) & (tree.length[box] <= _LONGEST_NOTICE) & (tree.end[box] <= top)
+        asks = (tree.sums(buttons[None])[0, box] >= 2) & (tree.length[box] <= _FEW_BLOCKS) & (tree.end[box] <= top)
         outside = (facts.names[:top] & _NOTICE_NAME > 0) & (facts.all_roles[:top] & _CONTENT == 0)
         verdicts[:top][asks | outside] = Verdict.NOTICE
     if facts.headline is None and not (facts.all_roles & _CONTENT).any():
