@@ -48,7 +48,7 @@ class Verdict(IntEnum):
     LIKELY_BOILERPLATE = -1
     HIDDEN = -2
     NOTICE = -3  # a dialog, or a request for consent above the content
-    CONTROL = -4  # a button, or a link in a menu or an aside
+    CONTROL = -4  # a button, or a link in a menu, a header or an aside
     CAPTION = -5  # of a picture in an article
     REPEATS_TITLE = -6
     LEFT_BY_EXTRACTOR = -7
@@ -107,6 +107,7 @@ def _ask_model(facts: BlockFacts, metadata: Metadata, model: BlockModel) -> tupl
     is_manual = (technical or bare) and facts.size @ (shown & likely) > _MANUAL_SHARE * (facts.size @ shown)
     if is_manual:
         possible = np.maximum(chances, by_shape) > np.where(between | (facts.linked < 0.5), _POSSIBLE, _LIKELY_BETWEEN)
+        possible |= between & facts.is_heading
         verdicts[(shown & possible | _marked_as_manual(facts, technical)) & (verdicts < 0)] = Verdict.PART_OF_MANUAL
     return verdicts, bool(is_manual and technical)
 
@@ -146,6 +147,9 @@ def _set_aside(facts: BlockFacts, verdicts: Numbers, is_manual: bool) -> None:
     before_hidden = np.append(hidden[1:], False)
     opens = facts.is_label | facts.is_question
     controls = control & ~opens & ~before_hidden & ~np.append(facts.prose[1:] > 0, False)
+    # Links in the page's header, or above its headline, are the site's, unless they are within its content.
+    above = (facts.all_roles & roles.HEADER > 0) | (np.arange(len(control)) < (facts.headline or 0))
+    controls |= above & (facts.linked > 0.7) & ~facts.is_heading & (facts.all_roles & _CONTENT == 0)
     if not is_manual:
         controls |= (facts.linked > 0.5) & ((facts.names & _MENU_NAMES | facts.roles & roles.ASIDE) > 0)
     if 2 * (facts.size @ (controls & (verdicts > 0))) < facts.size @ (verdicts > 0):

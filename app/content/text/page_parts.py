@@ -16,6 +16,7 @@ from longline.content.text.main_text import Verdict
 _FRAME_NAMES = named("menu", "footer", "advert", "notice")
 _PASSING_NAMES = named("advert", "notice")  # these differ between copies of one page
 _SIDEBAR_NAME = named("sidebar")
+_CONTENT_NAME = named("content")
 _DATA = roles.TABLE | roles.ITEM | roles.DEFINITIONS
 _MANY_LINKS = 8
 _SUBHEADINGS = 3
@@ -43,7 +44,8 @@ def sort_blocks(blocks: list[Block], facts: BlockFacts, verdicts: list[Verdict],
     kept, position = np.array(verdicts) > 0, np.arange(len(blocks))
     total = size @ kept
     frame = (facts.roles & FRAME | facts.names & _FRAME_NAMES) > 0
-    sidebar = (facts.roles & roles.ASIDE | facts.names & _SIDEBAR_NAME) > 0
+    # "content-with-sidebar" is no sidebar.
+    sidebar = (facts.roles & roles.ASIDE > 0) | (facts.names & (_SIDEBAR_NAME | _CONTENT_NAME * kept) == _SIDEBAR_NAME)
     passing = kept & (facts.names & _PASSING_NAMES > 0) & (facts.series == tree.root)
     core = kept & ~passing if 2 * (size @ passing) < total else kept
     in_sidebar = headline is not None and 2 * (size @ (kept & sidebar)) > total
@@ -53,9 +55,10 @@ def sort_blocks(blocks: list[Block], facts: BlockFacts, verdicts: list[Verdict],
         region = _own_region(facts, kept, headline)
         dropped = ~kept & ~frame & ~sidebar & (region[0] <= position) & (position < region[1]) & (position != headline)
     links = (kept | dropped) & (facts.linked > 0.7)
-    listed = (facts.roles & _DATA > 0) | ((facts.series != tree.root) & (facts.prose <= LABEL))
+    listed = (facts.roles & _DATA > 0) | ((facts.series != tree.root) & (facts.priced | (facts.linked > 0.5)))
     entries = kept & listed | links & (facts.links @ links >= _MANY_LINKS)
-    aside = ~kept & ~dropped & ~frame & (facts.prose > LABEL) & (facts.roles & roles.HIDDEN == 0)
+    prose = (facts.prose > LABEL) & (facts.linked < 0.4)
+    aside = prose & ~kept & ~dropped & ~frame & (facts.roles & (roles.HIDDEN | roles.HEADER) == 0)
     subheadings = _subheadings(blocks, facts, (kept | dropped) & ~frame & ~sidebar, headline)
     name = headline if headline is not None else int(np.argmax(kept))
     priced = (facts.priced > 0) & kept & (size < _LONGEST_PRICE) & (abs(position - name) < _NEAR)
