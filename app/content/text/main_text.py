@@ -153,7 +153,7 @@ def _set_aside(facts: BlockFacts, verdicts: Numbers, is_manual: bool) -> None:
     if not is_manual:
         controls |= (facts.linked > 0.5) & ((facts.names & _MENU_NAMES | facts.roles & roles.ASIDE) > 0)
     if 2 * (facts.size @ (controls & (verdicts > 0))) < facts.size @ (verdicts > 0):
-        verdicts[controls & ~facts.priced] = Verdict.CONTROL
+        verdicts[controls & (verdicts > 0) & ~facts.priced] = Verdict.CONTROL
     # A lone hidden block is a remark such as "Saved", unless it opens under its question.
     lone = ~np.append(False, (opens | control | hidden)[:-1]) & ~before_hidden & (2 * facts.size < facts.size.sum())
     verdicts[hidden & ((verdicts < 0) | lone)] = Verdict.HIDDEN
