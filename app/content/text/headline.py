@@ -39,8 +39,8 @@ def find_headline(blocks: list[Block], title: str | None) -> Headline:
     if title and best is not None:
         return Headline(best, True, _part_repeated(title, _words(blocks[best].text)))
     if not firsts:
-        at = _unmarked_heading(blocks, title or "")
-        return Headline(at, at is not None, _leading_part(title))
+        unmarked = _unmarked_heading(blocks, title or "")
+        return Headline(unmarked, unmarked is not None, _leading_part(title))
     heading = blocks[firsts[0]].text
     words = _words(heading)
     reworded = min(len(words), len(in_title)) > 5 and len(words & in_title) > 2

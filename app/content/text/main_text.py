@@ -79,7 +79,8 @@ def judge_blocks(facts: BlockFacts, headline: Headline, metadata: Metadata, mode
 def _plain_content(facts: BlockFacts) -> Numbers | None:
     """If a page marks all its parts, and its content is one run of paragraphs, there is nothing to guess."""
     inside: Numbers = facts.all_roles & _CONTENT > 0
-    simple = (facts.is_paragraph | facts.is_heading) & (facts.linked < 0.5) & (facts.all_roles & ~_CONTENT == 0)
+    unmarked = facts.all_roles & ~(_CONTENT | roles.HEADING | roles.TARGET) == 0
+    simple = (facts.is_paragraph | facts.is_heading) & (facts.linked < 0.5) & unmarked
     if not np.where(inside, simple, facts.roles & _AROUND > 0).all() or facts.prose @ inside < _SHORT_PAGE:
         return None
     parents = facts.tree.parent[facts.tree.box[inside]]
