@@ -1,197 +1,195 @@
-"""Chooses the blocks that are a page's main text.
+"""Decides for each block whether it is main text. Losing content is worse than keeping a menu.
 
-An article is the body that a survey finds, less the menus, adverts and link lists within. Manuals, listings and short
-pages keep more: where unsure, the text stays. Sizes are in bytes of UTF-8.
+A model proposes. Rules then put back what must not be lost, and take out what the markup plainly sets aside.
 """
 
-from collections.abc import Iterable
+from enum import IntEnum
 
-from msgspec import Struct
+import numpy as np
 
-from longline.content.text.blocks import CELLS, HEADINGS, Block, Box, Layout
-from longline.content.text.element_roles import CONTENT, HIDDEN, Role
-from longline.content.text.list_entries import Entries
-from longline.content.text.survey import ARTICLE, LABEL, SENTENCE, is_section
+from longline.content.text import element_roles as roles
+from longline.content.text.block_facts import FRAME, LABEL, BlockFacts
+from longline.content.text.block_model import BlockModel
+from longline.content.text.box_tree import Numbers
+from longline.content.text.element_names import named
+from longline.content.text.features import Features
+from longline.content.text.headline import Headline
+from longline.content.text.metadata import ARTICLE_TYPES, Metadata
 
-_SHORT_PAGE = 250
-_LINK_TITLE = 20  # the links of a listing are longer than this on average, those of a menu shorter
-_MOSTLY_LINKS = 0.7
-_MANY_LINKS = 8
-_SUBHEADINGS = 3
-_LEAD_BLOCKS = 40  # how far before the body its headline and lead may stand
-_THE_SITES = {Role.SIDEBAR, Role.CHROME, Role.NOTICE}
-_DATA = CELLS | {"li", "dt", "dd"}
+# Chances
+_SURE = 0.9
+_LIKELY_BY_SHAPE = 0.6
+_LIKELY_BETWEEN = 0.3  # by shape, with likely blocks before and after
+_POSSIBLE = 0.1
+# Shares of a page's text
+_CONTENT_SHARE = 0.9
+_MANUAL_SHARE = 0.6
+_SLIGHT = 0.03
+_MOSTLY_PROSE = 0.75
 
-
-class MainText(Struct, frozen=True):
-    blocks: list[Block]
-    aside: list[Block]  # the prose left out, less menus, adverts and notices
-    dropped: list[Block]  # all that is left out around the body, less those and sidebars; or all beside the sidebar
-    entries: list[Block]  # lists, tables and series in the main text, and long lists of links dropped from it
-    subheadings: list[Block]  # the first under the headline
-    priced: bool  # a price stands by the heading
-    doubtful: bool = False  # nothing stood out, so the blocks may be mostly the site's template
-    in_sidebar: bool = False  # the prose is beside the main heading, not under it
-
-
-def choose_main_text(layout: Layout, headline: int | None, headline_in_title: bool) -> MainText:
-    """`headline` is the position of the page's main heading among the blocks."""
-    return _Choice(layout, headline).make(headline_in_title)
+_SHORT_PAGE = 250  # bytes
+_FEW_BLOCKS = 4
+_CONTENT = roles.MAIN | roles.ARTICLE
+_AROUND = FRAME | roles.ASIDE | roles.HEADER
+_MENU_NAMES = named("menu", "appeal")
+_NOTICE_NAME = named("notice")
 
 
-class _Choice(Entries):
-    def make(self, headline_in_title: bool) -> MainText:
-        body = self.grow()
-        chosen = self.with_lead(body, self.manual(body) or self.without_links(body))
-        size = self.size(chosen)
-        main = self.main if self.main in self.lineage else None
-        plainly_an_article = main is not None and main.holds(self.headline) and size >= ARTICLE
-        doubtful = self.is_in_chrome(self.lineage[0]) and not plainly_an_article
-        if size < _SHORT_PAGE or not any(self.prose[at] for at in chosen):
-            chosen, guessed = self.short_page(main)
-            doubtful = doubtful or guessed
-        elif entries := self.listing(body, main or self.with_headline(body), size):
-            chosen = entries
-        elif headline_in_title:
-            chosen = self.after_headline(chosen)
-        if self.headline is None and not main:
-            chosen = self.with_lone_sidebar(chosen)
-        region = self.own_region(body)
-        records = self.records(region, size)
-        offer = self.offer(body, region)
-        taken = records.union(chosen, offer)
-        chosen = sorted(taken)
-        blocks = [self.blocks[at] for at in chosen]
-        data = [self.blocks[at] for at in chosen if at in records or self.blocks[at].box.tag in _DATA]
-        dropped = [at for at in region if at not in taken and self.noise[at] not in _THE_SITES and at != self.headline]
-        links = [at for at in dropped if self.blocks[at].box.in_content and self.is_clean(at) and self.is_link(at)]
-        if len(links) >= _MANY_LINKS:  # taken for recommendations, but they may be what the page lists
-            data += [self.blocks[at] for at in links]
-        subheadings = self.subheadings(sorted(chosen + dropped))
-        sidebars = [box for box in self.lineage if box.role is Role.SIDEBAR and not box.holds(self.headline)]
-        in_sidebar = self.headline is not None and bool(sidebars)
-        if in_sidebar:
-            dropped = sorted(at for at in taken.union(dropped) if not sidebars[-1].holds(at))
-        taken.update(dropped)
-        aside = [
-            block
-            for at, block in enumerate(self.blocks)
-            if self.prose[at] > LABEL and at not in taken and self.noise[at] < HIDDEN
-        ]
-        return MainText(
-            blocks, aside, [self.blocks[at] for at in dropped], data, subheadings, bool(offer), doubtful, in_sidebar
-        )
+class Verdict(IntEnum):
+    """Why a block is kept, if positive, or dropped."""
 
-    def subheadings(self, positions: list[int]) -> list[Block]:
-        """The headings from the headline to the first prose under one of them."""
-        found: list[Block] = []
-        for at in positions:
-            block = self.blocks[at]
-            if (self.headline is not None and at <= self.headline) or self.noise[at]:
-                continue
-            if block.box.tag in HEADINGS and block.linked < 0.5:
-                found.append(block)
-            if len(found) == _SUBHEADINGS or (found and self.prose[at] > LABEL):
-                break
-        return found
+    LIKELY_CONTENT = 1
+    SHAPED_LIKE_CONTENT = 2  # and within it, whatever its class or id says
+    PART_OF_MANUAL = 3
+    HEADLINE = 4
+    NOTHING_BETTER = 5
+    CHOSEN_BY_EXTRACTOR = 6  # by one other than "fast"
+    BEYOND_LIMIT = 7  # past the elements that are read one by one
+    LIKELY_BOILERPLATE = -1
+    HIDDEN = -2
+    NOTICE = -3  # a dialog, or a request for consent above the content
+    CONTROL = -4  # a button, or a link in a menu, a header or an aside
+    CAPTION = -5  # of a picture in an article
+    REPEATS_TITLE = -6
+    LEFT_BY_EXTRACTOR = -7
 
-    def short_page(self, main: Box | None) -> tuple[list[int], bool]:
-        """All that may be the page's own, and whether much of it may be the site's template instead."""
-        blocks, region = self.blocks, main or self.boxes[-1]
-        sure = self.clean(region)
-        start = self.headline if self.headline is not None else self.first_heading(sure, region.end)
-        under = range(max(start, region.start), region.end)
-        chosen = set(sure)
-        if not main:
-            listing = self.is_listing(sure)
-            sure = [at for at in sure if not self.is_link(at)]
-            if not listing:
-                chosen = {*sure, *(at for at in chosen if at in under)}
-        chosen.update(at for at in under if self.noise[at] is Role.ASIDE)
-        if any(blocks[at].box.tag not in HEADINGS for at in chosen):
-            return sorted(chosen), 4 * self.size(sure) < 3 * self.size(chosen)
-        # What is under the heading then counts whatever its name, up to the page's footer.
-        everything = range(region.start, region.end)
-        footer = max((box.start for box in self.boxes if box.tag == "footer" and box.start > start), default=region.end)
-        shown = [at for at in under or everything if at < footer and not blocks[at].box.hidden]
-        return shown or list(everything), True
 
-    def with_lone_sidebar(self, chosen: list[int]) -> list[int]:
-        """With no headline or name to say which is the page, prose in a sidebar may be it, and the body a notice."""
-        if any(box.role is CONTENT for box in self.lineage):
-            return chosen
-        side = [at for at, noise in enumerate(self.noise) if noise is Role.SIDEBAR and self.prose[at] > SENTENCE]
-        return sorted({*chosen, *side}) if 5 * self.size(side) > self.size(chosen) else chosen
+_VERDICTS = {verdict.value: verdict for verdict in Verdict}
 
-    def first_heading(self, positions: list[int], default: int) -> int:
-        return next((at for at in positions if self.blocks[at].box.tag in HEADINGS), default)
 
-    def with_headline(self, body: Box) -> Box:
-        """The smallest box that holds the body and the headline, unless that is the whole page."""
-        around = (box for box in self.lineage[self.lineage.index(body) :] if box.holds(self.headline))
-        box = next(around, body)
-        return body if box.tag in ("body", "") else box
+def judge_blocks(facts: BlockFacts, headline: Headline, metadata: Metadata, model: BlockModel) -> list[Verdict]:
+    is_manual = False
+    if (plain := _plain_content(facts)) is not None:
+        verdicts = np.where(plain, Verdict.LIKELY_CONTENT.value, Verdict.LIKELY_BOILERPLATE.value)
+    else:
+        verdicts, is_manual = _ask_model(facts, metadata, model)
+        _set_aside(facts, verdicts, is_manual)
+        verdicts[[at for at in facts.layout.unread if at < len(verdicts)]] = Verdict.BEYOND_LIMIT
+    if not (verdicts > 0).any():
+        shown = facts.roles & roles.HIDDEN == 0
+        own = shown & (facts.roles & FRAME == 0) & (verdicts != Verdict.NOTICE)
+        verdicts[own if own.any() else shown] = Verdict.NOTHING_BETTER
+    if _is_article(facts, verdicts > 0, metadata):
+        _trim_article(facts, verdicts, headline, is_manual)
+    elif (at := headline.position) is not None and verdicts[at] == Verdict.LIKELY_BOILERPLATE:
+        verdicts[at] = Verdict.HEADLINE if headline.in_title or facts.linked[at] < 0.5 else verdicts[at]
+    return [_VERDICTS[verdict] for verdict in verdicts.tolist()]
 
-    def manual(self, body: Box) -> list[int]:
-        """If the body is technical writing, all of it: its links are references, and its sidebars hold examples."""
-        in_section = any(map(self.is_headed_section, self.lineage))
-        inside = [at for at in range(body.start, body.end) if self.noise[at] <= Role.SIDEBAR]
-        code = {at for at in inside if self.blocks[at].box.tag == "pre"}
-        if in_section and (code or body.role is not CONTENT):
-            return [at for at in inside if not self.blocks[at].marked]
-        return sorted(code.union(self.clean(body))) if code else []
 
-    def is_headed_section(self, box: Box) -> bool:
-        return is_section(box) and (first := self.blocks[box.start].box).parent is box and first.tag in HEADINGS
+def _plain_content(facts: BlockFacts) -> Numbers | None:
+    """If a page marks all its parts, and its content is one run of paragraphs, there is nothing to guess."""
+    inside: Numbers = facts.all_roles & _CONTENT > 0
+    unmarked = facts.all_roles & ~(_CONTENT | roles.HEADING | roles.TARGET) == 0
+    simple = (facts.is_paragraph | facts.is_heading) & (facts.linked < 0.5) & unmarked
+    if not np.where(inside, simple, facts.roles & _AROUND > 0).all() or facts.prose @ inside < _SHORT_PAGE:
+        return None
+    parents = facts.tree.parent[facts.tree.box[inside]]
+    return inside if (parents == parents[0]).all() else None
 
-    def listing(self, body: Box, wider: Box, size: int) -> list[int]:
-        """The entries, if the page is mostly links. Next to a whole article they are only recommendations."""
-        if size < ARTICLE:
-            return whole if self.is_listing(whole := self.clean(wider)) else []
-        return self.clean(wider) if self.is_listing(self.clean(body)) else []
 
-    def size(self, positions: Iterable[int]) -> int:
-        return sum(self.blocks[at].size for at in positions)
+def _ask_model(facts: BlockFacts, metadata: Metadata, model: BlockModel) -> tuple[Numbers, bool]:
+    """The verdicts, and whether the page is a manual's."""
+    features = Features(facts, metadata)
+    by_shape = model.by_shape.chances(features.shape)
+    chances = model.in_context.chances(features.in_context(by_shape, model.lexicons))
+    frame = facts.roles & FRAME > 0
+    likely = chances > np.where(frame, _SURE, _break_even(chances, facts.size))
+    verdicts = np.where(likely, Verdict.LIKELY_CONTENT.value, Verdict.LIKELY_BOILERPLATE.value)
+    if not likely.any():
+        return verdicts, False
+    content = _content(facts, likely) & ~frame
+    between = np.maximum.accumulate(likely) & np.maximum.accumulate(likely[::-1])[::-1]
+    in_shape = by_shape > np.where(between & (facts.linked < 0.5), _LIKELY_BETWEEN, _LIKELY_BY_SHAPE)
+    verdicts[content & ~likely & in_shape & (by_shape > chances)] = Verdict.SHAPED_LIKE_CONTENT
+    shown = content & (facts.roles & roles.HIDDEN == 0)
+    technical = bool((likely & (facts.is_code | (facts.roles & roles.DEFINITIONS > 0))).any())
+    # News sites, blogs and shops describe themselves to search engines. Most generated manuals do not.
+    bare = not metadata.types and not metadata.description and not (facts.all_roles[likely] & roles.ARTICLE).any()
+    is_manual = (technical or bare) and facts.size @ (shown & likely) > _MANUAL_SHARE * (facts.size @ shown)
+    if is_manual:
+        possible = np.maximum(chances, by_shape) > np.where(between | (facts.linked < 0.5), _POSSIBLE, _LIKELY_BETWEEN)
+        possible |= between & facts.is_heading
+        verdicts[(shown & possible | _marked_as_manual(facts, technical)) & (verdicts < 0)] = Verdict.PART_OF_MANUAL
+    return verdicts, bool(is_manual and technical)
 
-    def is_link(self, at: int) -> bool:
-        block = self.blocks[at]
-        return block.linked >= _MOSTLY_LINKS and not self.prose[at] and not block.text.startswith("http")
 
-    def is_listing(self, positions: list[int]) -> bool:
-        links = [at for at in positions if self.is_link(at)]
-        size = self.size(links)
-        if links and self.main and self.main.holds(positions[0]) and self.main.holds(positions[-1]):
-            return size > 0.35 * self.size(positions)
-        return size > 0.6 * self.size(positions) and size > _LINK_TITLE * len(links)
+def _marked_as_manual(facts: BlockFacts, technical: bool) -> Numbers:
+    """Code, the lines that share a box with the headline, and what a technical page puts in its <main>."""
+    marked: Numbers = facts.is_code | (technical & (facts.all_roles & roles.MAIN > 0))
+    if facts.headline is not None:
+        box = facts.tree.ancestors(1)[0][facts.headline]
+        marked[facts.tree.start[box] : facts.tree.end[box]] |= facts.tree.length[box] <= _FEW_BLOCKS
+    marked &= (facts.roles & (FRAME | roles.ASIDE | roles.FORM | roles.HIDDEN) == 0) & (facts.linked < 0.5)
+    return marked
 
-    def without_links(self, body: Box) -> list[int]:
-        """The body less its bare links, and less the headings that then stand over nothing."""
-        kept: list[int] = []
-        for at in reversed(self.clean(body)):
-            tag = self.blocks[at].box.tag
-            gap = kept[-1] - at if kept else len(self.blocks)
-            if tag in HEADINGS or tag == "dt":
-                wanted = gap == 1 if self.is_link(at) else gap <= 2 or at == self.headline or tag == "dt"
-            else:
-                wanted = not self.is_link(at) or (tag in CELLS and self.blocks[at].size < SENTENCE)
-            if wanted:
-                kept.append(at)
-        return kept[::-1]
 
-    def with_lead(self, body: Box, chosen: list[int]) -> list[int]:
-        """Add the prose that stands with the headline, when that is outside the body."""
-        if self.headline is None or body.holds(self.headline):
-            return chosen
-        if self.headline >= body.end:
-            section = self.blocks[self.headline].box.parent or body
-            near = range(self.headline + 1, min(section.end, self.headline + _LEAD_BLOCKS))
-        else:
-            near = range(self.headline + 1, body.start if body.start - self.headline < _LEAD_BLOCKS else 0)
-        return sorted(chosen + [at for at in near if not self.noise[at] and self.prose[at] > 2 * LABEL])
+def _break_even(chances: Numbers, size: Numbers) -> float:
+    """The chance from which a block adds to the expected F1. The less sure the model is of a page, the more stays."""
+    order = np.argsort(-chances)
+    right = (chances * size)[order].cumsum()
+    return float((right / (size[order].cumsum() + right[-1])).max())
 
-    def after_headline(self, chosen: list[int]) -> list[int]:
-        """The title holds the headline already, and what stands before it is a label, unless it is prose."""
-        if self.headline not in chosen:
-            return chosen
-        cut = chosen.index(self.headline)
-        return chosen if sum(self.prose[at] for at in chosen[:cut]) >= SENTENCE else chosen[cut + 1 :]
+
+def _content(facts: BlockFacts, kept: Numbers) -> Numbers:
+    """Which blocks are in the smallest box that holds several and nearly all that is kept, or lead up to it."""
+    tree = facts.tree
+    sizes = tree.sums((facts.size * kept)[None])[0]
+    box = np.argmax((sizes >= _CONTENT_SHARE * sizes[-1]) & (tree.length >= min(2, len(kept))))
+    if tree.alike[box] > 1 and tree.roles[box] & roles.SECTION:  # however short the other sections are
+        box = tree.parent[box]
+    first, last = kept.nonzero()[0][[0, -1]]
+    inside = np.zeros(len(kept), bool)
+    inside[min(tree.start[box], first) : max(tree.end[box], last + 1)] = True
+    return inside
+
+
+def _set_aside(facts: BlockFacts, verdicts: Numbers, is_manual: bool) -> None:
+    tree, hidden, control = facts.tree, facts.roles & roles.HIDDEN > 0, facts.controls > 0.9
+    before_hidden = np.append(hidden[1:], False)
+    opens = facts.is_label | facts.is_question
+    controls = control & ~opens & ~before_hidden & ~np.append(facts.prose[1:] > 0, False)
+    # Links in the page's header, or above its headline, are the site's, unless they are within its content.
+    above = (facts.all_roles & roles.HEADER > 0) | (np.arange(len(control)) < (facts.headline or 0))
+    controls |= above & (facts.linked > 0.7) & ~facts.is_heading & (facts.all_roles & _CONTENT == 0)
+    if not is_manual:
+        controls |= (facts.linked > 0.5) & ((facts.names & _MENU_NAMES | facts.roles & roles.ASIDE) > 0)
+    if 2 * (facts.size @ (controls & (verdicts > 0))) < facts.size @ (verdicts > 0):
+        verdicts[controls & (verdicts > 0) & ~facts.priced] = Verdict.CONTROL
+    # A lone hidden block is a remark such as "Saved", unless it opens under its question.
+    lone = ~np.append(False, (opens | control | hidden)[:-1]) & ~before_hidden & (2 * facts.size < facts.size.sum())
+    verdicts[hidden & ((verdicts < 0) | lone)] = Verdict.HIDDEN
+    verdicts[facts.roles & roles.DIALOG > 0] = Verdict.NOTICE
+    if top := facts.headline:
+        box = tree.ancestors(1)[0][:top]
+        buttons = np.bincount(facts.layout.inputs, minlength=len(control) + 1)[:-1] * (facts.controls > 0)
+        asks = (tree.sums(buttons[None])[0, box] >= 2) & (tree.length[box] <= _FEW_BLOCKS) & (tree.end[box] <= top)
+        outside = (facts.names[:top] & _NOTICE_NAME > 0) & (facts.all_roles[:top] & _CONTENT == 0)
+        verdicts[:top][asks | outside] = Verdict.NOTICE
+    if facts.headline is None and not (facts.all_roles & _CONTENT).any():
+        # With nothing to say which is the page, long prose in an aside may be it, and the rest a notice.
+        aside = (facts.roles & (_AROUND | roles.HIDDEN) == roles.ASIDE) & (facts.prose > _SHORT_PAGE)
+        if 5 * (facts.size @ aside) > facts.size @ (verdicts > 0):
+            verdicts[aside & (verdicts < 0)] = Verdict.LIKELY_CONTENT
+
+
+def _is_article(facts: BlockFacts, kept: Numbers, metadata: Metadata) -> bool:
+    """The page says that it is one, and is mostly prose."""
+    says = metadata.published_at or metadata.types & {"article", *ARTICLE_TYPES}
+    says_so = bool(says) or (facts.all_roles[kept] & roles.ARTICLE).any()
+    return bool(says_so and facts.size @ (kept & (facts.prose > LABEL)) > _MOSTLY_PROSE * (facts.size @ kept))
+
+
+def _trim_article(facts: BlockFacts, verdicts: Numbers, headline: Headline, is_manual: bool) -> None:
+    """Its text is its body: the title has the headline already, and captions belong to pictures."""
+    size, kept = facts.size, verdicts > 0
+    captions = kept & (facts.roles & roles.CAPTION > 0)
+    if not is_manual and 5 * (size @ captions) < size @ kept:
+        for at in captions.nonzero()[0].tolist():
+            figure = next((box for box in facts.layout.blocks[at].box.lineage() if box.tag == "figure"), None)
+            if figure and captions[figure.start : figure.end].all():
+                verdicts[at] = Verdict.CAPTION
+    if (at := headline.position) is not None and headline.in_title and verdicts[at] != Verdict.HIDDEN:
+        if size[at] > _SLIGHT * (size @ kept):
+            verdicts[at] = Verdict.HEADLINE
+        elif not (kept[at] and facts.prose[:at] @ kept[:at]):
+            verdicts[at] = Verdict.REPEATS_TITLE
