@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from longline.query.search.hits import Hit
     from longline.query.seed_results import Seed
     from longline.runtime.removal.purge import PurgeReport
+    from longline.runtime.reprocess import ReprocessReport
 
 __all__ = [
     "Batch",
@@ -29,6 +30,7 @@ __all__ = [
     "LonglineError",
     "Progress",
     "PurgeReport",
+    "ReprocessReport",
     "Seed",
     "UsageError",
     "Version",
@@ -46,6 +48,7 @@ _HOMES = {
     "Hit": "query.search.hits",
     "Progress": "query.progress",
     "PurgeReport": "runtime.removal.purge",
+    "ReprocessReport": "runtime.reprocess",
     "Seed": "query.seed_results",
     "Version": "query.history",
 }

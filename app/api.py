@@ -19,6 +19,7 @@ from longline.core.errors import LonglineError, UsageError
 from longline.core.moments import moment_of
 from longline.core.urls.keys import url_id
 from longline.pipeline.frontier import batch_setup, enqueue, requeue
+from longline.pipeline.frontier.host_controls import given_change
 from longline.pipeline.frontier.spool import spooled
 from longline.query.changes import Changes
 from longline.query.document_cache import DocumentCache
@@ -28,18 +29,22 @@ from longline.query.explain import Explanation, explain
 from longline.query.filter_options import FilterOptions, given_filters
 from longline.query.graph.pagerank import refresh_ranks
 from longline.query.history import Version, history_of, version_at
+from longline.query.outdated import count_left_behind
 from longline.query.progress import Progress, batch_progress, corpus_progress
 from longline.query.seed_results import Seed, seeds_of
 from longline.query.url_lookup import known_url
 from longline.runtime.removal.purge import PurgeReport, purge
+from longline.runtime.reprocess import ReprocessReport, reprocess
 from longline.runtime.run import Run
 from longline.runtime.servers import Servers
 from longline.state.batches import cancel_batch, find_batch
 from longline.state.connections import explained
 from longline.state.db.engine import transact
+from longline.state.settings.live import CACHE_SECONDS
 from longline.state.settings.sources import local_layers
 
 if TYPE_CHECKING:
+    from longline.query.block_verdicts import BlockVerdict
     from longline.query.search.hits import Hit
 
 log = logging.getLogger("longline")
@@ -163,11 +168,57 @@ class Crawler:
         with self._reading() as connection:
             return explain(connection, url, self._open().settings().delay)
 
+    def blocks(self, url: str) -> list["BlockVerdict"]:
+        """Each block of a stored page, and why the present settings and site rules keep or drop it."""
+        from longline.query.block_verdicts import block_verdicts
+
+        if (document := self.document(url)) is None:
+            raise LonglineError(f"no page is stored for {url}")
+        with explained():
+            return block_verdicts(document, self._open().settings())
+
     def recrawl(self, urls: Iterable[str] | str) -> int:
         """Makes these pages due now, and says how many of them the corpus has. `Batch.wait` fetches them."""
         with self._reading() as connection:
             named = {known_url(connection, url) for url in ([urls] if isinstance(urls, str) else urls)}
             return transact(connection.engine, lambda db: requeue.recrawl(db, None, named))
+
+    def set_host(
+        self,
+        host: str,
+        *,
+        delay: float | str | None = None,
+        queue: str | None = None,
+        head: bool | None = None,
+        content: Iterable[str] | str | None = None,
+        drop: Iterable[str] | str | None = None,
+        fields: Mapping[str, str | None] | None = None,
+    ) -> int:
+        """Changes how a host, or `*.domain`, is treated. "default" takes a value away.
+
+        Returns how many stored pages new site rules leave behind, which `reprocess` reads again.
+        """
+        change = given_change(host, delay, queue, head, content, drop, fields)
+        with explained():
+            servers = self._open(create=True)
+            transact(servers.engine, change.apply)
+            if self._run:  # its workers must have heard of it before the next page
+                time.sleep(CACHE_SECONDS)
+            settings, shapes_text = servers.settings.refresh(), change.selectors or change.fields
+            return count_left_behind(servers.engine, settings, change.pattern) if shapes_text else 0
+
+    def reprocess(
+        self, *, batch: "Batch | str | None" = None, host: Iterable[str] | str | None = None, dry_run: bool = False
+    ) -> ReprocessReport:
+        """Reads stored pages again with the present extractor, site rules and plug-ins. It sends no request."""
+        chosen, filters = self.batch(batch) if isinstance(batch, str) else batch, given_filters({"host": host})
+        told = None
+        with explained():
+            for step in reprocess(self._open(), self._tend, chosen._id if chosen else None, filters, dry_run):
+                report, trouble = step
+                if trouble and trouble != told:
+                    log.warning("%s", told := trouble)
+        return report
 
     def close(self) -> None:
         """Stops the workers and private servers that only this crawler uses."""
@@ -202,19 +253,25 @@ class Crawler:
             refresh_ranks(servers.engine)
             yield from documents(servers.engine, servers.settings().storage, batch_id, duplicates, filters)
 
+    def _running(self) -> Run:
+        """For the holder of the lock."""
+        servers = self._open()
+        self._run = self._run or self._stack.enter_context(Run(servers, self._flags, workers=servers.private))
+        return self._run
+
+    def _tend(self) -> None:
+        with self._lock:
+            self._running().tend()
+
     def _work(self, batch_id: int, deadline: float) -> bool:
         trouble = None
         while True:
-            with explained():
-                servers = self._open()
-                with self._lock:
-                    if self._run is None:
-                        self._run = self._stack.enter_context(Run(servers, self._flags, workers=servers.private))
-                    if not self._run.step([batch_id]):
-                        return True
-            if self._run.trouble and self._run.trouble != trouble:
-                log.warning("%s", self._run.trouble)
-            trouble = self._run.trouble
+            with explained(), self._lock:
+                if not (run := self._running()).step([batch_id]):
+                    return True
+            if run.trouble and run.trouble != trouble:
+                log.warning("%s", run.trouble)
+            trouble = run.trouble
             if time.monotonic() >= deadline:
                 return False
             time.sleep(0.001)  # a lock is not fair, and another thread may be waiting for its own batch

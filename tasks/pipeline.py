@@ -6,7 +6,7 @@ from typing import Any
 
 from celery import Task
 
-from longline.core.queue_names import RENDER_QUEUE, Ticket
+from longline.core.queue_names import PARSE_QUEUE, RENDER_QUEUE, Ticket
 from longline.pipeline.render.render_job import awaits_rendering
 from longline.tasks.application import app, fetching, is_fetch_worker, processing, servers
 
@@ -50,8 +50,13 @@ def _store(ticket: Ticket) -> Ticket:
     return processing().store(ticket)
 
 
+def _reprocess(ticket: Ticket) -> None:
+    processing().reprocess(ticket)
+
+
 # Not shared: Celery would otherwise add these to every other app in the process.
 fetch = app.task(_fetch, name="longline.fetch", base=Stage, shared=False, bind=True)
 parse = app.task(_parse, name="longline.parse", base=Stage, shared=False, bind=True)
 dedup = app.task(_dedup, name="longline.dedup", base=Stage, shared=False)
 store = app.task(_store, name="longline.store", base=Stage, shared=False)
+reprocess = app.task(_reprocess, name="longline.reprocess", queue=PARSE_QUEUE, shared=False)

@@ -7,7 +7,9 @@ from typer import Argument, Typer
 
 from longline.cli import options as opt
 from longline.cli.output import print_json, print_lines, table
+from longline.cli.reprocess import tell_of_outdated
 from longline.core.settings.model import SECRET_KEYS, Settings
+from longline.core.settings.recipe import SHAPING_KEYS
 from longline.core.settings.values import require_known
 from longline.runtime.preflight import require_usable
 from longline.state.db.engine import transact
@@ -42,6 +44,8 @@ def _set(key: Key, value: Annotated[str, Argument(metavar="VALUE", show_default=
     require_usable(Layers().under({key: value}, "config set").settings)
     with opt.open_corpus(data) as servers:
         transact(servers.engine, lambda db: set_value(db, key, value))
+        if key in SHAPING_KEYS:
+            tell_of_outdated(servers, data)
 
 
 @config.command("unset")
@@ -49,6 +53,8 @@ def _unset(key: Key, data: opt.Data = None) -> None:
     """Forget a value that was set."""
     with opt.open_corpus(data) as servers:
         transact(servers.engine, lambda db: unset_value(db, key))
+        if key in SHAPING_KEYS:
+            tell_of_outdated(servers, data)
 
 
 def _entry(layers: Layers, key: str) -> dict[str, Any]:

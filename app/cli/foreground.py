@@ -20,7 +20,6 @@ from longline.cli.summary import Ending, summary
 from longline.core.batch import BatchRules
 from longline.core.durations import seconds_of
 from longline.pipeline.stage import OUTAGES
-from longline.plugins.active import uses_plugins
 from longline.query.export.export_plan import ExportPlan, plan_export
 from longline.query.progress import Progress, overview
 from longline.runtime.run import Run
@@ -60,10 +59,10 @@ def run_job(servers: Servers, job: Job, enqueue: Callable[[Servers], BatchRules 
                     meter.show(run.trouble)
                     if time.monotonic() - began > job.max_time:
                         break
-            plugins = uses_plugins(servers.settings())  # its flags end with the run
+            settings = servers.settings()  # its flags end with the run
             run.close()
     ending: Ending = "done" if not busy else "interrupted" if stopped.is_set() else "out of time"
-    lines = summary(servers, rules, job.data, ending, time.monotonic() - began, plugins)
+    lines = summary(servers, rules, job.data, ending, time.monotonic() - began, settings)
     if job.export and job.export.path is None:
         for line in lines:
             say(line, aligned=True)

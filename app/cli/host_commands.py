@@ -5,30 +5,28 @@ from datetime import UTC, datetime, timedelta
 from itertools import chain
 from typing import Annotated, Any
 
-from sqlalchemy import Connection
+import msgspec
 from typer import Argument, Context, Option, Typer
 
 from longline.cli import options as opt
 from longline.cli.output import print_json, print_lines, say, table
 from longline.cli.pause import Host
+from longline.cli.reprocess import tell_of_outdated
 from longline.content.seeds.seed_arguments import given_host
 from longline.core.durations import seconds_of
 from longline.core.errors import UsageError
 from longline.core.queue_names import PINNED_QUEUE_PREFIX
-from longline.core.settings.controls import EVERY_HOST, patterns_of
+from longline.core.settings.controls import EVERY_HOST, HostRule, patterns_of
 from longline.core.settings.model import Settings
-from longline.core.settings.values import convert
+from longline.core.settings.site_rules import NO_SITE_RULES, read_site_rules
 from longline.core.units import count_of
 from longline.pipeline.frontier import host_controls
 from longline.query.overview import HostSummary, list_hosts
 from longline.state.db.engine import transact
-from longline.state.host_rules import change_rule
-from longline.state.hosts import set_head_first
 from longline.state.request_log import logged_requests
 from longline.state.worker_registry import FetchWorker, WorkerRegistry, route_of
 
 hosts = Typer()
-_NONE = ("", "default")
 
 
 @hosts.callback(invoke_without_command=True)
@@ -78,45 +76,48 @@ def _set(
     head: Annotated[
         bool | None, Option("--head/--no-head", help="Recrawl with HEAD first: for a server that ignores conditions.")
     ] = None,
+    content: Annotated[
+        list[str] | None, Option(metavar="CSS|default", help="Its pages' main text is all that this matches.")
+    ] = None,
+    drop: Annotated[list[str] | None, Option(metavar="CSS|default", help="Leave this out of the text.")] = None,
+    field: Annotated[
+        list[str] | None, Option(metavar="NAME=CSS[@ATTR]", help="Give its documents a field. NAME= removes it.")
+    ] = None,
     data: opt.Data = None,
 ) -> None:
-    """Change how a host is treated, be it known yet or not."""
-    pattern = host_controls.given_pattern(host)
-    changes: dict[str, object] = {}
-    if delay is not None:
-        changes["delay"] = None if delay in _NONE else convert("delay", delay, "--delay")
-    if queue is not None:
-        changes["queue"] = None if queue in _NONE else host_controls.checked_queue(queue)
-    if head is None and not changes:
-        raise UsageError("say what to change: --delay, --queue or --head")
-    if head is not None and pattern.startswith("*"):
-        raise UsageError("--head is for one host, not for a pattern")
-
-    def change(connection: Connection) -> None:
-        change_rule(connection, pattern, **changes)
-        if head is not None:
-            set_head_first(connection, pattern, head)
-
-    with opt.open_corpus(data) as servers:
-        transact(servers.engine, change)
-        if changes.get("queue") and all(w.queue != queue for w in WorkerRegistry(servers.redis, servers.prefix).live()):
+    """Change how a host is treated, be it known yet or not. The options that take CSS can be repeated."""
+    if bad := next((one for one in field or () if "=" not in one), None):
+        raise UsageError(f"--field needs NAME=CSS, not {bad!r}")
+    fields = {name: rule for name, _, rule in (one.partition("=") for one in field or ())}
+    change = host_controls.given_change(host, delay, queue, head, content or None, drop or None, fields)
+    with opt.open_corpus(data, create=bool(change.selectors or change.fields)) as servers:
+        transact(servers.engine, change.apply)
+        workers = WorkerRegistry(servers.redis, servers.prefix).live()
+        if change.rule.get("queue") and all(worker.queue != queue for worker in workers):
             meanwhile = "an ordinary worker serves it" if servers.settings().queue_fallback else "its hosts wait"
             say(f"Until `longline worker fetch --queue {queue}` runs, {meanwhile}.")
+        if change.selectors or change.fields:
+            tell_of_outdated(servers, data, change.pattern)
 
 
 @hosts.command("rules")
 def _rules(as_json: opt.AsJson = False, data: opt.Data = None) -> None:
-    """List the pauses, blocks, delays and queues that were set."""
+    """List the pauses, blocks, delays, queues and site rules that were set."""
     columns = ("paused", "blocked", "delay", "queue")
     with opt.open_corpus(data) as servers:
-        rules = sorted(servers.settings().controls.rules.items())
-    found = [(pattern, *rule[:4]) for pattern, rule in rules if rule[:4] != (False, False, None, None)]
-    if as_json:
-        for row in found:
-            print_json(dict(zip(("pattern", *columns), row, strict=True)))
-    else:
-        rows = [(pattern, "yes" * paused, "yes" * blocked, *rest) for pattern, paused, blocked, *rest in found]
-        print_lines(table([("PATTERN", *map(str.upper, columns)), *rows]))
+        settings = servers.settings()
+    rows = []
+    for pattern in sorted(settings.controls.rules.keys() | settings.hosts.keys()):
+        rule = settings.controls.rules.get(pattern, HostRule())
+        site = read_site_rules(rule.site_rules).over(settings.hosts.get(pattern, NO_SITE_RULES))
+        if rule[:4] == HostRule()[:4] and site == NO_SITE_RULES:
+            continue
+        if as_json:
+            print_json({"pattern": pattern, **dict(zip(columns, rule, strict=False)), **msgspec.to_builtins(site)})
+        selectors = shlex.join(chain(*site.as_options()))
+        rows.append((pattern, "yes" * rule.paused, "yes" * rule.blocked, rule.delay, rule.queue, selectors))
+    if not as_json:
+        print_lines(table([("PATTERN", *map(str.upper, columns), ""), *rows]))
 
 
 @hosts.command("log")

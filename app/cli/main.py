@@ -21,6 +21,7 @@ _MODULES = {
     "export": ("export",),
     "pause": ("pause", "resume", "block", "unblock"),
     "report": ("report",),
+    "reprocess": ("reprocess",),
     "erase": ("expire", "purge"),
     "verify": ("verify", "hold-files"),
     "services": ("up", "worker", "beat", "flower", "serve", "migrate"),

@@ -8,10 +8,12 @@ from sqlalchemy import Connection
 from typer import Argument, Option
 
 from longline.cli import options as opt
-from longline.cli.output import cell, print_json, print_lines, table
+from longline.cli.output import cell, print_json, print_lines, say, table
 from longline.core.errors import LonglineError, UsageError
 from longline.core.moments import moment_of
 from longline.core.reasons import meaning_of
+from longline.core.settings.model import Settings
+from longline.core.settings.recipe import recipe_for
 from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import url_id
 from longline.query.documents import Document, find_document
@@ -56,10 +58,15 @@ def show(
     html: Annotated[bool, Option("--html", help="Give the page's HTML.")] = False,
     at: Annotated[str | None, Option(metavar="DATE", help="As it was then, such as 2026-03-01T12:00Z.")] = None,
     history: Annotated[bool, Option("--history", help="List the page's versions.")] = False,
+    explained: Annotated[
+        bool, Option("--explain", help="Mark each block as kept or dropped, and say why. To a file it writes HTML.")
+    ] = False,
     as_json: opt.AsJson = False,
     data: opt.Data = None,
 ) -> None:
     """Print a stored page's text."""
+    if explained and (history or html):
+        raise UsageError("--explain goes with neither --history nor --html")
     if history and (at is not None or html):
         raise UsageError("--history lists the versions: to read one, give --at without it")
     moment = None if at is None else moment_of(at)
@@ -69,7 +76,10 @@ def show(
             _print_history(connection, storage, url, as_json)
         else:
             document = _present(connection, storage, url) if moment is None else _past(connection, storage, url, moment)
-            _print_document(document, html, as_json)
+            if explained:
+                _print_blocks(document, servers.settings(), as_json)
+            else:
+                _print_document(document, html, as_json)
 
 
 def _present(connection: Connection, storage: StorageLocation, url: str) -> Document:
@@ -103,6 +113,23 @@ def _print_document(document: Document, html: bool, as_json: bool) -> None:
         sys.stdout.buffer.write(document.html.encode() if document.rendered else document.body)
     else:
         print_lines(document.html.splitlines() if html else [*_heading(document), "", document.text])
+
+
+def _print_blocks(document: Document, settings: Settings, as_json: bool) -> None:
+    from longline.query.block_verdicts import as_html, block_verdicts  # loads the parser
+
+    blocks = block_verdicts(document, settings)
+    if as_json:
+        for block in blocks:
+            print_json(block)
+    elif sys.stdout.isatty():
+        for block in blocks:
+            verdict = f"{'kept' if block.kept else 'dropped'}: {block.why} [{block.selector}]"
+            print_lines([verdict, *(f"    {line}" for line in block.text.splitlines())])
+    else:
+        sys.stdout.buffer.write(as_html(document, blocks).encode())
+    if document._recipe != recipe_for(settings, document.host).as_stored:
+        say("This is how it would be read now. Its stored text was read another way: see `longline reprocess`.")
 
 
 def _print_history(connection: Connection, storage: StorageLocation, url: str, as_json: bool) -> None:

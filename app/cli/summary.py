@@ -10,7 +10,10 @@ from longline.cli.options import command_line
 from longline.cli.output import cell, table
 from longline.core.batch import BatchRules
 from longline.core.reasons import meaning_of
+from longline.core.settings.model import Settings
 from longline.core.units import count_of
+from longline.plugins.active import uses_plugins
+from longline.query.outdated import count_outdated, unmatched_rules
 from longline.query.overview import list_hosts
 from longline.query.plugin_faults import failing_plugins
 from longline.query.progress import Progress, batch_progress, corpus_progress
@@ -25,12 +28,13 @@ _SEEDS_LOOKED_AT = 1000
 
 
 def summary(
-    servers: Servers, rules: BatchRules | None, data: Path | None, ending: Ending, seconds: float, plugins: bool = False
+    servers: Servers, rules: BatchRules | None, data: Path | None, ending: Ending, seconds: float, settings: Settings
 ) -> list[str]:
     with servers.engine.connect() as connection:
         progress = batch_progress(connection, rules.id) if rules else corpus_progress(connection)
         unrendered = advice(connection, rules.id if rules else None, servers.settings())
-        failing = failing_plugins(connection, rules.id if rules else None) if plugins else []
+        failing = failing_plugins(connection, rules.id if rules else None) if uses_plugins(settings) else []
+        unmatched = unmatched_rules(connection, rules.id if rules else None, _EXAMPLES + 1)
     verb = {"done": "Finished in", "interrupted": "Interrupted after", "out of time": "Stopped by --max-time after"}[
         ending
     ]
@@ -42,6 +46,11 @@ def summary(
     lines += _section("Seeds that gave no document:", (_seed_line(seed) for seed in seeds if _gave_nothing(seed)))
     faults = (f"{cell(note)} (on {cell(url)}; {count_of(urls, 'URL')} in all)" for urls, url, note in failing)
     lines += _section("Plug-ins that failed:", faults)
+    misses = (f"{cell(rule)}: on {count_of(pages, 'page')}, such as {cell(url)}" for rule, pages, url in unmatched)
+    lines += _section("Site rules that matched nothing:", misses)
+    if outdated := count_outdated(servers.engine, settings, rules.id if rules else None):
+        command = command_line(data, "reprocess", *(["--batch", rules.name] if rules else []))
+        lines += ["", f"{count_of(outdated, 'page')} had been read by other settings or rules: see `{command}`."]
     if ending == "done" and not progress.done:
         lines += _section("Hosts whose URLs must wait:", paused_hosts(servers, [rules.id] if rules else None))
     example = next((seed.url for seed in seeds if seed.reason != "bad_url"), "URL")

@@ -62,6 +62,8 @@ class Extracted(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     signature: Signature
     text_hash: bytes  # covers the fields too, and the bytes of a file with little text
+    outline_hash: bytes  # of its headings and link targets
+    recipe: str
     text_record: WarcRecord
     size: int
     charset: str
@@ -72,6 +74,7 @@ class Extracted(Struct, frozen=True, kw_only=True, omit_defaults=True):
     canonical_url: str | None
     media_type: str | None = None  # unless it is HTML
     fields: dict[str, Any] | None = None
+    unmatched: tuple[str, ...] = ()  # the site rules that matched nothing
     plugin_faults: PluginFaults = {}  # of extractors
     fields_pending: bool = False  # the extractors wait for its DOM
     fallback_parser: bool = False  # the fast parser failed on it

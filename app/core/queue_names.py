@@ -4,6 +4,7 @@ from typing import NotRequired, TypedDict
 
 STAGES = ("fetch", "parse", "dedup", "store")
 PROCESS_QUEUES = tuple(f"longline.{stage}" for stage in STAGES[1:])
+PARSE_QUEUE = PROCESS_QUEUES[0]
 PERIODIC_QUEUE = "longline.chores"
 RENDER_QUEUE = "longline.render"
 HOST_QUEUE_PREFIX = "longline.host."

@@ -19,6 +19,7 @@ class StoredPage(NamedTuple):
     canonical: str | None
     has_sketch: bool
     media_type: str | None
+    recipe: str | None
 
 
 class KeptCopy(Struct, frozen=True, omit_defaults=True):

@@ -30,6 +30,8 @@ class PreviousFetch(Struct, frozen=True, omit_defaults=True):
     validators: Validators = Validators()
     pagerank: float | None = None  # times the number of pages, so that the average is 1
     rendering: Rendering | None = None
+    content_hash: bytes | None = None
+    recipe: str | None = None  # by which it was read
     read_by: str | None = None  # the stamp of the handlers and extractors that read it
     dropped_type: str | None = None  # its media type, if its body was left out for that
     media_type: str | None = None  # if a handler read it

@@ -12,7 +12,7 @@ from longline.core.parse_results import Fold, PageResult, ParseResult, Signature
 from longline.core.queue_names import HOST_QUEUE_PREFIX, PINNED_QUEUE_PREFIX
 from longline.core.states import State
 
-_LIFETIME = 3600
+LIFETIME = 3600
 _CHUNK_BYTES = 500_000  # a visit holds no more than this, and one page, in the fetch worker's memory
 # Release 1 kept other records under other names, so a worker never reads what an older one left.
 _FETCHED, PARSED = "fetch-results", "parse-results"
@@ -85,8 +85,8 @@ class Payload:
         documents = (one for one in results if isinstance(one, PageResult) and one.state is State.STORED)
         signatures = [page.extracted.signature for page in documents if page.extracted]
         with self._redis.pipeline() as pipe:
-            pipe.set(self._key + PARSED, _encode(results), ex=_LIFETIME)
-            pipe.set(self._key + "signatures", _encode(signatures), ex=_LIFETIME)
+            pipe.set(self._key + PARSED, _encode(results), ex=LIFETIME)
+            pipe.set(self._key + "signatures", _encode(signatures), ex=LIFETIME)
             pipe.delete(self._key + _FETCHED)
             pipe.execute()
 
@@ -95,7 +95,7 @@ class Payload:
 
     def put_folds(self, folds: Sequence[Fold]) -> None:
         if folds:
-            self._redis.set(self._key + "folds", _encode(folds), ex=_LIFETIME)
+            self._redis.set(self._key + "folds", _encode(folds), ex=LIFETIME)
 
     def parsed_and_folds(self) -> tuple[list[ParseResult], list[Fold]]:
         parsed, folds = cast(list[bytes], self._redis.mget(self._key + PARSED, self._key + "folds"))
@@ -118,7 +118,7 @@ class Payload:
     def count_delivery(self) -> "ParserStrikes":
         with self._redis.pipeline(transaction=False) as pipe:
             pipe.incr(self._key + "deliveries")
-            pipe.expire(self._key + "deliveries", _LIFETIME)
+            pipe.expire(self._key + "deliveries", LIFETIME)
             pipe.hgetall(self._key + "strikes")
             deliveries, _, strikes = pipe.execute()
         counts = {page.decode(): int(count) for page, count in strikes.items()}
@@ -126,7 +126,7 @@ class Payload:
 
     def _push(self, pipe: Pipeline, chunk: list[FetchResult]) -> None:
         pipe.rpush(self._key + _FETCHED, _encode(chunk))
-        pipe.expire(self._key + _FETCHED, _LIFETIME)
+        pipe.expire(self._key + _FETCHED, LIFETIME)
 
 
 class ParserStrikes:
@@ -149,4 +149,4 @@ class ParserStrikes:
     def on_trial(self, page_id: str, strikes: int) -> None:
         if self._deliveries > 1:
             self._redis.hset(self._key, page_id, str(strikes))
-            self._redis.expire(self._key, _LIFETIME)
+            self._redis.expire(self._key, LIFETIME)

@@ -1,4 +1,4 @@
-"""The stages that a prefork worker runs: parse, dedup and store."""
+"""The stages that a prefork worker runs: parse, dedup and store, and reading stored pages again."""
 
 import time
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from longline.pipeline.parse.feed_parser import parse_feed
 from longline.pipeline.parse.page_parser import parse_pages, reread
 from longline.pipeline.payload import Payload
 from longline.pipeline.render.render_job import RenderJob
+from longline.pipeline.reprocess.reprocess_stage import reprocess_chunk
 from longline.pipeline.stage import OUTAGES, Stages
 from longline.pipeline.store.commit import Arrival, Store
 from longline.pipeline.store.write_buffer import WriteBuffer
@@ -94,6 +95,10 @@ class ProcessStages(Stages):
 
         self._patiently(payload, work)
         return ticket
+
+    def reprocess(self, ticket: Ticket) -> None:
+        with self._buffer.turn(ticket):
+            reprocess_chunk(self.servers, self._store, ticket["visit"])
 
     def _patiently(self, payload: Payload, work: Callable[[], None]) -> None:
         """Waits out a full disk or a database that is away. The backlog stops the dispatcher meanwhile."""

@@ -45,9 +45,10 @@ def readers_stamp(settings: Settings, waiting: Waiting | None = None) -> str | N
 
 
 def read_by_others(previous: PreviousFetch | None, settings: Settings) -> bool:
-    """Whether the present plug-ins have yet to see this page, so that a 304 will not do."""
+    """Whether other plug-ins than the present ones read this page, so that a 304 will not do."""
     stamp = readers_stamp(settings)
-    return stamp is not None and previous is not None and previous.read_by != stamp
+    # A file would be refused without a handler, and keep its copy all the same.
+    return previous is not None and previous.read_by != stamp and not (stamp is None and previous.media_type)
 
 
 def wanted_after_all(dropped: str | None, read_by: str | None, settings: Settings) -> bool:

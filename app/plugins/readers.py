@@ -85,14 +85,14 @@ def handle(
 
 
 def extract(
-    fetched: Fetched, page: ParsedPage, fields: dict[str, Any], settings: Settings, waiting: Waiting
+    fetched: Fetched, page: ParsedPage, dom: str | None, fields: dict[str, Any], settings: Settings, waiting: Waiting
 ) -> tuple[dict[str, Any], PluginFaults]:
     """`fields` with those of each extractor laid over them, and a note for each that failed."""
     content = page.content
     if fetched.media_type:
         html = stand_in_html(content.title, content.text, content.language)
     else:
-        html = html_of(fetched.body, page.charset)
+        html = dom or html_of(fetched.body, page.charset)
     return call_extractors(page_argument(fetched, content, html, content.text), fields, settings, waiting)
 
 

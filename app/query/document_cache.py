@@ -79,14 +79,15 @@ class DocumentCache:
 
 @dataclass(frozen=True, slots=True)
 class CachedParts:
-    """Reads one version's parts through the cache. A version never changes, but any process may purge it."""
+    """Reads one version's parts through the cache. Any process may purge it."""
 
     cache: DocumentCache
     stored: Stored
+    reading: Hashable  # changes when the version is read again
     asked_at: float
 
     def part(self, name: str, read: Callable[[], bytes]) -> bytes:
-        key = (self.stored.url_id, self.stored.fetched_at, name)
+        key = (self.stored.url_id, self.stored.fetched_at, self.reading, name)
         if (value := self.cache.get(key)) is not None:
             if time.monotonic() - self.asked_at < TRUSTED_SECONDS or self._is_kept():
                 return value

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import Connection, Engine, Row, text
 
+from longline.core.settings.recipe import read_recipe
 from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import short_id
 from longline.core.urls.resolve import host_of
@@ -19,6 +20,9 @@ from longline.query.document_filters import NO_FILTERS, Filters
 from longline.state.db.engine import stream
 from longline.state.warc.record_format import decoded_response
 from longline.state.warc.stored_records import LOCATIONS, Removed, Stored, places_of
+
+if TYPE_CHECKING:
+    from longline.content.text.structured_data import Declared
 
 T = TypeVar("T")
 
@@ -44,9 +48,10 @@ class Document:
     topic_score: float | None
     duplicate_of: str | None
     media_type: str = "text/html"
-    fields: dict[str, Any] = field(default_factory=dict, hash=False)  # from plug-ins
+    fields: dict[str, Any] = field(default_factory=dict, hash=False)  # from site rules and plug-ins
     _stored: Stored = field(repr=False, compare=False)
     _upset_parser: bool = field(default=False, repr=False, compare=False)
+    _recipe: str | None = field(default=None, repr=False, compare=False)
     _cached: CachedParts | None = field(default=None, repr=False, compare=False)
 
     @cached_property
@@ -79,6 +84,27 @@ class Document:
         """The main content, with its headings, lists, tables, code and links."""
         return self._part("markdown", lambda: self._as_markdown().encode()).decode()
 
+    @property
+    def json_ld(self) -> list[Any]:
+        """The values of its JSON-LD blocks."""
+        return self._declared.json_ld
+
+    @property
+    def open_graph(self) -> dict[str, str]:
+        """Its Open Graph properties, without `og:`."""
+        return self._declared.open_graph
+
+    @property
+    def author(self) -> str | None:
+        return self._declared.author
+
+    @cached_property
+    def _declared(self) -> "Declared":
+        from longline.content.text.structured_data import Declared, declared_in  # loads the HTML parser
+
+        readable = self.media_type == "text/html" and not self._upset_parser
+        return declared_in(self.html, self.url) if readable else Declared([], {}, None)
+
     def _part(self, name: str, read: Callable[[], bytes]) -> bytes:
         return self._cached.part(name, read) if self._cached else read()
 
@@ -92,7 +118,8 @@ class Document:
         if self.media_type == "text/html" and not self._upset_parser:
             html = self.html
             try:
-                return markdown_of(html, self.url, "utf-8" if self.rendered else self._stored.charset)
+                charset, recipe = "utf-8" if self.rendered else self._stored.charset, read_recipe(self._recipe)
+                return markdown_of(html, self.url, charset, recipe.extractor, recipe.rules)
             except Exception as error:  # one page must not end an export of millions
                 log.warning("the Markdown of %s is plain text, as reading its markup raised %r", self.url, error)
         return markdown_of_text(self.text)
@@ -103,7 +130,7 @@ DOCUMENT_COLUMNS = f"""
     p.url_id, v.url, v.status, v.fetched_at, v.title, v.description, v.published_at, v.language,
     v.canonical_url, v.content_hash, v.size, v.charset, reach.depth, reach.batches, reach.topic_score,
     v.fallback_parser IS TRUE AS upset_parser,
-    v.media_type, v.fields,
+    v.media_type, v.fields, v.recipe,
     (SELECT pagerank FROM ranks WHERE url_id = p.url_id) AS pagerank,
     (SELECT ov.url FROM pages o JOIN versions ov ON (ov.url_id, ov.fetched_at) = (o.url_id, o.version_at)
      WHERE o.url_id = p.original AND v.fetched_at = p.version_at) AS duplicate_of,
@@ -186,7 +213,10 @@ def read_present(
 
 def with_cache(document: Document | None, cache: DocumentCache, asked_at: float) -> Document | None:
     """`asked_at` is a monotonic time from before the database gave the document."""
-    return document and replace(document, _cached=CachedParts(cache, document._stored, asked_at))
+    if document is None:
+        return None
+    reading = document._recipe, document._stored.places["text"]
+    return replace(document, _cached=CachedParts(cache, document._stored, reading, asked_at))
 
 
 def with_text(engine: Engine, storage: StorageLocation, found: Iterable[Document]) -> Iterator[Document]:
@@ -241,4 +271,5 @@ def document_of(row: Row[Any], engine: Engine, storage: StorageLocation) -> Docu
         duplicate_of=row.duplicate_of,
         _stored=Stored(engine, storage, row.url_id, row.fetched_at, places_of(row), row.size, row.charset),
         _upset_parser=row.upset_parser,
+        _recipe=row.recipe,
     )

@@ -42,7 +42,7 @@ class Explanation:
 
 _STANDINGS = text(f"{STANDING} WHERE m.url_id = :url ORDER BY m.batch_id DESC")
 _PAGE = text("""
-    SELECT p.state, p.reason, p.detail, p.attempts, p.status, p.checked_at, p.similarity, v.notes,
+    SELECT p.state, p.reason, p.detail, p.attempts, p.status, p.checked_at, p.similarity, v.notes, v.unmatched,
            (SELECT url FROM urls WHERE id = p.location) AS location,
            (SELECT url FROM urls WHERE id = p.original) AS original
     FROM pages p LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at) WHERE p.url_id = :url
@@ -136,5 +136,9 @@ def _with_page(explanation: Explanation, page: Row[Any]) -> Explanation:
         redirects_to=page.location,
         duplicate_of=page.original,
         similarity=similarity,
-        notes=[*explanation.notes, *(page.notes or [])],
+        notes=[
+            *explanation.notes,
+            *(page.notes or []),
+            *(f"the site rule {rule} matched nothing" for rule in page.unmatched or ()),
+        ],
     )

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Engine, Row, text
 
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.documents import DOCUMENT_COLUMNS, REACH, Document, document_of, version_fields
+from longline.state.versions import CHANGED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +21,7 @@ class Version:
     state: str
     reason: str | None
     redirects_to: str | None
-    changed: bool  # in state, main text, title or fields, against the version before
+    changed: bool  # in state, main text, outline, title or fields, against the version before
     title: str | None
     content_hash: str | None
     media_type: str | None = None
@@ -29,14 +30,9 @@ class Version:
 
 
 _VERSIONS = f"""
-    SELECT {DOCUMENT_COLUMNS}, v.superseded_at, v.state, v.reason, v.changed,
+    SELECT {DOCUMENT_COLUMNS}, v.superseded_at, v.state, v.reason, {CHANGED} AS changed,
            (SELECT url FROM urls WHERE id = v.location) AS redirects_to, c.confirmed_at
-    FROM (
-        SELECT *, (state, reason, location, text_hash, title) IS DISTINCT FROM (
-            lag(state) OVER w, lag(reason) OVER w, lag(location) OVER w, lag(text_hash) OVER w, lag(title) OVER w
-        ) AS changed
-        FROM versions WHERE url_id = :url WINDOW w AS (ORDER BY fetched_at)
-    ) v
+    FROM (SELECT * FROM versions WHERE url_id = :url) v
     LEFT JOIN (SELECT version_at, max(fetched_at) AS confirmed_at FROM confirmations WHERE url_id = :url GROUP BY 1) c
         ON c.version_at = v.fetched_at
     JOIN pages p ON p.url_id = :url, {REACH}

@@ -74,11 +74,15 @@ class Run(ExitStack):
         self._failing_since = None
         return busy
 
-    def _step(self, batches: Sequence[int] | None) -> bool:
+    def tend(self) -> None:
+        """Keeps the flags in force and the workers running, and hands out no visit."""
         if self._each_second():
             self._flags.renew()
             self._keep_workers_running()
             self.trouble = self._read_trouble()
+
+    def _step(self, batches: Sequence[int] | None) -> bool:
+        self.tend()
         if self._tick_due():
             self._tick(batches)
         sent = self._flags.are_in_effect and self._dispatcher.dispatch(batches)

@@ -5,7 +5,7 @@ from typing import cast
 
 import msgspec
 
-from longline.core.queue_names import PERIODIC_QUEUE, PROCESS_QUEUES, RENDER_QUEUE, SMALL_PAGES, Ticket
+from longline.core.queue_names import PARSE_QUEUE, PERIODIC_QUEUE, PROCESS_QUEUES, RENDER_QUEUE, SMALL_PAGES, Ticket
 from longline.pipeline.frontier.leasing import Lease
 from longline.runtime.celery_config import GuestCelery, celery_config, direct_queue
 from longline.runtime.servers import Servers
@@ -72,6 +72,10 @@ class Sender:
         self._celery.send_task(
             RENDER_QUEUE, [ticket], chain=rest, root_id=ticket["visit"], queue=queue, ignore_result=True, retry=False
         )
+
+    def reprocess(self, ticket: Ticket) -> None:
+        queue = direct_queue(PARSE_QUEUE)
+        self._celery.send_task("longline.reprocess", [ticket], queue=queue, ignore_result=True, retry=False)
 
     def periodic(self, name: str) -> None:
         self._celery.send_task(name, queue=PERIODIC_QUEUE, expires=10, ignore_result=True, retry=False)

@@ -1,13 +1,21 @@
 """Turns the log that a trigger on `pages` writes into the change feed, and drops the feed's old deletes."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from sqlalchemy import Connection, Engine, text
 
-from longline.state.db.engine import transact
+from longline.state.db.engine import as_array, transact
+from longline.state.versions import DIFFERS
 
 _CHUNK = 5000
 
+# The trigger sees only a new version or state. With no version before, the change is published whatever that said.
+_NOTE_CHANGED = text("""
+    INSERT INTO change_log (url_id, after)
+    SELECT url_id, version_at FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[])) AND state = 'stored'
+    ON CONFLICT (began_at, transaction_id, url_id) DO UPDATE SET before = NULL
+""")
 _TAKE_TURN = text("SELECT FROM change_positions FOR UPDATE")
 # Only committed rows are seen, so a transaction that commits late gets late positions, and holds nobody up.
 # Positions also keep up with the clock: a corpus restored from an older dump does not give the same ones again.
@@ -18,9 +26,8 @@ _PUBLISH = text(f"""
     ), changed AS (
         SELECT url_id, max(began_at) AS at FROM taken t
         WHERE before IS DISTINCT FROM after AND NOT EXISTS (
-            SELECT FROM versions old JOIN versions new USING (url_id, text_hash)
-            WHERE url_id = t.url_id AND old.fetched_at = t.before AND new.fetched_at = t.after
-              AND old.title IS NOT DISTINCT FROM new.title OFFSET 0)
+            SELECT FROM versions o JOIN versions v USING (url_id)
+            WHERE url_id = t.url_id AND o.fetched_at = t.before AND v.fetched_at = t.after AND NOT {DIFFERS} OFFSET 0)
         GROUP BY url_id
     ), placed AS (
         INSERT INTO changes
@@ -43,6 +50,11 @@ _EXPIRE = text(f"""
     UPDATE change_positions SET expired = greatest(expired, (SELECT max(position) FROM dropped))
     RETURNING (SELECT count(*) FROM dropped)
 """)
+
+
+def note_changed(connection: Connection, ids: Collection[str]) -> None:
+    """For pages whose present version has come to say something else. It must be the last write to them."""
+    connection.execute(_NOTE_CHANGED, {"ids": as_array(ids)})
 
 
 def publish(engine: Engine) -> None:

@@ -27,6 +27,7 @@ _PAGES = text("""
                    'validators', json_build_object('etag', k.etag, 'last_modified', k.last_modified),
                    'pagerank', (SELECT pagerank * ranked_pages FROM ranks WHERE url_id = c.url_id),
                    'rendering', v.rendering, 'read_by', p.read_by, 'media_type', v.media_type,
+                   'recipe', v.recipe, 'content_hash', encode(p.content_hash, 'base64'),
                    'dropped_type', CASE WHEN p.reason = 'not_html' THEN p.detail END)
                FROM corpus LEFT JOIN checks k ON k.url_id = c.url_id
                LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (c.url_id, p.version_at)) END

@@ -20,7 +20,8 @@ SIGNATURE = "p.url_id, p.content_hash, p.bands, p.sketch, p.canonical"
 _LOCK_STORED = text("""
     SELECT url_id, state, reason, version_at, misses, content_hash, text_hash, canonical,
            sketch IS NOT NULL AS has_sketch,
-           (SELECT media_type FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at))
+           (SELECT media_type FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at)),
+           (SELECT recipe FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at))
     FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[])) ORDER BY url_id FOR NO KEY UPDATE
 """)
 _LOCK = text(f"SELECT FROM pages WHERE {_OF_IDS} ORDER BY url_id FOR NO KEY UPDATE")
@@ -55,6 +56,16 @@ _REFRESH = text(f"""
         plugin_faults = NULL,
         attempts = r.attempts, content_hash = r.content_hash, text_hash = r.text_hash, links = r.links,
         nofollow = r.nofollow, read_by = r.read_by
+    FROM {_ROWS} WHERE p.url_id = r.url_id
+""")
+_NOTE_READINGS = text(f"""
+    UPDATE pages p SET text_hash = r.text_hash, read_by = r.read_by FROM {_ROWS} WHERE p.url_id = r.url_id
+""")
+# A document keeps what it says of its last visit.
+_RESET_TO_READINGS = text(f"""
+    UPDATE pages p SET state = r.state, reason = r.reason, original = NULL, similarity = NULL, plugin_faults = NULL,
+        canonical = r.canonical, content_hash = r.content_hash, bands = r.bands, sketch = r.sketch,
+        detail = CASE WHEN r.state = 'stored' AND p.state IN ('stored', 'duplicate') THEN p.detail ELSE r.detail END
     FROM {_ROWS} WHERE p.url_id = r.url_id
 """)
 _KEEP = text("""
@@ -141,6 +152,16 @@ def put(connection: Connection, results: Sequence[PageResult], version_times: Ma
     """Adds or replaces them. Each document is an original until it is folded."""
     if results:
         connection.execute(_REPLACE, {"pages": as_json([_row(result, version_times) for result in results])})
+
+
+def note_readings(connection: Connection, results: Sequence[PageResult]) -> None:
+    """For pages whose present version was read again. That is no visit."""
+    connection.execute(_NOTE_READINGS, {"pages": as_json([_row(result, {}) for result in results])})
+
+
+def reset_to_readings(connection: Connection, results: Sequence[PageResult]) -> None:
+    """Gives such pages their new state and signature. Each document is an original until it is folded."""
+    connection.execute(_RESET_TO_READINGS, {"pages": as_json([_row(result, {}) for result in results])})
 
 
 def _row(result: PageResult, version_times: Mapping[str, datetime]) -> dict[str, Any]:

@@ -8,16 +8,17 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import Connection, Row, text
 
-from longline.core.parse_results import PageResult
-from longline.core.states import SHELL_NOTE, Rendering
+from longline.core.parse_results import Extracted, PageResult
+from longline.core.reasons import Reason
+from longline.core.states import SHELL_NOTE, Rendering, State
 from longline.core.urls.keys import url_id
 from longline.state.db.engine import as_array, as_bytea, as_json
 from longline.state.purges import IS_UNFINISHED, Purge
 from longline.state.warc.record_format import Body
 from longline.state.warc.record_reader import location_sql
 
-_DESCRIPTION = ("size", "charset", "title", "description", "language", "published_at", "canonical_url")
-_SELDOM_SET = ("media_type", "fields", "plugin_faults", "fallback_parser", "rendering")
+_DESCRIPTION = ("size", "charset", "title", "description", "language", "published_at", "canonical_url", "recipe")
+_SELDOM_SET = ("media_type", "fields", "plugin_faults", "fallback_parser", "unmatched")
 
 _ADD_VERSIONS = text("INSERT INTO versions SELECT * FROM json_populate_recordset(CAST(NULL AS versions), :versions)")
 _CLAIM_BODIES = text("""
@@ -38,6 +39,20 @@ _CURRENT = text("""
     SELECT p.url_id, v.record, v.url, v.fetched_at
     FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
     WHERE p.url_id = ANY(CAST(:ids AS uuid[]))
+""")
+# Whether a version, as `v`, says something else than the one before it, as `o`. Release 1 kept no outline.
+DIFFERS = """((v.state, v.reason, v.location, v.text_hash, v.title)
+              IS DISTINCT FROM (o.state, o.reason, o.location, o.text_hash, o.title)
+              OR (v.outline_hash <> o.outline_hash) IS TRUE)"""
+CHANGED = f"""coalesce(v.was_changed, (
+    SELECT {DIFFERS} FROM versions o WHERE o.url_id = v.url_id AND o.fetched_at < v.fetched_at
+    ORDER BY o.fetched_at DESC LIMIT 1), true)"""
+_READ_ANEW = (*_DESCRIPTION, *_SELDOM_SET, "content_hash", "text_hash", "outline_hash")
+_REPLACE_READINGS = text(f"""
+    UPDATE versions v SET was_changed = {CHANGED},
+        {", ".join(f"{name} = r.{name}" for name in (*_READ_ANEW, "state", "reason", "text_record", "notes"))}
+    FROM json_populate_recordset(CAST(NULL AS versions), :rows) r
+    WHERE (v.url_id, v.fetched_at) = (r.url_id, r.fetched_at)
 """)
 _CONFIRM = text("INSERT INTO confirmations SELECT * FROM json_populate_recordset(CAST(NULL AS confirmations), :rows)")
 EXPIRED_VERSION = "superseded_at < :cutoff"
@@ -95,6 +110,16 @@ class Confirmation(Struct, frozen=True):
     record: str
 
 
+class NewReading(NamedTuple):
+    url_id: str
+    fetched_at: datetime
+    state: State
+    reason: Reason | None
+    text_record: str
+    notes: list[str]
+    extracted: Extracted
+
+
 def claim_bodies(connection: Connection, offered: Mapping[bytes, Body]) -> dict[bytes, Body]:
     """By content hash, the record that holds each body: an earlier one, or else the one offered."""
     bodies, unsettled = dict(offered), set(offered)
@@ -137,14 +162,28 @@ def _row(result: PageResult, at: datetime) -> dict[str, object]:
         "notes": archived.capture.notes if archived else (),
     }
     if read := result.extracted:
-        row |= {name: getattr(read, name) for name in _DESCRIPTION} | {"text_record": read.text_record.id}
-        row |= {"content_hash": as_bytea(read.signature.content_hash), "text_hash": as_bytea(read.text_hash)}
-        row |= {name: value for name in _SELDOM_SET if (value := getattr(read, name))}
+        row |= _reading(read) | {"text_record": read.text_record.id, "rendering": read.rendering}
         if archived and read.rendering is Rendering.SHELL:
             row["notes"] = (*archived.capture.notes, SHELL_NOTE)
         if read.dom_record:
             row["dom_record"] = read.dom_record.id
     return row
+
+
+def _reading(read: Extracted) -> dict[str, object]:
+    hashes = {
+        "content_hash": read.signature.content_hash,
+        "text_hash": read.text_hash,
+        "outline_hash": read.outline_hash,
+    }
+    row = {name: getattr(read, name) for name in _DESCRIPTION} | {name: as_bytea(hashes[name]) for name in hashes}
+    return row | {name: value for name in _SELDOM_SET if (value := getattr(read, name))}
+
+
+def replace_readings(connection: Connection, readings: Sequence[NewReading]) -> None:
+    """Each version keeps its time and its response, and whether it was a change."""
+    rows = [one._asdict() | {"extracted": None} | _reading(one.extracted) for one in readings]
+    connection.execute(_REPLACE_READINGS, {"rows": as_json(rows)})
 
 
 def current_of(connection: Connection, ids: Collection[str]) -> dict[str, CurrentVersion]:

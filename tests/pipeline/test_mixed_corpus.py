@@ -128,6 +128,22 @@ def test_the_pipeline_reads_the_html_that_a_document_gives(corpus):
     assert html_of(engine, storage, url_id(corpus.site.url("/unknown"))) is None
 
 
+def test_every_kind_of_page_is_read_again_as_it_was_first(corpus, export):
+    def facts():
+        return {one.url: (one, one.text, one.markdown, one.rendered) for one in corpus.documents(duplicates=True)}
+
+    before, asked, changes = facts(), len(corpus.site.log), corpus.changes()
+    list(changes)
+    corpus.set_host(corpus.site.host, drop="#nothing")
+    report = corpus.reprocess()
+    assert (report.read, report.changed, report.troubles) == (len(before), 0, [])
+    assert (facts(), len(corpus.site.log), list(corpus.changes(changes.cursor))) == (before, asked, [])
+    corpus.set_host(corpus.site.host, drop="default")
+    assert corpus.reprocess().changed == 0 and check(corpus).findings == []
+    for format in ("parquet", "csv"):
+        assert export(format, fields=["url,author,json_ld,open_graph"])["/paper"]["json_ld"] == "[]"
+
+
 def test_every_reader_takes_every_kind_of_page(corpus, export, tmp_path):
     assert dict(query(corpus, "SELECT rendering, count(*) FROM versions GROUP BY 1")) == {
         "rendered": 3,

@@ -21,6 +21,10 @@ def change_hash(text: str, fields: dict[str, Any], content_hash: bytes | None) -
     return text_hash(f"{text}\0{content_hash.hex()}" if content_hash else text)
 
 
+def outline_hash(outline: str) -> bytes:
+    return sha256(outline.encode()).digest()[:8]
+
+
 def rendered_hash(body_hash: bytes, dom: bytes) -> bytes:
     return sha256(body_hash + sha256(dom).digest()).digest()
 

@@ -67,7 +67,9 @@ def _content(soup: BeautifulSoup, source: DecodedPage, options: ParseOptions) ->
     # The thorough extractor parses the page again, and may be what ran long.
     extractor = "fast" if options.extractor == "thorough" else options.extractor
     try:
-        return extract_content(_as_document(soup), source.url, extractor, source.headers.get("content-language"))
+        return extract_content(
+            _as_document(soup), source.url, extractor, source.headers.get("content-language"), options.rules
+        )
     except Exception as error:  # the first try may have failed here, and not in the parser
         source.notes.append(f"all text kept, as finding the main text raised {type(error).__name__}")
         return _plain_content(soup)

@@ -18,12 +18,14 @@ from longline.content.html.tree import MAX_TAGS, build_tree
 from longline.content.text.content import Content, extract_content
 from longline.core.http.headers import Headers
 from longline.core.http.media_types import ONLY_HTML, Wanted
+from longline.core.settings.site_rules import NO_SITE_RULES, SiteRules
 from longline.core.urls.resolve import escape_header
 
 # A page that moves on within this many seconds, and has less than this much text, is only a redirect.
 _MAX_REDIRECT_DELAY = 10
 _MAX_REDIRECT_TEXT = 500
 
+_XHTML = "http://www.w3.org/1999/xhtml"
 _EMPTY_XHTML_ELEMENT = re.compile(r"<(iframe|script|style|textarea|title)\b([^<>]*+)(?<=/)>")
 
 
@@ -36,6 +38,7 @@ class ParseOptions:
     max_links: int = 10_000
     anchors: bool = False
     wanted: Wanted = ONLY_HTML
+    rules: SiteRules = NO_SITE_RULES
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -76,9 +79,15 @@ def parse_page(body: bytes | str, url: str, headers: Headers, options: ParseOpti
     return assemble(
         source,
         _link_elements(document, options.tags),
-        lambda: extract_content(document, url, options.extractor, headers.get("content-language")),
+        lambda: extract_content(document, url, options.extractor, headers.get("content-language"), options.rules),
         options,
     )
+
+
+def tree_of(html: str, url: str) -> Document:
+    """For a stored page, whose headers are no longer at hand."""
+    text = read_source(html, url, Headers([])).text
+    return build_tree(_EMPTY_XHTML_ELEMENT.sub(r"<\1\2></\1>", text) if _XHTML in html[:2000] else text, [])
 
 
 def read_source(body: bytes | str, url: str, headers: Headers) -> DecodedPage:

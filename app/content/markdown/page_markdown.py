@@ -4,17 +4,15 @@ import re
 
 from turbohtml import Element, Markdown, Text
 
-from longline.content.html.page import read_source
-from longline.content.html.tree import build_tree
+from longline.content.html.page import tree_of
 from longline.content.markdown.addresses import Addresses
 from longline.content.markdown.clean_tree import clean_tree
 from longline.content.markdown.tables import square_tables
 from longline.content.text.meaning import STRUCK
 from longline.content.text.selection import select_blocks
-from longline.core.http.headers import Headers
 from longline.core.plain_text import plain
+from longline.core.settings.site_rules import NO_SITE_RULES, SiteRules
 
-_XHTML = "http://www.w3.org/1999/xhtml"
 _STYLE = Markdown(
     links=Markdown.Links(autolink=False),
     tables=Markdown.Tables(header="detect", cell_blocks="text"),
@@ -26,12 +24,12 @@ _WITHIN_A_WORD = re.compile(r"(?<=[^\W_])_(?=[^\W_])")  # needs none, and snake_
 _STYLE_AS_HTML = re.compile("<(?:em|strong|code)>")  # a third character keeps this from matching within code
 
 
-def markdown_of(html: str, url: str, charset: str = "utf-8", extractor: str = "fast") -> str:
+def markdown_of(
+    html: str, url: str, charset: str = "utf-8", extractor: str = "fast", rules: SiteRules = NO_SITE_RULES
+) -> str:
     """The blocks of that extractor's text, their pictures, and the main heading even where the title repeats it."""
-    media_type = "application/xhtml+xml" if _XHTML in html[:2000] else "text/html"
-    headers = Headers([("content-type", f"{media_type}; charset=utf-8")])
-    document = build_tree(read_source(html.encode(errors="replace"), url, headers).text, [])
-    tree = clean_tree(select_blocks(document, url, extractor), Addresses(document, url, charset))
+    document = tree_of(html, url)
+    tree = clean_tree(select_blocks(document, url, extractor, rules=rules), Addresses(document, url, charset))
     square_tables(tree)
     return _write(tree)
 

@@ -1,6 +1,7 @@
 """What a page says: its main text and the facts about it."""
 
 import re
+from typing import Any
 
 from msgspec import Struct
 from turbohtml import Document
@@ -15,6 +16,7 @@ from longline.content.text.outline import outline_of
 from longline.content.text.page_parts import PageParts, sort_blocks
 from longline.content.text.selection import EXTRACTORS, select_blocks
 from longline.content.text.soft404 import LONGEST_ERROR_PAGE, is_not_found
+from longline.core.settings.site_rules import NO_SITE_RULES, SiteRules
 
 __all__ = ["EXTRACTORS", "Content", "extract_content"]
 
@@ -43,13 +45,19 @@ class Content(Struct, frozen=True):
     subheading: str = ""  # the first headings under the main one, a line each
     priced: bool = False  # a price stands by the heading
     outline: str = ""  # the headings and link targets of `text`, whose change is a change of the document
+    fields: dict[str, Any] = {}  # that site rules picked
+    unmatched: tuple[str, ...] = ()  # the site rules that matched nothing
 
 
 def extract_content(
-    document: Document, url: str, extractor: str = "fast", language_header: str | None = None
+    document: Document,
+    url: str,
+    extractor: str = "fast",
+    language_header: str | None = None,
+    rules: SiteRules = NO_SITE_RULES,
 ) -> Content:
     """Read a parsed page. This may change the tree, so take its links first."""
-    page = select_blocks(document, url, extractor)
+    page = select_blocks(document, url, extractor, rules=rules)
     metadata, blocks, headline = page.metadata, page.layout.blocks, page.headline
     head = None if headline.position is None else blocks[headline.position]
     heading = None if head is None else one_line(head.text, MAX_TITLE)
@@ -58,7 +66,8 @@ def extract_content(
     is_text = page.verdicts is page.fast_verdicts and len(parts.core) == len(main)
     core_text = text if is_text else _storable(join_blocks(in_detail(parts.core)))
     revealed = set(main)  # a script may show what is hidden
-    visible = [block for block in page.shown.blocks if not block.box.roles & HIDDEN or block in revealed]
+    on_page = (*page.shown.blocks, *page.rules.outside, *page.rules.dropped)
+    visible = [block for block in on_page if not block.box.roles & HIDDEN or block in revealed]
     host = _HOST.search(url)
     return Content(
         title=metadata.title or heading,
@@ -79,6 +88,8 @@ def extract_content(
         entry_text=_lines(parts.entries),
         subheading=_lines(parts.subheadings)[:MAX_TITLE],
         outline=_storable(outline_of(page.detailed, url)),
+        fields=page.rules.fields,
+        unmatched=tuple(page.rules.unmatched),
     )
 
 

@@ -45,6 +45,7 @@ class Verdict(IntEnum):
     NOTHING_BETTER = 5
     CHOSEN_BY_EXTRACTOR = 6  # by one other than "fast"
     BEYOND_LIMIT = 7  # past the elements that are read one by one
+    CHOSEN_BY_RULE = 8
     LIKELY_BOILERPLATE = -1
     HIDDEN = -2
     NOTICE = -3  # a dialog, or a request for consent above the content
@@ -52,6 +53,8 @@ class Verdict(IntEnum):
     CAPTION = -5  # of a picture in an article
     REPEATS_TITLE = -6
     LEFT_BY_EXTRACTOR = -7
+    OUTSIDE_RULE = -8
+    DROPPED_BY_RULE = -9
 
 
 _VERDICTS = {verdict.value: verdict for verdict in Verdict}

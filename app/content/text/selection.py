@@ -15,9 +15,11 @@ from longline.content.text.layout import in_detail, read_layout
 from longline.content.text.main_text import Verdict, judge_blocks
 from longline.content.text.meaning import spell_out
 from longline.content.text.metadata import Metadata, read_metadata
+from longline.content.text.site_selectors import RuleEffects, apply_site_rules
 from longline.content.text.spare_text import add_spare_text
 from longline.content.text.thorough import found_by_trafilatura
 from longline.core.errors import UsageError
+from longline.core.settings.site_rules import NO_SITE_RULES, SiteRules
 
 EXTRACTORS = ("fast", "thorough", "all-text")
 
@@ -30,6 +32,7 @@ class PageBlocks:
     layout: Layout
     headline: Headline
     shown: Layout  # the same, unless the text came from the page's JSON-LD
+    rules: RuleEffects
 
 
 @dataclass(frozen=True)
@@ -72,31 +75,40 @@ class Selection(PageBlocks):
         return found
 
 
-def read_blocks(document: Document, url: str) -> PageBlocks:
+def read_blocks(document: Document, url: str, rules: SiteRules = NO_SITE_RULES) -> PageBlocks:
     """This changes the tree."""
     metadata = read_metadata(document, url)
+    effects = apply_site_rules(document, rules)
     spell_out(document)
     layout = shown = read_layout(document)
-    if source := add_spare_text(document, layout):
+    if not effects.chose_content and (source := add_spare_text(document, layout)):
         layout = read_layout(document)
         shown = layout if source == "noscript" else shown
-    return PageBlocks(metadata, layout, find_headline(layout.blocks, metadata.title), shown)
+    return PageBlocks(metadata, layout, find_headline(layout.blocks, metadata.title), shown, effects)
 
 
-def select_blocks(document: Document, url: str, extractor: str = "fast", model: BlockModel | None = None) -> Selection:
+def select_blocks(
+    document: Document,
+    url: str,
+    extractor: str = "fast",
+    model: BlockModel | None = None,
+    rules: SiteRules = NO_SITE_RULES,
+) -> Selection:
     """This changes the tree, so take the page's links first."""
     if extractor not in EXTRACTORS:
         raise UsageError(f"unknown extractor {extractor!r}: choose {', '.join(EXTRACTORS)}")
-    page = read_blocks(document, url)
+    page = read_blocks(document, url, rules)
     blocks = page.layout.blocks
     facts = BlockFacts(page.layout, page.headline.position) if blocks else None
     verdicts = fast = judge_blocks(facts, page.headline, page.metadata, model or shipped_model()) if facts else []
     gap = "\n\n"
-    if extractor == "all-text":
+    if page.rules.chose_content:
+        verdicts = fast = [Verdict.CHOSEN_BY_RULE] * len(blocks)
+    elif extractor == "all-text":
         visible = (
             verdict > 0 or not block.box.roles & roles.HIDDEN for block, verdict in zip(blocks, fast, strict=True)
         )
         verdicts = [Verdict.CHOSEN_BY_EXTRACTOR if shown else Verdict.HIDDEN for shown in visible]
     elif extractor == "thorough" and any(found := found_by_trafilatura(document, blocks)):
         verdicts, gap = [Verdict.CHOSEN_BY_EXTRACTOR if kept else Verdict.LEFT_BY_EXTRACTOR for kept in found], "\n"
-    return Selection(page.metadata, page.layout, page.headline, page.shown, facts, fast, verdicts, gap)
+    return Selection(page.metadata, page.layout, page.headline, page.shown, page.rules, facts, fast, verdicts, gap)

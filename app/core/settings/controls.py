@@ -13,6 +13,7 @@ class HostRule(NamedTuple):
     delay: float | None = None
     queue: str | None = None
     robots_edition: int = 0
+    site_rules: str | None = None  # as JSON
 
 
 _NO_RULE = HostRule()
@@ -47,7 +48,7 @@ class Controls:
         return sorted(pattern.removeprefix("*.") for pattern, rule in self.rules.items() if rule.blocked)
 
     def of(self, host: str) -> HostRule:
-        """All the host's rules as one. For the delay and the queue, the nearest pattern wins."""
+        """All but its site rules, as one. For the delay and the queue, the nearest pattern wins."""
         found = [rule for pattern in patterns_of(host) if (rule := self.rules.get(pattern))] if self.rules else []
         if not found:
             return _NO_RULE

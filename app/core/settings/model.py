@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from longline.core.settings.controls import NO_CONTROLS, Controls
+from longline.core.settings.site_rules import SiteRules
 from longline.core.settings.storage_location import S3Place, StorageLocation
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
@@ -62,6 +63,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     hosts_file: str = "/etc/hosts"
 
     extractor: Literal["fast", "thorough", "all-text"] = "fast"
+    hosts: dict[str, SiteRules] = {}
     max_links: Count = 10_000
     parse_deadline: Seconds = 10.0
     near_duplicates: bool = True

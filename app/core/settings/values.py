@@ -13,8 +13,10 @@ import msgspec
 
 from longline.core.durations import seconds_of
 from longline.core.errors import UsageError
+from longline.core.settings.controls import EVERY_HOST
 from longline.core.settings.model import SECRET_KEYS, Period, Settings
 from longline.core.settings.plugin_names import PLUGIN_KEYS, as_named, full_name
+from longline.core.settings.site_rules import SiteRules, with_lists
 from longline.core.settings.storage_location import S3Place, check_endpoint
 
 _TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
@@ -34,7 +36,8 @@ def convert(key: str, given: Any, source: str) -> Any:
     require_known(key, source)
     try:
         given = as_named(given) if key in PLUGIN_KEYS else given
-        value = msgspec.convert(_unpack(given, _TYPES[key]), _TYPES[key], strict=False)
+        unpacked = _unpack(given, _TYPES[key])
+        value = msgspec.convert(with_lists(unpacked) if key == "hosts" else unpacked, _TYPES[key], strict=False)
         if value and (key in _PATH_KEYS or (key == "chromium" and "/" in value)):
             value = _absolute(value)
         elif value and key in PLUGIN_KEYS:
@@ -44,7 +47,7 @@ def convert(key: str, given: Any, source: str) -> Any:
         if key in _CHECKS and (value or key == "serve_address"):  # an empty address would mean every address
             _CHECKS[key](value)
     except (ValueError, msgspec.ValidationError) as error:
-        shown = "" if key in (*SECRET_KEYS, "s3_url", "s3_endpoint") else f" {given!r}"
+        shown = "" if key in (*SECRET_KEYS, "s3_url", "s3_endpoint", "hosts") else f" {given!r}"
         raise UsageError(f"bad value{shown} for {key} in {source}: {_in_words(error, key)}") from None
     return value
 
@@ -130,10 +133,21 @@ def _check_headers(by_host: dict[str, dict[str, str]]) -> None:
                 raise ValueError(f"a header for {host} has a character that HTTP does not allow")
 
 
+def _check_pattern(pattern: str) -> None:
+    if not re.fullmatch(r"(\*\.)?[a-z0-9_.-]+|\[[0-9a-f:.]+\]", pattern):
+        raise ValueError("each key must be a host or *.DOMAIN, in lower-case ASCII, without a scheme or port")
+
+
+def _check_site_rules(by_host: dict[str, SiteRules]) -> None:
+    for pattern, rules in by_host.items():
+        if pattern != EVERY_HOST:
+            _check_pattern(pattern)
+        rules.check()
+
+
 def _check_render_hosts(by_host: dict[str, str]) -> None:
     for pattern, mode in by_host.items():
-        if not re.fullmatch(r"(\*\.)?[a-z0-9_.-]+|\[[0-9a-f:.]+\]", pattern):
-            raise ValueError("each key must be a host or *.DOMAIN, in lower-case ASCII, without a scheme or port")
+        _check_pattern(pattern)
         if mode not in get_args(_TYPES["render"]):
             raise ValueError(f"the mode of {pattern} must be one of never, auto, always")
 
@@ -151,5 +165,6 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "allow_networks": _check_networks,
     "dns_servers": _check_dns_servers,
     "host_headers": _check_headers,
+    "hosts": _check_site_rules,
     "render_hosts": _check_render_hosts,
 }

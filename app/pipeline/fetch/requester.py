@@ -11,8 +11,9 @@ from requests_cache.backends.redis import RedisCache
 from longline.core.fetch_results import Downloaded, FetchResult, NotModified, Unusable
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
+from longline.core.settings.recipe import recipe_for
 from longline.core.states import FeedKind, State
-from longline.core.urls.resolve import origin_of
+from longline.core.urls.resolve import host_of, origin_of
 from longline.core.visit import Validators, VisitUrl
 from longline.net.adapter import exact_request, from_session
 from longline.net.cached_session import cached_session
@@ -48,11 +49,7 @@ class Requester:
     def ask(self, target: VisitUrl, cookies: ChainCookies, settings: Settings) -> tuple[FetchResult, bool]:
         """The result, and whether the answer set a cookie."""
         health, conditions = self._pacer.health, conditions_for(target)
-        if (
-            conditions
-            and not target.feed_kind
-            and (needs_body(target, settings) or read_by_others(target.previous, settings))
-        ):
+        if conditions and not target.feed_kind and _must_be_read(target, settings):
             conditions = {}
         self.bytes += 1
         try:
@@ -93,3 +90,9 @@ class Requester:
         session.settings.always_revalidate = True
         session.settings.filter_fn = lambda response: validators_of(from_session(response).headers) != Validators()
         return from_session(session.send(exact_request(target.url), allow_redirects=False))
+
+
+def _must_be_read(page: VisitUrl, settings: Settings) -> bool:
+    """Whether a 304 will not do, as it would keep an outdated reading or hide what scripts have changed."""
+    outdated = page.previous and page.previous.recipe != recipe_for(settings, host_of(page.url)).as_stored
+    return bool(outdated) or read_by_others(page.previous, settings) or needs_body(page, settings)

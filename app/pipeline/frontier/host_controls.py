@@ -1,24 +1,88 @@
-"""Changes the rules for hosts: pauses, blocks, delays and queues."""
+"""Changes the rules for hosts: pauses, blocks, delays, queues and site rules."""
 
 import re
 import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, Engine
 
 from longline.content.seeds.seed_arguments import given_host
 from longline.core.errors import UsageError
+from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
 from longline.core.settings.controls import EVERY_HOST
+from longline.core.settings.site_rules import NO_SITE_RULES, read_site_rules
+from longline.core.settings.values import convert
 from longline.core.urls.keys import host_id
 from longline.pipeline.frontier.requeue import bring_back, judge_again
 from longline.state import tallies
 from longline.state.batches import read_rules
-from longline.state.db.engine import transact
+from longline.state.db.engine import as_json, transact
 from longline.state.host_rules import change_rule, locked_rule
+from longline.state.hosts import set_head_first
 from longline.state.settings.live import CACHE_SECONDS, LiveSettings
 
 _HEARD_SECONDS = 2 * CACHE_SECONDS  # by then, what workers refused by the old rule is mostly stored
+_DEFAULT = ("", "default")
+
+Selectors = Iterable[str] | str | None
+
+
+@dataclass(frozen=True)
+class HostChange:
+    """What `hosts set` is asked for. None leaves a thing as it is, and "default" takes it away."""
+
+    pattern: str
+    rule: dict[str, object]  # new values for its HostRule
+    head: bool | None
+    selectors: dict[str, tuple[str, ...]]  # new values for its SiteRules
+    fields: dict[str, str]  # added to those that it has; an empty one is removed
+
+    def apply(self, connection: Connection) -> None:
+        old = read_site_rules(locked_rule(connection, self.pattern).site_rules)
+        fields = {name: rule for name, rule in (old.fields | self.fields).items() if rule}
+        site = replace(old, **self.selectors, fields=fields)
+        change_rule(connection, self.pattern, **self.rule, site_rules=None if site == NO_SITE_RULES else as_json(site))
+        if self.head is not None:
+            set_head_first(connection, self.pattern, self.head)
+
+
+def given_change(
+    host: str,
+    delay: float | str | None,
+    queue: str | None,
+    head: bool | None,
+    content: Selectors,
+    drop: Selectors,
+    fields: Mapping[str, str | None] | None,
+) -> HostChange:
+    pattern = given_pattern(host)
+    rule: dict[str, object] = {}
+    if delay is not None:
+        rule["delay"] = None if delay in _DEFAULT else convert("delay", delay, "--delay")
+    if queue is not None:
+        rule["queue"] = None if queue in _DEFAULT else checked_queue(queue)
+    given = {kind: [own] if isinstance(own, str) else own for kind, own in (("content", content), ("drop", drop))}
+    selectors = {k: tuple(s for s in map(_typed, own) if s) for k, own in given.items() if own is not None}
+    named = {str(name).strip(): _typed(own or "") for name, own in (fields or {}).items()}
+    if head is None and not (rule or selectors or named):
+        raise UsageError("say what to change: --delay, --queue or --head, or --content, --drop or --field")
+    if head is not None and pattern.startswith("*"):
+        raise UsageError("--head is for one host, not for a pattern")
+    try:
+        replace(NO_SITE_RULES, **selectors, fields={name: own for name, own in named.items() if own}).check()
+    except ValueError as error:
+        raise UsageError(one_line(str(error))) from None
+    return HostChange(pattern, rule, head, selectors, named)
+
+
+def _typed(selector: object) -> str:
+    if not isinstance(selector, str):
+        raise UsageError(f"a selector must be given as text, not as {type(selector).__name__}")
+    return "" if selector.strip() in _DEFAULT else selector.strip()
 
 
 def given_pattern(typed: str) -> str:

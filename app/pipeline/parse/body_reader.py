@@ -1,5 +1,6 @@
 """Reads a body with the HTML parser or a handler, and then with the user's extractors."""
 
+import dataclasses
 import hashlib
 from typing import Any
 
@@ -17,8 +18,11 @@ from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.settings.plugin_names import label_of
+from longline.core.settings.recipe import Recipe, recipe_for
+from longline.core.settings.site_rules import NO_SITE_RULES
 from longline.core.states import State
 from longline.core.urls.keys import url_id
+from longline.core.urls.resolve import host_of
 from longline.core.visit import VisitUrl
 from longline.pipeline.policies.render_policy import is_for_browser, looks_like_shell
 from longline.pipeline.policies.traps.phrases import TITLE, phrases_of
@@ -26,6 +30,7 @@ from longline.plugins.active import handler_for, wanted_by
 from longline.plugins.readers import Fetched, HandlerFailed, extract, handle
 from longline.plugins.runner import Waiting
 
+_HEADERS_OF_DOM = ("x-robots-tag", "link", "content-language")  # the others speak only of the bytes that were sent
 CUTS = {
     "length": "the body was cut at max_page_bytes",
     "time": "the body was cut at fetch_deadline",
@@ -35,6 +40,7 @@ CUTS = {
 
 class Reading(Struct, frozen=True):
     page: ParsedPage
+    recipe: Recipe
     size: int
     content_hash: bytes
     phrases: dict[int, int] | None
@@ -65,27 +71,52 @@ class BodyReader:
         settings, (_, headers) = self._settings, parse_head(capture.head)
         body = decode_body(capture.raw_body, headers, settings.max_page_bytes)
         fetched = Fetched(target.url, capture.media_type, headers, body, capture.cut is not None)
-        reading = self._by_handler(fetched, capture) if capture.media_type else self.read_html(target, body, headers)
-        if isinstance(reading, Unread) or not settings.extractors:
-            return reading
-        if not capture.media_type and is_for_browser(target.url, reading.shell, settings):
+        reading = self._by_handler(fetched, capture) if capture.media_type else self._html(target, body, headers)
+        may_wait = settings.extractors and not capture.media_type
+        if may_wait and isinstance(reading, Reading) and is_for_browser(target.url, reading.shell, settings):
             return replace(reading, fields_pending=True)
-        page = reading.page
-        if page.noindex or page.content.not_found or moves_on(page, target.url):  # extractors see only documents
-            return reading
-        fields, faults = extract(fetched, page, reading.fields, settings, self._waiting)
-        return replace(reading, fields=fields, faults=faults)
+        return self._with_fields(reading, fetched, None)
 
-    def read_html(self, target: VisitUrl, html: bytes | str, headers: Headers) -> Reading | Unread:
-        deadline, url = self._settings.parse_deadline, target.url
+    def read_stored(
+        self, target: VisitUrl, capture: Capture, headers: Headers, body: bytes, dom: str | None
+    ) -> Reading | Unread:
+        fetched = Fetched(target.url, capture.media_type, headers, body, capture.cut is not None)
+        if capture.media_type:
+            return self._with_fields(self._by_handler(fetched, capture), fetched, None)
+        reading = self._html(target, body, headers) if dom is None else self.read_dom(target, dom, headers)
+        return self._with_fields(reading, fetched, dom)
+
+    def read_dom(self, target: VisitUrl, dom: str, headers: Headers) -> Reading | Unread:
+        """Without the extractors."""
+        return self._html(target, dom, Headers([pair for pair in headers if pair[0].lower() in _HEADERS_OF_DOM]))
+
+    def _html(self, target: VisitUrl, html: bytes | str, headers: Headers) -> Reading | Unread:
+        url, recipe = target.url, self._recipe(target.url)
+        options = (
+            dataclasses.replace(self._options, rules=recipe.rules) if recipe.rules != NO_SITE_RULES else self._options
+        )
         try:
-            page, trouble = parse_safely(target.id, html, url, headers, self._options, deadline, self._strikes)
+            page, trouble = parse_safely(
+                target.id, html, url, headers, options, self._settings.parse_deadline, self._strikes
+            )
         except Unparsable as error:
             return Unread(State.FAILED, Reason.PARSE, str(error))
         content, body = page.content, html.encode() if isinstance(html, str) else html
         phrases = phrases_of(url, content.title, content.text, body) if self._settings.detect_traps else None
-        shell = looks_like_shell(content.page_text, body)
-        return Reading(page, len(body), hashlib.sha256(body).digest(), phrases, trouble, shell=shell)
+        shell, content_hash = looks_like_shell(content.page_text, body), hashlib.sha256(body).digest()
+        return Reading(page, recipe, len(body), content_hash, phrases, trouble, content.fields, shell=shell)
+
+    def _recipe(self, url: str) -> Recipe:
+        return recipe_for(self._settings, host_of(url))
+
+    def _with_fields(self, reading: Reading | Unread, fetched: Fetched, dom: str | None) -> Reading | Unread:
+        if isinstance(reading, Unread) or not self._settings.extractors:
+            return reading
+        page = reading.page
+        if page.noindex or page.content.not_found or moves_on(page, fetched.url):  # extractors see only documents
+            return reading
+        fields, faults = extract(fetched, page, dom, reading.fields, self._settings, self._waiting)
+        return replace(reading, fields=fields, faults=faults)
 
     def _by_handler(self, fetched: Fetched, capture: Capture) -> Reading | Unread:
         media_type = one_line(fetched.media_type or "", 100)
@@ -101,7 +132,15 @@ class BodyReader:
         if self._settings.detect_traps:  # a gallery is no trap, though its pictures say nothing
             new_file = {int.from_bytes(content_hash[:4]): TITLE}
             phrases = new_file if by_bytes else phrases_of(fetched.url, content.title, content.text, b"")
-        return Reading(page, len(fetched.body), content_hash, phrases, fields=fields, told_by_bytes=by_bytes)
+        return Reading(
+            page,
+            self._recipe(fetched.url),
+            len(fetched.body),
+            content_hash,
+            phrases,
+            fields=fields,
+            told_by_bytes=by_bytes,
+        )
 
 
 def moves_on(page: ParsedPage, url: str) -> bool:

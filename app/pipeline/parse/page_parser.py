@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from longline.content.fingerprints.hashes import change_hash, exact_band
+from longline.content.fingerprints.hashes import change_hash, exact_band, outline_hash
 from longline.content.fingerprints.minhash import fingerprint
 from longline.content.html.isolation import Strikes, Unparsable, parse_safely
 from longline.content.html.page import ParsedPage, ParseOptions
 from longline.core.fetch_results import AlreadyFetched, Capture, Downloaded, FetchResult, Redirected, Unusable
-from longline.core.http.headers import Headers
+from longline.core.http.headers import Headers, parse_head
 from longline.core.parse_results import Archived, Extracted, Outlinks, PageResult, ParsedPageResult, Signature
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
@@ -46,15 +46,19 @@ def parse_pages(
     ]
 
 
-def parse_dom(page: PageResult, dom: str, headers: Headers, settings: Settings) -> PageResult:
+def parse_dom(page: PageResult, dom: str, settings: Settings) -> PageResult:
     """The page as it would be had the server sent the DOM, with only the notes of this reading."""
     assert page.archived
     reader = BodyReader(settings, None, lambda: None, anchors=bool(settings.scorer or page.target.topic))
-    reading = reader.read_html(page.target, dom, headers)
+    reading = reader.read_dom(page.target, dom, parse_head(page.archived.capture.head)[1])
     archived = replace(page.archived, capture=replace(page.archived.capture, cut=None, notes=()))
     bare = PageResult(target=page.target, state=State.STORED, status=page.status, validators=page.validators)
     bare = replace(bare, archived=archived, robots_sitemaps=page.robots_sitemaps)
-    return _with_reading(bare, reading, _signature(page.target.id, reading), settings)
+    return with_reading(bare, reading, settings)
+
+
+def with_reading(page: PageResult, reading: Reading | Unread, settings: Settings) -> PageResult:
+    return _with_reading(page, reading, _signature(page.target.id, reading), settings)
 
 
 def reread(result: AlreadyFetched, html: str, settings: Settings, strikes: Strikes) -> AlreadyFetched:
@@ -109,6 +113,8 @@ def _with_reading(
     extracted = Extracted(
         signature=signature,
         text_hash=change_hash(content.text, reading.fields, reading.content_hash if reading.told_by_bytes else None),
+        outline_hash=outline_hash(content.outline),
+        recipe=reading.recipe.as_stored,
         text_record=text_record(target.url, capture.at, record.id, content.text),
         size=reading.size,
         charset=page.charset,
@@ -119,6 +125,7 @@ def _with_reading(
         canonical_url=page.canonical,
         media_type=capture.media_type,
         fields=reading.fields or None,
+        unmatched=content.unmatched,
         plugin_faults=reading.faults,
         fields_pending=reading.fields_pending,
         fallback_parser=reading.parser_trouble is not None,

@@ -3,7 +3,7 @@
 import re
 
 from longline.core.http.media_types import GENERIC_TYPES
-from longline.core.parse_results import PageResult
+from longline.core.parse_results import Extracted, PageResult
 from longline.core.reasons import Reason
 from longline.core.states import DOCUMENT_STATES, State
 from longline.core.stored_values import KeptCopy, StoredPage
@@ -27,7 +27,7 @@ def kept_copy(new: PageResult, old: StoredPage) -> KeptCopy | None:
         trouble = f"{new.reason}: {new.detail}"
     elif new.extracted and new.archived and new.archived.capture.cut in BROKE_OFF:
         trouble = "the body broke off"
-    elif new.extracted and new.extracted.text_hash != old.text_hash and _says_outage(new.extracted.title or ""):
+    elif new.extracted and _is_other_text(new.extracted, old) and _says_outage(new.extracted.title or ""):
         trouble = f"its title was {new.extracted.title!r}"
     else:
         return None
@@ -38,6 +38,8 @@ def kept_copy(new: PageResult, old: StoredPage) -> KeptCopy | None:
 def is_same_document(new: PageResult, old: StoredPage) -> bool:
     if new.state is not State.STORED or new.extracted is None or old.state not in DOCUMENT_STATES:
         return False
+    if new.extracted.recipe != old.recipe:  # it must be folded anew
+        return False
     signature = new.extracted.signature
     if signature.content_hash == old.content_hash:
         return True
@@ -46,6 +48,10 @@ def is_same_document(new: PageResult, old: StoredPage) -> bool:
 
 def is_gone(new: PageResult, old: StoredPage | None) -> bool:
     return new.status == 410 or (new.status == 404 and old is not None and old.state in (*DOCUMENT_STATES, State.GONE))
+
+
+def _is_other_text(new: Extracted, old: StoredPage) -> bool:
+    return new.text_hash != old.text_hash and new.signature.content_hash != old.content_hash
 
 
 def _lacks_its_handler(new: PageResult, old: StoredPage) -> bool:

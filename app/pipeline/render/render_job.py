@@ -13,12 +13,11 @@ from longline.core.parse_results import PageResult, ParseResult, WarcRecord
 from longline.core.queue_names import Ticket
 from longline.core.settings.model import Settings
 from longline.core.states import Rendering
-from longline.pipeline.payload import PARSED
+from longline.pipeline.payload import LIFETIME, PARSED
 from longline.pipeline.policies.render_policy import is_for_browser, is_on
 from longline.state.connections import Connections
 from longline.state.warc.record_format import block_of, decoded_response
 
-LIFETIME = 3600
 _SIGN_OF_LIFE_SECONDS = 6
 
 

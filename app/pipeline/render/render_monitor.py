@@ -7,7 +7,8 @@ import msgspec
 from redis import Redis
 
 from longline.core.queue_names import Ticket
-from longline.pipeline.render.render_job import LIFETIME, keys_of, presence_key
+from longline.pipeline.payload import LIFETIME
+from longline.pipeline.render.render_job import keys_of, presence_key
 from longline.state.worker_trouble import report_trouble
 
 _WORKERLESS_SECONDS = 20.0

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from longline.content.fingerprints.hashes import change_hash, exact_band, rendered_hash, shell_hash
 from longline.content.html.charset import html_of
-from longline.core.http.headers import Headers, parse_head
 from longline.core.parse_results import Archived, Extracted, PageResult, Signature
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
@@ -22,7 +21,6 @@ from longline.plugins.active import readers_stamp
 from longline.plugins.readers import Fetched, call_extractors, page_argument
 from longline.state.warc.record_format import block_of, dom_record
 
-_HEADERS_THAT_STAND = ("x-robots-tag", "link", "content-language")
 _MISSES_NAMED = 3
 
 
@@ -40,8 +38,7 @@ def with_dom(page: PageResult, rendered: Rendered, settings: Settings) -> PageRe
     """Raises NotRendered if the page is better off as it came."""
     assert page.archived and page.extracted
     capture, before, misses = page.archived.capture, page.extracted, _describe(rendered.missed)
-    headers = Headers([pair for pair in parse_head(capture.head)[1] if pair[0].lower() in _HEADERS_THAT_STAND])
-    new = parse_dom(page, rendered.html, headers, settings)
+    new = parse_dom(page, rendered.html, settings)
     if new.reason is Reason.PARSE:
         raise NotRendered(f"its DOM cannot be parsed: {new.detail}")
     if new.archived is None:  # it says noindex
@@ -92,7 +89,9 @@ def with_fields(page: PageResult, settings: Settings) -> PageResult:
     headers, body = response_of(archived.record, settings.max_page_bytes)
     html = block_of(read.dom_record.data).decode() if read.dom_record else html_of(body, read.charset)
     fetched, own_text = Fetched(page.target.url, None, headers, body, archived.capture.cut is not None), _text(read)
-    fields, faults = call_extractors(page_argument(fetched, read, html, own_text), {}, settings, lambda: None)
+    fields, faults = call_extractors(
+        page_argument(fetched, read, html, own_text), read.fields or {}, settings, lambda: None
+    )
     read = replace(read, fields=fields or None, plugin_faults=faults, text_hash=change_hash(own_text, fields, None))
     return replace(page, archived=_noting(archived, faults.values()), extracted=read, read_by=None if faults else stamp)
 

@@ -53,7 +53,7 @@ class Store:
         ended = [visit for arrival in arrivals if (visit := end_visit(db, *arrival))]
 
         decisions = [decide(db, visit) for visit in ended if visit.kind not in FEED_WORK]
-        self._write_bytes(db, [record for decision in decisions for record in decision.records], settings)
+        self.write_bytes(db, [record for decision in decisions for record in decision.records], settings)
         written = [write_rows(db, decision, settings) for decision in decisions]
 
         if settings.storage.bucket:  # several visits cannot take their links' rows in one order, so they take turns
@@ -67,7 +67,7 @@ class Store:
                 store_feed_reads(db, visit, settings)
         return admitted
 
-    def _write_bytes(self, db: Connection, records: list[WarcRecord], settings: Settings) -> None:
+    def write_bytes(self, db: Connection, records: list[WarcRecord], settings: Settings) -> None:
         if bucket := settings.storage.bucket:
             write_object(db, bucket, records)
         else:

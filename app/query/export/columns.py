@@ -46,6 +46,9 @@ DOCUMENT_FIELDS = (
     Column("media_type"),
     Column("fields", "json"),
     Column("duplicate_of", usual=False),
+    Column("author", usual=False),
+    Column("json_ld", "json", usual=False),
+    Column("open_graph", "json", usual=False),
     Column("markdown", usual=False),
     Column("html", usual=False),
 )

@@ -67,7 +67,10 @@ def next_visits(pages: Sequence[ReachedPage], rule: Rule, settings: Settings) ->
 
 
 def change_history(page: ReachedPage) -> list[float]:
-    """A change is one of the main text. A failure, or a body that broke off, shows nothing either way."""
+    """A change is one of the main text. A failure, or a body that broke off, shows nothing either way.
+
+    Nor does another text from other bytes, if it was read in another way too.
+    """
     previous = page.target.previous
     if previous is None or isinstance(page, AlreadyFetched):
         return previous.history if previous else []
@@ -76,7 +79,11 @@ def change_history(page: ReachedPage) -> list[float]:
         failed = page.state is State.FAILED and page.status not in _MISSING
         if failed or (page.archived and page.archived.capture.cut in BROKE_OFF):
             return previous.history
-        changed = (page.extracted.text_hash if page.extracted else None) != previous.digest
+        read = page.extracted
+        if not (read and previous.digest) or (read.recipe, page.read_by) == (previous.recipe, previous.read_by):
+            changed = (read.text_hash if read else None) != previous.digest
+        elif read.signature.content_hash != previous.content_hash and read.text_hash != previous.digest:
+            return previous.history
     return list(observe(previous.history, previous.age, changed))
 
 
