@@ -57,8 +57,8 @@ class Page(Resource):
         """The tree that a browser builds of `html`. It is made on first use."""
         from bs4 import BeautifulSoup, UnusualUsageWarning
 
-        from longline.content.html.limits import cut_length
         from longline.content.html.tree import build_tree
+        from longline.content.markup_limits import cut_length
 
         # Left to itself, html.parser nests each unclosed <li>, <p> or <td> in the one before.
         repaired = build_tree(cut_length(self.html, []), []).html

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from longline.content.html.charset import html_of
-from longline.content.html.limits import MAX_CHARACTERS
 from longline.content.html.page import DecodedPage, ParsedPage, ParseOptions, assemble
+from longline.content.markup_limits import MAX_CHARACTERS
 from longline.content.text.content import Content
 from longline.content.text.language import choose_language, primary_code
 from longline.content.text.metadata import MAX_DESCRIPTION, MAX_TITLE, iso_date, one_line

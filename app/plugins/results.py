@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import json
 
-from longline.content.html.limits import MAX_CHARACTERS
+from longline.content.markup_limits import MAX_CHARACTERS
 from longline.core.plain_text import one_line
 from longline.plugins.protocols import Content
 

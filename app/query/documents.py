@@ -22,7 +22,7 @@ from longline.state.warc.record_format import decoded_response
 from longline.state.warc.stored_records import LOCATIONS, Removed, Stored, places_of
 
 if TYPE_CHECKING:
-    from longline.content.text.structured_data import Declared
+    from longline.content.structured_data import Declared
 
 T = TypeVar("T")
 
@@ -100,7 +100,7 @@ class Document:
 
     @cached_property
     def _declared(self) -> "Declared":
-        from longline.content.text.structured_data import Declared, declared_in  # loads the HTML parser
+        from longline.content.structured_data import Declared, declared_in  # loads the HTML parser
 
         readable = self.media_type == "text/html" and not self._upset_parser
         return declared_in(self.html, self.url) if readable else Declared([], {}, None)

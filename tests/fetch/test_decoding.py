@@ -7,12 +7,11 @@ import zlib
 
 import brotli
 import pytest
-from compression import zstd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from longline.core.http.content_encoding import decode, decode_body
-from longline.core.http.decompress import MAX_STREAMS
+from longline.core.http.decompress import MAX_STREAMS, zstd
 from longline.core.http.headers import Headers
 
 PAGE = b"<!doctype html><p>" + random.Random(1).randbytes(150_000).hex().encode()

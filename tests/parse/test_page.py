@@ -1,8 +1,8 @@
 import pytest
 
-from longline.content.html.limits import MAX_CHARACTERS
 from longline.content.html.page import ParseOptions, parse_page
 from longline.content.html.tree import build_tree
+from longline.content.markup_limits import MAX_CHARACTERS
 from longline.core.http.headers import Headers
 
 FIRST = "<a href=/first>first</a>"

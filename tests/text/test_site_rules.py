@@ -4,7 +4,7 @@ from longline import UsageError
 from longline.content.html.fallback import parse_with_soup
 from longline.content.html.page import ParseOptions, parse_page
 from longline.content.markdown.page_markdown import markdown_of
-from longline.content.text.structured_data import declared_in
+from longline.content.structured_data import declared_in
 from longline.core.http.headers import Headers
 from longline.core.settings.recipe import recipe_for
 from longline.core.settings.site_rules import SiteRules

@@ -11,10 +11,10 @@ from turbohtml import Document
 from longline.content.html.charset import decode_html
 from longline.content.html.directives import Refresh, read_refresh, robot_rules
 from longline.content.html.embedded import EMBEDDING_TAGS, embedded_files
-from longline.content.html.limits import cut_length
 from longline.content.html.links import LINK_TAGS, Element, PageLinks
 from longline.content.html.markup import TokenKind, attributes, tokens
 from longline.content.html.tree import MAX_TAGS, build_tree
+from longline.content.markup_limits import cut_length
 from longline.content.text.content import Content, extract_content
 from longline.core.http.headers import Headers
 from longline.core.http.media_types import ONLY_HTML, Wanted

@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from html import escape
 
-from longline.content.html.limits import MAX_DEPTH, first_tags
 from longline.content.html.markup import TokenKind, attributes, tokens, unescape_text
+from longline.content.markup_limits import MAX_DEPTH, first_tags
 
 # Beautiful Soup takes some 30 times as long over a tag as the fast parser does.
 MAX_SOUP_TAGS = 30_000

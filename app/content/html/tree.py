@@ -2,7 +2,7 @@
 
 from turbohtml import Document, parse
 
-from longline.content.html.limits import MAX_DEPTH, first_tags
+from longline.content.markup_limits import MAX_DEPTH, first_tags
 
 # A browser reopens unclosed formatting in every later block, so one tag can make 17 elements. A large page is
 # therefore parsed in growing steps, none of which can add more than about 110 MB.

@@ -8,7 +8,7 @@ from typing import Literal
 
 from turbohtml import Document, Element
 
-from longline.content.html.limits import first_tags
+from longline.content.markup_limits import first_tags
 from longline.content.text.blocks import Layout
 from longline.content.text.element_roles import DIALOG, FOOTER, HIDDEN, NAVIGATION
 

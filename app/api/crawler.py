@@ -1,47 +1,35 @@
-"""The Python API."""
+"""A corpus, as the Python API shows it."""
 
 import logging
-import math
-import os
-import threading
 import time
-import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from sqlalchemy import Connection
-
+from longline.api.access import CorpusAccess
+from longline.api.batch import Batch
 from longline.content.seeds.seed_arguments import given_seeds
 from longline.core.durations import seconds_of
-from longline.core.errors import LonglineError, UsageError
+from longline.core.errors import LonglineError
 from longline.core.moments import moment_of
 from longline.core.urls.keys import url_id
 from longline.pipeline.frontier import batch_setup, enqueue, requeue
 from longline.pipeline.frontier.host_controls import given_change
 from longline.pipeline.frontier.spool import spooled
 from longline.query.changes import Changes
-from longline.query.document_cache import DocumentCache
-from longline.query.document_filters import Filters
-from longline.query.documents import Document, documents, find_document, with_cache
+from longline.query.documents import Document, find_document, with_cache
 from longline.query.explain import Explanation, explain
 from longline.query.filter_options import FilterOptions, given_filters
-from longline.query.graph.pagerank import refresh_ranks
 from longline.query.history import Version, history_of, version_at
 from longline.query.outdated import count_left_behind
-from longline.query.progress import Progress, batch_progress, corpus_progress
-from longline.query.seed_results import Seed, seeds_of
+from longline.query.progress import Progress, corpus_progress
 from longline.query.url_lookup import known_url
 from longline.runtime.removal.purge import PurgeReport, purge
 from longline.runtime.reprocess import ReprocessReport, reprocess
-from longline.runtime.run import Run
-from longline.runtime.servers import Servers
-from longline.state.batches import cancel_batch, find_batch
+from longline.state.batches import find_batch
 from longline.state.connections import explained
 from longline.state.db.engine import transact
 from longline.state.settings.live import CACHE_SECONDS
-from longline.state.settings.sources import local_layers
 
 if TYPE_CHECKING:
     from longline.query.block_verdicts import BlockVerdict
@@ -50,30 +38,11 @@ if TYPE_CHECKING:
 log = logging.getLogger("longline")
 
 
-class Crawler:
+class Crawler(CorpusAccess):
     """A corpus: a data folder, or the servers at `database_url` and `redis_url`. Any setting is a keyword argument.
 
     It connects on first use. Close it, or use it in a `with` block.
     """
-
-    def __init__(
-        self,
-        data: str | os.PathLike[str] | None = None,
-        *,
-        database_url: str | None = None,
-        redis_url: str | None = None,
-        **settings: Any,
-    ) -> None:
-        self._local = local_layers().located(data, database_url, redis_url, "Crawler()").under(settings, "Crawler()")
-        self._local.require_both_urls()
-        self._flags = {key: self._local.values[key] for key in settings}
-        self._lock = threading.RLock()
-        self._stack = ExitStack()
-        self._servers: Servers | None = None
-        self._run: Run | None = None
-        self._closed = False
-        self._cache = DocumentCache()
-        weakref.finalize(self, _close_in, os.getpid(), self._stack)
 
     def enqueue(
         self,
@@ -90,7 +59,7 @@ class Crawler:
         topic: Iterable[str] | str | None = None,
         recrawl: str | float | timedelta | None = None,
         max_age: str | float | timedelta | None = None,
-    ) -> "Batch":
+    ) -> Batch:
         """Adds a batch, or resumes the one with this name or with these seeds, scope and filters.
 
         `urls` is streamed, and may give each URL a weight. An entry that is no URL does not stop the rest:
@@ -105,7 +74,7 @@ class Crawler:
             rules = enqueue.enqueue(servers.engine, servers.settings(), spool, name, options, servers.private, age)
         return Batch(self, rules.id, rules.name)
 
-    def batch(self, name: str) -> "Batch":
+    def batch(self, name: str) -> Batch:
         with self._reading() as connection:
             return Batch(self, find_batch(connection, name), name)
 
@@ -146,7 +115,7 @@ class Crawler:
         query: str,
         *,
         host: Iterable[str] | str | None = None,
-        batch: "Batch | str | None" = None,
+        batch: Batch | str | None = None,
         language: Iterable[str] | str | None = None,
         limit: int = 10,
     ) -> list["Hit"]:
@@ -208,7 +177,7 @@ class Crawler:
             return count_left_behind(servers.engine, settings, change.pattern) if shapes_text else 0
 
     def reprocess(
-        self, *, batch: "Batch | str | None" = None, host: Iterable[str] | str | None = None, dry_run: bool = False
+        self, *, batch: Batch | str | None = None, host: Iterable[str] | str | None = None, dry_run: bool = False
     ) -> ReprocessReport:
         """Reads stored pages again with the present extractor, site rules and plug-ins. It sends no request."""
         chosen, filters = self.batch(batch) if isinstance(batch, str) else batch, given_filters({"host": host})
@@ -219,104 +188,3 @@ class Crawler:
                 if trouble and trouble != told:
                     log.warning("%s", told := trouble)
         return report
-
-    def close(self) -> None:
-        """Stops the workers and private servers that only this crawler uses."""
-        self._closed = True
-        self._cache.resize(0)
-        with self._lock:
-            self._stack.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def _open(self, create: bool = False) -> Servers:
-        with self._lock:
-            if self._closed:
-                raise LonglineError("this Crawler is closed")
-            if self._servers is None:
-                self._servers = Servers(self._local, create=create, notify=log.info, flags=self._flags)
-                self._stack.callback(self._servers.close)
-            return self._servers
-
-    @contextmanager
-    def _reading(self) -> Iterator[Connection]:
-        with explained(), self._open().engine.connect() as connection:
-            yield connection
-
-    def _documents(self, batch_id: int | None, duplicates: bool, filters: Filters) -> Iterator[Document]:
-        with explained():
-            servers = self._open()
-            refresh_ranks(servers.engine)
-            yield from documents(servers.engine, servers.settings().storage, batch_id, duplicates, filters)
-
-    def _running(self) -> Run:
-        """For the holder of the lock."""
-        servers = self._open()
-        self._run = self._run or self._stack.enter_context(Run(servers, self._flags, workers=servers.private))
-        return self._run
-
-    def _tend(self) -> None:
-        with self._lock:
-            self._running().tend()
-
-    def _work(self, batch_id: int, deadline: float) -> bool:
-        trouble = None
-        while True:
-            with explained(), self._lock:
-                if not (run := self._running()).step([batch_id]):
-                    return True
-            if run.trouble and run.trouble != trouble:
-                log.warning("%s", run.trouble)
-            trouble = run.trouble
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(0.001)  # a lock is not fair, and another thread may be waiting for its own batch
-
-
-class Batch:
-    """Seeds with their scope and limits. `Crawler.enqueue` and `Crawler.batch` give one."""
-
-    def __init__(self, crawler: Crawler, batch_id: int, name: str) -> None:
-        self.name = name
-        self._crawler = crawler
-        self._id = batch_id
-
-    def wait(self, timeout: float | None = None) -> bool:
-        """True once no page is left that is due within a minute; False after `timeout` seconds.
-
-        On a data folder this runs the workers. On servers given by URL they run elsewhere.
-        """
-        if timeout is not None and not isinstance(timeout, int | float):
-            raise UsageError(f"timeout must be a number of seconds, not {timeout!r}")
-        return self._crawler._work(self._id, time.monotonic() + (math.inf if timeout is None else timeout))
-
-    def progress(self) -> Progress:
-        with self._crawler._reading() as connection:
-            return batch_progress(connection, self._id)
-
-    def seeds(self) -> Iterator[Seed]:
-        """What became of each seed, in the order given."""
-        with explained():
-            yield from seeds_of(self._crawler._open().engine, self._id)
-
-    def documents(self, *, duplicates: bool = False, **filters: Unpack[FilterOptions]) -> Iterator[Document]:
-        """The batch's distinct documents, streamed, whichever batch fetched them."""
-        return self._crawler._documents(self._id, duplicates, given_filters(filters))
-
-    def cancel(self) -> None:
-        """No more of its URLs are handed out. Enqueueing it again resumes it."""
-        with explained():
-            transact(self._crawler._open().engine, lambda db: cancel_batch(db, self._id))
-
-    def __repr__(self) -> str:
-        return f"<Batch {self.name!r}>"
-
-
-def _close_in(process: int, stack: ExitStack) -> None:
-    """For a crawler that was never closed. A forked child must not stop its parent's workers."""
-    if os.getpid() == process:
-        stack.close()

@@ -1,0 +1,6 @@
+"""The Python API."""
+
+from longline.api.batch import Batch
+from longline.api.crawler import Crawler
+
+__all__ = ["Batch", "Crawler"]

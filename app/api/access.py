@@ -1,0 +1,107 @@
+"""A program's hold on a corpus: its servers, opened on first use, and the workers that run while it waits."""
+
+import logging
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self
+
+from sqlalchemy import Connection
+
+from longline.core.errors import LonglineError
+from longline.query.document_cache import DocumentCache
+from longline.query.document_filters import Filters
+from longline.query.documents import Document, documents
+from longline.query.graph.pagerank import refresh_ranks
+from longline.runtime.run import Run
+from longline.runtime.servers import Servers
+from longline.state.connections import explained
+from longline.state.settings.sources import local_layers
+
+log = logging.getLogger("longline")
+
+
+class CorpusAccess:
+    def __init__(
+        self,
+        data: str | os.PathLike[str] | None = None,
+        *,
+        database_url: str | None = None,
+        redis_url: str | None = None,
+        **settings: Any,
+    ) -> None:
+        self._local = local_layers().located(data, database_url, redis_url, "Crawler()").under(settings, "Crawler()")
+        self._local.require_both_urls()
+        self._flags = {key: self._local.values[key] for key in settings}
+        self._lock = threading.RLock()
+        self._stack = ExitStack()
+        self._servers: Servers | None = None
+        self._run: Run | None = None
+        self._closed = False
+        self._cache = DocumentCache()
+        weakref.finalize(self, _close_in, os.getpid(), self._stack)
+
+    def close(self) -> None:
+        """Stops the workers and private servers that only this crawler uses."""
+        self._closed = True
+        self._cache.resize(0)
+        with self._lock:
+            self._stack.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open(self, create: bool = False) -> Servers:
+        with self._lock:
+            if self._closed:
+                raise LonglineError("this Crawler is closed")
+            if self._servers is None:
+                self._servers = Servers(self._local, create=create, notify=log.info, flags=self._flags)
+                self._stack.callback(self._servers.close)
+            return self._servers
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
+        with explained(), self._open().engine.connect() as connection:
+            yield connection
+
+    def _documents(self, batch_id: int | None, duplicates: bool, filters: Filters) -> Iterator[Document]:
+        with explained():
+            servers = self._open()
+            refresh_ranks(servers.engine)
+            yield from documents(servers.engine, servers.settings().storage, batch_id, duplicates, filters)
+
+    def _running(self) -> Run:
+        """For the holder of the lock."""
+        servers = self._open()
+        self._run = self._run or self._stack.enter_context(Run(servers, self._flags, workers=servers.private))
+        return self._run
+
+    def _tend(self) -> None:
+        with self._lock:
+            self._running().tend()
+
+    def _work(self, batch_id: int, deadline: float) -> bool:
+        trouble = None
+        while True:
+            with explained(), self._lock:
+                if not (run := self._running()).step([batch_id]):
+                    return True
+            if run.trouble and run.trouble != trouble:
+                log.warning("%s", run.trouble)
+            trouble = run.trouble
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.001)  # a lock is not fair, and another thread may be waiting for its own batch
+
+
+def _close_in(process: int, stack: ExitStack) -> None:
+    """For a crawler that was never closed. A forked child must not stop its parent's workers."""
+    if os.getpid() == process:
+        stack.close()
