@@ -5,6 +5,13 @@ from longline.content.text.content import EXTRACTORS
 
 SUGGESTIONS = "".join(f'<li><a href="/{n}">A story that many readers liked, number {n}</a></li>' for n in range(40))
 GUESS = "The page you requested was not found, and we have a fine guess why."
+BY_HAND = (
+    "The requested URL was not found on the server. If you entered the URL manually please check your spelling and "
+    "try again."
+)
+RENAMED = (
+    "The resource you are looking for might have been removed, had its name changed, or is temporarily unavailable."
+)
 WAYS_BACK = (
     "If you typed the URL directly, please make sure the spelling is correct. If you clicked on a link to get here, "
     "the link is outdated. What can you do? Have no fear, help is near! Go back to the previous page. "
@@ -31,6 +38,13 @@ WAYS_BACK = (
         ("Shop", f"<h1>Whoops, our bad…</h1><dl><dt>{GUESS}<dd>{WAYS_BACK}</dl>"),
         ("Blog", "<h1>Error 404</h1><p>Sorry, we could not find that.</p>"),
         ("File not found", "<p>Check the address, or go back.</p>"),
+        ("404 Not Found", "<h1>404 Not Found</h1><hr><center>openresty/1.25</center>"),
+        ("404 Not Found", "<h1>Not Found</h1><p>The requested URL /api/keys?id=x was not found on this server.</p>"),
+        ("404 Not Found", f"<h1>Not Found</h1><p>{BY_HAND}</p>"),
+        ("404 Not Found", f"<h1>Not Found</h1><p>{RENAMED}</p><address>Apache Server at a.test Port 80</address>"),
+        ("404 Not Found", "<h1>Not Found</h1><p>Sorry! Please go back to the homepage, or contact us for help.</p>"),
+        ("Page not found", "<p>Go back home.</p><p>Request ID: 7f3a9c</p>"),
+        ("", "<p>404 Not Found</p>"),
         ("Page not found", "<p>The dog ate it.</p>"),
         ("Seite nicht gefunden - Zeitung", "<p>Zur Startseite</p>"),
         ("Journal", "<h1>Page introuvable</h1>"),
@@ -75,6 +89,22 @@ def test_an_error_page_is_recognised(title, body):
 )
 def test_a_real_page_is_not(title, body):
     assert not read(page(body, title)).not_found
+
+
+@pytest.mark.parametrize("name", ["404 Not Found", "Not Found", "404", "Error 404: Resource not found"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The resource does not exist, or your key may not see it. Check the id and the key.",
+        "No object with that id was found. Ids are case sensitive, and test keys cannot see live objects.",
+        "The invoice does not exist, or belongs to another account. Archived customers are not found either.",
+        "The bucket was not found in this region. List your buckets first.",
+        "Der Datensatz wurde nicht gefunden, oder die ID ist falsch. Prüfen Sie den Schlüssel.",
+        "Aucune facture ne porte ce numéro. Vérifiez votre clé.",
+    ],
+)
+def test_an_entry_of_a_reference_is_not(name, text):
+    assert not read(page(f"<main><h1>{name}</h1><p>{text}</p></main>", f"{name} | Acme docs")).not_found
 
 
 @pytest.mark.parametrize("extractor", EXTRACTORS)
