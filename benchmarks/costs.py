@@ -25,7 +25,7 @@ _STAGES = {
     "parse: links": r"parse_page \(",
     "parse: fingerprints": r"fingerprints/(minhash|hashes)\.py",
     "parse: WARC records": r"warc/record_format\.py",
-    "parse: evidence of traps": r"traps/phrases\.py",
+    "parse: evidence of traps": r"traps/(phrases|echoes)\.py",
     "parse: the rest": r"_parse \(",
     "dedup": r"_dedup \(",
     "store": r"_store \(",

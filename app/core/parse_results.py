@@ -100,6 +100,13 @@ class LinkSource(Struct, frozen=True, gc=False):
     outlinks: Outlinks
 
 
+class Echo(Struct, frozen=True):
+    """As hashes, what a page says besides what it repeats from its URL."""
+
+    without_tokens: int | None  # all of it, if the URL has a counter or a token
+    without_facets: list[int]  # piece by piece, if its path looks like one of many combinations of words
+
+
 class PageResult(UrlResult, frozen=True, kw_only=True):
     """What a request showed the page to be. The store stage decides whether that replaces what is stored."""
 
@@ -112,6 +119,7 @@ class PageResult(UrlResult, frozen=True, kw_only=True):
     extracted: Extracted | None = None
     outlinks: Outlinks = Outlinks()
     phrases: dict[int, int] | None = None  # what it says, for finding traps
+    echo: Echo | None = None
     read_by: str | None = None  # the stamp of the handlers and extractors, if there are any and none failed
     handler_fault: PluginFaults | None = None
 

@@ -13,7 +13,7 @@ from longline.content.html.page import ParsedPage, ParseOptions
 from longline.core.fetch_results import Capture
 from longline.core.http.content_encoding import decode_body
 from longline.core.http.headers import Headers, parse_head
-from longline.core.parse_results import PluginFaults
+from longline.core.parse_results import Echo, PluginFaults
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
@@ -25,6 +25,7 @@ from longline.core.urls.keys import url_id
 from longline.core.urls.resolve import host_of
 from longline.core.visit import VisitUrl
 from longline.pipeline.policies.render_policy import is_for_browser, looks_like_shell
+from longline.pipeline.policies.traps.echoes import echo_of
 from longline.pipeline.policies.traps.phrases import TITLE, phrases_of
 from longline.plugins.active import handler_for, wanted_by
 from longline.plugins.readers import Fetched, HandlerFailed, extract, handle
@@ -50,6 +51,7 @@ class Reading(Struct, frozen=True):
     told_by_bytes: bool = False
     shell: bool = False
     fields_pending: bool = False  # the render stage calls the extractors
+    echo: Echo | None = None
 
 
 class Unread(Struct, frozen=True):
@@ -103,8 +105,9 @@ class BodyReader:
             return Unread(State.FAILED, Reason.PARSE, str(error))
         content, body = page.content, html.encode() if isinstance(html, str) else html
         phrases = phrases_of(url, content.title, content.text, body) if self._settings.detect_traps else None
+        echo = echo_of(url, content.title, content.text, body, page.links.values()) if phrases else None
         shell, content_hash = looks_like_shell(content.page_text, body), hashlib.sha256(body).digest()
-        return Reading(page, recipe, len(body), content_hash, phrases, trouble, content.fields, shell=shell)
+        return Reading(page, recipe, len(body), content_hash, phrases, trouble, content.fields, shell=shell, echo=echo)
 
     def _recipe(self, url: str) -> Recipe:
         return recipe_for(self._settings, host_of(url))

@@ -103,6 +103,7 @@ def _with_reading(
         archived=Archived(replace(capture, notes=_notes(capture, reading)), record),
         outlinks=Outlinks(page.links, page.nofollow, page.anchors, location, page.feeds, _topic_score(target, page)),
         phrases=None if location else reading.phrases,
+        echo=reading.echo,
     )
     if location:
         return replace(result, state=State.REDIRECTED, reason=Reason.REFRESH)

@@ -2,13 +2,14 @@
 
 import struct
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from longline.core.batch import FoundLink
-from longline.core.parse_results import PageResult
+from longline.core.parse_results import Echo, PageResult
 from longline.core.reasons import Reason
 from longline.core.urls.keys import url_id
+from longline.pipeline.policies.traps.echoes import is_variation
 from longline.pipeline.policies.traps.gate import unique_id
 from longline.pipeline.policies.traps.phrases import ENOUGH, TITLE
 from longline.pipeline.policies.traps.shapes import Form, Shape, form_of
@@ -51,17 +52,24 @@ def judge_host(
         for p in pages
         if p.phrases is not None
     }
+    echoes = {p.target.id: (_echoed(memory, p.echo), p.target.url) for p in pages if p.echo and p.phrases is not None}
     stale, ended, variants = [], [], set[str]()
     for page in pages:
         form, location = forms[page.target.id], page.outlinks.location
         end = url_id(location) if location else page.target.id  # a redirect is as good as what it led to
-        read, fresh = end in freshness, freshness.get(end)
+        echoed, url = echoes.get(end, (None, ""))
+        read, fresh = end in freshness, freshness.get(end) and not echoed
+        links = [
+            link
+            for link in (() if fresh else leads.get(end, ()))
+            if not (echoed and is_variation(url, link.url, of_facets=echoed == "facets"))
+        ]
         if read and not fresh:
             stale.append(page.target.id)
         for shape in form.shapes:
             telling = read and (shape.rest is None or shape.rest in known)
-            if telling and not fresh and not any(_leads_on(link, form, shape, yields) for link in leads.get(end, ())):
-                note_barren(yields, shape)
+            if telling and not fresh and not any(_leads_on(link, form, shape, yields) for link in links):
+                note_barren(yields, shape, of_counter=echoed == "counter" and freshness[end])
             elif note_fruitful(yields, shape, telling=telling):
                 ended.append(shape.name)
         if read and (own := {shape.rest for shape in form.shapes if shape.rest}):
@@ -74,10 +82,22 @@ def judge_host(
 def _remember(memory: dict[int, None], phrases: dict[int, int]) -> bool:
     """Whether enough of them are new."""
     new = sum(weight for phrase, weight in phrases.items() if phrase not in memory)
+    _renew(memory, phrases)
+    return new > 0 and new >= min(ENOUGH, _NEW_SHARE * sum(weight for weight in phrases.values() if weight != TITLE))
+
+
+def _echoed(memory: dict[int, None], echo: Echo) -> Literal["facets", "counter"] | None:
+    """What the page's URL has that is all its news, if it has no other."""
+    whole = [] if echo.without_tokens is None else [echo.without_tokens]
+    facets, counter = (marks and all(mark in memory for mark in marks) for marks in (echo.without_facets, whole))
+    _renew(memory, echo.without_facets + whole)
+    return "facets" if facets else "counter" if counter else None
+
+
+def _renew(memory: dict[int, None], phrases: Iterable[int]) -> None:
     for phrase in phrases:
         memory.pop(phrase, None)
         memory[phrase] = None
-    return new > 0 and new >= min(ENOUGH, _NEW_SHARE * sum(weight for weight in phrases.values() if weight != TITLE))
 
 
 def _leads_on(link: FoundLink, page: Form, shape: Shape, yields: Yields) -> bool:

@@ -8,7 +8,7 @@ from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
 from longline.core.visit import VisitUrl
 from longline.pipeline.policies.traps.shapes import Form, Shape, form_of
-from longline.pipeline.policies.traps.yields import Yield, Yields
+from longline.pipeline.policies.traps.yields import Yield, Yields, is_untried
 
 _PROBE_ONE_IN = 16
 _MOST_PROBES = 10
@@ -45,7 +45,7 @@ class TrapGate:
             if form and (cuts := self._cuts.get(target.id)):
                 stale, parent_url = parents.get(target.parent or "", (False, None))
                 same_page = parent_url is not None and form_of(parent_url).path == form.path
-                applying = (s for s in cuts if stale or (s.rest and (same_page or yields[s.name].widespread)))
+                applying = (shape for shape in cuts if _applies(shape, yields, stale, same_page))
                 shape, unique = next(applying, None), unique_id(form, yields)
                 repeats = shape is not None and (shape.rest is None or unique in known)
                 if shape and repeats and (stale or not _is_probe(target, yields[shape.name])):
@@ -62,6 +62,14 @@ class TrapGate:
 
 def _cuts(form: Form, yields: Yields) -> list[Shape]:
     return [shape for shape in form.shapes if yields.get(shape.name, _UNPROVEN).cut]
+
+
+def _applies(shape: Shape, yields: Yields, stale_parent: bool, same_page: bool) -> bool:
+    """A barren page's link to a variant of itself needs no trial: that is how facets multiply."""
+    if is_untried(yields, shape) and not (stale_parent and same_page):
+        return False
+    own = yields[shape.name]
+    return stale_parent or bool(shape.rest and not own.of_counter and (same_page or own.widespread))
 
 
 def _is_probe(target: VisitUrl, shape: Yield) -> bool:

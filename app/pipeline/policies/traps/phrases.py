@@ -10,7 +10,7 @@ from longline.pipeline.policies.traps.shapes import PAGING, Form, form_of
 
 ENOUGH = 60  # characters: a page with this much that is new has new content, whatever its length
 TITLE = ENOUGH + 1  # the weight of a title or picture, which has no part in a page's length
-_PARAGRAPH = 200
+PARAGRAPH = 200
 _MOST_LINES = 1000
 _YEAR_AND_MONTH = (
     r"(?<!\d)(?:1[6-9]|2\d)\d\d(?:[-/_.年]?[01]\d|[-/_.年][wW]?\d)|(?<![\d.])\d\d?[-/.](?:19|20)\d\d(?!\d)"
@@ -24,7 +24,7 @@ _has_date = re.compile(
     re.IGNORECASE,
 ).search
 _DATE_NUMBER = re.compile(r"\d{4}(?:\d\d){0,2}|[0-4]?\d|5[0-3]")
-_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?|\d+\.\d+ ?(?:s|ms|secs?|seconds)\b")
+CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?|\d+\.\d+ ?(?:s|ms|secs?|seconds)\b")
 _NUMERIC_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d{4}")
 # A bare /page/7 is as often a page of its own as a listing's.
 _PAGE_IN_PATH = re.compile(r"./page/(\d{1,9})/?$|^/page/(\d{1,9})/$")
@@ -45,12 +45,12 @@ def phrases_of(url: str, title: str | None, text: str, body: bytes) -> dict[int,
     by_word = dated or len(form.parameters) > 1 or form.path.count("/") > 4
 
     # On a dated page, the name of a month or a day must not pass for news: this dilutes it.
-    phrases = {0: _PARAGRAPH} if dated else {}
+    phrases = {0: PARAGRAPH} if dated else {}
     for place, line in enumerate(lines):
-        if len(line) >= _PARAGRAPH:
+        if len(line) >= PARAGRAPH:
             phrases[crc32(line.encode())] = ENOUGH
             continue
-        line = _CLOCK.sub("", line)
+        line = CLOCK.sub("", line)
         if dated and (figures := _figures(line)):
             phrases[crc32(figures.encode())] = ENOUGH
         words = _WORD.findall(line) if by_word or echoes else [line]
@@ -61,7 +61,7 @@ def phrases_of(url: str, title: str | None, text: str, body: bytes) -> dict[int,
                 weight = TITLE if place == 0 and not dated else min(len(phrase), ENOUGH)
                 phrases.setdefault(crc32(phrase.encode()), weight)
     # A gallery or a comic says it with pictures.
-    if not (dated or form.tokens) and len(text) < (_PARAGRAPH if form.parameters else 5 * _PARAGRAPH):
+    if not (dated or form.tokens) and len(text) < (PARAGRAPH if form.parameters else 5 * PARAGRAPH):
         phrases |= dict.fromkeys(map(crc32, _IMAGE.findall(body[:200_000])[:50]), TITLE)
     return phrases
 

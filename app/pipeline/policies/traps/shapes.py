@@ -21,6 +21,7 @@ _has_token = re.compile(
 ).search
 _is_slug = re.compile(r"(?:[^-]*-)?[a-z]{3,}-[a-z]{2,}-.*").fullmatch
 _ESCAPE_OR_DIGITS = re.compile(r"(%[0-9A-F]{2})|\d+")
+_is_numbered_name = re.compile(r"\D{1,24}\d+(?:\.\w+)?").fullmatch
 _is_number = re.compile(r"[\d_.-]+(?:\.\w+)?").fullmatch
 
 
@@ -28,6 +29,8 @@ class Shape(NamedTuple):
     name: str
     rest: str | None = None  # of a parameter or token: the id of the URL without it
     parameter: str | None = None
+    part: str | None = None  # of the site, where the shape spans several that may each behave in their own way
+    value: str = ""  # of the parameter
 
 
 class Form(Struct, frozen=True):
@@ -63,7 +66,7 @@ def form_of(url: str) -> Form:
             parameters.append((name, pair))
     path, pattern = "/" + "/".join(segments), _pattern(segments)
 
-    shapes = [] if parameters or tokens else [Shape(pattern)]
+    shapes = [] if parameters or tokens else [Shape(pattern, part=_stem(path))]
     if tokens:
         suffix, rest = (
             "&".join(f"{name}={_TOKEN}" for name in sorted(token_names)),
@@ -79,13 +82,26 @@ def form_of(url: str) -> Form:
             others = "".join(f"{pair}&" for other, pair in parameters if other != name)
             shapes.append(Shape(f"{path}?{others}{name}="[-200:], rest, name))
         else:
-            shapes += [Shape(f"{pattern}?{name}=", rest, name), Shape(f"{ANYWHERE}?{name}=", rest, name)]
+            part = _part_of_site(path, [pair for other, pair in parameters if other != name])
+            value = "&".join(pair for other, pair in parameters if other == name)
+            shapes += [Shape(f"{place}?{name}=", rest, name, part, value) for place in (pattern, ANYWHERE)]
     return Form(origin, path, tuple(parameters), tuple(tokens), tuple(shapes))
 
 
 def _without_numbers(name: str) -> str:
-    readable = name[:40].replace("%5B", "[").replace("%5D", "]")
-    return _ESCAPE_OR_DIGITS.sub(lambda found: found[1] or "N", readable)
+    return _stem(name[:40].replace("%5B", "[").replace("%5D", "]"))
+
+
+def _stem(text: str) -> str:
+    return _ESCAPE_OR_DIGITS.sub(lambda found: found[1] or "N", text)
+
+
+def _part_of_site(path: str, other_parameters: list[str]) -> str:
+    """A page's folder. A numbered series, a script's view and a page at the top are each a part of their own."""
+    folder, _, name = path.rstrip("/").rpartition("/")
+    if other_parameters or not folder or _is_numbered_name(name):
+        return _stem(f"{folder}/{name}?{'&'.join(other_parameters[:2])}")
+    return _stem(folder)
 
 
 def _id(page: str, parameters: Sequence[tuple[str, str]], without: set[str | None]) -> str:

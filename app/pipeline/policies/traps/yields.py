@@ -1,5 +1,7 @@
 """What each shape of a host has yielded, and when that is little enough to cut it."""
 
+from zlib import crc32
+
 import msgspec
 from msgspec import Struct
 
@@ -7,6 +9,7 @@ from longline.pipeline.policies.traps.shapes import ANYWHERE, PAGING, Shape
 
 # Barren pages, net of credit, at which a shape is cut.
 _PATH_LIMIT = 25
+_COUNTER_LIMIT = 60  # a short run of pages that differ only in their number is as likely a series as a trap
 _PARAMETER_LIMIT = 12
 _PAGING_LIMIT = 40
 _FACET_LIMIT = 3  # where two other parameters of the path are cut
@@ -14,6 +17,12 @@ _CREDIT = 10  # for a fruitful page: a shape lives as long as one page in eleven
 _SUSPECT = 3
 _WIDESPREAD = 3  # pages on which a parameter has made no difference
 _MOST_SHAPES = 300
+# A cut holds in a part of the site once a value, or the shape with any values, has been barren there so often.
+_TRIALS_OF_VALUE = 5
+_TRIALS_OF_PART = 24
+# What is barren in so many parts is barren everywhere.
+_MOST_PARTS_OF_PATH = 6
+_MOST_PARTS_OF_PARAMETER = 100
 SMALL_STEP = 8
 
 
@@ -25,6 +34,8 @@ class Yield(Struct, array_like=True):
     lifted: bool = False  # by a user, for good
     probes: int = 0  # barren pages since the cut
     barren_on: list[str] = []
+    trials: dict[int, list[int]] = {}  # by part of the site, the values that were barren there, all as hashes
+    of_counter: bool = False  # its last barren page had a number for news
 
     @property
     def suspect(self) -> bool:
@@ -53,11 +64,24 @@ def pack_yields(yields: Yields) -> str:
     return msgspec.json.encode(dict(telling[-_MOST_SHAPES:])).decode()
 
 
-def note_barren(yields: Yields, shape: Shape) -> None:
+def is_untried(yields: Yields, shape: Shape) -> bool:
+    """Whether all that speaks against it was learnt in other parts of the site, or with other values."""
+    trials = yields.get(_keeper_of_trials(shape), Yield()).trials
+    if shape.part is None or not trials:
+        return False
+    if (barren := trials.get(_short_hash(shape.part))) is None:
+        return len(trials) < (_MOST_PARTS_OF_PARAMETER if shape.parameter else _MOST_PARTS_OF_PATH)
+    return len(barren) < _TRIALS_OF_PART and barren.count(_short_hash(shape.value)) < _TRIALS_OF_VALUE
+
+
+def note_barren(yields: Yields, shape: Shape, *, of_counter: bool = False) -> None:
     own = yields.setdefault(shape.name, Yield())
-    limit = _limit(yields, shape, own)
+    limit, untried = max(_limit(yields, shape, own), _COUNTER_LIMIT * of_counter), is_untried(yields, shape)
+    if shape.part and shape.name == _keeper_of_trials(shape) and (untried or not own.trials):
+        own.trials.setdefault(_short_hash(shape.part), []).append(_short_hash(shape.value))
     own.barren += 1
-    own.probes += own.cut
+    own.probes += own.cut and not untried
+    own.of_counter = of_counter
     own.score = min(own.score + 1, limit)
     if shape.rest and not own.widespread and shape.rest[16:] not in own.barren_on:
         own.barren_on = [*own.barren_on, shape.rest[16:]]
@@ -75,8 +99,18 @@ def note_fruitful(yields: Yields, shape: Shape, *, telling: bool) -> bool:
     # A parameter that matters on some pages must be slow to be cut on all.
     own.score = max(own.score - _CREDIT, -100 if shape.name.startswith(ANYWHERE) else 0)
     own.barren_on = []
+    if shape.part and shape.parameter and _short_hash(shape.part) in own.trials:
+        own.trials[_short_hash(shape.part)] = []
     own.cut = False
     return was_cut
+
+
+def _keeper_of_trials(shape: Shape) -> str:
+    return f"{ANYWHERE}?{shape.parameter}=" if shape.parameter else shape.name
+
+
+def _short_hash(text: str) -> int:
+    return crc32(text.encode()) % 100_000
 
 
 def _limit(yields: Yields, shape: Shape, own: Yield) -> int:
