@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from longline.core.errors import LonglineError
 from longline.query.document_cache import DocumentCache
-from longline.query.document_filters import Filters
+from longline.query.document_choice import DocumentChoice
 from longline.query.documents import Document, documents
 from longline.query.graph.pagerank import refresh_ranks
 from longline.runtime.run import Run
@@ -71,11 +71,11 @@ class CorpusAccess:
         with explained(), self._open().engine.connect() as connection:
             yield connection
 
-    def _documents(self, batch_id: int | None, duplicates: bool, filters: Filters) -> Iterator[Document]:
+    def _documents(self, choice: DocumentChoice) -> Iterator[Document]:
         with explained():
             servers = self._open()
             refresh_ranks(servers.engine)
-            yield from documents(servers.engine, servers.settings().storage, batch_id, duplicates, filters)
+            yield from documents(servers.engine, servers.settings().storage, choice)
 
     def _running(self) -> Run:
         """For the holder of the lock."""

@@ -7,6 +7,7 @@ from typing import Unpack
 
 from longline.api.access import CorpusAccess
 from longline.core.errors import UsageError
+from longline.query.document_choice import DocumentChoice
 from longline.query.documents import Document
 from longline.query.filter_options import FilterOptions, given_filters
 from longline.query.progress import Progress, batch_progress
@@ -42,9 +43,11 @@ class Batch:
         with explained():
             yield from seeds_of(self._crawler._open().engine, self._id)
 
-    def documents(self, *, duplicates: bool = False, **filters: Unpack[FilterOptions]) -> Iterator[Document]:
-        """The batch's distinct documents, streamed, whichever batch fetched them."""
-        return self._crawler._documents(self._id, duplicates, given_filters(filters))
+    def documents(
+        self, *, duplicates: bool = False, distinct: bool = False, **filters: Unpack[FilterOptions]
+    ) -> Iterator[Document]:
+        """The batch's documents, streamed, whichever batch fetched them. `distinct` leaves out similar pages."""
+        return self._crawler._documents(DocumentChoice(self._id, given_filters(filters), duplicates, distinct))
 
     def cancel(self) -> None:
         """No more of its URLs are handed out. Enqueueing it again resumes it."""

@@ -17,6 +17,7 @@ from longline.pipeline.frontier import batch_setup, enqueue, requeue
 from longline.pipeline.frontier.host_controls import given_change
 from longline.pipeline.frontier.spool import spooled
 from longline.query.changes import Changes
+from longline.query.document_choice import DocumentChoice
 from longline.query.documents import Document, find_document, with_cache
 from longline.query.explain import Explanation, explain
 from longline.query.filter_options import FilterOptions, given_filters
@@ -82,9 +83,11 @@ class Crawler(CorpusAccess):
         with self._reading() as connection:
             return corpus_progress(connection)
 
-    def documents(self, *, duplicates: bool = False, **filters: Unpack[FilterOptions]) -> Iterator[Document]:
-        """Every distinct live document of the corpus, streamed."""
-        return self._documents(None, duplicates, given_filters(filters))
+    def documents(
+        self, *, duplicates: bool = False, distinct: bool = False, **filters: Unpack[FilterOptions]
+    ) -> Iterator[Document]:
+        """Every live document of the corpus, streamed. `distinct` leaves out those that are similar to another."""
+        return self._documents(DocumentChoice(None, given_filters(filters), duplicates, distinct))
 
     def document(self, url: str, *, at: date | str | None = None) -> Document | None:
         """The page as it is, or as it was `at` that time."""

@@ -39,6 +39,7 @@ def why(url: Url, as_json: opt.AsJson = False, data: opt.Data = None) -> None:
         ("reason", found.reason and ": ".join(filter(None, (found.reason, meaning_of(found.reason))))),
         ("rule", found.rule),
         ("redirects to", found.redirects_to),
+        ("similar to", found.similar_to and f"{found.similar_to} (similarity {found.similarity:.2f})"),
         ("mirror of", found.mirror_of),
         ("linked from", found.linked_from or (found.batches and "it is a seed")),
         ("depth", found.depth and str(found.depth)),
@@ -157,7 +158,7 @@ def _in_short(found: Explanation) -> str:
 
 
 def _heading(document: Document) -> list[str]:
-    names = ("url", "title", "description", "language", "published_at", "fetched_at", "duplicate_of")
+    names = ("url", "title", "description", "language", "published_at", "fetched_at", "duplicate_of", "similar_to")
     rows = [(name.replace("_", " "), value) for name in names if (value := getattr(document, name))]
     rows += [("media type", document.media_type)] if document.media_type != "text/html" else []
     rows += [(f"fields.{name}", json_line(value).decode()) for name, value in document.fields.items()]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from longline.core.parse_results import PluginFaults
+from longline.core.parse_results import PluginFaults, Signature
 
 
 class StoredPage(NamedTuple):
@@ -20,6 +20,7 @@ class StoredPage(NamedTuple):
     has_sketch: bool
     media_type: str | None
     recipe: str | None
+    failing: bool = False  # its last answer was an error
 
 
 class KeptCopy(Struct, frozen=True, omit_defaults=True):
@@ -29,6 +30,23 @@ class KeptCopy(Struct, frozen=True, omit_defaults=True):
     misses: int
     detail: str | None = None
     plugin_faults: PluginFaults | None = None
+
+
+class ComparedPage(NamedTuple):
+    signature: Signature
+    url: str
+    text_hash: bytes
+    failing: bool
+    similar_to: str | None
+
+
+class Resemblance(Struct, frozen=True):
+    """Of a page that stays a document, though it is like others."""
+
+    id: str
+    similar_to: str | None
+    similarity: float | None
+    stands_in_for: str | None  # the failing page that it would else be folded into
 
 
 class StoredFeed(NamedTuple):

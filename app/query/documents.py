@@ -16,7 +16,7 @@ from longline.core.urls.resolve import host_of
 from longline.plugins.stand_in import stand_in_html
 from longline.query.damage import Damage
 from longline.query.document_cache import CachedParts, DocumentCache
-from longline.query.document_filters import NO_FILTERS, Filters
+from longline.query.document_choice import ALL_DOCUMENTS, IS_LISTED, DocumentChoice
 from longline.state.db.engine import stream
 from longline.state.warc.record_format import decoded_response
 from longline.state.warc.stored_records import LOCATIONS, Removed, Stored, places_of
@@ -47,6 +47,7 @@ class Document:
     pagerank: float | None = field(compare=False)
     topic_score: float | None
     duplicate_of: str | None
+    similar_to: str | None = None  # an earlier document with nearly the same text
     media_type: str = "text/html"
     fields: dict[str, Any] = field(default_factory=dict, hash=False)  # from site rules and plug-ins
     _stored: Stored = field(repr=False, compare=False)
@@ -125,6 +126,8 @@ class Document:
         return markdown_of_text(self.text)
 
 
+_URL_OF = """(SELECT ov.url FROM pages o JOIN versions ov ON (ov.url_id, ov.fetched_at) = (o.url_id, o.version_at)
+    WHERE o.url_id = {page} AND v.fetched_at = p.version_at)"""
 # For a page as `p` and one of its versions as `v`, with REACH joined.
 DOCUMENT_COLUMNS = f"""
     p.url_id, v.url, v.status, v.fetched_at, v.title, v.description, v.published_at, v.language,
@@ -132,8 +135,8 @@ DOCUMENT_COLUMNS = f"""
     v.fallback_parser IS TRUE AS upset_parser,
     v.media_type, v.fields, v.recipe,
     (SELECT pagerank FROM ranks WHERE url_id = p.url_id) AS pagerank,
-    (SELECT ov.url FROM pages o JOIN versions ov ON (ov.url_id, ov.fetched_at) = (o.url_id, o.version_at)
-     WHERE o.url_id = p.original AND v.fetched_at = p.version_at) AS duplicate_of,
+    {_URL_OF.format(page="p.original")} AS duplicate_of,
+    {_URL_OF.format(page="p.similar_to")} AS similar_to,
     {LOCATIONS}
 """
 REACH = """LATERAL (
@@ -147,53 +150,28 @@ _DOCUMENTS = f"""
     FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at), {REACH}
     WHERE v.text_record IS NOT NULL
 """
-_IS_LISTED = "(p.state = 'stored' OR (:duplicates AND p.state = 'duplicate'))"
-# Where a batch has copies of a page but not the original, the first copy stands in for it.
-_IS_LISTED_IN_BATCH = """p.url_id IN (
-    SELECT DISTINCT ON (CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END) url_id
-    FROM members m JOIN pages d USING (url_id)
-    WHERE m.batch_id + 0 = :batch AND m.reached AND d.state IN ('stored', 'duplicate')
-    ORDER BY CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END,
-             d.original NULLS FIRST, d.version_at
-)"""
 _ONE = text(f"{_DOCUMENTS} AND p.url_id = :url")
 
 
-def documents(
-    engine: Engine, storage: StorageLocation, batch_id: int | None, duplicates: bool, filters: Filters = NO_FILTERS
-) -> Iterator[Document]:
+def documents(engine: Engine, storage: StorageLocation, choice: DocumentChoice) -> Iterator[Document]:
     """In the order in which they were fetched, which is nearly that of their bytes on disk."""
-    listed = _IS_LISTED if batch_id is None else _IS_LISTED_IN_BATCH
-    query = text(f"{_DOCUMENTS} AND {listed} AND {filters.condition} ORDER BY v.fetched_at")
-    rows = stream(engine, query, {"batch": batch_id, "duplicates": duplicates} | filters.parameters)
+    rows = stream(engine, text(f"{_DOCUMENTS} AND {choice.condition} ORDER BY v.fetched_at"), choice.parameters)
     return (document_of(row, engine, storage) for row in rows)
 
 
 def read_documents(
-    engine: Engine,
-    storage: StorageLocation,
-    batch_id: int | None,
-    duplicates: bool,
-    filters: Filters,
-    read: Callable[[Document], T],
-    damage: Damage,
+    engine: Engine, storage: StorageLocation, choice: DocumentChoice, read: Callable[[Document], T], damage: Damage
 ) -> Iterator[T]:
     """What `read` makes of each document, beside a crawl, retention or a purge."""
-    for document in documents(engine, storage, batch_id, duplicates, filters):
+    for document in documents(engine, storage, choice):
         result = None
         with damage.of_page(document.url):
-            result = read_present(document, read, batch_id, duplicates, filters)
+            result = read_present(document, read, choice)
         if result is not None:
             yield result
 
 
-def read_present(
-    document: Document,
-    read: Callable[[Document], T],
-    batch_id: int | None = None,
-    duplicates: bool = False,
-    filters: Filters = NO_FILTERS,
-) -> T | None:
+def read_present(document: Document, read: Callable[[Document], T], choice: DocumentChoice = ALL_DOCUMENTS) -> T | None:
     """A version that is removed before it is read gives way to the page's present one, if that would be listed."""
     stored = document._stored
     while True:
@@ -202,10 +180,10 @@ def read_present(
         except Removed:
             if stored.engine is None:
                 raise
-        query = text(f"{_DOCUMENTS} AND p.url_id = :url AND {_IS_LISTED} AND {filters.condition}")
-        values = {"url": stored.url_id, "batch": batch_id, "duplicates": duplicates or bool(document.duplicate_of)}
+        query = text(f"{_DOCUMENTS} AND p.url_id = :url AND {IS_LISTED} AND {choice.filters.condition}")
+        values = {"url": stored.url_id, "duplicates": choice.duplicates or bool(document.duplicate_of)}
         with stored.engine.connect() as connection:
-            row = connection.execute(query, values | filters.parameters).first()
+            row = connection.execute(query, choice.parameters | values).first()
         if row is None:
             return None
         document = document_of(row, stored.engine, stored.storage)
@@ -269,6 +247,7 @@ def document_of(row: Row[Any], engine: Engine, storage: StorageLocation) -> Docu
         pagerank=row.pagerank,
         topic_score=row.topic_score,
         duplicate_of=row.duplicate_of,
+        similar_to=row.similar_to,
         _stored=Stored(engine, storage, row.url_id, row.fetched_at, places_of(row), row.size, row.charset),
         _upset_parser=row.upset_parser,
         _recipe=row.recipe,

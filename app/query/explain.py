@@ -32,6 +32,7 @@ class Explanation:
     checked_at: datetime | None = None
     redirects_to: str | None = None
     duplicate_of: str | None = None
+    similar_to: str | None = None
     similarity: float | None = None
     mirror_of: str | None = None  # the site that its host copies
     priority: dict[str, float] = field(default_factory=dict)  # its batch's, and the points of each part
@@ -44,6 +45,8 @@ _STANDINGS = text(f"{STANDING} WHERE m.url_id = :url ORDER BY m.batch_id DESC")
 _PAGE = text("""
     SELECT p.state, p.reason, p.detail, p.attempts, p.status, p.checked_at, p.similarity, v.notes, v.unmatched,
            (SELECT url FROM urls WHERE id = p.location) AS location,
+           (SELECT url FROM urls WHERE id = p.similar_to) AS similar_to,
+           (SELECT url FROM urls WHERE id = p.stands_in_for) AS stands_in_for,
            (SELECT url FROM urls WHERE id = p.original) AS original
     FROM pages p LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at) WHERE p.url_id = :url
 """)
@@ -121,7 +124,7 @@ def _next_visit(standings: list[Row[Any]], host_ready_at: datetime | None) -> da
 
 def _with_page(explanation: Explanation, page: Row[Any]) -> Explanation:
     similarity = page.similarity and round(page.similarity, 3)
-    rule = page.detail
+    rule, failing = page.detail, page.stands_in_for
     if page.original and not rule:
         rule = "the same bytes as" if page.reason == "exact_duplicate" else f"similarity {similarity:.2f} to"
         rule += f" {page.original}"
@@ -135,10 +138,12 @@ def _with_page(explanation: Explanation, page: Row[Any]) -> Explanation:
         checked_at=page.checked_at,
         redirects_to=page.location,
         duplicate_of=page.original,
+        similar_to=page.similar_to,
         similarity=similarity,
         notes=[
             *explanation.notes,
             *(page.notes or []),
+            *([f"it is not folded into {failing}, whose last answer was an error"] if failing else []),
             *(f"the site rule {rule} matched nothing" for rule in page.unmatched or ()),
         ],
     )

@@ -1,6 +1,6 @@
-"""Owns `bands`, the index of duplicates. Each band belongs to the first original that had it."""
+"""Owns `bands`, the index of duplicates. Each band belongs to the first document that had it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from sqlalchemy import Connection, text
 
@@ -13,6 +13,7 @@ _OWNERS = text(f"""
     FROM (SELECT url_id, array_agg(band) AS owned FROM bands WHERE band = ANY(CAST(:bands AS bigint[])) GROUP BY 1) b
     JOIN pages p USING (url_id)
 """)
+_HOLDERS = text("SELECT band, url_id FROM bands WHERE band = ANY(CAST(:bands AS bigint[]))")
 # In the order of the key: of two copies that are stored at once, the second waits here and then sees the first.
 _CLAIM = text("""
     WITH won AS (
@@ -25,22 +26,26 @@ _CLAIM = text("""
 """)
 _RELEASE = text("""
     DELETE FROM bands b USING pages p
-    WHERE p.url_id = ANY(CAST(:ids AS uuid[])) AND b.band = ANY(p.bands) AND b.url_id = p.url_id
+    WHERE p.url_id = ANY(CAST(:ids AS uuid[])) AND b.band = ANY(p.bands || p.copy_keys) AND b.url_id = p.url_id
 """)
 
 
 def owners_of(connection: Connection, signatures: Sequence[Signature]) -> dict[int, Signature]:
-    """The original to which each of their bands belongs, if any."""
+    """The document to which each of their bands belongs, if any."""
     owners: dict[int, Signature] = {}
     for owned, *columns in connection.execute(_OWNERS, {"bands": as_array(b for s in signatures for b in s.bands)}):
         owners.update(dict.fromkeys(owned, Signature(*columns)))
     return owners
 
 
-def claim(connection: Connection, signatures: Iterable[Signature]) -> dict[str, int]:
+def holders_of(connection: Connection, bands: Iterable[int]) -> dict[int, str]:
+    return dict(connection.execute(_HOLDERS, {"bands": as_array(set(bands))}).all())
+
+
+def claim(connection: Connection, by_page: Mapping[str, Sequence[int]]) -> dict[str, int]:
     """Counts the bands that each page won. The earlier page wins."""
-    claims = [{"id": page.id, "bands": page.bands} for page in signatures]
-    return dict(connection.execute(_CLAIM, {"claims": as_json(claims)}).all())
+    claims = [{"id": page, "bands": bands} for page, bands in by_page.items()]
+    return dict(connection.execute(_CLAIM, {"claims": as_json(claims)}).all()) if claims else {}
 
 
 def release(connection: Connection, ids: Collection[str]) -> None:

@@ -25,7 +25,7 @@ _PUBLISH = text(f"""
             SELECT ctid FROM change_log ORDER BY began_at, transaction_id LIMIT {_CHUNK})) RETURNING *
     ), changed AS (
         SELECT url_id, max(began_at) AS at FROM taken t
-        WHERE before IS DISTINCT FROM after AND NOT EXISTS (
+        WHERE similar_before IS DISTINCT FROM similar_after OR before IS DISTINCT FROM after AND NOT EXISTS (
             SELECT FROM versions o JOIN versions v USING (url_id)
             WHERE url_id = t.url_id AND o.fetched_at = t.before AND v.fetched_at = t.after AND NOT {DIFFERS} OFFSET 0)
         GROUP BY url_id

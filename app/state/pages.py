@@ -9,7 +9,7 @@ from sqlalchemy import Connection, text
 
 from longline.core.parse_results import Fold, PageResult, Signature
 from longline.core.states import State
-from longline.core.stored_values import KeptCopy, StoredPage
+from longline.core.stored_values import KeptCopy, Resemblance, StoredPage
 from longline.core.urls.keys import url_id
 from longline.core.urls.packed_links import pack_links, unpack_links
 from longline.state.db.engine import as_array, as_bytea, as_json
@@ -21,7 +21,7 @@ _LOCK_STORED = text("""
     SELECT url_id, state, reason, version_at, misses, content_hash, text_hash, canonical,
            sketch IS NOT NULL AS has_sketch,
            (SELECT media_type FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at)),
-           (SELECT recipe FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at))
+           (SELECT recipe FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at)), failing
     FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[])) ORDER BY url_id FOR NO KEY UPDATE
 """)
 _LOCK = text(f"SELECT FROM pages WHERE {_OF_IDS} ORDER BY url_id FOR NO KEY UPDATE")
@@ -48,12 +48,13 @@ _ROWS = f"json_to_recordset(:pages) AS r({', '.join(f'{name} {kind}' for name, k
 _REPLACE = text(f"""
     INSERT INTO pages (checked_at, {", ".join(_COLUMNS)}) SELECT now(), * FROM {_ROWS}
     ON CONFLICT (url_id) DO UPDATE SET checked_at = now(), misses = 0, original = NULL, similarity = NULL,
+        failing = false,
         {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)}
 """)
 # The same document in new bytes keeps its place among its copies.
 _REFRESH = text(f"""
     UPDATE pages p SET checked_at = now(), misses = 0, detail = NULL, version_at = r.version_at, status = r.status,
-        plugin_faults = NULL,
+        plugin_faults = NULL, failing = false,
         attempts = r.attempts, content_hash = r.content_hash, text_hash = r.text_hash, links = r.links,
         nofollow = r.nofollow, read_by = r.read_by
     FROM {_ROWS} WHERE p.url_id = r.url_id
@@ -69,28 +70,52 @@ _RESET_TO_READINGS = text(f"""
     FROM {_ROWS} WHERE p.url_id = r.url_id
 """)
 _KEEP = text("""
-    UPDATE pages p SET checked_at = now(), misses = r.misses, detail = r.detail, plugin_faults = r.plugin_faults
+    UPDATE pages p SET checked_at = now(), misses = r.misses, detail = r.detail, plugin_faults = r.plugin_faults,
+        failing = r.detail IS NOT NULL
     FROM json_to_recordset(:pages) AS r(id uuid, misses int, detail text, plugin_faults jsonb) WHERE p.url_id = r.id
 """)
-# A fold holds only if its original is still an original, and still the page that was compared.
+# A fold holds only if its original is still an original, still the page that was compared, and not failing.
 _FOLD = text("""
     UPDATE pages p SET state = 'duplicate', reason = f.reason, original = f.original, similarity = f.similarity
     FROM json_to_recordset(:folds) AS f(id uuid, original uuid, original_hash bytea, similarity real, reason text),
-         LATERAL (SELECT FROM pages o WHERE o.url_id = f.original AND o.state = 'stored'
-                  AND o.content_hash = f.original_hash FOR SHARE) AS still
-    WHERE p.url_id = f.id RETURNING p.url_id
+         LATERAL (SELECT o.text_hash FROM pages o WHERE o.url_id = f.original AND o.state = 'stored'
+                  AND o.content_hash = f.original_hash AND NOT o.failing FOR SHARE) AS still
+    WHERE p.url_id = f.id AND (NOT :only_same_text OR p.content_hash = f.original_hash OR p.text_hash = still.text_hash)
+    RETURNING p.url_id
+""")
+_NOTE_RESEMBLANCES = text("""
+    UPDATE pages p SET similar_to = first.url_id, similarity = first.similarity, stands_in_for = (
+        SELECT url_id FROM pages WHERE url_id = r.stands_in_for AND state = 'stored' FOR SHARE)
+    FROM json_to_recordset(:rows) AS r(id uuid, similar_to uuid, similarity real, stands_in_for uuid)
+    LEFT JOIN LATERAL (
+        SELECT o.url_id, r.similarity FROM pages o
+        WHERE o.url_id = r.similar_to AND o.state = 'stored' AND o.similar_to IS NULL FOR SHARE) AS first ON true
+    WHERE p.url_id = r.id
+""")
+_NOTE_COPY_KEYS = text("""
+    UPDATE pages p SET copy_keys = r.keys
+    FROM json_to_recordset(:rows) AS r(id uuid, keys bigint[]) WHERE p.url_id = r.id
 """)
 _LOCK_ORIGINALS = text(f"""
-    SELECT {SIGNATURE} FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[])) AND state = 'stored' ORDER BY 1 FOR UPDATE
+    SELECT {SIGNATURE} FROM (SELECT * FROM pages WHERE {_OF_IDS} AND state = 'stored' ORDER BY url_id FOR UPDATE) p
+    ORDER BY p.similar_to IS NOT NULL, p.version_at
 """)
+_FREED = "state = 'stored', reason = NULL, original = NULL, similarity = NULL, similar_to = NULL, stands_in_for = NULL"
 _UNFOLD = text(f"""
-    WITH freed AS (
-        UPDATE pages SET state = 'stored', reason = NULL, original = NULL, similarity = NULL
-        WHERE original = ANY(CAST(:ids AS uuid[])) RETURNING *
-    )
-    SELECT {SIGNATURE} FROM freed p ORDER BY p.version_at, p.url_id
+    WITH tied AS (
+        SELECT url_id AS id, similar_to IS NOT NULL AS was_similar FROM pages
+        WHERE original = ANY(CAST(:ids AS uuid[])) OR similar_to = ANY(CAST(:ids AS uuid[]))
+           OR stands_in_for = ANY(CAST(:ids AS uuid[]))
+           OR ({_OF_IDS} AND coalesce(similar_to, stands_in_for) IS NOT NULL)
+        FOR NO KEY UPDATE
+    ), freed AS (UPDATE pages SET {_FREED} FROM tied WHERE url_id = id RETURNING *)
+    SELECT {SIGNATURE} FROM freed p ORDER BY p.failing, p.was_similar, p.version_at, p.url_id
 """)
-_CANONICALS = text(f"SELECT url_id, canonical FROM pages WHERE {_OF_IDS}")
+_LEAVE_FAILING = text(f"""
+    UPDATE pages p SET {_FREED}
+    WHERE {_OF_IDS} AND host_of(original) = host_of(url_id) AND (SELECT failing FROM pages WHERE url_id = p.original)
+    RETURNING {SIGNATURE}
+""")
 # The original that each of these documents is, or is folded into.
 _ROOTS = text("""
     SELECT url_id, coalesce(original, url_id) FROM pages
@@ -102,7 +127,7 @@ _MARK_STALE = text(f"UPDATE pages SET stale = true WHERE {_OF_IDS}")
 _MARK_AS_FEED = text("UPDATE pages SET reason = 'listing', detail = NULL WHERE url_id = :id AND reason = 'not_html'")
 _EMPTIED = """
     version_at status location canonical original similarity content_hash text_hash bands sketch links nofollow
-    plugin_faults
+    plugin_faults copy_keys
 """
 _MARK_PURGED = text(f"""
     INSERT INTO pages (url_id, checked_at, attempts, state, reason, detail)
@@ -191,13 +216,22 @@ def _row(result: PageResult, version_times: Mapping[str, datetime]) -> dict[str,
     return row
 
 
-def fold(connection: Connection, folds: Sequence[Fold]) -> list[Fold]:
+def fold(connection: Connection, folds: Sequence[Fold], *, only_same_text: bool = False) -> list[Fold]:
     """Gives those that still held."""
     if not folds:
         return []
     rows = [asdict(one) | {"original_hash": as_bytea(one.original_hash)} for one in folds]
-    made = set(connection.scalars(_FOLD, {"folds": as_json(rows)}))
+    made = set(connection.scalars(_FOLD, {"folds": as_json(rows), "only_same_text": only_same_text}))
     return [one for one in folds if one.id in made]
+
+
+def note_resemblances(connection: Connection, found: Sequence[Resemblance]) -> None:
+    if found:
+        connection.execute(_NOTE_RESEMBLANCES, {"rows": as_json(found)})
+
+
+def note_copy_keys(connection: Connection, keys: Mapping[str, Sequence[int]]) -> None:
+    connection.execute(_NOTE_COPY_KEYS, {"rows": as_json([{"id": page, "keys": own} for page, own in keys.items()])})
 
 
 def lock_originals(connection: Connection, ids: Collection[str]) -> list[Signature]:
@@ -205,12 +239,13 @@ def lock_originals(connection: Connection, ids: Collection[str]) -> list[Signatu
 
 
 def unfold(connection: Connection, originals: Collection[str]) -> list[Signature]:
-    """Makes documents of their duplicates again, and gives those, the oldest first."""
+    """Undoes every fold and resemblance that they have a part in. Gives the pages so freed, the best claim first."""
     return [Signature(*row) for row in connection.execute(_UNFOLD, {"ids": as_array(originals)})]
 
 
-def canonicals_of(connection: Connection, ids: Collection[str]) -> dict[str, str | None]:
-    return dict(connection.execute(_CANONICALS, {"ids": as_array(ids)}).all())
+def leave_failing_originals(connection: Connection, ids: Collection[str]) -> list[Signature]:
+    """Makes documents of those that are folded into a failing page of their own host."""
+    return [Signature(*row) for row in connection.execute(_LEAVE_FAILING, {"ids": as_array(ids)})] if ids else []
 
 
 def originals_of(connection: Connection, ids: Collection[str]) -> dict[str, str]:

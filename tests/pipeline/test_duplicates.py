@@ -32,21 +32,21 @@ def test_an_exact_copy_is_folded_and_its_links_are_followed(crawl, crawler, site
 def test_a_near_copy_is_folded_and_keeps_its_own_bytes(crawl, crawler, site):
     text = story()
     site.route("/a", html("Tea", text))
-    site.route("/b", copy := html("Tea", f"{text}\n\n{story(40)}", ["/more"]))
+    site.route("/a?b", copy := html("Tea", f"{text}\n\n{story(40)}", ["/more"]))
     site.route("/more", page())
-    assert paths(crawl(site.url("/a"), site.url("/b")), site) == ["/a", "/more"]
-    found = crawler.why(site.url("/b"))
+    assert paths(crawl(site.url("/a"), site.url("/a?b")), site) == ["/a", "/more"]
+    found = crawler.why(site.url("/a?b"))
     assert (found.state, found.reason, found.duplicate_of) == ("duplicate", "near_duplicate", site.url("/a"))
     assert 0.8 <= found.similarity < 1
-    assert crawler.document(site.url("/b")).body == copy.body
+    assert crawler.document(site.url("/a?b")).body == copy.body
 
 
 def test_the_threshold_can_be_set(crawl, own_crawler, site):
     text = story()
     site.route("/a", html("Tea", text))
-    site.route("/b", html("Tea", f"{text}\n\n{story(40)}"))
-    batch = crawl(site.url("/a"), site.url("/b"), using=own_crawler(near_duplicate_threshold=0.99))
-    assert paths(batch, site) == ["/a", "/b"]
+    site.route("/a?b", html("Tea", f"{text}\n\n{story(40)}"))
+    batch = crawl(site.url("/a"), site.url("/a?b"), using=own_crawler(near_duplicate_threshold=0.99))
+    assert paths(batch, site) == ["/a", "/a?b"]
 
 
 def test_copies_in_flight_at_once_fold_into_one(crawl, new_site):

@@ -20,6 +20,7 @@ from pipeline.rig import longline, markup, page
 
 from longline import LonglineError
 from longline.query.damage import Damage
+from longline.query.document_choice import DocumentChoice
 from longline.query.documents import read_documents
 from longline.query.export.captures import responses
 from longline.query.export.export_plan import plan_export
@@ -173,7 +174,11 @@ def test_a_purge_reaches_the_cache_and_the_exports_under_way(crawler, crawl, sit
 
     held, damage = crawler.document(url), Damage(servers.engine, storage, None)
     texts = read_documents(
-        servers.engine, storage, None, False, filters, lambda document: document.text and document.url, damage
+        servers.engine,
+        storage,
+        DocumentChoice(filters=filters),
+        lambda document: document.text and document.url,
+        damage,
     )
     archive = (response.url for response in responses(servers.engine, storage, None, filters, damage))
     assert next(texts) == next(archive) == site.url("/a")

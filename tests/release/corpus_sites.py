@@ -10,8 +10,8 @@ CHAIN = ["/", *(f"/{word}" for word in ("one", "two", "three", "four", "five"))]
 _SAMOVAR = "<html lang=ru><title>Чай</title><p>Старый самовар стоит на столе, и вся семья пьёт чай с вареньем."
 
 
-def story(word, *links, ending=""):
-    return html(f"The {word}", f"{word} {article(word, 300)}{ending}", links)
+def story(word, *links, ending="", head=""):
+    return html(f"The {word}", f"{word} {article(word, 300)}{ending}", links, head=head)
 
 
 def tag_of(reply):

@@ -30,7 +30,7 @@ def fill(site, web):
     }
     others = {
         "/copy": page,
-        "/print": story("puffin", ending=" Printed."),
+        "/print": story("puffin", ending=" Printed.", head='<link rel="canonical" href="/page">'),
         "/deep": story("deep", "/too-deep"),
         "/feed.xml": Reply(feed.encode(), headers={"Content-Type": "application/rss+xml"}),
         "/sitemap.xml": Reply.text("Nothing is listed here."),

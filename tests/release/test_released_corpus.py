@@ -99,7 +99,7 @@ def new(old, opened, sites):
     sites.interrupted.route(CHAIN[3], sites.chain_page(sites.interrupted, 3))
     main.route("/news", with_etag(story("cormorant", "/new-copy", "/new-print", "/erased", "/private")))
     main.route("/new-copy", story("puffin", "/copy", "/print"))
-    main.route("/new-print", story("puffin", ending=" Printed again."))
+    main.route("/new-print", story("puffin", ending=" Printed again.", head='<link rel=canonical href="/original">'))
     main.route("/new-entry", story("razorbill"))
     main.route("/new-mapped", story("guillemot"))
     sites.list_in_feed("/entry", "/new-entry")
@@ -249,6 +249,18 @@ def test_an_old_trap_stays_cut_until_it_is_lifted(old, new, sites):
     assert verdict(new.crawler, first_cut) == ("skipped", "trap")
     PRESENT.longline("traps", "lift", sites.trap.host, data=old.data)
     assert verdict(new.crawler, first_cut) == ("queued", None)
+
+
+def test_reprocess_makes_a_document_of_a_page_that_the_release_folded(new, sites):
+    crawler, original, printed = new.crawler, sites.main.url("/original"), sites.main.url("/print")
+    assert verdict(crawler, printed) == ("duplicate", "near_duplicate")
+    feed = crawler.changes(0)
+    assert printed not in [change.url for change in feed]
+    crawler.reprocess(host=sites.main.host)
+    assert (verdict(crawler, printed), crawler.document(printed).similar_to) == (("stored", None), original)
+    assert crawler.why(sites.main.url("/copy")).duplicate_of == original
+    changes = {change.url: change.op for change in crawler.changes(feed.cursor)}
+    assert (changes[printed], set(changes.values())) == ("upsert", {"upsert"})
 
 
 def test_old_and_new_files_together_are_without_damage(old, new):

@@ -74,9 +74,22 @@ def fingerprint(content: Content) -> Fingerprint | None:
 
 
 def match(sketch_a: bytes, sketch_b: bytes, threshold: float) -> float | None:
-    """The similarity of the main texts if the pages should fold: the names agree, and all four texts do."""
-    if not page_names.names_agree(_names(sketch_a), _names(sketch_b)):
-        return None
+    """The similarity of the main texts if the pages are near copies: the names agree, and all four texts do."""
+    return text_similarity(sketch_a, sketch_b, threshold) if have_same_names(sketch_a, sketch_b) else None
+
+
+def have_same_names(sketch_a: bytes, sketch_b: bytes) -> bool:
+    return page_names.names_agree(_names(sketch_a), _names(sketch_b))
+
+
+def title_hash(sketch: bytes) -> bytes:
+    return _names(sketch).title
+
+
+def text_similarity(sketch_a: bytes, sketch_b: bytes, threshold: float) -> float | None:
+    """That of the main texts, if all four texts agree."""
+    _require_whole(sketch_a)
+    _require_whole(sketch_b)
     main, own, full = (_similarity(_read(sketch_a, text), _read(sketch_b, text)) for text in (_MAIN, _OWN, _FULL))
     if min(main, own, full) < threshold:
         return None
@@ -111,10 +124,14 @@ def _bands(hashes: Hashes, salt: bytes, numbers: range) -> tuple[int, ...]:
 
 
 def _names(sketch: bytes) -> page_names.PageNames:
+    _require_whole(sketch)
+    return page_names.unpack_names(sketch, 1)
+
+
+def _require_whole(sketch: bytes) -> None:
     parts = 1 + max(set(sketch[_MAIN:_HEAD_SIZE]) - {_NO_PART}, default=0)
     if len(sketch) != _HEAD_SIZE + parts * _PART.size or sketch[0] != _FORMAT:
         raise LonglineError(f"a stored sketch of {len(sketch)} bytes is damaged, or from a newer version of Longline")
-    return page_names.unpack_names(sketch, 1)
 
 
 def _similarity(part_a: tuple[int, bytes], part_b: tuple[int, bytes]) -> float:

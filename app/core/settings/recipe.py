@@ -9,7 +9,7 @@ from longline.core.settings.controls import patterns_of
 from longline.core.settings.model import Settings
 from longline.core.settings.site_rules import NO_SITE_RULES, SiteRules, read_site_rules
 
-EDITION = 2  # raise it when the same bytes and settings come to give another text
+EDITION = 3  # raise it when the same bytes and settings come to give another text, or other folds
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True):

@@ -1,82 +1,96 @@
-"""Folds copies into their originals. Only originals are in the index, and each band belongs to the first that had it,
+"""Folds copies into their originals. Only documents are in the index, and each band belongs to the first that had it,
 so a page is compared with a few others at most, however many share its template."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from longline.content.fingerprints.minhash import DEFAULT_THRESHOLD, match
 from longline.core.parse_results import Fold, Signature
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
-from longline.state import bands, pages
+from longline.pipeline.dedup.comparison import Findings, compare
+from longline.pipeline.policies.fold_rule import likeness
+from longline.state import bands, copies, pages
+
+
+class Folded(NamedTuple):
+    folds: list[Fold]
+    regrouped: list[str]  # pages that were looked at again, as rel=canonical named a better original
+    repeats: set[str]  # near copies, folded or not, of a page on their own host
 
 
 def propose(connection: Connection, signatures: Sequence[Signature], settings: Settings) -> list[Fold]:
-    """The pages that are copies of others in the index. It only reads, and so holds no lock."""
+    """The pages that look like copies of others in the index. It only reads, and so holds no lock."""
     owners = bands.owners_of(connection, signatures) if signatures else {}
-    folds: list[Fold] = []
-    folded_into: dict[str, Signature] = {}
+    folds = []
     for page in signatures:
-        found = (folded_into.get(owners[band].id, owners[band]) for band in page.bands if band in owners)
-        candidates = {other.id: other for other in found if other.id != page.id}
-        if matches := [fold for other in candidates.values() if (fold := _compare(page, other, settings))]:
+        candidates = {owners[band].id: owners[band] for band in page.bands if band in owners}
+        matches = [
+            Fold(page.id, other.id, other.content_hash, found.similarity, found.reason)
+            for other in candidates.values()
+            if other.id != page.id and (found := likeness(page, other, settings)) and found.reason
+        ]
+        if matches:
             folds.append(max(matches, key=lambda fold: (fold.reason is Reason.EXACT_DUPLICATE, fold.similarity)))
-            folded_into[page.id] = candidates[folds[-1].original]
-    # A page that has just been folded cannot be an original.
-    return [fold for fold in folds if fold.original not in folded_into]
+    return folds
 
 
 def fold_all(
     connection: Connection, signatures: Mapping[str, Signature], proposals: Sequence[Fold], settings: Settings
-) -> tuple[list[Fold], list[str]]:
-    """Decides about pages that are written as originals and are not in the index yet.
-
-    Returns the folds made, and the pages that were looked at again as rel=canonical named a better original.
-    """
-    folds = _fold(connection, signatures.values(), proposals, settings)
-    if not folds:
-        return [], []
-    named = pages.canonicals_of(connection, {done.original for done in folds})
-    successors = {
-        done.original: done.id
-        for done in folds
-        if (named.get(done.original) or signatures[done.id].canonical) == done.id
-    }
-    originals, duplicates = dissolve(connection, successors)
-    chosen = set(successors.values())
-    group = sorted(duplicates + originals, key=lambda page: page.id not in chosen)
-    _fold(connection, [replace(one, canonical=one.id) if one.id in chosen else one for one in group], [], settings)
-    return folds, [page.id for page in group]
+) -> Folded:
+    """Decides about pages that are written as originals and are not in the index yet. The first has the best claim."""
+    first = found = _fold(connection, signatures.values(), proposals, settings)
+    regrouped: list[str] = []
+    named, settled = set(found.unfolded), set[str]()
+    while successors := _successors(connection, found.folds, settled):
+        chosen = set(successors.values())
+        originals, dependants = dissolve(connection, successors)
+        group = [replace(one, canonical=one.id) if one.id in chosen else one for one in dependants + originals]
+        found = _fold(connection, sorted(group, key=lambda page: page.id not in chosen), [], settings)
+        regrouped += [page.id for page in group]
+        named |= chosen
+        settled.update(chosen, successors)
+    # These were only similar to some other page, until the one that they name as canonical came.
+    waiting, dependants = dissolve(connection, copies.similar_pages_naming(connection, named))
+    _fold(connection, waiting + dependants, [], settings)
+    return Folded(first.folds, regrouped + [page.id for page in waiting + dependants], first.repeats)
 
 
 def dissolve(connection: Connection, ids: Collection[str]) -> tuple[list[Signature], list[Signature]]:
-    """Takes those of the pages that are originals out of the index. Returns them, and their former duplicates.
+    """Takes those of the pages that are documents out of the index, with all that is folded into them or similar.
 
-    Both need folding again, which makes the first duplicate that fits the new original of the others.
+    Returns the two kinds, each with the best claim first. All need folding again, which finds each group a new head.
     """
-    if not ids:
-        return [], []
-    originals = pages.lock_originals(connection, ids)
-    bands.release(connection, [page.id for page in originals])
-    return originals, pages.unfold(connection, [page.id for page in originals])
+    originals = pages.lock_originals(connection, ids) if ids else []
+    given, dependants, level = {page.id for page in originals}, list[Signature](), originals
+    while level:
+        bands.release(connection, [page.id for page in level])
+        level = [page for page in pages.unfold(connection, [page.id for page in level]) if page.id not in given]
+        given.update(page.id for page in level)
+        dependants += level
+    return originals, dependants
 
 
 def _fold(
     connection: Connection, signatures: Iterable[Signature], proposals: Sequence[Fold], settings: Settings
-) -> list[Fold]:
+) -> Findings:
     waiting = {page.id: page for page in sorted(signatures, key=_claim_to_be_original)}
-    folds = pages.fold(connection, [proposal for proposal in proposals if proposal.id in waiting])
-    for done in folds:
+    # A proposal rests on sketches alone, so it is taken only for the same text. The rest get a closer look.
+    sure = [one for one in proposals if one.id in waiting and one.original not in waiting]
+    early = pages.fold(connection, sure, only_same_text=True)
+    for done in early:
         del waiting[done.id]
-    if not waiting:
-        return folds
-    won = bands.claim(connection, waiting.values())
+    won = bands.claim(connection, {page.id: page.bands for page in waiting.values()})
     contested = [page for page in waiting.values() if won.get(page.id, 0) < len(page.bands)]
-    late = pages.fold(connection, propose(connection, contested, settings))
+    found = compare(connection, contested, settings) if contested else Findings()
+    late = pages.fold(connection, found.folds)
     bands.release(connection, [done.id for done in late])
-    return folds + late
+    pages.note_resemblances(connection, found.resemblances)
+    found.folds = early + late
+    found.repeats.update(done.id for done in early if done.original[:16] == done.id[:16])
+    return found
 
 
 def _claim_to_be_original(page: Signature) -> int:
@@ -84,11 +98,11 @@ def _claim_to_be_original(page: Signature) -> int:
     return 0 if page.canonical == page.id else 1 if page.canonical is None else 2
 
 
-def _compare(page: Signature, other: Signature, settings: Settings) -> Fold | None:
-    if page.content_hash == other.content_hash:
-        return Fold(page.id, other.id, other.content_hash, 1.0, Reason.EXACT_DUPLICATE)
-    if settings.near_duplicates and page.sketch and other.sketch:
-        similarity = match(page.sketch, other.sketch, settings.near_duplicate_threshold or DEFAULT_THRESHOLD)
-        if similarity is not None:
-            return Fold(page.id, other.id, other.content_hash, similarity, Reason.NEAR_DUPLICATE)
-    return None
+def _successors(connection: Connection, folds: Sequence[Fold], settled: Collection[str]) -> dict[str, str]:
+    """By original, the copy that rel=canonical puts in its place."""
+    named = copies.canonicals_of(connection, {page for done in folds for page in (done.id, done.original)})
+    return {
+        done.original: done.id
+        for done in folds
+        if (named[done.original] or named[done.id]) == done.id and done.original not in settled
+    }

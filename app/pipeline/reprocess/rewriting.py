@@ -1,6 +1,6 @@
 """Puts new readings in place of the old ones, within the same versions, and folds the pages anew."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -49,7 +49,7 @@ def rewrite(
     versions.claim_bodies(connection, {one.extracted.signature.content_hash: one.body for one in first_read})
     checks.remove(connection, [one.old.id for one in first_read])  # so that the next visit brings their links
     versions.replace_readings(connection, [_version_row(one) for one in valid])
-    _fold_anew(connection, valid, before, settings)
+    _fold_anew(connection, valid, settings)
 
     changed = {one.old.id for one in valid if _has_changed(one)}
     change_log.note_changed(connection, changed)
@@ -76,24 +76,25 @@ def _version_row(one: Rereading) -> NewReading:
     return NewReading(old.id, old.fetched_at, one.page.state, one.page.reason, text_record, notes, new)
 
 
-def _fold_anew(
-    connection: Connection, valid: Sequence[Rereading], before: Mapping[str, StoredVersion], settings: Settings
-) -> None:
-    """A page whose signature and folding are as they were keeps its place among its copies."""
-    # The originals go first, and so stay that where they still fit.
-    moving = sorted(filter(_needs_folding, valid), key=lambda one: before[one.old.id].state != State.STORED)
+def _fold_anew(connection: Connection, valid: Sequence[Rereading], settings: Settings) -> None:
+    """A page whose text, signature and folding are as they were keeps its place among its copies."""
+    moving = list(filter(_needs_folding, valid))
     moved = {one.old.id: replace(one.page, extracted=one.extracted) for one in moving}
-    _, former_copies = folding.dissolve(connection, moved)
+    originals, former_copies = folding.dissolve(connection, moved)
     pages.note_readings(connection, [replace(one.page, extracted=one.extracted) for one in valid])
     pages.reset_to_readings(connection, list(moved.values()))
-    signatures = {one.old.id: one.extracted.signature for one in moving if one.page.state is State.STORED}
+    new = {one.old.id: one.extracted.signature for one in moving if one.page.state is State.STORED}
+    # The originals go first, and so stay that where they still fit.
+    signatures = {page.id: new[page.id] for page in originals if page.id in new} | new
     signatures |= {copy.id: copy for copy in former_copies if copy.id not in moved}
-    _, regrouped = folding.fold_all(connection, signatures, [], settings)
+    regrouped = folding.fold_all(connection, signatures, [], settings).regrouped
     batch_urls.follow_pages(connection, {*moved, *signatures, *regrouped})
 
 
 def _needs_folding(one: Rereading) -> bool:
     old, new = one.old, one.extracted
     same_kind = (old.state in DOCUMENT_STATES) == (one.page.state is State.STORED)
-    same_folding = old.recipe is not None and read_recipe(old.recipe).folding == read_recipe(new.recipe).folding
-    return not (same_kind and same_folding and old.signature == new.signature)
+    same_text = one.same_text and old.description["fields"] == new.fields
+    folding_of = attrgetter("edition", "folding")
+    same_folding = folding_of(read_recipe(old.recipe)) == folding_of(read_recipe(new.recipe))
+    return not (same_kind and same_text and same_folding and old.signature == new.signature)

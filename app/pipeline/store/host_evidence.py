@@ -1,12 +1,12 @@
 """The commit's last step: updates the evidence on traps, and queues again what a verdict no longer holds back."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 
 from sqlalchemy import Connection
 
 from longline.core.batch import FoundLink
-from longline.core.parse_results import Fold, PageResult
+from longline.core.parse_results import PageResult
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.states import State, Work
@@ -30,18 +30,17 @@ def update_evidence(
         for host in mirrors.mirrors_of(connection, set(map(origin_of, lost))):  # they must fetch their own copies now
             bring_back(connection, host, Reason.MIRROR, lost)
     if settings.detect_traps and written.visit.kind in (Work.PAGE, Work.RETRY):
-        _judge_yields(connection, [page for page in requested if page.target.previous is None], written.folds, queued)
+        _judge_yields(connection, [page for page in requested if page.target.previous is None], written.repeats, queued)
 
 
 def _judge_yields(
-    connection: Connection, first_fetches: Sequence[PageResult], folds: Iterable[Fold], queued: Iterable[FoundLink]
+    connection: Connection, first_fetches: Sequence[PageResult], copies: Container[str], queued: Iterable[FoundLink]
 ) -> None:
     if not (fetched := by_host(first_fetches)):
         return
     leads: dict[str | None, list[FoundLink]] = defaultdict(list)
     for link in queued:
         leads[link.parent].append(link)
-    copies = {fold.id for fold in folds if fold.original[:16] == fold.id[:16]}  # a mirror is no trap
     stored = host_yields.lock(connection, fetched)
     known = host_yields.fetched_before(connection, variants_of(first_fetches))
     verdicts = {

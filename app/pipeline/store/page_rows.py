@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from longline.core.fetch_results import NotModified
-from longline.core.parse_results import Fold, PageResult, ParsedPageResult
+from longline.core.parse_results import PageResult, ParsedPageResult
 from longline.core.settings.model import Settings
 from longline.core.states import State
 from longline.core.visit import Validators
 from longline.pipeline.dedup import folding
+from longline.pipeline.dedup.failing_originals import copies_to_fold_again
 from longline.pipeline.policies.freshness.schedule import change_history
 from longline.pipeline.store.decision import Decision
 from longline.pipeline.store.ended_visit import EndedVisit
@@ -23,7 +24,7 @@ from longline.state.checks import PageCheck
 class WrittenPages:
     visit: EndedVisit
     results: list[ParsedPageResult]
-    folds: list[Fold]
+    repeats: set[str]  # near copies, folded or not, of a page on their own host
     changed: set[str]  # pages whose state may have changed for other batches too
     kept: set[str]  # pages whose stored copy stands, and with it its links
     former_mirrors: list[int]  # hosts whose mark these pages have lifted
@@ -37,21 +38,25 @@ def write_rows(connection: Connection, decision: Decision, settings: Settings) -
     versions.confirm(connection, decision.confirmations)
     pages.keep(connection, decision.kept)
     pages.refresh(connection, decision.same, version_times)
-    _, former_copies = folding.dissolve(connection, replaced.keys() & before.keys())
+    originals, former_copies = folding.dissolve(connection, replaced.keys() & before.keys())
     pages.put(connection, decision.replaced, version_times)
+    failed = {copy.id for copy in decision.kept if copy.detail}
+    unchanged = [copy.id for copy in decision.kept if not copy.detail] + [one.target.id for one in decision.same]
+    former_copies += copies_to_fold_again(connection, before, failed, unchanged)
 
     orphans = {page.id: page for page in former_copies if page.id not in replaced}
     new = {
         page: one.extracted.signature for page, one in replaced.items() if one.state is State.STORED and one.extracted
     }
     # A page that is fetched again goes before its former copies, and so stays their original if it still fits.
-    folds, regrouped = folding.fold_all(connection, new | orphans, decision.visit.proposals, settings)
+    first = {page.id: new[page.id] for page in originals if page.id in new}
+    folds, regrouped, repeats = folding.fold_all(connection, first | new | orphans, decision.visit.proposals, settings)
 
     kept = {copy.id for copy in decision.kept} | decision.purged
     checks.save(connection, list(_checks_of(decision.results, kept)))
     lifted = score_mirrors(connection, decision.results, folds) if settings.detect_mirrors else []
     results = without_void_refusals(connection, decision.results)
-    return WrittenPages(decision.visit, results, folds, {*orphans, *before, *regrouped}, kept, lifted)
+    return WrittenPages(decision.visit, results, repeats, {*orphans, *before, *regrouped}, kept, lifted)
 
 
 def _checks_of(results: Iterable[ParsedPageResult], kept: Container[str]) -> Iterator[PageCheck]:

@@ -21,5 +21,5 @@ def withdraw(
     mark(connection, ids)
     withdrawn = set(ids)
     orphans = {page.id: page for page in duplicates if page.id not in withdrawn}
-    _, regrouped = folding.fold_all(connection, orphans, [], settings)
+    regrouped = folding.fold_all(connection, orphans, [], settings).regrouped
     batch_urls.follow_pages(connection, [*ids, *orphans, *regrouped])

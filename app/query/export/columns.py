@@ -51,9 +51,11 @@ DOCUMENT_FIELDS = (
     Column("open_graph", "json", usual=False),
     Column("markdown", usual=False),
     Column("html", usual=False),
+    Column("similar_to"),
 )
 LINK_FIELDS = (Column("source"), Column("target"), Column("nofollow", "boolean"))
-CHANGE_FIELDS = (Column("op"), Column("cursor"), *DOCUMENT_FIELDS, Column("reason"))
+# In the order in which they came, so that each column keeps its place.
+CHANGE_FIELDS = (Column("op"), Column("cursor"), *DOCUMENT_FIELDS[:-1], Column("reason"), DOCUMENT_FIELDS[-1])
 
 
 def usual_names(known: Sequence[Column]) -> list[str]:

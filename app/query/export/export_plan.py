@@ -42,6 +42,7 @@ class ExportPlan:
     columns: tuple[Column, ...]
     filters: Filters
     duplicates: bool
+    distinct: bool
     links: bool
     since: str | None
     skip_damaged: bool
@@ -55,6 +56,7 @@ def plan_export(
     filters: Filters = NO_FILTERS,
     of_batch: bool = False,
     duplicates: bool = False,
+    distinct: bool = False,
     links: bool = False,
     since: str | None = None,
     skip_damaged: bool = False,
@@ -67,17 +69,19 @@ def plan_export(
         raise UsageError(f"{'--links' if links else '--since'} gives rows: choose --format {', '.join(ROW_FORMATS)}")
     if format == "warc" and fields:
         raise UsageError("a WARC holds whole responses: leave out --fields")
+    if distinct and (duplicates or links or format == "warc"):
+        raise UsageError("--distinct chooses among documents: it goes with none of --all, --links and a WARC")
+    if distinct and since is not None:
+        raise UsageError("--since gives every document: leave out --distinct, and pass over rows that have similar_to")
     if since is not None and (of_batch or duplicates or links):
-        raise UsageError(
-            "--since follows the distinct documents of the whole corpus: leave out --batch, --all and --links"
-        )
+        raise UsageError("--since follows the documents of the whole corpus: leave out --batch, --all and --links")
     if since is not None and filters.has_dates:
         raise UsageError("--since takes no dates, as a page can pass or leave them without a change: give one of them")
     if since is not None and skip_damaged:
         raise UsageError("--since cannot skip a page, as its cursor would pass the change: leave out --skip-damaged")
     columns = _columns(format, fields, duplicates, links, since is not None)
     _require_destination(format, path)
-    return ExportPlan(format, path, columns, filters, duplicates, links, since, skip_damaged)
+    return ExportPlan(format, path, columns, filters, duplicates, distinct, links, since, skip_damaged)
 
 
 def _format_of(path: Path | None) -> str:
@@ -103,7 +107,9 @@ def _columns(
         chosen = choose_columns(CHANGE_FIELDS, usual_names(CHANGE_FIELDS), fields)
         return tuple(dict.fromkeys((*choose_columns(CHANGE_FIELDS, _OF_EVERY_CHANGE, None), *chosen)))
     usual = USUAL_FIELDS if format in FOLDER_FORMATS else usual_names(DOCUMENT_FIELDS)
-    return choose_columns(DOCUMENT_FIELDS, [*usual, "duplicate_of"] if duplicates else usual, fields)
+    if duplicates:  # before `similar_to`, which is newer, so that each column keeps its place
+        usual = sorted([*usual, "duplicate_of"], key=lambda name: name == "similar_to")
+    return choose_columns(DOCUMENT_FIELDS, usual, fields)
 
 
 def _require_destination(format: str, path: Path | None) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy import Engine
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.changes import Changes
 from longline.query.damage import Damage
+from longline.query.document_choice import DocumentChoice
 from longline.query.documents import read_documents, read_present
 from longline.query.export.captures import responses
 from longline.query.export.columns import Column, Row, row_from
@@ -66,7 +67,7 @@ def _write(
         return Exported(count, "change", cursor=changes.cursor)
     if any(column.name == "pagerank" for column in plan.columns):
         refresh_ranks(engine)
-    chosen = (engine, storage, batch_id, plan.duplicates, plan.filters)
+    chosen = (engine, storage, DocumentChoice(batch_id, plan.filters, plan.duplicates, plan.distinct))
     if plan.path and plan.format in FOLDER_FORMATS:
         page_file = text_file if plan.format == "text" else markdown_file
         pages = read_documents(*chosen, partial(page_file, plan.columns), damage)

@@ -1,0 +1,67 @@
+"""Reads what folding needs to know of pages, their copies and the pages that resemble them."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, Row, text
+
+from longline.core.parse_results import Signature
+from longline.core.stored_values import ComparedPage
+from longline.core.urls.keys import host_id_of, id_range
+from longline.state.db.engine import as_array
+from longline.state.pages import SIGNATURE
+
+_IDS = "ANY(CAST(:ids AS uuid[]))"
+_COMPARED = f"""
+    SELECT {SIGNATURE}, (SELECT url FROM urls WHERE id = p.url_id) AS url, p.text_hash, p.failing, p.similar_to
+    FROM pages p
+"""
+_DOCUMENTS = text(f"""
+    {_COMPARED} WHERE state = 'stored' AND url_id = ANY(CAST(:ids AS uuid[]) || ARRAY(
+        SELECT similar_to FROM pages WHERE url_id = {_IDS}))
+""")
+_COPY_ON_HOST = text(f"{_COMPARED} WHERE original = :id AND url_id BETWEEN :first AND :last ORDER BY url_id LIMIT 1")
+_CANONICALS = text(f"SELECT url_id, canonical FROM pages WHERE url_id = {_IDS}")
+_NAMING = text(f"SELECT url_id FROM pages WHERE canonical = {_IDS} AND similar_to IS NOT NULL AND canonical <> url_id")
+_STAND_INS = text(f"SELECT url_id FROM pages WHERE stands_in_for = {_IDS}")
+_NEWEST_COPIES = text("""
+    SELECT copy.url_id FROM unnest(CAST(:ids AS uuid[])) AS id, LATERAL (
+        SELECT url_id FROM pages WHERE original = id AND host_of(url_id) = host_of(id) AND NOT failing
+        ORDER BY version_at DESC LIMIT :most
+    ) copy
+""")
+
+
+def documents(connection: Connection, ids: Collection[str]) -> dict[str, ComparedPage]:
+    """Those of them that are documents, and the documents that these are similar to."""
+    rows = connection.execute(_DOCUMENTS, {"ids": as_array(ids)}).all() if ids else []
+    return {row.url_id: _compared(row) for row in rows}
+
+
+def copy_beside(connection: Connection, original: str, page: str) -> ComparedPage | None:
+    """A copy of the original on the page's host."""
+    first, last = id_range(host_id_of(page))
+    row = connection.execute(_COPY_ON_HOST, {"id": original, "first": first, "last": last}).first()
+    return _compared(row) if row else None
+
+
+def canonicals_of(connection: Connection, ids: Collection[str]) -> dict[str, str | None]:
+    return dict(connection.execute(_CANONICALS, {"ids": as_array(ids)}).all()) if ids else {}
+
+
+def similar_pages_naming(connection: Connection, canonicals: Collection[str]) -> list[str]:
+    return list(connection.scalars(_NAMING, {"ids": as_array(canonicals)})) if canonicals else []
+
+
+def stand_ins_for(connection: Connection, ids: Collection[str]) -> list[str]:
+    return list(connection.scalars(_STAND_INS, {"ids": as_array(ids)})) if ids else []
+
+
+def newest_copies(connection: Connection, originals: Collection[str], most: int) -> set[str]:
+    """For each, some on its own host whose last answer was good."""
+    return set(connection.scalars(_NEWEST_COPIES, {"ids": as_array(originals), "most": most})) if originals else set()
+
+
+def _compared(row: Row[Any]) -> ComparedPage:
+    signature = Signature(row.url_id, row.content_hash, row.bands, row.sketch, row.canonical)
+    return ComparedPage(signature, row.url, row.text_hash, row.failing, row.similar_to)
