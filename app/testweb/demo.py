@@ -65,7 +65,9 @@ def demo_web(web: TestWeb, port: int = DEMO_PORT) -> list[str]:
 
     # /sightings has no file extension, so only its Content-Type shows that it is not a page.
     _publish(birds, "Birds of the open sea", _BIRDS, ["/puffin/print", "/sightings", knots.url("/")])
-    birds.route("/puffin/print", _page("puffin", _BIRDS, footnote="Printed for the field."))
+    birds.route(
+        "/puffin/print", _page("puffin", _BIRDS, "Printed for the field.", '<link rel=canonical href="/puffin">')
+    )
     birds.route(
         "/sightings", Reply(b"bird,count\r\npuffin,12\r\ngannet,40\r\n", headers=[("Content-Type", "text/csv")])
     )
@@ -81,6 +83,7 @@ def _publish(site: Site, title: str, topics: dict[str, str], more_links: Sequenc
         site.route(f"/{name}", _page(name, topics))
 
 
-def _page(name: str, topics: dict[str, str], footnote: str = "") -> Reply:
+def _page(name: str, topics: dict[str, str], footnote: str = "", head: str = "") -> Reply:
     text = f"{topics[name]}\n\n{article(name, 400)}\n\n{footnote}"
-    return html(name.replace("-", " ").capitalize(), text, ["/", *(f"/{other}" for other in topics if other != name)])
+    links = ["/", *(f"/{other}" for other in topics if other != name)]
+    return html(name.replace("-", " ").capitalize(), text, links, head=head)

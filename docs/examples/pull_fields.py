@@ -38,7 +38,7 @@ def main(urls: list[str]) -> None:
     with Crawler(extractors=[product]) as crawler:
         batch = crawler.enqueue(urls, max_age=0)  # each run reads the pages again, with the extractor as it is now
         batch.wait()
-        # Products that differ only in a price or a size may be near-duplicates.
+        # Variants of one URL that differ only in a price or a size may be near-duplicates.
         for document in batch.documents(duplicates=True):
             if document.fields:
                 print(json.dumps({"url": document.url, **document.fields}))
