@@ -1,4 +1,4 @@
-"""Measure which pages fold, through a model of the crawler's band index.
+"""Measure which pages are near copies, and so fold between sites, through a model of the crawler's band index.
 
 DATA holds article-extraction/ and multilingual-extraction/. FOLDER holds distinct HTML pages, such as a manual's.
 """
@@ -17,7 +17,7 @@ from labelled_pages import articles, multilingual
 
 from longline.content.fingerprints.minhash import DEFAULT_THRESHOLD, Fingerprint, fingerprint, match
 from longline.content.text.content import Content, extract_content
-from longline.testweb.generated import _Pages
+from longline.testweb.generated import _GeneratedPages
 
 Words = Callable[[int], list[str]]
 WORD = re.compile(r"[\u3040-\u9fff]{1,2}|\w+")
@@ -144,7 +144,7 @@ def template_pages(number: int, draw: Words, rng: random.Random) -> None:
 
 
 def speed() -> None:
-    site = _Pages(["http://site.test"], 0, 1000, 45_000, 80)
+    site = _GeneratedPages(["http://site.test"], 0, 1000, 45_000, 80)
     seconds = [0.0, 0.0, 0.0]
     for number in range(1000):
         html = site._render(0, number)

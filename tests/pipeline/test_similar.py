@@ -102,6 +102,12 @@ def test_the_copies_of_a_similar_page_fold_into_that_page(add, crawler, new_site
     assert originals == {site.url("/2.0/")}
 
 
+def test_a_page_that_is_first_met_through_a_redirect_is_compared_too(add, site, edition):
+    site.route("/2/", edition("2"))
+    batch = add(site, {"/1/": edition("1"), "/2": Reply.redirect("/2/")})
+    assert similar(batch, site) == {"/1/": None, "/2/": "/1/"}
+
+
 def test_many_versions_and_their_copies_are_sorted_out_in_one_visit(crawl, site, edition):
     targets = [f"/{tree}/{number}" for tree in ("v", "copy") for number in range(12)]
     for target in targets:

@@ -5,7 +5,8 @@ make it real.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from urllib.parse import unquote
 from zlib import crc32
 
@@ -13,9 +14,12 @@ from longline.core.parse_results import Echo
 from longline.core.urls.resolve import origin_of, target_of
 from longline.pipeline.policies.traps.phrases import CLOCK, PARAGRAPH
 
-_SHORT_TEXT = 6000  # characters; a longer text is looked at only if its title repeats the URL
+_SHORT_TEXT = 6000  # characters; a longer text is looked at only if its title repeats a number of the URL
 _THIN_TEXT = 1000
+_MOST_PARAGRAPHS = 2  # of a list of results, or of a page that may only repeat a token of letters
 _MOST_LINKS = 300
+_MOST_PICTURES = 200
+_LONGEST_CHOICE = 40
 _FEWEST_FACET_LINKS = 3
 _MOST_WORDS_OF_FACET = 3
 _SHORTEST_TOKEN = 6  # of letters alone
@@ -29,24 +33,26 @@ _MEDIA = re.compile(
 
 
 def echo_of(url: str, title: str | None, text: str, body: bytes, links: Iterable[str]) -> Echo | None:
-    """None for a page that does not repeat its URL."""
-    words, title, short = words_of(url), (title or "").lower(), len(text) <= _SHORT_TEXT
-    said = _THOUSANDS.sub("", f"{title}\n{text.lower() if short else ''}")
-    repeated = [word for word in words if (word.lstrip("0") or "0") in said or _repeats_number(word, said)]
-    if not (repeated or (short and len(words) > 2)):
+    """None for a page that does not repeat its URL. Most pages are told from those quickly."""
+    words, title = words_of(url), (title or "").lower()
+    own_lines = text.split("\n") if len(text) <= _SHORT_TEXT else None
+    may_list = own_lines is not None and sum(len(line) >= PARAGRAPH for line in own_lines) <= _MOST_PARAGRAPHS
+    said = f"{title}\n{text.lower()}" if own_lines else title
+    numbered = any(_repeats_token(word, said) for word in words if not word.isalpha())
+    if not (may_list or numbered):
         return None
-    start = origin_of(url) + "/"
-    neighbours = [link for link in links if link.startswith(start) and abs(len(link) - len(url)) < 40][:_MOST_LINKS]
-    linked = [words_of(link) for link in neighbours]
-    tokens = _tokens(words, linked) if repeated else set()
-    facets = [other for other in linked if _is_facet_of(words, other)] if short and "?" not in url else []
+    linked = [words_of(link) for link in islice(_nearby(url, links), _MOST_LINKS)]
+    tokens = _tokens(words, linked)
+    if not (numbered or any(word in said for word in tokens.intersection(words))):
+        tokens.clear()
+    facets = [other for other in linked if _is_facet_of(words, other)] if may_list and "?" not in url else []
     is_faceted = sum(not _differ_in_tokens(words, other) for other in facets) >= _FEWEST_FACET_LINKS
     # With every choice made, a page has no more to link to.
     is_faceted |= len(text) <= _THIN_TEXT and "?" not in url and len(set(words[1:]) & set(_URL_WORD.findall(title))) > 1
     if not (tokens or is_faceted):
         return None
     lines = [title, *text.lower().split("\n")]
-    media = [crc32(source) for source in _MEDIA.findall(body[:200_000])[:50]]
+    media = [crc32(source) for source in _MEDIA.findall(body[:200_000])[:_MOST_PICTURES]]
     return Echo(
         _hash(f"{_without_tokens(lines, tokens)}{media}") if tokens else None,
         _facet_marks(lines, {*words, *(word for other in facets for word in other)}) + media if is_faceted else [],
@@ -63,8 +69,16 @@ def words_of(url: str) -> list[str]:
     return _URL_WORD.findall(unquote(target_of(url)).lower())
 
 
-def _repeats_number(word: str, said: str) -> bool:
-    return not word.isalpha() and any(str(int(digits)) in said for digits in _DIGITS.findall(word))
+def _repeats_token(word: str, said: str) -> bool:
+    numbers = (f"{int(digits):,}" for digits in _DIGITS.findall(word))
+    return word in said or any(number.replace(",", mark) in said for number in numbers for mark in ("", ",", "."))
+
+
+def _nearby(url: str, links: Iterable[str]) -> Iterator[str]:
+    """Those that could be siblings or facets: of about its length, and in its top folder unless that is numbered."""
+    top, slash, _ = target_of(url)[1:].partition("/")
+    start = f"{origin_of(url)}/{top if slash and top.isalpha() else ''}"
+    return (link for link in links if link.startswith(start) and abs(len(link) - len(url)) < _LONGEST_CHOICE)
 
 
 def _differ_in_tokens(words: list[str], other: list[str]) -> bool:

@@ -45,7 +45,10 @@ class TrapGate:
             if form and (cuts := self._cuts.get(target.id)):
                 stale, parent_url = parents.get(target.parent or "", (False, None))
                 same_page = parent_url is not None and form_of(parent_url).path == form.path
-                applying = (shape for shape in cuts if _applies(shape, yields, stale, same_page))
+                # This is how facets multiply, and it gets no trial in each part of the site.
+                multiplies = same_page and (stale or _suspect_parameters(form, yields) > 1)
+                tried = (shape for shape in cuts if multiplies or not is_untried(yields, shape))
+                applying = (shape for shape in tried if stale or _applies_to_real_links(shape, yields, same_page))
                 shape, unique = next(applying, None), unique_id(form, yields)
                 repeats = shape is not None and (shape.rest is None or unique in known)
                 if shape and repeats and (stale or not _is_probe(target, yields[shape.name])):
@@ -64,12 +67,13 @@ def _cuts(form: Form, yields: Yields) -> list[Shape]:
     return [shape for shape in form.shapes if yields.get(shape.name, _UNPROVEN).cut]
 
 
-def _applies(shape: Shape, yields: Yields, stale_parent: bool, same_page: bool) -> bool:
-    """A barren page's link to a variant of itself needs no trial: that is how facets multiply."""
-    if is_untried(yields, shape) and not (stale_parent and same_page):
-        return False
+def _suspect_parameters(form: Form, yields: Yields) -> int:
+    return len({shape.parameter for shape in form.shapes if yields.get(shape.name, _UNPROVEN).suspect})
+
+
+def _applies_to_real_links(shape: Shape, yields: Yields, same_page: bool) -> bool:
     own = yields[shape.name]
-    return stale_parent or bool(shape.rest and not own.of_counter and (same_page or own.widespread))
+    return bool(shape.rest and not own.of_counter and (same_page or own.widespread))
 
 
 def _is_probe(target: VisitUrl, shape: Yield) -> bool:
