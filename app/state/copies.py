@@ -26,7 +26,10 @@ _DOCUMENTS = text(f"""
 _COPY_ON_HOST = text(f"{_COMPARED} WHERE original = :id AND url_id BETWEEN :first AND :last ORDER BY url_id LIMIT 1")
 _CANONICALS = text(f"SELECT url_id, canonical FROM pages WHERE url_id = {_IDS}")
 _NAMING = text(f"SELECT url_id FROM pages WHERE canonical = {_IDS} AND similar_to IS NOT NULL AND canonical <> url_id")
-_STAND_INS = text(f"SELECT url_id FROM pages WHERE stands_in_for = {_IDS}")
+_STAND_INS = text("""
+    SELECT own.url_id, id FROM unnest(CAST(:ids AS uuid[])) AS id,
+        LATERAL (SELECT url_id FROM pages WHERE stands_in_for = id LIMIT :most) own
+""")
 _NEWEST_COPIES = text("""
     SELECT copy.url_id FROM unnest(CAST(:ids AS uuid[])) AS id, LATERAL (
         SELECT url_id FROM pages WHERE original = id AND host_of(url_id) = host_of(id) AND NOT failing
@@ -56,8 +59,9 @@ def similar_pages_naming(connection: Connection, canonicals: Collection[str]) ->
     return list(connection.scalars(_NAMING, {"ids": as_array(canonicals)})) if canonicals else []
 
 
-def stand_ins_for(connection: Connection, ids: Collection[str]) -> list[str]:
-    return list(connection.scalars(_STAND_INS, {"ids": as_array(ids)})) if ids else []
+def stand_ins_for(connection: Connection, ids: Collection[str], most: int | None = None) -> dict[str, str]:
+    """Each with the page that it stands in for."""
+    return dict(connection.execute(_STAND_INS, {"ids": as_array(ids), "most": most}).all()) if ids else {}
 
 
 def newest_copies(connection: Connection, originals: Collection[str], most: int) -> set[str]:

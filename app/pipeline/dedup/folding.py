@@ -86,7 +86,9 @@ def _fold(
     contested = [page for page in waiting.values() if won.get(page.id, 0) < len(page.bands)]
     found = compare(connection, contested, settings) if contested else Findings()
     late = pages.fold(connection, found.folds)
-    bands.release(connection, [done.id for done in late])
+    if late:
+        bands.release(connection, [done.id for done in late])
+        bands.claim(connection, found.unfolded)  # they may have lost some to those
     pages.note_resemblances(connection, found.resemblances)
     found.folds = early + late
     found.repeats.update(done.id for done in early if done.original[:16] == done.id[:16])
