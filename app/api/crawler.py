@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Unpack
 
 from longline.api.access import CorpusAccess
 from longline.api.batch import Batch
-from longline.content.seeds.seed_arguments import given_seeds
+from longline.content.seeds.seed_arguments import given_host, given_seeds
 from longline.core.durations import seconds_of
 from longline.core.errors import LonglineError
 from longline.core.moments import moment_of
-from longline.core.urls.keys import url_id
-from longline.pipeline.frontier import batch_setup, enqueue, requeue
+from longline.core.urls.keys import host_id, url_id
+from longline.pipeline.frontier import batch_setup, enqueue, requeue, wall_probes
 from longline.pipeline.frontier.host_controls import given_change
 from longline.pipeline.frontier.spool import spooled
 from longline.query.changes import Changes
@@ -135,7 +135,7 @@ class Crawler(CorpusAccess):
 
     def why(self, url: str) -> Explanation:
         with self._reading() as connection:
-            return explain(connection, url, self._open().settings().delay)
+            return explain(connection, url, self._open().settings())
 
     def blocks(self, url: str) -> list["BlockVerdict"]:
         """Each block of a stored page, and why the present settings and site rules keep or drop it."""
@@ -175,6 +175,12 @@ class Crawler(CorpusAccess):
                 time.sleep(CACHE_SECONDS)
             settings, shapes_text = servers.settings.refresh(), change.selectors or change.fields
             return count_left_behind(servers.engine, settings, change.pattern) if shapes_text else 0
+
+    def accept_host(self, host: str) -> int:
+        """Takes what a host answers as real, though it looks like a wall. Says how many URLs are fetched again."""
+        with explained():
+            accepted = transact(self._open().engine, lambda db: wall_probes.accept(db, host_id(given_host(host))))
+        return sum(wall.size for wall in accepted)
 
     def reprocess(
         self, *, batch: Batch | str | None = None, host: Iterable[str] | str | None = None, dry_run: bool = False

@@ -12,6 +12,7 @@ from longline.cli import options as opt
 from longline.cli.output import print_json, print_lines, say, table
 from longline.cli.pause import Host
 from longline.cli.reprocess import tell_of_outdated
+from longline.cli.walls import accept
 from longline.content.seeds.seed_arguments import given_host
 from longline.core.durations import seconds_of
 from longline.core.errors import UsageError
@@ -27,6 +28,7 @@ from longline.state.request_log import logged_requests
 from longline.state.worker_registry import FetchWorker, WorkerRegistry, route_of
 
 hosts = Typer()
+hosts.command("accept")(accept)
 
 
 @hosts.callback(invoke_without_command=True)

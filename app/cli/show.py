@@ -30,7 +30,7 @@ _MAX_REDIRECTS = 100
 def why(url: Url, as_json: opt.AsJson = False, data: opt.Data = None) -> None:
     """Say what became of a URL, and why."""
     with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
-        found = explain(connection, url, servers.settings().delay)
+        found = explain(connection, url, servers.settings())
     if as_json:
         print_json(found)
         return
@@ -83,11 +83,11 @@ def show(
 
 
 def _present(connection: Connection, storage: StorageLocation, url: str) -> Document:
-    found = explain(connection, url, 0)
+    found = explain(connection, url)
     for _ in range(_MAX_REDIRECTS):
         if found.redirects_to is None:
             break
-        found = explain(connection, found.redirects_to, 0)
+        found = explain(connection, found.redirects_to)
     if document := find_document(connection, storage, url_id(found.url)):
         return document
     raise LonglineError(f"no page is stored for {found.url}: {_in_short(found)}")
@@ -133,7 +133,7 @@ def _print_blocks(document: Document, settings: Settings, as_json: bool) -> None
 
 
 def _print_history(connection: Connection, storage: StorageLocation, url: str, as_json: bool) -> None:
-    found = explain(connection, url, 0)
+    found = explain(connection, url)
     versions = history_of(connection, storage, url_id(found.url))
     if not versions:
         raise LonglineError(f"no version is stored for {found.url}: {_in_short(found)}")

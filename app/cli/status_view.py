@@ -7,6 +7,7 @@ from typing import Any
 
 from longline.cli.counts import batch_table, breakdown
 from longline.cli.output import cell, table
+from longline.cli.walls import WALLS_HEADING, wall_lines
 from longline.core.plain_text import one_line
 from longline.core.queue_names import STAGES
 from longline.core.units import byte_size, count_of, duration
@@ -26,6 +27,7 @@ _CRAWL_KEYS = (
     "hosts",
     "busiest",
     "troubled",
+    "walls",
     "last_page_at",
     "next_recrawl_at",
 )
@@ -42,6 +44,8 @@ def still_lines(where: str, sample: Sample, crawl: Crawl) -> Iterator[str]:
         if crawl.loads or crawl.throughput.rates.requests:
             yield from ["", *table(_figures(crawl, sample.cluster))]
         yield from _host_tables(crawl.hosts, None)
+    if crawl.walls.largest:
+        yield from ["", WALLS_HEADING, *(f"  {line}" for line in wall_lines(crawl.walls.largest))]
 
 
 def live_lines(where: str, sample: Sample) -> Iterator[str]:
@@ -80,6 +84,7 @@ def _crawl_record(crawl: Crawl) -> dict[str, Any]:
         "hosts": crawl.hosts.states,
         "busiest": crawl.hosts.busiest,
         "troubled": crawl.hosts.troubled,
+        "walls": crawl.walls.largest,
         "last_page_at": crawl.throughput.last_page_at,
         "next_recrawl_at": crawl.next_recrawl_at,
     }

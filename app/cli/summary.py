@@ -8,6 +8,7 @@ from typing import Literal
 from longline.cli.counts import breakdown
 from longline.cli.options import command_line
 from longline.cli.output import cell, table
+from longline.cli.walls import WALLS_HEADING, wall_advice, wall_lines
 from longline.core.batch import BatchRules
 from longline.core.reasons import meaning_of
 from longline.core.settings.model import Settings
@@ -19,6 +20,7 @@ from longline.query.plugin_faults import failing_plugins
 from longline.query.progress import Progress, batch_progress, corpus_progress
 from longline.query.render_advice import advice
 from longline.query.seed_results import Seed, seeds_of
+from longline.query.walls import standing_walls
 from longline.runtime.servers import Servers
 
 Ending = Literal["done", "interrupted", "out of time"]
@@ -35,6 +37,7 @@ def summary(
         unrendered = advice(connection, rules.id if rules else None, servers.settings())
         failing = failing_plugins(connection, rules.id if rules else None) if uses_plugins(settings) else []
         unmatched = unmatched_rules(connection, rules.id if rules else None, _EXAMPLES + 1)
+        walls = standing_walls(connection, [rules.id] if rules else None)
     verb = {"done": "Finished in", "interrupted": "Interrupted after", "out of time": "Stopped by --max-time after"}[
         ending
     ]
@@ -44,6 +47,7 @@ def summary(
     lines = [f"{verb} {seconds:.1f} s. {whose} has {count_of(progress.stored, 'document')}.", *breakdown(progress)]
     seeds = list(seeds_of(servers.engine, rules.id, _SEEDS_LOOKED_AT)) if rules else []
     lines += _section("Seeds that gave no document:", (_seed_line(seed) for seed in seeds if _gave_nothing(seed)))
+    lines += _section(WALLS_HEADING, wall_lines(walls))
     faults = (f"{cell(note)} (on {cell(url)}; {count_of(urls, 'URL')} in all)" for urls, url, note in failing)
     lines += _section("Plug-ins that failed:", faults)
     misses = (f"{cell(rule)}: on {count_of(pages, 'page')}, such as {cell(url)}" for rule, pages, url in unmatched)
@@ -54,7 +58,8 @@ def summary(
     if ending == "done" and not progress.done:
         lines += _section("Hosts whose URLs must wait:", paused_hosts(servers, [rules.id] if rules else None))
     example = next((seed.url for seed in seeds if seed.reason != "bad_url"), "URL")
-    return [*lines, *unrendered, "", "Next:", *table(_next_steps(rules, data, progress, example), "  ")]
+    steps = [*_next_steps(rules, data, progress, example), *wall_advice(walls, data)]
+    return [*lines, *unrendered, "", "Next:", *table(steps, "  ")]
 
 
 def paused_hosts(servers: Servers, batches: list[int] | None) -> Iterator[str]:

@@ -18,6 +18,7 @@ from longline.core.fetch_results import (
 from longline.core.reasons import Reason
 from longline.core.states import FeedKind, Rendering, State
 from longline.core.visit import Validators, VisitUrl
+from longline.core.walls import Gist
 
 PluginFaults = dict[str, str]  # for each plug-in that failed, a note that says how
 
@@ -112,6 +113,7 @@ class PageResult(UrlResult, frozen=True, kw_only=True):
     extracted: Extracted | None = None
     outlinks: Outlinks = Outlinks()
     phrases: dict[int, int] | None = None  # what it says, for finding traps
+    gist: Gist | None = None  # for finding walls, if it is short or has no text record
     read_by: str | None = None  # the stamp of the handlers and extractors, if there are any and none failed
     handler_fault: PluginFaults | None = None
 

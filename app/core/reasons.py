@@ -43,6 +43,7 @@ class Reason(StrEnum):
     NOT_A_LISTING = "not_a_listing", "named as a sitemap or feed, but neither"
     EMPTY = "empty", "the response has no body"
     SOFT_404 = "soft_404", 'a "not found" page with status 200'
+    WALL = "wall", "a login page, a challenge or a notice came in its place"
     BAD_URL = "bad_url", "a seed that is no URL"
     DNS = "dns", "its host name does not resolve"
     CONNECTION = "connection", "the connection failed or broke off"

@@ -20,6 +20,8 @@ class StoredPage(NamedTuple):
     has_sketch: bool
     media_type: str | None
     recipe: str | None
+    title: str | None
+    link_bytes: int  # as they are packed
 
 
 class KeptCopy(Struct, frozen=True, omit_defaults=True):

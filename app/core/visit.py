@@ -76,6 +76,7 @@ class LeasedHost:
     mirror_of: str | None = None
     head_first: bool = False
     yields: str | None = None  # of its URL shapes, as JSON
+    walled: bool = False  # a wall hides all its pages, so this visit is only a probe
 
 
 @dataclass(frozen=True, slots=True)

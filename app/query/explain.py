@@ -7,13 +7,16 @@ from typing import Any
 from sqlalchemy import Connection, Row, text
 
 from longline.core.plain_text import one_line
+from longline.core.settings.model import Settings
 from longline.core.urls.keys import feed_id, host_id_of, url_id
 from longline.core.urls.resolve import host_of
 from longline.query.plugin_faults import faults_of
 from longline.query.url_lookup import URL_OF_ID, known_url
 from longline.query.url_status import STANDING
+from longline.query.walls import explain_hold
 from longline.state.hosts import HOST_READY_AT
 
+_DEFAULTS = Settings()
 # Of the batches that know a URL, the one that has taken it furthest speaks for it.
 _FURTHEST_FIRST = {"in_flight": 1, "queued": 2, "failed": 3, "skipped": 4}
 
@@ -57,7 +60,7 @@ _HOST = text(f"""
 """)
 
 
-def explain(connection: Connection, typed: str, delay: float) -> Explanation:
+def explain(connection: Connection, typed: str, settings: Settings = _DEFAULTS) -> Explanation:
     url = known_url(connection, typed)
     key = {"url": url_id(url)}
     standings = connection.execute(_STANDINGS, key).all()
@@ -67,7 +70,7 @@ def explain(connection: Connection, typed: str, delay: float) -> Explanation:
     if not standings:
         return Explanation(url=url, state="unknown", rule="no seed names it, and no page that was read links to it")
     best = min(standings, key=lambda row: 0 if row.reached else _FURTHEST_FIRST[row.state])
-    host = connection.execute(_HOST, {"host": host_id_of(key["url"]), "delay": delay}).first()
+    host = connection.execute(_HOST, {"host": host_id_of(key["url"]), "delay": settings.delay}).first()
     explanation = Explanation(
         url=url,
         state=best.state,
@@ -89,6 +92,10 @@ def explain(connection: Connection, typed: str, delay: float) -> Explanation:
     if page is None:
         return explanation
     explanation = _with_page(explanation, page)
+    if hold := explain_hold(connection, key["url"], settings.wall_patience):
+        note, probe_at = hold
+        soonest = min(filter(None, (probe_at, explanation.next_visit)), default=None)
+        explanation = replace(explanation, next_visit=soonest, notes=[*explanation.notes, note])
     if pattern := connection.scalar(_BLOCK, {"name": host_of(url)}):
         note = f"it is not fetched again until `longline unblock {pattern.removeprefix('*.')}`"
         return replace(explanation, next_visit=None, notes=[*explanation.notes, note])

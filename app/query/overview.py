@@ -12,7 +12,7 @@ from longline.query.progress import Progress, progress_by_batch
 from longline.state.batches import batch_filter
 from longline.state.db.engine import stream
 from longline.state.host_queues import HAS_ROOM
-from longline.state.hosts import HOST_GAP, WHEN_HELD_BACK
+from longline.state.hosts import HOST_GAP, HOST_HELD_UNTIL, HOST_TROUBLE, WHEN_HELD_BACK
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ _HOSTS = text(f"""
            CASE WHEN h.lease IS NOT NULL THEN 'fetching' {WHEN_HELD_BACK}
                 WHEN backlog.urls > 0 THEN 'waiting' ELSE 'idle' END,
            backlog.urls, (SELECT count(*) FROM pages WHERE {on_host("url_id", "h.id")}) AS pages,
-           {HOST_GAP}, CASE WHEN h.next_at > now() THEN h.next_at END,
-           nullif(concat_ws(': ', h.trouble, h.trouble_detail), ''),
+           {HOST_GAP}, CASE WHEN {HOST_HELD_UNTIL} > now() THEN {HOST_HELD_UNTIL} END,
+           nullif({HOST_TROUBLE}, ''),
            (SELECT origin FROM mirrors WHERE host_id = h.id AND marked)
     FROM hosts h, LATERAL (
         SELECT count(*) AS urls
@@ -46,7 +46,7 @@ _HOSTS = text(f"""
         WHERE l.host_id = h.id AND {HAS_ROOM}
     ) backlog
     WHERE EXISTS (SELECT FROM lanes WHERE host_id = h.id AND (:all OR batch_id = ANY(:batches)))
-      AND (NOT :paused OR (h.next_at > now() AND backlog.urls > 0))
+      AND (NOT :paused OR ({HOST_HELD_UNTIL} > now() AND backlog.urls > 0))
     ORDER BY backlog.urls DESC, pages DESC, h.name
 """)
 

@@ -1,9 +1,9 @@
 """Where a URL stands in a batch, as users see it: its state there, refined by leases, limits and its host."""
 
 from longline.state.frontier_rank import priority_parts
+from longline.state.hosts import HOST_TROUBLE
 
 _PARTS = ", ".join(f"'{name}', {points}" for name, points in priority_parts("u").items())
-_HOST_TROUBLE = "concat_ws(': ', h.trouble, h.trouble_detail)"
 _PAUSED = "h.paused OR (SELECT paused FROM host_rules WHERE pattern = '*')"
 
 # Ends in a FROM clause, with the batch URL as `m`.
@@ -16,7 +16,7 @@ STANDING = f"""
              WHEN held.reason IS NOT NULL THEN 'skipped' ELSE 'queued' END AS state,
         CASE WHEN m.state <> 'queued' THEN m.reason WHEN c.visit IS NOT NULL THEN NULL
              WHEN held.reason IS NOT NULL THEN held.reason WHEN {_PAUSED} THEN 'paused'
-             WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN h.trouble
+             WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN h.trouble WHEN h.wall IS NOT NULL THEN 'wall'
              WHEN f.last_error IS NOT NULL THEN 'retry'
              WHEN deferred.rule IS NOT NULL THEN 'domain_budget' END AS reason,
         CASE WHEN m.reached THEN (SELECT detail FROM pages WHERE url_id = m.url_id)
@@ -24,7 +24,8 @@ STANDING = f"""
              WHEN c.visit IS NOT NULL THEN NULL WHEN held.reason IS NOT NULL THEN held.rule
              WHEN h.paused THEN 'until `longline resume ' || h.name || '`'
              WHEN {_PAUSED} THEN 'until `longline resume`'
-             WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN 'its host is left alone after ' || {_HOST_TROUBLE}
+             WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN 'its host is left alone after ' || {HOST_TROUBLE}
+             WHEN h.wall IS NOT NULL THEN 'its host is behind a wall: ' || h.wall
              ELSE coalesce(f.last_error, deferred.rule) END AS rule
     FROM members m JOIN batches b ON b.id = m.batch_id
     LEFT JOIN frontier f ON (f.url_id, f.batch_id) = (m.url_id, m.batch_id)

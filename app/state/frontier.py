@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -59,6 +60,17 @@ _RECRAWL = text(f"""
     )
     SELECT host_id, batch_id, count(*) AS pages FROM due GROUP BY 1, 2
 """)
+# Under each batch, so that each follows the page's links; only the first sends a request.
+_RECHECK = text(f"""
+    INSERT INTO frontier AS f (url_id, batch_id, host_id, kind, depth, merit, rank, due_at)
+    SELECT m.url_id, b.id, host_of(m.url_id), 'recrawl', m.depth, m.merit, {rank_of("m")} + :turn,
+           now() + make_interval(secs => :wait)
+    FROM members m JOIN batches b ON b.id = m.batch_id
+    WHERE m.{_OF_IDS} AND m.reached AND NOT b.cancelled AND coalesce(b.id + 0 = :batch, true) ORDER BY 1, 2
+    ON CONFLICT (url_id, batch_id) DO UPDATE SET kind = 'recrawl', due_at = excluded.due_at, rank = excluded.rank
+    RETURNING {_QUEUES}
+""")
+_HAS_ANY = text(f"SELECT EXISTS (SELECT FROM frontier WHERE {_OF_IDS})")
 _NEXT = """
     SELECT l.host, f.url_id, f.lost, f.rank
     FROM json_to_recordset(:queues) AS l(host bigint, batch int, kind text, size int) CROSS JOIN LATERAL (
@@ -119,6 +131,14 @@ _RAISE = text(f"""
 """)
 
 
+class Turn(IntEnum):
+    """Points that are added to a rank."""
+
+    FIRST = -1_000_000
+    USUAL = 0
+    LAST = 1_000_000
+
+
 class QueuedUrl(NamedTuple):
     id: str
     lost: int  # visits that held it and never ended
@@ -175,6 +195,18 @@ def add_recrawls(
     """None means every batch, or every page. Counts the pages for each queue."""
     choice = batch_filter(batches) | {"ids": None if ids is None else as_array(ids), "age": older_than}
     return {HostQueue(host, batch, Work.RECRAWL): pages for host, batch, pages in connection.execute(_RECRAWL, choice)}
+
+
+def add_rechecks(
+    connection: Connection, ids: Collection[str], batch: int | None, turn: Turn, wait: float
+) -> set[HostQueue]:
+    """Pages to fetch again in `wait` seconds, whatever the recrawl rules say. None means every batch."""
+    choice = {"ids": as_array(ids), "batch": batch, "turn": turn.value, "wait": wait}
+    return queues_in(connection.execute(_RECHECK, choice)) if ids else set()
+
+
+def has_any(connection: Connection, ids: Collection[str]) -> bool:
+    return bool(connection.scalar(_HAS_ANY, {"ids": as_array(ids)}))
 
 
 def next_urls(

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, text
 from longline.core.states import Work
 from longline.state.batches import batch_filter
 from longline.state.db.engine import as_array, as_json
-from longline.state.hosts import HOST_READY_AT
+from longline.state.hosts import HOST_HELD_UNTIL, HOST_READY_AT
 
 # Whether the limits of a batch, as `b`, leave room for the work of a queue, as `l`.
 HOST_IS_SPENT = """b.max_pages_per_host IS NOT NULL AND b.max_pages_per_host <= (
@@ -21,10 +21,10 @@ HAS_ROOM = f"""
 """
 # The row is locked even where it is not changed. The dispatcher therefore cannot put a queue to sleep between a
 # writer's look at it and that writer's commit.
-_WAKE = text("""
+_WAKE = text(f"""
     INSERT INTO lanes AS l (host_id, batch_id, kind, ready_at, soon, used, rank)
-    SELECT w.host, w.batch, w.kind, greatest(now(), h.next_at),
-           coalesce(h.next_at < now() + interval '1 minute', true), w.used,
+    SELECT w.host, w.batch, w.kind, greatest(now(), {HOST_HELD_UNTIL}),
+           coalesce({HOST_HELD_UNTIL} < now() + interval '1 minute', true), w.used,
            (SELECT min(rank) FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (w.host, w.batch, w.kind))
     FROM json_to_recordset(:queues) AS w(host bigint, batch int, kind text, used int) JOIN hosts h ON h.id = w.host
     ORDER BY 1, 2, 3

@@ -1,8 +1,9 @@
 """Owns `hosts`: each host's lease, its gap and its failures."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, text
@@ -17,14 +18,17 @@ from longline.state.db.engine import as_array, as_json
 
 # The gap of a host, as `h`, and when it may next be asked.
 HOST_GAP = "greatest(h.crawl_delay, coalesce(h.delay, :delay))"
-HOST_READY_AT = f"greatest(h.next_at, h.last_request_at + make_interval(secs => {HOST_GAP}))"
-# The arms of a CASE that name its state while failures or Retry-After hold it back.
-WHEN_HELD_BACK = "WHEN h.next_at > now() + interval '1 minute' THEN 'parked' WHEN h.next_at > now() THEN 'backing_off'"
+HOST_HELD_UNTIL = "greatest(h.next_at, h.walled_until)"
+HOST_READY_AT = f"greatest({HOST_HELD_UNTIL}, h.last_request_at + make_interval(secs => {HOST_GAP}))"
+# The arms of a CASE that name its state while failures, Retry-After or a wall hold it back, and the cause in words.
+WHEN_HELD_BACK = f"""WHEN {HOST_HELD_UNTIL} > now() + interval '1 minute' THEN 'parked'
+                     WHEN {HOST_HELD_UNTIL} > now() THEN 'backing_off'"""
+HOST_TROUBLE = "coalesce('wall: ' || h.wall, concat_ws(': ', h.trouble, h.trouble_detail))"
 # The fields of a LeasedHost.
 LEASED_HOST = """h.id, h.name, h.seeded, h.crawl_delay, date_part('epoch', now() - h.last_request_at),
     h.failures, h.trouble, h.trouble_detail, h.trouble_status, h.answering_origin,
     (SELECT origin FROM mirrors WHERE host_id = h.id AND marked), h.head_first,
-    (SELECT shapes FROM host_yields WHERE host_id = h.id)"""
+    (SELECT shapes FROM host_yields WHERE host_id = h.id), h.wall IS NOT NULL"""
 
 _NEW_HOSTS = text("""
     SELECT id FROM unnest(CAST(:ids AS bigint[])) AS named(id)
@@ -84,6 +88,13 @@ _UNPARK = text("""
     WHERE failing_since IS NOT NULL AND lease IS NULL AND trouble <> 'retry_after'
       AND EXISTS (SELECT FROM lanes WHERE host_id = h.id AND (:all OR batch_id = ANY(:batches)))
     RETURNING id
+""")
+_SET_WALL = text("""
+    UPDATE hosts SET wall = :wall, walled_until = :until
+    WHERE id = :host AND (wall IS NOT NULL OR CAST(:wall AS text) IS NOT NULL)
+""")
+_OPEN_WALLED = text("""
+    UPDATE hosts SET walled_until = NULL WHERE id = ANY(CAST(:hosts AS bigint[])) AND walled_until > now() RETURNING id
 """)
 _RESET_DEAD = text("""
     UPDATE hosts SET failures = 0, failing_since = NULL WHERE id IN (
@@ -174,6 +185,16 @@ def revoke(connection: Connection, leases: Iterable[tuple[int, str, bool]]) -> N
 
 def unpark(connection: Connection, batches: Sequence[int] | None) -> Sequence[int]:
     return connection.scalars(_UNPARK, batch_filter(batches)).all()
+
+
+def set_wall(connection: Connection, host: int, description: str | None, until: datetime | None) -> bool:
+    """Leaves the host alone until then, or with None no longer. False if it had no wall and gets none."""
+    return connection.execute(_SET_WALL, {"host": host, "wall": description, "until": until}).rowcount > 0
+
+
+def open_walled(connection: Connection, ids: Collection[int]) -> Sequence[int]:
+    """Lets those that are left alone behind a wall be probed now, and gives them."""
+    return connection.scalars(_OPEN_WALLED, {"hosts": as_array(ids)}).all()
 
 
 def reset_dead(connection: Connection, patience: float) -> dict[int, str]:

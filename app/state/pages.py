@@ -17,11 +17,11 @@ from longline.state.db.engine import as_array, as_bytea, as_json
 _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
 SIGNATURE = "p.url_id, p.content_hash, p.bands, p.sketch, p.canonical"
 
-_LOCK_STORED = text("""
+_OF_VERSION = "(SELECT {} FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at))"
+_LOCK_STORED = text(f"""
     SELECT url_id, state, reason, version_at, misses, content_hash, text_hash, canonical,
-           sketch IS NOT NULL AS has_sketch,
-           (SELECT media_type FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at)),
-           (SELECT recipe FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at))
+           sketch IS NOT NULL AS has_sketch, {", ".join(map(_OF_VERSION.format, ("media_type", "recipe", "title")))},
+           coalesce(octet_length(links), 0)
     FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[])) ORDER BY url_id FOR NO KEY UPDATE
 """)
 _LOCK = text(f"SELECT FROM pages WHERE {_OF_IDS} ORDER BY url_id FOR NO KEY UPDATE")
@@ -110,6 +110,11 @@ _MARK_PURGED = text(f"""
     FROM unnest(CAST(:ids AS uuid[])) AS id ORDER BY id
     ON CONFLICT (url_id) DO UPDATE SET checked_at = now(), misses = 0,
         {", ".join(f"{name} = excluded.{name}" for name in ("state", "reason", "detail", *_EMPTIED.split()))}
+""")
+_MARK_WALLED = text(f"""
+    UPDATE pages SET state = 'skipped', reason = 'wall', detail = :detail,
+        original = NULL, similarity = NULL, content_hash = NULL, text_hash = NULL, bands = NULL, sketch = NULL
+    WHERE {_OF_IDS}
 """)
 # What is no document is asked for without conditions, and is replaced by whatever the answer is.
 _MARK_DAMAGED = text(f"""
@@ -242,6 +247,10 @@ def mark_as_feed(connection: Connection, url_id: str) -> None:
 def mark_purged(connection: Connection, ids: Collection[str]) -> None:
     if ids:
         connection.execute(_MARK_PURGED, {"ids": as_array(ids)})
+
+
+def mark_walled(connection: Connection, ids: Collection[str], detail: str) -> None:
+    connection.execute(_MARK_WALLED, {"ids": as_array(ids), "detail": detail})
 
 
 def mark_damaged(connection: Connection, ids: Collection[str]) -> None:

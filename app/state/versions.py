@@ -102,11 +102,11 @@ class CurrentVersion(NamedTuple):
 
 
 class Confirmation(Struct, frozen=True):
-    """A 304, which confirms a version and is none itself."""
+    """An answer that is no version itself: a 304, which confirms one, or what a wall answered."""
 
     url_id: str
     fetched_at: datetime
-    version_at: datetime
+    version_at: datetime | None
     record: str
 
 

@@ -16,7 +16,9 @@ from longline.content.text.outline import outline_of
 from longline.content.text.page_parts import PageParts, sort_blocks
 from longline.content.text.selection import EXTRACTORS, select_blocks
 from longline.content.text.soft404 import LONGEST_ERROR_PAGE, is_not_found
+from longline.content.text.wall_signs import sign_of
 from longline.core.settings.site_rules import NO_SITE_RULES, SiteRules
+from longline.core.walls import SHORT_TEXT, WallKind
 
 __all__ = ["EXTRACTORS", "Content", "extract_content"]
 
@@ -47,6 +49,7 @@ class Content(Struct, frozen=True):
     outline: str = ""  # the headings and link targets of `text`, whose change is a change of the document
     fields: dict[str, Any] = {}  # that site rules picked
     unmatched: tuple[str, ...] = ()  # the site rules that matched nothing
+    sign: WallKind | None = None  # if it looks like a wall
 
 
 def extract_content(
@@ -90,6 +93,7 @@ def extract_content(
         outline=_storable(outline_of(page.detailed, url)),
         fields=page.rules.fields,
         unmatched=tuple(page.rules.unmatched),
+        sign=sign_of(document, metadata.title, heading, core_text) if len(core_text) <= SHORT_TEXT else None,
     )
 
 

@@ -43,6 +43,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     user_agent: HeaderText | None = None
     max_per_address: Count = 8
     host_patience: Period = 3 * 86_400.0
+    wall_patience: Period = 7 * 86_400.0
     max_fetches: Count | None = None
     max_pages_per_second: Annotated[float, Meta(ge=0.001, le=1e9)] | None = None
     max_bytes_per_second: Annotated[int, Meta(ge=1, le=10**15)] | None = None

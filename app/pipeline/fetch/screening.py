@@ -10,6 +10,7 @@ from longline.core.visit import Visit, VisitUrl
 from longline.pipeline.policies.mirror_detection import urls_on_original
 from longline.pipeline.policies.traps.gate import TrapGate
 from longline.pipeline.policies.traps.yields import read_yields
+from longline.pipeline.policies.walls.verdicts import PROBE_PAGES
 from longline.state import host_yields, pages
 
 
@@ -31,4 +32,4 @@ def screen(engine: Engine, visit: Visit, settings: Settings) -> tuple[list[Visit
                 parents = host_yields.staleness_of(connection, gate.parent_ids)
         taken, trapped = gate.screen(fetched, parents)
         refused |= trapped
-    return taken, refused
+    return taken[:PROBE_PAGES] if visit.host.walled else taken, refused

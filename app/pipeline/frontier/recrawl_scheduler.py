@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Engine
 from longline.core.batch import BatchRules
 from longline.core.settings.model import Settings
 from longline.pipeline.frontier.link_refusals import refusals
+from longline.pipeline.frontier.wall_probes import probe_due_walls
 from longline.pipeline.policies.freshness.schedule import next_period, rule_of
 from longline.state import batch_urls, batches, frontier, host_queues, sitemaps_and_feeds
 from longline.state.batches import DueBatch, read_rules
@@ -25,6 +26,7 @@ def tick(engine: Engine, settings: Settings, batch_ids: Sequence[int] | None) ->
         due = batches.due(connection, batch_ids)
     for batch in due:
         transact(engine, partial(_tick_batch, batch=batch, settings=settings))
+    probe_due_walls(engine, settings.wall_patience)
 
 
 def _tick_batch(connection: Connection, batch: DueBatch, settings: Settings) -> None:

@@ -11,6 +11,7 @@ from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.states import State, Work
 from longline.core.urls.keys import feed_id, url_id
+from longline.pipeline.frontier import wall_probes
 from longline.pipeline.frontier.link_refusals import FaultsByUrl, refusals
 from longline.state import batch_urls, batches, frontier, host_queues, hosts, sitemaps_and_feeds
 from longline.state.batch_urls import OpenUrls, Refused
@@ -64,6 +65,7 @@ def _judge_chunk(
 
 def unpark_hosts(connection: Connection, batch_ids: Sequence[int] | None) -> None:
     host_queues.wake_hosts(connection, hosts.unpark(connection, batch_ids))
+    wall_probes.try_again(connection, batch_ids)
 
 
 def follow_strategy(connection: Connection, batch_ids: Sequence[int] | None, strategy: str) -> None:
@@ -89,6 +91,7 @@ def recrawl(
     """
     feeds = poll_now(connection, batch_ids, urls, older_than)
     pages = frontier.add_recrawls(connection, batch_ids, None if urls is None else set(map(url_id, urls)), older_than)
+    wall_probes.open_for_probe(connection, {queue.host for queue in pages})
     host_queues.wake(connection, pages)
     return sum(pages.values()) + (feeds if urls else 0)
 

@@ -8,7 +8,9 @@ from longline.content.fingerprints.hashes import change_hash, exact_band, outlin
 from longline.content.fingerprints.minhash import fingerprint
 from longline.content.html.isolation import Strikes, Unparsable, parse_safely
 from longline.content.html.page import ParsedPage, ParseOptions
+from longline.content.text.wall_signs import refuses_with_challenge
 from longline.core.fetch_results import AlreadyFetched, Capture, Downloaded, FetchResult, Redirected, Unusable
+from longline.core.http.content_encoding import decode_body
 from longline.core.http.headers import Headers, parse_head
 from longline.core.parse_results import Archived, Extracted, Outlinks, PageResult, ParsedPageResult, Signature
 from longline.core.plain_text import one_line
@@ -17,12 +19,16 @@ from longline.core.settings.model import Settings
 from longline.core.states import State
 from longline.core.urls.keys import url_id
 from longline.core.visit import VisitUrl
+from longline.core.walls import SHORT_TEXT, Gist, WallKind
 from longline.pipeline.parse.body_reader import CUTS, BodyReader, Reading, Unread, moves_on
 from longline.pipeline.policies.render_policy import as_shell
 from longline.pipeline.policies.topic import read_topic
+from longline.pipeline.policies.walls.likeness import LONGEST_COMPARED
 from longline.plugins.active import readers_stamp
 from longline.plugins.runner import Waiting
 from longline.state.warc.record_format import response_record, text_record
+
+_LARGEST_CHALLENGE = 100_000  # bytes that are looked at
 
 
 def parse_pages(
@@ -85,8 +91,17 @@ def page_without_text(result: Downloaded | Redirected | Unusable, stamp: str | N
     if isinstance(result, Downloaded):
         return replace(page, validators=result.validators)
     if isinstance(result, Unusable):
-        return replace(page, state=result.state, reason=result.reason, detail=result.detail)
+        return replace(page, state=result.state, reason=result.reason, detail=result.detail, gist=_challenge_in(result))
     return replace(page, state=State.REDIRECTED, reason=Reason.REDIRECT, outlinks=Outlinks(location=result.location))
+
+
+def _challenge_in(refusal: Unusable) -> Gist | None:
+    """Most challenges come with status 403."""
+    if refusal.status != 403 or refusal.capture is None:
+        return None
+    headers = parse_head(refusal.capture.head)[1]
+    body = decode_body(refusal.capture.raw_body, headers, _LARGEST_CHALLENGE)
+    return Gist(None, "", WallKind.CHALLENGE) if refuses_with_challenge(headers, body) else None
 
 
 def _with_reading(
@@ -106,10 +121,12 @@ def _with_reading(
     )
     if location:
         return replace(result, state=State.REDIRECTED, reason=Reason.REFRESH)
+    content = page.content
+    if page.noindex or content.sign or len(content.text) <= SHORT_TEXT:
+        result = replace(result, gist=Gist(content.title, content.text[:LONGEST_COMPARED], content.sign))
     if page.noindex:
         return replace(result, state=State.SKIPPED, reason=Reason.NOINDEX, detail=one_line(page.noindex), archived=None)
 
-    content = page.content
     extracted = Extracted(
         signature=signature,
         text_hash=change_hash(content.text, reading.fields, reading.content_hash if reading.told_by_bytes else None),

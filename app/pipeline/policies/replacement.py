@@ -46,6 +46,10 @@ def is_same_document(new: PageResult, old: StoredPage) -> bool:
     return old.has_sketch and (new.extracted.text_hash, signature.canonical) == (old.text_hash, old.canonical)
 
 
+def is_unchanged(new: PageResult, old: StoredPage) -> bool:
+    return new.extracted is not None and not _is_other_text(new.extracted, old)
+
+
 def is_gone(new: PageResult, old: StoredPage | None) -> bool:
     return new.status == 410 or (new.status == 404 and old is not None and old.state in (*DOCUMENT_STATES, State.GONE))
 

@@ -18,6 +18,7 @@ from longline.pipeline.store.ended_visit import end_visit
 from longline.pipeline.store.feed_reads import store_feed_reads
 from longline.pipeline.store.host_evidence import update_evidence
 from longline.pipeline.store.page_rows import write_rows
+from longline.pipeline.store.wall_guard import update_walls
 from longline.state.db.engine import transact
 from longline.state.db.locks import COMMIT_LOCK, take_lock
 from longline.state.warc.folder_writer import WarcWriter
@@ -52,16 +53,17 @@ class Store:
         """The rows that every store wants come late, so that they are not locked during an upload."""
         ended = [visit for arrival in arrivals if (visit := end_visit(db, *arrival))]
 
-        decisions = [decide(db, visit) for visit in ended if visit.kind not in FEED_WORK]
+        decisions = [decide(db, visit, settings) for visit in ended if visit.kind not in FEED_WORK]
         self.write_bytes(db, [record for decision in decisions for record in decision.records], settings)
         written = [write_rows(db, decision, settings) for decision in decisions]
 
         if settings.storage.bucket:  # several visits cannot take their links' rows in one order, so they take turns
             take_lock(db, COMMIT_LOCK)
         admitted = []
-        for pages in written:
+        for decision, pages in zip(decisions, written, strict=True):
             admitted.append(admit_links(db, pages, self._seen, settings))
             update_evidence(db, pages, admitted[-1].queued, settings)
+            update_walls(db, decision.guarded, pages.visit.rules.id, settings)
         for visit in ended:
             if visit.kind in FEED_WORK:
                 store_feed_reads(db, visit, settings)

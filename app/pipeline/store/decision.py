@@ -9,12 +9,14 @@ from sqlalchemy import Connection
 from longline.core.fetch_results import NotModified, Unusable
 from longline.core.parse_results import PageResult, ParsedPageResult, WarcRecord
 from longline.core.reasons import Reason
+from longline.core.settings.model import Settings
 from longline.core.states import DOCUMENT_STATES, State
 from longline.core.stored_values import KeptCopy, StoredPage
 from longline.core.urls.keys import host_id_of
 from longline.pipeline.parse.page_parser import page_without_text
 from longline.pipeline.policies.replacement import is_gone, is_same_document, kept_copy
 from longline.pipeline.store.ended_visit import EndedVisit
+from longline.pipeline.store.wall_guard import Guarded, guard
 from longline.state import pages, purges, seeds, versions
 from longline.state.purges import PurgedRange
 from longline.state.versions import Confirmation
@@ -27,6 +29,7 @@ class Decision:
     results: list[ParsedPageResult]
     before: dict[str, StoredPage]
     purged: set[str]  # these must not be stored
+    guarded: Guarded
     kept: list[KeptCopy] = field(default_factory=list)
     same: list[PageResult] = field(default_factory=list)  # the same document, in a new version
     replaced: list[PageResult] = field(default_factory=list)  # or new
@@ -34,14 +37,17 @@ class Decision:
     records: list[WarcRecord] = field(default_factory=list)
 
 
-def decide(connection: Connection, visit: EndedVisit) -> Decision:
+def decide(connection: Connection, visit: EndedVisit, settings: Settings) -> Decision:
     results = [result for result in visit.results if isinstance(result, ParsedPageResult)]
     requested = [result.target.id for result in results if isinstance(result, PageResult | NotModified)]
     if not requested:
-        return Decision(visit, results, {}, set())
+        return Decision(visit, results, {}, set(), Guarded(results))
     under_way = purges.of_hosts(connection, {queue.host for queue in visit.queues})
     before = pages.lock_stored(connection, requested)
-    decision = Decision(visit, results, before, _purged(connection, requested, before, under_way))
+    purged = _purged(connection, requested, before, under_way)
+    guarded = guard(connection, visit, [one for one in results if one.target.id not in purged], before, settings)
+    results = guarded.results + [one for one in results if one.target.id in purged]
+    decision = Decision(visit, results, before, purged, guarded)
     unmodified = []
     for place, result in enumerate(results):
         if not isinstance(result, PageResult | NotModified) or result.target.id in decision.purged:
@@ -52,6 +58,8 @@ def decide(connection: Connection, visit: EndedVisit) -> Decision:
                 unmodified.append(result)
                 continue
             result = results[place] = _as_failure(result)
+        if old and result.status == 404 and old.id in guarded.believed:
+            old = old._replace(misses=int(guarded.believed[old.id]))  # the guard, not the count, confirms it
         if old and (kept := kept_copy(result, old)):
             decision.kept.append(kept)
         elif old and is_same_document(result, old):
@@ -60,6 +68,9 @@ def decide(connection: Connection, visit: EndedVisit) -> Decision:
             decision.replaced.append(replace(result, state=State.GONE) if is_gone(result, old) else result)
     decision.records.extend(_records_of(connection, decision.same + decision.replaced))
     _confirm(connection, unmodified, decision)
+    for page, held in guarded.archived.items():
+        decision.records.append(held.record)
+        decision.confirmations.append(Confirmation(page, held.capture.at, None, held.record.id))
     return decision
 
 

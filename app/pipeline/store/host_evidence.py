@@ -22,7 +22,7 @@ from longline.state.host_yields import HostYields
 def update_evidence(
     connection: Connection, written: WrittenPages, queued: Collection[FoundLink], settings: Settings
 ) -> None:
-    requested = [result for result in written.results if isinstance(result, PageResult)]
+    requested = [one for one in written.results if isinstance(one, PageResult) and one.reason is not Reason.WALL]
     for host in written.former_mirrors:
         bring_back(connection, host, Reason.MIRROR)
     replaced = written.changed - written.kept

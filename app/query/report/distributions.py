@@ -38,7 +38,8 @@ def timeline(queries: ReportQueries) -> Timeline | None:
     answers = f"""
         SELECT v.fetched_at AS at, CASE WHEN v.fetched_at = p.version_at THEN p.state ELSE v.state END AS state
         FROM versions v JOIN pages p USING (url_id) WHERE {queries.reached("v.url_id")}
-        UNION ALL SELECT fetched_at, 'unchanged' FROM confirmations c WHERE {queries.reached("c.url_id")}
+        UNION ALL SELECT fetched_at, 'unchanged' FROM confirmations c
+        WHERE version_at IS NOT NULL AND {queries.reached("c.url_id")}
         UNION ALL SELECT checked_at, state FROM pages p
         WHERE version_at IS NULL AND reason IS DISTINCT FROM 'purged' AND {queries.reached("p.url_id")}
     """

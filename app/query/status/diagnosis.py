@@ -92,13 +92,16 @@ def _rest(crawl: Crawl, cluster: Cluster) -> Finding:
 
 def _asides(crawl: Crawl) -> Iterator[Finding]:
     hosts, controls = crawl.hosts, crawl.controls
+    if walls := crawl.walls.largest:
+        named, more = listed([f"{wall.host} ({wall.description})" for wall in walls]), crawl.walls.urls
+        yield Finding("wall", f"Behind a wall, with {some(more, 'URL', 'URLs')} held back: {named}.")
     if count := hosts.states["backing_off"]:
         subject = some(count, "host is", "hosts are", about=hosts.estimated)
         yield Finding("backing_off", f"{subject} backing off for under a minute, after failures or Retry-After.")
     if count := hosts.states["parked"]:
         subject = some(count, "host is", "hosts are", about=hosts.estimated)
         until = f"{', the first' * (count > 1)} until {when(hosts.next_at['parked'], crawl.at)}"
-        yield Finding("parked", f"{subject} parked after failures or Retry-After{until}.")
+        yield Finding("parked", f"{subject} parked after failures, Retry-After or a wall{until}.")
     if paused := controls.paused_hosts:
         yield Finding("paused_hosts", f"Paused until `longline resume HOST`: {listed(paused)}.")
     if blocked := controls.blocked_domains:

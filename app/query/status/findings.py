@@ -36,6 +36,7 @@ CODES = {
     "crawl_delay": None,
     "backing_off": None,
     "parked": None,
+    "wall": None,
     "paused_hosts": None,
     "blocked": None,
     "limits": None,

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from longline.state.host_queues import HAS_ROOM
-from longline.state.hosts import HOST_GAP, HOST_READY_AT, WHEN_HELD_BACK
+from longline.state.hosts import HOST_GAP, HOST_READY_AT, HOST_TROUBLE, WHEN_HELD_BACK
 from longline.state.throughput import RATE_SECONDS
 
 HOST_STATES = ("fetching", "gap", "ready", "later", "backing_off", "parked", "paused")
@@ -41,7 +41,7 @@ _QUEUES = f"""
 """
 _SAMPLE = text(f"""
     SELECT h.id, h.name, h.queue, weight, {HOST_GAP} AS gap, h.crawl_delay > coalesce(h.delay, :delay) AS asked,
-           h.failures, concat_ws(': ', h.trouble, h.trouble_detail) AS trouble, at,
+           h.failures, {HOST_TROUBLE} AS trouble, at,
            CASE WHEN h.paused THEN 'paused' WHEN h.lease IS NOT NULL THEN 'fetching'
                 {WHEN_HELD_BACK}
                 WHEN ready_at > now() + interval '1 second' THEN 'later' WHEN at > now() THEN 'gap' ELSE 'ready'

@@ -76,6 +76,8 @@ def _of_frontier(crawl: Crawl) -> Iterator[Metric]:
     yield _gauges("visits", "Visits under way.", "stage", {stage: crawl.visits(stage) for stage in VISIT_STAGES})
     yield _gauges("visit_pages", "Their pages.", "stage", {stage: crawl.pages(stage) for stage in VISIT_STAGES})
     yield _gauges("hosts", "Hosts that have work.", "state", crawl.hosts.states)
+    yield _gauges("walls", "Walls that stand.", "kind", crawl.walls.by_kind)
+    yield _gauge("walled_urls", "URLs whose answers they hold back.", crawl.walls.urls)
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

@@ -13,6 +13,7 @@ from longline.core.settings.model import Settings
 from longline.query.overview import list_batches
 from longline.query.progress import Progress, overview
 from longline.query.status.host_activity import Hosts, read_hosts
+from longline.query.walls import Walls, read_walls
 from longline.state.settings.live import read_controls
 from longline.state.settings.sources import Layers
 from longline.state.settings.stored import stored_layers
@@ -52,6 +53,7 @@ class Crawl:
     throughput: Throughput
     loads: list[StageLoad]
     hosts: Hosts
+    walls: Walls
     next_recrawl_at: datetime | None
 
     def visits(self, *stages: str) -> int:
@@ -104,6 +106,7 @@ def read_crawl(connection: Connection, local: Layers) -> Crawl:
         throughput=throughput,
         loads=[StageLoad._make(row) for row in connection.execute(_VISITS)],
         hosts=read_hosts(connection, settings.delay, throughput.seconds),
+        walls=read_walls(connection),
         next_recrawl_at=next_recrawl_at,
     )
 

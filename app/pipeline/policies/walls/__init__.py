@@ -1,0 +1,1 @@
+"""Tells a host's bad day from a real change."""

@@ -1,0 +1,108 @@
+"""Keeps a wall's answers from replacing documents or becoming any, and hands what it learns to the probes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from longline.core.parse_results import Archived, Outlinks, PageResult, ParsedPageResult
+from longline.core.reasons import Reason
+from longline.core.settings.model import Settings
+from longline.core.states import DOCUMENT_STATES, State
+from longline.core.stored_values import StoredPage
+from longline.core.walls import Hold, Likeness, Wall, WallKind
+from longline.pipeline.frontier import wall_probes
+from longline.pipeline.policies.walls.holding import Holding, hold_answers
+from longline.pipeline.policies.walls.likeness import are_alike, marks_of
+from longline.pipeline.store.ended_visit import EndedVisit, by_host
+from longline.pipeline.store.wall_answers import AnswerReader
+from longline.pipeline.store.withdrawal import withdraw
+from longline.state import checks, pages, walls
+from longline.state.db.engine import database_time
+
+_BEFORE_IT_WAS_SEEN = timedelta(minutes=10)
+
+
+@dataclass(slots=True)
+class Guarded:
+    results: list[ParsedPageResult]  # a held answer is now a failure, or for a new URL a skipped page
+    holdings: dict[int, Holding] = field(default_factory=dict)
+    archived: dict[str, Archived] = field(default_factory=dict)  # the held answers, by URL
+    believed: dict[str, bool] = field(default_factory=dict)  # for each suspect
+
+
+def guard(
+    connection: Connection,
+    visit: EndedVisit,
+    results: list[ParsedPageResult],
+    before: Mapping[str, StoredPage],
+    settings: Settings,
+) -> Guarded:
+    reader = AnswerReader(connection, results, before, {fold.id for fold in visit.proposals}, settings.storage)
+    of_hosts, guarded = by_host(results), Guarded(results)
+    walled = walls.walled_among(connection, of_hosts)
+    for host, own in of_hosts.items():
+        if host not in walled and not any(map(reader.may_suspect, own)):
+            continue
+        answers = reader.answers(own, host in walled)
+        if host not in walled and not any(one.suspicion and one.suspicion.may_begin_a_wall for one in answers):
+            continue
+        walls.lock_host(connection, host)
+        holds = walls.holds_of(connection, [answer.target.id for answer in answers])
+        known = walls.load(connection, host, {hold.wall for hold in holds.values()})
+        alone = walls.count_documents(connection, host, visit.rules.id, 2) < 2
+        holding = hold_answers(answers, known, holds, alone, database_time(connection))
+        walls.change_holds(connection, holding.released, holding.held)
+        guarded.holdings[host] = holding
+        guarded.believed |= dict.fromkeys(holding.held, False) | dict.fromkeys(holding.believed, True)
+        _hold_back(guarded, holding, reader.hops, before)
+    return guarded
+
+
+def _hold_back(guarded: Guarded, holding: Holding, hops: Mapping[str, str], before: Mapping[str, StoredPage]) -> None:
+    """The new URL at the end of a held redirect is forgotten, so that it is fetched afresh if the redirect is real."""
+    withheld, left = set(holding.held), []
+    for result in guarded.results:
+        page = result.target.id
+        if hops.get(page) in withheld:
+            withheld.add(page)
+        if page in withheld and isinstance(result, PageResult) and result.archived:
+            guarded.archived[page] = result.archived
+        if page in holding.held and isinstance(result, PageResult):
+            has_copy = page in before and before[page].state in DOCUMENT_STATES
+            result = _held(result, holding.walls[holding.held[page].wall], has_copy, page in holding.barred)
+        if page in holding.held or page not in withheld:
+            left.append(result)
+    guarded.results[:] = left
+
+
+def _held(result: PageResult, wall: Wall, has_copy: bool, barred: bool) -> PageResult:
+    if result.state is State.FAILED and has_copy:  # its own reason is as good
+        return replace(result, archived=None)
+    state = State.FAILED if has_copy and not barred else State.SKIPPED
+    outlinks = Outlinks() if has_copy or result.outlinks.location else result.outlinks
+    held = PageResult(target=result.target, state=state, reason=Reason.WALL, detail=wall.description)
+    return replace(held, status=result.status, outlinks=outlinks, robots_sitemaps=result.robots_sitemaps)
+
+
+def update_walls(connection: Connection, guarded: Guarded, batch: int, settings: Settings) -> None:
+    """After the visit's URLs have left the frontier, as some go back into it."""
+    for host, holding in guarded.holdings.items():
+        for wall in wall_probes.settle(connection, host, holding.walls.values(), batch):
+            if wall.paths and wall.likeness.marks and wall.likeness.target is None:
+                _take_back_notices(connection, wall, settings)
+
+
+def _take_back_notices(connection: Connection, wall: Wall, settings: Settings) -> None:
+    """In a first crawl, a notice that came last in its visit was stored, as nothing was like it yet."""
+    recent = walls.stored_since(connection, wall.host, wall.began_at - _BEFORE_IT_WAS_SEEN)
+    copies = AnswerReader(connection, [], {}, (), settings.storage).copies_of(recent)
+    texts = {page: Likeness(WallKind.NOTICE, marks=marks_of(copy.text)) for page, copy in copies.items() if copy.text}
+    if notices := [page for page, likeness in texts.items() if are_alike(likeness, wall.likeness)]:
+        withdraw(connection, notices, lambda db, ids: pages.mark_walled(db, ids, wall.description), settings)
+        checks.remove(connection, notices)
+        wall.size += len(notices)
+        walls.change_holds(connection, (), dict.fromkeys(notices, Hold(wall.id)))
+        walls.save(connection, [wall])
