@@ -188,7 +188,7 @@ def test_a_purge_reaches_the_cache_and_the_exports_under_way(crawler, crawl, sit
 def test_a_page_that_the_parser_cannot_read_gives_its_text_as_markdown(crawler, crawl, site, monkeypatch, caplog):
     site.route("/", markup("<h2>Tea *now*</h2>"))
     [document] = crawl(site.url()).documents()
-    monkeypatch.setattr("longline.content.markdown.page_markdown.build_tree", lambda *_: 1 / 0)
+    monkeypatch.setattr("longline.content.markdown.page_markdown.tree_of", lambda *_: 1 / 0)
     assert document.markdown == r"Tea \*now\*"
     assert site.url() in caplog.text
 

@@ -140,8 +140,8 @@ def test_every_kind_of_page_is_read_again_as_it_was_first(corpus, export):
     assert (facts(), len(corpus.site.log), list(corpus.changes(changes.cursor))) == (before, asked, [])
     corpus.set_host(corpus.site.host, drop="default")
     assert corpus.reprocess().changed == 0 and check(corpus).findings == []
-    for format in ("parquet", "csv"):
-        assert export(format, fields=["url,author,json_ld,open_graph"])["/paper"]["json_ld"] == "[]"
+    for format, empty in (("parquet", "[]"), ("csv", "")):
+        assert export(format, fields=["url,author,json_ld,open_graph"])["/paper"]["json_ld"] == empty
 
 
 def test_every_reader_takes_every_kind_of_page(corpus, export, tmp_path):

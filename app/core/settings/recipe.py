@@ -22,6 +22,10 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     def as_stored(self) -> str:
         return msgspec.json.encode(self, order="deterministic").decode()
 
+    def has_other_choices(self, stored: str | None) -> bool:
+        """Whether a user has changed anything since. A new edition alone is no cause to download a corpus again."""
+        return msgspec.structs.replace(read_recipe(stored), edition=self.edition) != self
+
 
 # The settings that a recipe, or the stamp of the plug-ins, rests on.
 SHAPING_KEYS = ("extractor", "hosts", "near_duplicates", "near_duplicate_threshold", "handlers", "extractors")

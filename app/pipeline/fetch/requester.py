@@ -94,5 +94,5 @@ class Requester:
 
 def _must_be_read(page: VisitUrl, settings: Settings) -> bool:
     """Whether a 304 will not do, as it would keep an outdated reading or hide what scripts have changed."""
-    outdated = page.previous and page.previous.recipe != recipe_for(settings, host_of(page.url)).as_stored
+    outdated = page.previous and recipe_for(settings, host_of(page.url)).has_other_choices(page.previous.recipe)
     return bool(outdated) or read_by_others(page.previous, settings) or needs_body(page, settings)
