@@ -11,6 +11,9 @@ from longline.core.batch import FoundLink, PriorityFeatures
 from longline.core.reasons import Reason
 from longline.core.states import FeedKind, Rendering, Work
 
+# For the Last-Modified of a wall that was taken as real. The real page is older, and would get a 304 for good.
+WITHHELD = ""
+
 
 class Validators(Struct, frozen=True, omit_defaults=True):
     """What a conditional request sends back."""

@@ -55,6 +55,7 @@ class Wall(Struct, kw_only=True):
     likeness: Likeness
     description: str
     began_at: datetime
+    last_at: datetime | None = None  # when it last answered
     phase: Phase = Phase.SUSPECTED
     ended_at: datetime | None = None  # when it was accepted or outlasted
     probe_at: datetime | None = None

@@ -60,11 +60,12 @@ _RECRAWL = text(f"""
     )
     SELECT host_id, batch_id, count(*) AS pages FROM due GROUP BY 1, 2
 """)
-# Under each batch, so that each follows the page's links; only the first sends a request.
+# Under each batch, so that each follows the page's links; only the first sends a request. It is due after the page's
+# last check, which a transaction that began later may have written.
 _RECHECK = text(f"""
     INSERT INTO frontier AS f (url_id, batch_id, host_id, kind, depth, merit, rank, due_at)
     SELECT m.url_id, b.id, host_of(m.url_id), 'recrawl', m.depth, m.merit, {rank_of("m")} + :turn,
-           now() + make_interval(secs => :wait)
+           clock_timestamp() + make_interval(secs => :wait)
     FROM members m JOIN batches b ON b.id = m.batch_id
     WHERE m.{_OF_IDS} AND m.reached AND NOT b.cancelled AND coalesce(b.id + 0 = :batch, true) ORDER BY 1, 2
     ON CONFLICT (url_id, batch_id) DO UPDATE SET kind = 'recrawl', due_at = excluded.due_at, rank = excluded.rank

@@ -112,7 +112,7 @@ _MARK_PURGED = text(f"""
         {", ".join(f"{name} = excluded.{name}" for name in ("state", "reason", "detail", *_EMPTIED.split()))}
 """)
 _MARK_WALLED = text(f"""
-    UPDATE pages SET state = 'skipped', reason = 'wall', detail = :detail,
+    UPDATE pages SET state = 'skipped', reason = 'wall', detail = :detail, location = NULL,
         original = NULL, similarity = NULL, content_hash = NULL, text_hash = NULL, bands = NULL, sketch = NULL
     WHERE {_OF_IDS}
 """)

@@ -83,9 +83,11 @@ _SAMPLE_DOCUMENTS = text(
     f"{_CANDIDATES.format('start', 'last')} UNION ALL {_CANDIDATES.format('first', 'start')} LIMIT {_SAMPLE}"
 )
 _JUST_STORED = text(f"""
-    SELECT p.url_id FROM pages p WHERE {_OF_HOST} AND {_DOCUMENT} AND p.version_at > CAST(:at AS timestamptz)
+    SELECT p.url_id, p.location FROM pages p
+    WHERE {_OF_HOST} AND ({_DOCUMENT} OR p.state = 'redirected') AND p.version_at > CAST(:at AS timestamptz)
       AND NOT EXISTS (SELECT FROM members WHERE url_id = p.url_id AND depth = 0)
-    ORDER BY p.version_at DESC LIMIT 20
+      AND NOT EXISTS (SELECT FROM versions WHERE url_id = p.url_id AND fetched_at <= CAST(:at AS timestamptz))
+    ORDER BY p.version_at DESC LIMIT 200
 """)
 _FORGET = text(f"""
     WITH freed AS (DELETE FROM held_urls WHERE {_OF_IDS} RETURNING wall)
@@ -184,9 +186,9 @@ def sample_documents(connection: Connection, wall: Wall, batch: int | None, but:
     return dict(connection.execute(_SAMPLE_DOCUMENTS, span | choice | {"wall": wall.id, "except": as_array(but)}).all())
 
 
-def stored_since(connection: Connection, host: int, moment: datetime) -> Sequence[str]:
-    """The latest few documents, less seeds."""
-    return connection.scalars(_JUST_STORED, _range_of(host) | {"at": moment}).all()
+def first_stored_since(connection: Connection, host: int, moment: datetime) -> dict[str, str | None]:
+    """The latest new documents and redirects, less seeds, each with where it leads."""
+    return dict(connection.execute(_JUST_STORED, _range_of(host) | {"at": moment}).all())
 
 
 def forget(connection: Connection, ids: Collection[str]) -> None:

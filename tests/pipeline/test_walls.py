@@ -1,6 +1,9 @@
 """A host's bad day changes nothing, and its real changes get through."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from pipeline.rig import longline
@@ -122,9 +125,9 @@ def test_a_host_behind_a_wall_gets_only_probes_until_it_is_asked_for(crawled):
     own.recrawl()
     assert len(own.site.log) < 50
     own.skip_waits()
-    assert 1 <= len(own.site.log) <= 4
+    assert 1 <= len(own.site.log) <= 6
     own.again(max_age=0)
-    assert 1 <= len(own.site.log) <= 4
+    assert 1 <= len(own.site.log) <= 6
     own.recover()
     own.again(max_age=0)
     assert set(own.site.targets()) >= own.pages.keys()
@@ -201,7 +204,7 @@ def test_a_real_change_gets_through_in_the_same_crawl(crawled, change):
     own = crawled()
     REAL_CHANGES[change](own)
     own.again(max_age=0)
-    assert own.is_stored_as_served()
+    assert own.is_stored_as_served(), [own.why(target) for target in own.replies]
     assert own.standing() == []
     assert len(own.site.log) <= 2 * 12 + 2
 
@@ -275,6 +278,7 @@ def test_accepting_takes_the_change_as_real_but_not_the_next_one(crawler, crawle
     assert not any(page.text in own.texts().get(target, "") for target, page in own.pages.items())
     assert len([one for one in own.batch.documents() if "/login" not in one.url]) == left
 
+    own.recrawl()
     own.recover()
     own.recrawl()
     own.break_down(OUTAGES[outage])
@@ -314,3 +318,10 @@ def test_the_commands_name_the_wall_and_its_answers_are_archived_until_a_purge(t
     assert (own.sql(held), own.sql("SELECT FROM walls")) == ([(0,)], [])
     refused = longline("hosts", "accept", own.site.host, *data)
     assert (refused.returncode, "is held back" in refused.stderr) == (1, True)
+
+
+def test_the_simulation_loses_no_copy_and_misses_no_change():
+    script = Path(__file__).parents[2] / "benchmarks" / "outages.py"
+    command = [sys.executable, script, "--hosts", "12", "--rounds", "5", "--pages", "12"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, ": 0 documents lost" in done.stdout) == (0, True), done.stdout + done.stderr

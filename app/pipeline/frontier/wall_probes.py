@@ -35,10 +35,11 @@ def settle(connection: Connection, host: int, own: Iterable[Wall], batch: int | 
                 risen.append(wall)
         wall.probe_at = (wall.probe_at or verdicts.next_probe(wall, now)) if _is_probed(wall) else None
     shut = next((wall for wall in kept if verdicts.shuts_host(wall, documents)), None)
-    if shut:
-        shut.probe_at = verdicts.next_probe(shut, now)
+    until = None  # the witnesses come first
+    if shut and shut.witnessed:
+        until = shut.probe_at = verdicts.next_probe(shut, now)
     walls.save(connection, kept)
-    if hosts.set_wall(connection, host, shut.description if shut else None, shut.probe_at if shut else None):
+    if hosts.set_wall(connection, host, shut.description if shut else None, until):
         host_queues.wake_hosts(connection, [host])
     return risen
 

@@ -9,7 +9,7 @@ from longline.core.fetch_results import NotModified
 from longline.core.parse_results import Fold, PageResult, ParsedPageResult
 from longline.core.settings.model import Settings
 from longline.core.states import State
-from longline.core.visit import Validators
+from longline.core.visit import WITHHELD, PreviousFetch, Validators
 from longline.pipeline.dedup import folding
 from longline.pipeline.policies.freshness.schedule import change_history
 from longline.pipeline.store.decision import Decision
@@ -61,7 +61,13 @@ def _checks_of(results: Iterable[ParsedPageResult], kept: Container[str]) -> Ite
             validators = previous.validators
         elif isinstance(result, PageResult) and result.target.id not in kept:
             validators = result.validators
+            if previous and previous.validators.last_modified == WITHHELD and _may_still_be_a_wall(result, previous):
+                validators = Validators(validators.etag, WITHHELD)
         else:
             continue
         if previous or validators != Validators():
             yield PageCheck(result.target.id, change_history(result), validators.etag, validators.last_modified)
+
+
+def _may_still_be_a_wall(result: PageResult, previous: PreviousFetch) -> bool:
+    return result.gist is not None or (result.extracted is not None and result.extracted.text_hash == previous.digest)

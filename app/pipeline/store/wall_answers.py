@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
 
 from sqlalchemy import Connection
 
@@ -16,6 +19,7 @@ from longline.core.urls.keys import url_id
 from longline.core.walls import Gist, WallKind
 from longline.pipeline.policies.replacement import is_unchanged, kept_copy
 from longline.pipeline.policies.walls.answers import (
+    PERMANENT,
     Answer,
     Copy,
     Landing,
@@ -43,6 +47,7 @@ class AnswerReader:
         self._results = {result.target.id: result for result in results}
         self._documents = {page: old for page, old in before.items() if old.state in DOCUMENT_STATES}
         self._copies = copies
+        self._stored_gist = cache(self._read_stored_gist)
         # The new URLs that only a redirect in this visit led to. They are a part of its answer.
         self.hops = {
             page: parent
@@ -66,7 +71,7 @@ class AnswerReader:
         titles = Counter(one.extracted.title for one in changed if one.extracted)
         doubted = [one.target.id for one in changed if walled or not self._is_plainly_itself(one, titles)]
         copies = self.copies_of(doubted)
-        return [self._answer(result, copies.get(result.target.id), walled) for result in own]
+        return [replace(self._answer(one, copies.get(one.target.id), walled), at=_time_of(one)) for one in own]
 
     def copies_of(self, ids: Collection[str]) -> dict[str, Copy]:
         if not ids:
@@ -132,12 +137,13 @@ class AnswerReader:
             return Landing(url, failed=True)
         if isinstance(last, PageResult):
             return Landing(url, self._gist(last), failed=last.state is State.FAILED and last.status != 404)
-        return Landing(url, self._stored_gist(url_id(url), with_text=source.target.id in self._documents))
+        matters = source.target.id in self._documents or source.status not in PERMANENT
+        return Landing(url, self._stored_gist(url_id(url)) if matters else None)
 
-    def _stored_gist(self, page: str, *, with_text: bool) -> Gist | None:
+    def _read_stored_gist(self, page: str) -> Gist | None:
         if (kind := walls.kind_holding(self._connection, page)) in (WallKind.LOGIN, WallKind.CHALLENGE):
             return Gist(None, "", kind)
-        copy = self.copies_of([page]).get(page) if with_text and kind is None else None
+        copy = self.copies_of([page]).get(page) if kind is None else None
         return Gist(copy.title, copy.text) if copy and copy.text is not None else None
 
     def _gist(self, result: PageResult) -> Gist | None:
@@ -147,3 +153,9 @@ class AnswerReader:
         if result.gist or read is None:
             return result.gist
         return Gist(read.title, block_of(read.text_record.data).decode())
+
+
+def _time_of(result: ParsedPageResult) -> datetime | None:
+    if isinstance(result, PageResult) and result.archived:
+        return result.archived.capture.at
+    return result.capture.at if isinstance(result, NotModified) and result.capture else None

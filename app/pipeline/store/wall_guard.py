@@ -12,10 +12,12 @@ from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.states import DOCUMENT_STATES, State
 from longline.core.stored_values import StoredPage
+from longline.core.urls.keys import url_id
+from longline.core.visit import WITHHELD
 from longline.core.walls import Hold, Likeness, Wall, WallKind
 from longline.pipeline.frontier import wall_probes
 from longline.pipeline.policies.walls.holding import Holding, hold_answers
-from longline.pipeline.policies.walls.likeness import are_alike, marks_of
+from longline.pipeline.policies.walls.likeness import BY_TEXT, are_alike, marks_of
 from longline.pipeline.store.ended_visit import EndedVisit, by_host
 from longline.pipeline.store.wall_answers import AnswerReader
 from longline.pipeline.store.withdrawal import withdraw
@@ -73,6 +75,8 @@ def _hold_back(guarded: Guarded, holding: Holding, hops: Mapping[str, str], befo
         if page in holding.held and isinstance(result, PageResult):
             has_copy = page in before and before[page].state in DOCUMENT_STATES
             result = _held(result, holding.walls[holding.held[page].wall], has_copy, page in holding.barred)
+        elif page in holding.overruled and isinstance(result, PageResult):
+            result = replace(result, validators=replace(result.validators, last_modified=WITHHELD))
         if page in holding.held or page not in withheld:
             left.append(result)
     guarded.results[:] = left
@@ -91,18 +95,21 @@ def update_walls(connection: Connection, guarded: Guarded, batch: int, settings:
     """After the visit's URLs have left the frontier, as some go back into it."""
     for host, holding in guarded.holdings.items():
         for wall in wall_probes.settle(connection, host, holding.walls.values(), batch):
-            if wall.paths and wall.likeness.marks and wall.likeness.target is None:
+            if wall.paths and wall.likeness.kind in BY_TEXT:
                 _take_back_notices(connection, wall, settings)
 
 
 def _take_back_notices(connection: Connection, wall: Wall, settings: Settings) -> None:
-    """In a first crawl, a notice that came last in its visit was stored, as nothing was like it yet."""
-    recent = walls.stored_since(connection, wall.host, wall.began_at - _BEFORE_IT_WAS_SEEN)
+    """In a first crawl, a notice or a redirect that came last in its visit was stored, as nothing was like it yet."""
+    recent = walls.first_stored_since(connection, wall.host, wall.began_at - _BEFORE_IT_WAS_SEEN)
     copies = AnswerReader(connection, [], {}, (), settings.storage).copies_of(recent)
     texts = {page: Likeness(WallKind.NOTICE, marks=marks_of(copy.text)) for page, copy in copies.items() if copy.text}
-    if notices := [page for page, likeness in texts.items() if are_alike(likeness, wall.likeness)]:
-        withdraw(connection, notices, lambda db, ids: pages.mark_walled(db, ids, wall.description), settings)
+    notices = {page for page, likeness in texts.items() if are_alike(likeness, wall.likeness)}
+    targets = {url_id(wall.likeness.target), *notices} if wall.likeness.target else set()
+    sources = {page for page, location in recent.items() if location in targets}
+    if held := sources if targets else notices:
+        withdraw(connection, notices | held, lambda db, ids: pages.mark_walled(db, ids, wall.description), settings)
         checks.remove(connection, notices)
-        wall.size += len(notices)
-        walls.change_holds(connection, (), dict.fromkeys(notices, Hold(wall.id)))
+        wall.size += len(held)
+        walls.change_holds(connection, (), dict.fromkeys(held, Hold(wall.id)))
         walls.save(connection, [wall])

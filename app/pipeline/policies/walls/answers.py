@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from enum import IntEnum
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -17,7 +18,7 @@ from longline.pipeline.policies.walls.likeness import marks_of, share_kept, word
 _KEPT = 0.5  # of its text, with which a page is still itself
 _NEARLY_ALL_LOST = 0.2  # of its length
 _SHORTEST_NOTICE = 20  # bytes of wording
-_PERMANENT = (301, 308)
+PERMANENT = (301, 308)
 _is_login_url = re.compile(
     r"(?<![a-z])(?:log[-_]?[io]n|sign[-_]?(?:in|on)|sso|saml2?|o?auth(?:orize)?)(?![a-z])"
 ).search
@@ -77,6 +78,7 @@ class Answer:
     sound: bool = False
     replaces: str | None = None  # names the text of the stored document, if there is one
     failed: bool = False
+    at: datetime | None = None
 
 
 def suspect_change(new: PageResult, gist: Gist | None, old: Copy, is_copy: bool) -> Suspicion | None:
@@ -110,7 +112,7 @@ def suspect_change(new: PageResult, gist: Gist | None, old: Copy, is_copy: bool)
 
 def suspect_move(new: PageResult, landing: Landing, old: Copy) -> Suspicion | None:
     """For a document that now redirects."""
-    gist, permanent = landing.gist, new.status in _PERMANENT
+    gist, permanent = landing.gist, new.status in PERMANENT
     if gist and old.text and _keeps(old, gist):
         return None
     if signed := _signed_landing(new, landing):
@@ -129,7 +131,7 @@ def suspect_first(new: PageResult, gist: Gist | None, landing: Landing | None) -
         if signed := _signed_landing(new, landing):
             return signed
         is_stub = landing.failed or (landing.gist is not None and _may_be_notice(landing.gist))
-        repeats = _place(landing.url).encode() if is_stub and new.status not in _PERMANENT else None
+        repeats = _place(landing.url).encode() if is_stub and new.status not in PERMANENT else None
         description = f"a redirect to {_place(landing.url)}"
         return Suspicion(_redirect(new, landing), description, only_in_company=True, repeats=repeats)
     if new.status == 404:
@@ -169,7 +171,7 @@ def _signed_landing(new: PageResult, landing: Landing) -> Suspicion | None:
         sign = landing.gist.sign
     else:
         asks = _is_login_url(_place(landing.url).lower()) and not _is_login_url(_place(new.target.url).lower())
-        sign = WallKind.LOGIN if asks and new.status not in _PERMANENT else None
+        sign = WallKind.LOGIN if asks and new.status not in PERMANENT else None
     if sign is None:
         return None
     likeness = _redirect(new, landing, sign) if sign is WallKind.HOLDING else Likeness(sign)
@@ -179,7 +181,7 @@ def _signed_landing(new: PageResult, landing: Landing) -> Suspicion | None:
 def _redirect(new: PageResult, landing: Landing, kind: WallKind = WallKind.REDIRECT) -> Likeness:
     """A wall's query tells where to come back to. That of a permanent move may name the page."""
     query, path = unquote(urlsplit(landing.url).query), unquote(urlsplit(new.target.url).path)
-    names_the_page = new.status in _PERMANENT and path not in query
+    names_the_page = new.status in PERMANENT and path not in query
     marks = marks_of(landing.gist.text) if landing.gist else None
     return Likeness(kind, landing.url if names_the_page else _place(landing.url), marks)
 

@@ -25,6 +25,7 @@ class Holding:
     held: dict[str, Hold] = field(default_factory=dict)
     released: list[str] = field(default_factory=list)
     believed: set[str] = field(default_factory=set)  # suspects that are taken as real
+    overruled: set[str] = field(default_factory=set)  # those of them that were a wall
     barred: set[str] = field(default_factory=set)  # held answers that still end their document
 
 
@@ -129,6 +130,8 @@ def _believe(holding: Holding, answer: Answer, suspicion: Suspicion, wall: Wall 
         holding.held[page] = Hold(wall.id, cleared=True)
         return
     holding.believed.add(page)
+    if wall and wall.ended_at:
+        holding.overruled.add(page)
     if wall and was_held:
         wall.size -= 1
         holding.released.append(page)
@@ -151,7 +154,7 @@ def _join(wall: Wall, answer: Answer, *, is_new: bool) -> None:
     if is_new and wall.size == 0:
         wall.documents, wall.paths, wall.asked, wall.lead = [], [], [], 0
     wall.size += is_new
-    wall.sound_since = []
+    wall.sound_since, wall.last_at = [], max(filter(None, (wall.last_at, answer.at)), default=None)
     wall.hides_seed |= answer.target.depth == 0
     wall.pending |= bool(answer.replaces) or wall.likeness.kind not in NEVER_DOCUMENTS
     own, name = (wall.documents, answer.replaces) if answer.replaces else (wall.paths, key_hash(_path_of(answer)))
@@ -166,7 +169,9 @@ def _bear_witness(answer: Answer, walls: Mapping[str, Wall], met: Wall | None, *
             wall.awaited.remove(page)
             wall.lead += 1 if wall is met else -sound
             wall.witnessed |= not wall.awaited
-        if sound and wall is not met:
+        # Visits may be stored out of order.
+        is_later = answer.at is None or wall.last_at is None or answer.at > wall.last_at
+        if sound and is_later and wall is not met:
             wall.host_answers = True
             if page not in wall.sound_since and len(wall.sound_since) < WITNESSES:
                 wall.sound_since.append(page)

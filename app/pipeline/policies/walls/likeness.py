@@ -15,7 +15,7 @@ _ASCII_WORD = re.compile(r"[!-~]+")
 _is_token = re.compile(r"[0-9/@=]").search
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 _TITLE_PARTS = re.compile(r" [-–—·:»] |\|")
-_BY_TEXT = (WallKind.NOTICE, WallKind.REDIRECT, WallKind.HOLDING)
+BY_TEXT = (WallKind.NOTICE, WallKind.REDIRECT, WallKind.HOLDING)
 
 
 def wording(text: str) -> bytes:
@@ -42,7 +42,7 @@ def marks_of(text: str, own_title: str | None = None) -> tuple[int, ...]:
 
 
 def are_alike(one: Likeness, other: Likeness) -> bool:
-    if one.kind not in _BY_TEXT or other.kind not in _BY_TEXT:
+    if one.kind not in BY_TEXT or other.kind not in BY_TEXT:
         return one.kind is other.kind
     if one.marks and other.marks:
         return _overlap(one.marks, other.marks) >= _ALIKE

@@ -45,7 +45,7 @@ def shuts_host(wall: Wall, documents: int) -> bool:
     """Whether the host's other URLs are not worth asking for. A login may guard just those that came first."""
     if wall.phase is not Phase.STANDING or wall.host_answers or wall.size < _WHOLE_HOST:
         return False
-    return wall.witnessed and (documents > 0 or wall.likeness.kind is not WallKind.LOGIN)
+    return documents > 0 or wall.likeness.kind is not WallKind.LOGIN
 
 
 def next_probe(wall: Wall, now: datetime) -> datetime:
