@@ -4,9 +4,14 @@ PostgreSQL, Redis, workers and the browser are all processes, so a test that nee
 the moment when it, or one of its fixtures, would start one.
 """
 
+import signal
 import sys
 
 import pytest
+
+# A shell's background jobs ignore Ctrl-C, and so would every command that a test interrupts.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class FastOnly:

@@ -24,7 +24,8 @@ def expire(
     else:
         removed, freed = ("Would remove", "Would free") if dry_run else ("Removed", "Freed")
         lines = [
-            f"{removed} {count_of(report.versions, 'version')}, {count_of(report.confirmations, 'record')} of 304s and walls "
+            f"{removed} {count_of(report.versions, 'version')}, "
+            f"{count_of(report.confirmations, 'record')} of 304s and walls, "
             f"and {count_of(report.deletes, 'delete')} of the change feed.",
             f"{freed} {count_of(report.bytes_freed, 'byte')} in {count_of(report.files, 'WARC file')}.",
         ]

@@ -67,7 +67,8 @@ _RECHECK = text(f"""
     SELECT m.url_id, b.id, host_of(m.url_id), 'recrawl', m.depth, m.merit, {rank_of("m")} + :turn,
            clock_timestamp() + make_interval(secs => :wait)
     FROM members m JOIN batches b ON b.id = m.batch_id
-    WHERE m.{_OF_IDS} AND m.reached AND NOT b.cancelled AND coalesce(b.id + 0 = :batch, true) ORDER BY 1, 2
+    WHERE m.{_OF_IDS} AND m.reached AND NOT b.cancelled AND coalesce(b.id + 0 = :batch, true)
+    ORDER BY (SELECT version_at FROM pages WHERE url_id = m.url_id), m.url_id, b.id
     ON CONFLICT (url_id, batch_id) DO UPDATE SET kind = 'recrawl', due_at = excluded.due_at, rank = excluded.rank
     RETURNING {_QUEUES}
 """)

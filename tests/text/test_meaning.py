@@ -79,6 +79,7 @@ CASES = {
         FENCED,
     ),
     "numbers in the lines": ("<pre><span>1</span>def area(r):\n<span>2</span>    return r</pre>", CODE, FENCED),
+    "one line and its number": ("<div><pre>run</pre><div class=line-numbers>1</div></div>", "run", "```\nrun\n```"),
     "code that is numbers": ("<pre>1\n2</pre>", "1\n2", "```\n1\n2\n```"),
     "permalink": ("<h2>Steps <a class=anchor href=#steps>#</a></h2>", "Steps", "## Steps"),
     "invisible permalink": ("<h2>Steps <a href=#steps>&#8203;</a></h2>", "Steps", "## Steps"),

@@ -17,6 +17,7 @@ from longline.query.status.findings import CODES, state_of
 from longline.query.status.host_activity import HOST_STATES, Hosts
 from longline.query.status.metrics import metrics_of
 from longline.query.status.sample import Cluster, Crawl, Outage, Sample, StageLoad
+from longline.query.walls import Walls
 from longline.state.throughput import OUTCOMES, Rates, Throughput
 from longline.state.worker_registry import FetchWorker
 
@@ -44,6 +45,7 @@ def sample(*, rate=300.0, queued=9000, reasons=None, settings=None, rules=None, 
         progress=Progress(queued=queued, reasons=reasons or {}, **COUNTS),
         estimated=False,
         batches=[],
+        walls=Walls([], {}, 0),
         throughput=Throughput(totals, Rates(rate, rate, rate * 50_000), 30, NOW, 0.2),
         loads=[StageLoad("fetching", None, 300, 1500)],
         hosts=hosts(fetching=300, ready=5000),

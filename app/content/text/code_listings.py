@@ -128,7 +128,8 @@ def _remove_trimmings(pre: Element) -> None:
             words = [word for text in other.stripped_strings for word in text.lower().split()]
             label = " ".join(word for word in words if word not in ("copy", "code"))
             named = other.has_class("lang") or other.has_class("language") or label in ("", language_of(pre))
-            if (len(words) > 1 and _counts(words)) or (words and named and len(label) < _LONGEST_LABEL):
+            numbers = _counts(words) and (len(words) > 1 or _GUTTER.search(other.attr("class") or ""))
+            if numbers or (words and named and len(label) < _LONGEST_LABEL):
                 other.extract()
         inner = wrapper
 

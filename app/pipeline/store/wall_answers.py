@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
 from sqlalchemy import Connection
 
@@ -47,12 +47,13 @@ class AnswerReader:
         self._results = {result.target.id: result for result in results}
         self._documents = {page: old for page, old in before.items() if old.state in DOCUMENT_STATES}
         self._copies = copies
+        self._titles = Counter(one.gist.title for one in results if isinstance(one, PageResult) and one.gist)
         self._stored_gist = cache(self._read_stored_gist)
         # The new URLs that only a redirect in this visit led to. They are a part of its answer.
         self.hops = {
             page: parent
             for page, one in self._results.items()
-            if page not in self._documents and (parent := one.target.parent) and self._location_of(parent) == page
+            if page not in before and (parent := one.target.parent) and self._location_of(parent) == page
         }
 
     def may_suspect(self, result: ParsedPageResult) -> bool:
@@ -83,7 +84,7 @@ class AnswerReader:
             except (LonglineError, KeyError):  # damaged, or in the folder of another machine
                 text = None
             count = len(links[page].links) + len(links[page].nofollow)
-            copies[page] = Copy(version.description["title"], text, count, version.media_type)
+            copies[page] = Copy(version.description["title"], text, count, version.media_type, version.recipe)
         return copies
 
     def _is_plainly_itself(self, new: PageResult, titles: Counter[str | None]) -> bool:
@@ -107,7 +108,8 @@ class AnswerReader:
         if old is None:
             suspicion = None
             if walled or self.may_suspect(result):
-                suspicion = suspect_first(result, self._gist(result), self._landing(result))
+                usual = partial(self._length_of_parent, result, walled)
+                suspicion = suspect_first(result, self._gist(result), self._landing(result), usual)
             return Answer(target, suspicion, sound=result.state is State.STORED, failed=failed and not suspicion)
         trouble = kept_copy(result, old) is not None
         if copy is None or (trouble and result.reason is Reason.NOT_HTML):
@@ -118,6 +120,12 @@ class AnswerReader:
             suspicion = suspect_change(result, self._gist(result), copy, target.id in self._copies)
         sound = not (suspicion or trouble)
         return Answer(target, suspicion, sound, replaces, failed=not (suspicion or sound))
+
+    def _length_of_parent(self, result: PageResult, walled: bool) -> int:
+        """It is read only where another new page has the same title, or where a wall is about."""
+        alone = result.gist is not None and not result.outlinks.location and self._titles[result.gist.title] < 2
+        parent = None if (alone and not walled) or not result.target.parent else self._stored_gist(result.target.parent)
+        return len(parent.text) if parent else 0
 
     def _location_of(self, page: str) -> str | None:
         result = self._results.get(page)

@@ -65,7 +65,7 @@ def guard(
 
 def _hold_back(guarded: Guarded, holding: Holding, hops: Mapping[str, str], before: Mapping[str, StoredPage]) -> None:
     """The new URL at the end of a held redirect is forgotten, so that it is fetched afresh if the redirect is real."""
-    withheld, left = set(holding.held), []
+    withheld, left, followed = set(holding.held), [], set(hops.values())
     for result in guarded.results:
         page = result.target.id
         if hops.get(page) in withheld:
@@ -73,8 +73,14 @@ def _hold_back(guarded: Guarded, holding: Holding, hops: Mapping[str, str], befo
         if page in withheld and isinstance(result, PageResult) and result.archived:
             guarded.archived[page] = result.archived
         if page in holding.held and isinstance(result, PageResult):
+            wall = holding.walls[holding.held[page].wall]
             has_copy = page in before and before[page].state in DOCUMENT_STATES
-            result = _held(result, holding.walls[holding.held[page].wall], has_copy, page in holding.barred)
+            # A new URL's redirect is followed if nothing is known of its target: it may come back with a cookie.
+            if has_copy or not result.outlinks.location or wall.likeness.marks or page in followed:
+                result = _held(result, wall, has_copy, page in holding.barred)
+            else:
+                guarded.archived.pop(page, None)
+                result = replace(result, detail=wall.description)
         elif page in holding.overruled and isinstance(result, PageResult):
             result = replace(result, validators=replace(result.validators, last_modified=WITHHELD))
         if page in holding.held or page not in withheld:

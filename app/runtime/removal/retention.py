@@ -18,7 +18,7 @@ from longline.state.warc.object_writer import sweep_orphans
 @dataclass(frozen=True, kw_only=True)
 class RetentionReport:
     versions: int
-    confirmations: int  # records of 304s
+    confirmations: int  # records of 304s, and of answers that were held back
     deletes: int  # rows of the change feed
     files: int  # rewritten or deleted
     bytes_freed: int

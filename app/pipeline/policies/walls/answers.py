@@ -1,6 +1,7 @@
 """What one answer shows: that its page is itself, that it may be a wall, or nothing."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
@@ -10,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from longline.core.parse_results import PageResult
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
+from longline.core.settings.recipe import read_recipe
 from longline.core.states import State
 from longline.core.visit import VisitUrl
 from longline.core.walls import SHORT_TEXT, Gist, Likeness, WallKind
@@ -17,6 +19,7 @@ from longline.pipeline.policies.walls.likeness import marks_of, share_kept, word
 
 _KEPT = 0.5  # of its text, with which a page is still itself
 _NEARLY_ALL_LOST = 0.2  # of its length
+_A_NOTICE = 300  # characters; one that is longer is known by the pages around it
 _SHORTEST_NOTICE = 20  # bytes of wording
 PERMANENT = (301, 308)
 _is_login_url = re.compile(
@@ -32,7 +35,7 @@ _SIGNS = {
 class Doubt(IntEnum):
     """How much it takes to believe an answer that no other is like."""
 
-    NONE = 0  # a new text under the old title, with the old length and links
+    NONE = 0  # a new text with the old length and links
     SLIGHT = 1  # another page of the visit is itself
     SOME = 2  # a later page of the visit is itself
     GRAVE = 3  # witnesses
@@ -45,6 +48,7 @@ class Copy(NamedTuple):
     text: str | None  # None if it cannot be read here
     links: int
     media_type: str | None
+    recipe: str | None
 
 
 class Landing(NamedTuple):
@@ -101,10 +105,15 @@ def suspect_change(new: PageResult, gist: Gist | None, old: Copy, is_copy: bool)
     if gist.sign:
         return _signed(gist.sign, gist, old.title)
     links = len(new.outlinks.links) + len(new.outlinks.nofollow)
-    if not _is_as_long(gist, old, _KEPT) or 2 * links < old.links or is_copy or new.reason is Reason.NOINDEX:
+    # Under a new site rule, the lengths say nothing.
+    read_anew = new.extracted is not None and read_recipe(new.extracted.recipe).has_other_choices(old.recipe)
+    is_as_long = _is_as_long(gist, old, _KEPT) or (read_anew and gist.title == old.title)
+    if not is_as_long or 2 * links < old.links or new.reason is Reason.NOINDEX:
         doubt = Doubt.GRAVE
+    elif is_copy:
+        doubt = Doubt.SOME
     else:
-        doubt = Doubt.NONE if gist.title == old.title else Doubt.SLIGHT
+        doubt = Doubt.NONE if gist.title == old.title or len(gist.text) > _A_NOTICE else Doubt.SLIGHT
     what = "a stub that says noindex" if new.reason is Reason.NOINDEX else "one page"
     likeness = Likeness(WallKind.NOTICE, marks=marks_of(gist.text, old.title))
     return Suspicion(likeness, _named(what, gist), doubt, same_type and _is_as_long(gist, old, _NEARLY_ALL_LOST))
@@ -125,12 +134,14 @@ def suspect_move(new: PageResult, landing: Landing, old: Copy) -> Suspicion | No
     return Suspicion(_redirect(new, landing), f"a redirect to {_place(landing.url)}", doubt, credible)
 
 
-def suspect_first(new: PageResult, gist: Gist | None, landing: Landing | None) -> Suspicion | None:
-    """For a URL with no older copy."""
+def suspect_first(
+    new: PageResult, gist: Gist | None, landing: Landing | None, usual: Callable[[], int]
+) -> Suspicion | None:
+    """For a URL with no older copy. `usual` gives the length of the text of the page that links to it."""
     if landing:
         if signed := _signed_landing(new, landing):
             return signed
-        is_stub = landing.failed or (landing.gist is not None and _may_be_notice(landing.gist))
+        is_stub = landing.failed or (landing.gist is not None and _may_be_notice(landing.gist, usual))
         repeats = _place(landing.url).encode() if is_stub and new.status not in PERMANENT else None
         description = f"a redirect to {_place(landing.url)}"
         return Suspicion(_redirect(new, landing), description, only_in_company=True, repeats=repeats)
@@ -140,7 +151,7 @@ def suspect_first(new: PageResult, gist: Gist | None, landing: Landing | None) -
         return None
     if gist.sign:
         return _signed(gist.sign, gist)
-    repeats = f"{gist.title}\n".encode() + wording(gist.text) if _may_be_notice(gist) else None
+    repeats = f"{gist.title}\n".encode() + wording(gist.text) if _may_be_notice(gist, usual) else None
     likeness = Likeness(WallKind.NOTICE, marks=marks_of(gist.text))
     return Suspicion(likeness, _named("one page", gist), credible=True, only_in_company=True, repeats=repeats)
 
@@ -155,8 +166,10 @@ def _is_as_long(new: Gist, old: Copy, share: float) -> bool:
     return len(new.text) >= min(2 * SHORT_TEXT, share * (SHORT_TEXT if old.text is None else len(old.text)))
 
 
-def _may_be_notice(gist: Gist) -> bool:
-    return len(gist.text) <= SHORT_TEXT and len(wording(gist.text)) >= _SHORTEST_NOTICE
+def _may_be_notice(gist: Gist, usual: Callable[[], int]) -> bool:
+    if len(gist.text) > SHORT_TEXT or len(wording(gist.text)) < _SHORTEST_NOTICE:
+        return False
+    return len(gist.text) <= _A_NOTICE or len(gist.text) < _KEPT * usual()
 
 
 def _signed(sign: WallKind, gist: Gist, own_title: str | None = None) -> Suspicion:

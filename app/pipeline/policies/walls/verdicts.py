@@ -31,9 +31,7 @@ def stands(wall: Wall, documents: int) -> bool:
         return lost >= 2 or new >= COLLAPSE or (wall.hides_seed and not lost)
     if kind is WallKind.HOLDING:
         return lost > 0 or new >= 2 or documents == 0
-    if lost == 0:
-        return new >= COLLAPSE and documents == 0
-    return lost + new >= COLLAPSE or lost >= max(documents, 2)
+    return (lost > 0 and lost + new >= COLLAPSE) or lost >= max(documents, 2)
 
 
 def awaits_clearing(wall: Wall) -> bool:
