@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, timedelta
+from os import PathLike
 from typing import TYPE_CHECKING, Unpack
 
 from longline.api.access import CorpusAccess
@@ -14,6 +15,7 @@ from longline.core.errors import LonglineError
 from longline.core.moments import moment_of
 from longline.core.urls.keys import url_id
 from longline.pipeline.frontier import batch_setup, enqueue, requeue
+from longline.pipeline.frontier.access_options import given_access
 from longline.pipeline.frontier.host_controls import given_change
 from longline.pipeline.frontier.spool import spooled
 from longline.query.changes import Changes
@@ -162,15 +164,21 @@ class Crawler(CorpusAccess):
         content: Iterable[str] | str | None = None,
         drop: Iterable[str] | str | None = None,
         fields: Mapping[str, str | None] | None = None,
+        login: str | None = None,
+        login_fields: Mapping[str, str | None] | None = None,
+        cookies: str | PathLike[str] | None = None,
+        headers: Mapping[str, str | None] | str | None = None,
+        ignore: Iterable[str] | str | None = None,
     ) -> int:
         """Changes how a host, or `*.domain`, is treated. "default" takes a value away.
 
         Returns how many stored pages new site rules leave behind, which `reprocess` reads again.
         """
-        change = given_change(host, delay, queue, head, content, drop, fields)
+        access = given_access(host, login, login_fields, cookies, headers, ignore)
+        change = given_change(host, delay, queue, head, content, drop, fields, access)
         with explained():
             servers = self._open(create=True)
-            transact(servers.engine, change.apply)
+            change.carry_out(servers.engine)
             if self._run:  # its workers must have heard of it before the next page
                 time.sleep(CACHE_SECONDS)
             settings, shapes_text = servers.settings.refresh(), change.selectors or change.fields

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from typer import Argument, Context, Option, Typer
 
+from longline.cli import access_options as access
 from longline.cli import options as opt
 from longline.cli.output import print_json, print_lines, say, table
 from longline.cli.pause import Host
@@ -21,8 +22,9 @@ from longline.core.settings.model import Settings
 from longline.core.settings.site_rules import NO_SITE_RULES, read_site_rules
 from longline.core.units import count_of
 from longline.pipeline.frontier import host_controls
+from longline.pipeline.frontier.access_options import given_access
+from longline.query.logins import access_options
 from longline.query.overview import HostSummary, list_hosts
-from longline.state.db.engine import transact
 from longline.state.request_log import logged_requests
 from longline.state.worker_registry import FetchWorker, WorkerRegistry, route_of
 
@@ -83,15 +85,25 @@ def _set(
     field: Annotated[
         list[str] | None, Option(metavar="NAME=CSS[@ATTR]", help="Give its documents a field. NAME= removes it.")
     ] = None,
+    login: access.Login = None,
+    login_field: access.LoginFields = None,
+    cookies: access.Cookies = None,
+    header: access.Headers = None,
+    ignore: access.Ignore = None,
     data: opt.Data = None,
 ) -> None:
-    """Change how a host is treated, be it known yet or not. The options that take CSS can be repeated."""
+    """Change how a host is treated, be it known yet or not. Options that take CSS or a NAME can be repeated."""
     if bad := next((one for one in field or () if "=" not in one), None):
         raise UsageError(f"--field needs NAME=CSS, not {bad!r}")
     fields = {name: rule for name, _, rule in (one.partition("=") for one in field or ())}
-    change = host_controls.given_change(host, delay, queue, head, content or None, drop or None, fields)
-    with opt.open_corpus(data, create=bool(change.selectors or change.fields)) as servers:
-        transact(servers.engine, change.apply)
+    way_in = given_access(
+        host, login, access.login_fields(login_field), cookies, access.headers(header), ignore or None
+    )
+    change = host_controls.given_change(host, delay, queue, head, content or None, drop or None, fields, way_in)
+    with opt.open_corpus(data, create=bool(change.selectors or change.fields or way_in)) as servers:
+        change.carry_out(servers.engine)
+        for line in access.advice(change.pattern, way_in):
+            say(line)
         workers = WorkerRegistry(servers.redis, servers.prefix).live()
         if change.rule.get("queue") and all(worker.queue != queue for worker in workers):
             meanwhile = "an ordinary worker serves it" if servers.settings().queue_fallback else "its hosts wait"
@@ -102,19 +114,21 @@ def _set(
 
 @hosts.command("rules")
 def _rules(as_json: opt.AsJson = False, data: opt.Data = None) -> None:
-    """List the pauses, blocks, delays, queues and site rules that were set."""
+    """List the pauses, blocks, delays, queues, site rules and credentials that were set, but no secret."""
     columns = ("paused", "blocked", "delay", "queue")
-    with opt.open_corpus(data) as servers:
-        settings = servers.settings()
+    with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
+        settings, credentials = servers.settings(), access_options(connection)
     rows = []
     for pattern in sorted(settings.controls.rules.keys() | settings.hosts.keys()):
         rule = settings.controls.rules.get(pattern, HostRule())
         site = read_site_rules(rule.site_rules).over(settings.hosts.get(pattern, NO_SITE_RULES))
-        if rule[:4] == HostRule()[:4] and site == NO_SITE_RULES:
+        way_in = credentials.get(pattern, []) + [("--ignore", rule.ignored)] * bool(rule.ignored)
+        if rule[:4] == HostRule()[:4] and site == NO_SITE_RULES and not way_in:
             continue
         if as_json:
-            print_json({"pattern": pattern, **dict(zip(columns, rule, strict=False)), **msgspec.to_builtins(site)})
-        selectors = shlex.join(chain(*site.as_options()))
+            record = {"pattern": pattern, **dict(zip(columns, rule, strict=False)), **msgspec.to_builtins(site)}
+            print_json(record | access.as_record(way_in))
+        selectors = shlex.join(chain(*site.as_options(), *way_in))
         rows.append((pattern, "yes" * rule.paused, "yes" * rule.blocked, rule.delay, rule.queue, selectors))
     if not as_json:
         print_lines(table([("PATTERN", *map(str.upper, columns), ""), *rows]))

@@ -42,6 +42,8 @@ def still_lines(where: str, sample: Sample, crawl: Crawl) -> Iterator[str]:
         if crawl.loads or crawl.throughput.rates.requests:
             yield from ["", *table(_figures(crawl, sample.cluster))]
         yield from _host_tables(crawl.hosts, None)
+    elif lasting := [one_line(finding.text, 600) for finding in findings if finding.code in ("login", "ignored")]:
+        yield from ["", *lasting]
 
 
 def live_lines(where: str, sample: Sample) -> Iterator[str]:

@@ -13,6 +13,7 @@ from longline.core.reasons import meaning_of
 from longline.core.settings.model import Settings
 from longline.core.units import count_of
 from longline.plugins.active import uses_plugins
+from longline.query.logins import failing_logins
 from longline.query.outdated import count_outdated, unmatched_rules
 from longline.query.overview import list_hosts
 from longline.query.plugin_faults import failing_plugins
@@ -35,6 +36,7 @@ def summary(
         unrendered = advice(connection, rules.id if rules else None, servers.settings())
         failing = failing_plugins(connection, rules.id if rules else None) if uses_plugins(settings) else []
         unmatched = unmatched_rules(connection, rules.id if rules else None, _EXAMPLES + 1)
+        logins = failing_logins(connection, batch=rules.id if rules else None)
     verb = {"done": "Finished in", "interrupted": "Interrupted after", "out of time": "Stopped by --max-time after"}[
         ending
     ]
@@ -44,6 +46,7 @@ def summary(
     lines = [f"{verb} {seconds:.1f} s. {whose} has {count_of(progress.stored, 'document')}.", *breakdown(progress)]
     seeds = list(seeds_of(servers.engine, rules.id, _SEEDS_LOOKED_AT)) if rules else []
     lines += _section("Seeds that gave no document:", (_seed_line(seed) for seed in seeds if _gave_nothing(seed)))
+    lines += _section("Logins that failed:", (f"{host}: {cell(trouble)}" for host, trouble in logins.items()))
     faults = (f"{cell(note)} (on {cell(url)}; {count_of(urls, 'URL')} in all)" for urls, url, note in failing)
     lines += _section("Plug-ins that failed:", faults)
     misses = (f"{cell(rule)}: on {count_of(pages, 'page')}, such as {cell(url)}" for rule, pages, url in unmatched)
@@ -52,7 +55,8 @@ def summary(
         command = command_line(data, "reprocess", *(["--batch", rules.name] if rules else []))
         lines += ["", f"{count_of(outdated, 'page')} had been read by other settings or rules: see `{command}`."]
     if ending == "done" and not progress.done:
-        lines += _section("Hosts whose URLs must wait:", paused_hosts(servers, [rules.id] if rules else None))
+        waiting = paused_hosts(servers, [rules.id] if rules else None)
+        lines += _section("Hosts whose URLs must wait:", (one for one in waiting if one.split(": ")[0] not in logins))
     example = next((seed.url for seed in seeds if seed.reason != "bad_url"), "URL")
     return [*lines, *unrendered, "", "Next:", *table(_next_steps(rules, data, progress, example), "  ")]
 

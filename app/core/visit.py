@@ -3,7 +3,7 @@
 The records that travel between stages are Structs, which are several times cheaper than dataclasses to make and encode.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -75,6 +75,7 @@ class LeasedHost:
     answering_origin: str | None = None
     mirror_of: str | None = None
     head_first: bool = False
+    session: str | None = field(default=None, repr=False)  # its cookies and credentials, as JSON
     yields: str | None = None  # of its URL shapes, as JSON
 
 

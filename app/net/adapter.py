@@ -13,7 +13,7 @@ from urllib3 import HTTPResponse
 from longline.core.errors import UsageError
 from longline.core.http.headers import Headers
 from longline.core.http.media_types import Wanted
-from longline.net.cookies import ChainCookies
+from longline.net.cookies import CookieJar
 from longline.net.fetch_error import FetchError
 from longline.net.response import Cut, Response
 from longline.net.transport import Transport
@@ -50,7 +50,7 @@ class Adapter(BaseAdapter):
         url: str,
         headers: Mapping[str, str] | None = None,
         html_only: bool | Wanted = False,
-        cookies: ChainCookies | None = None,
+        cookies: CookieJar | None = None,
     ) -> Response:
         """One GET, without the cost of requests' own request and response objects."""
         return self._transport.exchange("GET", url, headers or {}, self._max_bytes, None, html_only, cookies)

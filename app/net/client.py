@@ -6,12 +6,13 @@ from urllib.parse import urlencode
 
 from longline.core.http.media_types import Wanted
 from longline.net.adapter import Adapter
-from longline.net.cookies import ChainCookies
+from longline.net.cookies import CookieJar
 from longline.net.dialer import Dialer
 from longline.net.fetch_error import FetchError
 from longline.net.http_options import HttpOptions
 from longline.net.resolver import Resolver
 from longline.net.response import Response
+from longline.net.site_session import SiteSession
 from longline.net.transport import Transport
 
 __all__ = ["Client", "FetchError", "HttpOptions", "Response"]
@@ -32,6 +33,13 @@ class Client:
         """The permitted address that a request for this URL will try first. Raises FetchError."""
         return self._transport.address_of(url)
 
+    def use(self, session: SiteSession | None) -> None:
+        """Every request to the session's host then carries its cookies and headers, whichever way it is made."""
+        self._transport.session = session
+
+    def has_session_for(self, url: str) -> bool:
+        return self._transport.has_session_for(url)
+
     def get(
         self,
         url: str,
@@ -39,7 +47,7 @@ class Client:
         headers: Mapping[str, str] | None = None,
         html_only: bool | Wanted = True,
         max_bytes: int | None = None,
-        cookies: ChainCookies | None = None,
+        cookies: CookieJar | None = None,
     ) -> Response:
         """Send exactly one request, within the deadline. Raises FetchError if no response comes of it.
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from longline.core.http.content_encoding import ACCEPT_ENCODING
 from longline.core.http.headers import Headers
 from longline.core.http.media_types import Wanted
-from longline.net.cookies import ChainCookies
+from longline.net.cookies import CookieJar
 from longline.net.dialer import Dialer, network_error
 from longline.net.download import download
 from longline.net.fetch_error import FetchError
@@ -19,11 +19,13 @@ from longline.net.framing import ResponseReader
 from longline.net.http_options import HttpOptions, check_fields
 from longline.net.request_target import Target
 from longline.net.response import Response
+from longline.net.site_session import SiteSession
 from longline.net.stream import Stream
 
 MAX_IDLE_SECONDS = 30.0  # NAT routers drop an idle connection without telling either end
 _CLOSING_MARGIN = 0.5  # seconds before the server's keep-alive timeout, so that a request does not race its close
 _ACCEPT_HTML = "text/html,application/xhtml+xml,*/*;q=0.8"
+_COOKIE_NAME = re.compile(r"(?:^[^:]*:|;) *([^=;]*)=")
 _KEEP_ALIVE_TIMEOUT = re.compile(r"timeout\s*=\s*([0-9]{1,6})", re.IGNORECASE)
 
 
@@ -47,9 +49,13 @@ class Transport:
         self._idle: _IdleConnection | None = None
         self._keep_alive = True
         self.observe: Observer = lambda *_: None
+        self.session: SiteSession | None = None
 
     def address_of(self, url: str) -> str:
         return self._dialer.addresses(_target(url), time.monotonic() + self._options.deadline)[0]
+
+    def has_session_for(self, url: str) -> bool:
+        return self.session is not None and self.session.covers(_target(url), lambda: self.address_of(url))
 
     def exchange(
         self,
@@ -59,13 +65,17 @@ class Transport:
         max_bytes: int,
         body: bytes | None = None,
         html_only: bool | Wanted = False,
-        cookies: ChainCookies | None = None,
+        cookies: CookieJar | None = None,
     ) -> Response:
-        target = _target(url)
+        """`cookies` stands in for the session's jar."""
+        target, session, covered = _target(url), self.session, self.has_session_for(url)
+        jar = session.jar if session and covered and cookies is None else cookies
+        if session and covered and session.headers and target.name == session.host:
+            headers = session.with_headers(headers)
         if body is not None:
             headers = {**headers, "Content-Length": str(len(body))}
         try:
-            request = self._request_head(target, headers, bool(html_only), cookies, method) + (body or b"")
+            request = self._request_head(target, headers, bool(html_only), jar, method) + (body or b"")
             response = self._round_trip(method, target, request, max_bytes, html_only)
         except Exception as error:
             self.observe(method, target.url, error.reason if isinstance(error, FetchError) else "broken off", 0)
@@ -73,7 +83,7 @@ class Transport:
         self.observe(method, target.url, response.status, len(response.head) + len(response.raw_body))
         if cookies is not None:
             cookies.store(target, response.headers)
-        return response
+        return session.receive(target, response, covered=covered and cookies is None) if session else response
 
     def _round_trip(
         self, method: str, target: Target, request: bytes, max_bytes: int, html_only: bool | Wanted
@@ -128,7 +138,7 @@ class Transport:
         return self._dialer.proxy if target.scheme == "http" else None
 
     def _request_head(
-        self, target: Target, headers: Mapping[str, str], html_only: bool, cookies: ChainCookies | None, method: str
+        self, target: Target, headers: Mapping[str, str], html_only: bool, cookies: CookieJar | None, method: str
     ) -> bytes:
         check_fields(headers)
         proxy = self._forwarding_proxy(target)
@@ -147,7 +157,8 @@ class Transport:
             for name, value in fields.items()
             if value is not None
         }
-        if cookies is not None and (pairs := cookies.header_for(target)):
+        given = _COOKIE_NAME.findall(lines["cookie"].decode("latin-1")) if "cookie" in lines else ()
+        if cookies is not None and (pairs := cookies.header_for(target, without=given)):
             lines["cookie"] = (lines["cookie"] + b"; " if "cookie" in lines else b"Cookie: ") + _encode(pairs)
         request_line = f"{method} {target.url if proxy else target.path} HTTP/1.1".encode()
         return b"\r\n".join([request_line, *lines.values(), b"", b""])

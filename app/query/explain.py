@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, text
 from longline.core.plain_text import one_line
 from longline.core.urls.keys import feed_id, host_id_of, url_id
 from longline.core.urls.resolve import host_of
+from longline.query.logins import failing_logins
 from longline.query.plugin_faults import faults_of
 from longline.query.url_lookup import URL_OF_ID, known_url
 from longline.query.url_status import STANDING
@@ -89,6 +90,8 @@ def explain(connection: Connection, typed: str, delay: float) -> Explanation:
     if page is None:
         return explanation
     explanation = _with_page(explanation, page)
+    for trouble in failing_logins(connection, host_of(url)).values():
+        explanation = replace(explanation, notes=[*explanation.notes, f"its host waits for its login: {trouble}"])
     if pattern := connection.scalar(_BLOCK, {"name": host_of(url)}):
         note = f"it is not fetched again until `longline unblock {pattern.removeprefix('*.')}`"
         return replace(explanation, next_visit=None, notes=[*explanation.notes, note])

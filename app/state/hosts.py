@@ -24,6 +24,9 @@ WHEN_HELD_BACK = "WHEN h.next_at > now() + interval '1 minute' THEN 'parked' WHE
 LEASED_HOST = """h.id, h.name, h.seeded, h.crawl_delay, date_part('epoch', now() - h.last_request_at),
     h.failures, h.trouble, h.trouble_detail, h.trouble_status, h.answering_origin,
     (SELECT origin FROM mirrors WHERE host_id = h.id AND marked), h.head_first,
+    (SELECT CAST(json_build_object('edition', edition, 'age', date_part('epoch', now() - changed_at),
+        'access', CAST(access AS json), 'state', state, 'trouble', trouble) AS text)
+     FROM host_sessions WHERE host_id = h.id),
     (SELECT shapes FROM host_yields WHERE host_id = h.id)"""
 
 _NEW_HOSTS = text("""
@@ -84,6 +87,10 @@ _UNPARK = text("""
     WHERE failing_since IS NOT NULL AND lease IS NULL AND trouble <> 'retry_after'
       AND EXISTS (SELECT FROM lanes WHERE host_id = h.id AND (:all OR batch_id = ANY(:batches)))
     RETURNING id
+""")
+_FORGET_LOGIN_TROUBLE = text("""
+    UPDATE hosts SET next_at = NULL, failures = 0, failing_since = NULL, trouble = NULL, trouble_detail = NULL
+    WHERE id = ANY(CAST(:hosts AS bigint[])) AND trouble = 'login' RETURNING id
 """)
 _RESET_DEAD = text("""
     UPDATE hosts SET failures = 0, failing_since = NULL WHERE id IN (
@@ -174,6 +181,11 @@ def revoke(connection: Connection, leases: Iterable[tuple[int, str, bool]]) -> N
 
 def unpark(connection: Connection, batches: Sequence[int] | None) -> Sequence[int]:
     return connection.scalars(_UNPARK, batch_filter(batches)).all()
+
+
+def forget_login_trouble(connection: Connection, ids: Iterable[int]) -> Sequence[int]:
+    """Gives the hosts that had any, whose queues the caller must wake."""
+    return connection.scalars(_FORGET_LOGIN_TROUBLE, {"hosts": as_array(ids)}).all()
 
 
 def reset_dead(connection: Connection, patience: float) -> dict[int, str]:

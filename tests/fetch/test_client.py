@@ -10,7 +10,7 @@ import pytest
 from longline.core.errors import UsageError
 from longline.net.address_guard import permitted
 from longline.net.client import FetchError, HttpOptions
-from longline.net.cookies import ChainCookies
+from longline.net.cookies import CookieJar
 from longline.net.stream import tls_context
 from longline.testweb import Reply, html
 
@@ -116,7 +116,7 @@ def test_an_error_survives_pickling():
 def test_a_cookie_comes_back_within_its_chain_only(client, site):
     bounce = Reply(status=302, headers=[("Set-Cookie", "ok=1; Path=/"), ("Location", "/p")])
     site.route("/p", lambda request: html("In") if request.headers.get("Cookie") == "ok=1" else bounce)
-    jar = ChainCookies()
+    jar = CookieJar()
     assert [client.get(site.url("/p"), cookies=cookies).status for cookies in (jar, jar, None)] == [302, 200, 302]
 
 

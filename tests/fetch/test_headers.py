@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from longline.core.http.headers import Headers, parse_head, rename_fields
 from longline.core.http.media_types import sniff
 from longline.net.client import FetchError, Response
-from longline.net.cookies import MAX_COOKIES, MAX_JAR_BYTES, ChainCookies
+from longline.net.cookies import MAX_COOKIES, MAX_JAR_BYTES, CookieJar
 from longline.net.request_target import Target
 from longline.net.response import MAX_RETRY_AFTER
 
@@ -131,7 +131,7 @@ def test_retry_after_counts_from_our_clock_without_a_date():
 
 
 def sent(cookies, set_by, to):
-    jar = ChainCookies()
+    jar = CookieJar()
     jar.store(Target.parse(set_by), Headers(("Set-Cookie", cookie) for cookie in cookies))
     return jar.header_for(Target.parse(to))
 

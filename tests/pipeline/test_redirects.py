@@ -21,11 +21,11 @@ def test_a_locations_own_bytes_and_escapes_go_on_the_wire(crawl, site):
     assert paths(batch, site) == ["/caf%C3%A9", "/caf%E9", "/w/%d0%bf"]
 
 
-def test_cookies_last_for_the_chain_and_no_longer(crawl, site):
+def test_a_cookie_outlasts_its_chain(crawl, site):
     gate = Reply(status=302, headers=[("Set-Cookie", "ok=1; Path=/"), ("Location", "/p")])
     site.route("/p", lambda request: page("/next") if request.headers.get("cookie") == "ok=1" else gate)
     assert paths(crawl(site.url("/p")), site) == ["/p"]
-    assert [entry.headers.get("cookie") for entry in site.log if entry.target == "/next"] == [None]
+    assert [entry.headers.get("cookie") for entry in site.log if entry.target == "/next"] == ["ok=1"]
 
 
 def test_every_page_gets_through_a_shared_cookie_gate(crawl, site):

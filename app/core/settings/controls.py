@@ -14,6 +14,8 @@ class HostRule(NamedTuple):
     queue: str | None = None
     robots_edition: int = 0
     site_rules: str | None = None  # as JSON
+    ignored: str = ""  # what `--ignore` lifts, with commas; this and the next are never set for a pattern
+    credentials: int = 0  # their edition, if it has any
 
 
 _NO_RULE = HostRule()
@@ -47,6 +49,14 @@ class Controls:
     def blocked_domains(self) -> list[str]:
         return sorted(pattern.removeprefix("*.") for pattern, rule in self.rules.items() if rule.blocked)
 
+    @property
+    def ignoring_hosts(self) -> dict[str, list[str]]:
+        """By what is ignored on them."""
+        hosts: dict[str, list[str]] = {}
+        for host in sorted(pattern for pattern, rule in self.rules.items() if rule.ignored):
+            hosts.setdefault(self.rules[host].ignored, []).append(host)
+        return hosts
+
     def of(self, host: str) -> HostRule:
         """All but its site rules, as one. For the delay and the queue, the nearest pattern wins."""
         found = [rule for pattern in patterns_of(host) if (rule := self.rules.get(pattern))] if self.rules else []
@@ -58,7 +68,15 @@ class Controls:
             next((rule.delay for rule in found if rule.delay is not None), None),
             next((rule.queue for rule in found if rule.queue), None),
             sum(rule.robots_edition for rule in found),
+            ignored=found[0].ignored,
+            credentials=found[0].credentials,
         )
+
+    def ignores(self, host: str, directive: str) -> bool:
+        return directive in self.rules.get(host, _NO_RULE).ignored
+
+    def has_credentials(self, host: str) -> bool:
+        return self.rules.get(host, _NO_RULE).credentials > 0
 
     def blocking(self, host: str) -> str | None:
         """The blocked domain that covers a host."""

@@ -10,7 +10,7 @@ _SHORT_PAUSES = (1.0, 2.0, 5.0, 15.0)
 _FIRST_PARKING = 600.0
 LONGEST_PAUSE = 86_400.0
 # The server answered, so that its robots.txt can be read says nothing of whether it has recovered.
-_OVERLOADS = (Reason.RETRY_AFTER, Reason.OVERLOADED)
+_OVERLOADS = (Reason.RETRY_AFTER, Reason.OVERLOADED, Reason.LOGIN)
 
 
 @dataclass(slots=True)
@@ -52,6 +52,13 @@ class HostHealth:
     def overloaded(self, status: int) -> None:
         self.failed(Reason.OVERLOADED, f"HTTP {status}", at_once=status == 429)
         self.status = status
+
+    def cannot_log_in(self, detail: str, *, parks: bool, at_least: float = 0.0) -> None:
+        """`parks` is for what only a user can mend. To look whether one has is cheap, so that pause does not grow."""
+        self.failed(Reason.LOGIN, detail, at_once=True)
+        self.pause = _FIRST_PARKING if parks else self.pause
+        if at_least > self.pause:
+            self.trouble, self.pause = Reason.RETRY_AFTER, min(at_least, LONGEST_PAUSE)
 
     def asked_to_wait(self, seconds: float, detail: str) -> None:
         self.failed(Reason.RETRY_AFTER, detail)

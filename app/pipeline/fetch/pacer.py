@@ -22,10 +22,11 @@ from longline.net.resolver import Resolver
 from longline.net.transport import Observer
 from longline.pipeline.fetch.address_slots import AddressSlots, Slot
 from longline.pipeline.fetch.host_health import LONGEST_PAUSE, HostHealth
+from longline.pipeline.fetch.host_session import HostSession
 from longline.pipeline.fetch.rate_caps import RateCaps, is_capped
 from longline.pipeline.fetch.shutdown import Interrupted, Stopping
 from longline.pipeline.policies.block_lists import blocked
-from longline.state import hosts, visits
+from longline.state import host_queues, host_sessions, hosts, visits
 from longline.state.db.engine import transact
 from longline.state.hosts import HostReport
 from longline.state.request_log import LoggedRequest, log_requests
@@ -89,6 +90,7 @@ class Pacer:
         """`leased_until` is on the monotonic clock, reckoned from before the lease was asked for."""
         self.visit = visit
         self.health = HostHealth.of(visit.host)
+        self.session = HostSession(visit)
         self._tools = tools
         self._leased_until = leased_until
         self._crawl_delay = visit.host.crawl_delay
@@ -138,10 +140,15 @@ class Pacer:
         pacers = (self, *others)
         self._tools.slots.give_back(*(pacer._slot for pacer in pacers if pacer._slot))
 
+        sessions = [session for pacer in pacers if (session := pacer.session.to_save())]
+
         def end(connection: Connection, lease: float) -> set[str]:
             empty = {pacer.visit.token for pacer in pacers if not pacer.visit.targets}
             held = visits.end_fetches(connection, [pacer.visit.token for pacer in pacers], empty, lease)
+            outdated = host_sessions.save(connection, sessions)
             hosts.release(connection, [pacer._report() for pacer in pacers])
+            if outdated:  # a user gave new credentials during the visit, so the old ones' failure must not park it
+                host_queues.wake_hosts(connection, hosts.forget_login_trouble(connection, outdated))
             log_requests(connection, {pacer.visit.host.id: pacer._requests for pacer in pacers})
             return held
 

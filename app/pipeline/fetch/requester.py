@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from redis import Redis
 from requests_cache.backends.redis import RedisCache
 
-from longline.core.fetch_results import Downloaded, FetchResult, NotModified, Unusable
+from longline.core.fetch_results import Deferred, Downloaded, FetchResult, NotModified, NotRequested, Unusable
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.settings.recipe import recipe_for
@@ -17,11 +17,11 @@ from longline.core.urls.resolve import host_of, origin_of
 from longline.core.visit import Validators, VisitUrl
 from longline.net.adapter import exact_request, from_session
 from longline.net.cached_session import cached_session
-from longline.net.cookies import ChainCookies
 from longline.net.fetch_error import FetchError
 from longline.net.response import Response
 from longline.pipeline.fetch.pacer import Pacer, VisitClient
 from longline.pipeline.fetch.responses import judge_error, judge_response
+from longline.pipeline.fetch.session_keeper import NoAnswer, SessionKeeper
 from longline.pipeline.fetch.validators import conditions_for, shows_no_change, validators_of
 from longline.pipeline.policies.render_policy import needs_body
 from longline.plugins.active import read_by_others, wanted_by
@@ -39,15 +39,15 @@ def feed_cache(redis: Redis, prefix: str) -> RedisCache:
 class Requester:
     """For one visit."""
 
-    def __init__(self, client: VisitClient, pacer: Pacer, feeds: RedisCache) -> None:
+    def __init__(self, client: VisitClient, pacer: Pacer, keeper: SessionKeeper, feeds: RedisCache) -> None:
+        self._keeper = keeper
         self._client = client
         self._pacer = pacer
         self._feeds = feeds
         self._began = 0.0
         self.bytes = 0  # decoded, and one for each request
 
-    def ask(self, target: VisitUrl, cookies: ChainCookies, settings: Settings) -> tuple[FetchResult, bool]:
-        """The result, and whether the answer set a cookie."""
+    def ask(self, target: VisitUrl, settings: Settings) -> FetchResult:
         health, conditions = self._pacer.health, conditions_for(target)
         if conditions and not target.feed_kind and _must_be_read(target, settings):
             conditions = {}
@@ -58,30 +58,34 @@ class Requester:
                     response = self._client.head(target.url)
                 if response.status == 200 and shows_no_change(conditions, response.headers):
                     health.answered(origin_of(target.url))
-                    return NotModified(target=target), False
+                    return NotModified(target=target)
                 if response.status in (429, 503):
-                    return judge_response(target, response, 0, health, settings.max_tries), False
-            response = (
-                self._feed(target, settings)
+                    return judge_response(target, response, 0, health, settings.max_tries)
+            send = (
+                partial(self._feed, target, settings)
                 if target.feed_kind is FeedKind.FEED
-                else self._get(target, conditions, cookies, settings)
+                else partial(self._get, target, conditions, settings)
             )
+            was_document = bool(target.previous and target.previous.is_document)
+            response = self._keeper.fetch(target.url, send, is_page=not target.feed_kind, was_document=was_document)
+        except NoAnswer as error:
+            return _without_answer(target, error)
         except FetchError as error:
-            return judge_error(target, error, health, settings.max_tries), False
+            return judge_error(target, error, health, settings.max_tries)
         self.bytes += len(response.body)
         result = judge_response(target, response, time.monotonic() - self._began, health, settings.max_tries)
         if isinstance(result, Downloaded) and target.feed_kind:  # it is not archived, so only the decoded body matters
             result = replace(result, capture=replace(result.capture, raw_body=response.body))
         elif isinstance(result, Downloaded) and target.depth == 0 and _is_xml_feed(response.body[:2000]):
             result = Unusable(Reason.NOT_HTML, "text/xml", result.status, state=State.SKIPPED, target=target)
-        return result, response.headers.get("set-cookie") is not None
+        return result
 
-    def _get(self, target: VisitUrl, conditions: dict[str, str], cookies: ChainCookies, settings: Settings) -> Response:
+    def _get(self, target: VisitUrl, conditions: dict[str, str], settings: Settings) -> Response:
         cap = MAX_SITEMAP_BYTES if target.feed_kind else None
         wanted = False if cap else wanted_by(settings)
         with self._pacer.turn(self._client, target.url):
             self._began = time.monotonic()
-            return self._client.get(target.url, headers=conditions, html_only=wanted, max_bytes=cap, cookies=cookies)
+            return self._client.get(target.url, headers=conditions, html_only=wanted, max_bytes=cap)
 
     def _feed(self, target: VisitUrl, settings: Settings) -> Response:
         """After a 304 the cache gives the body again, so a poll whose result was lost loses no entry."""
@@ -90,6 +94,15 @@ class Requester:
         session.settings.always_revalidate = True
         session.settings.filter_fn = lambda response: validators_of(from_session(response).headers) != Validators()
         return from_session(session.send(exact_request(target.url), allow_redirects=False))
+
+
+def _without_answer(target: VisitUrl, error: NoAnswer) -> FetchResult:
+    """Each of these leaves a stored copy as it is."""
+    if error.undecided:
+        return Deferred(error.reason, str(error), 0.0, target=target)
+    if error.reason is Reason.LOGOUT or (error.is_login_page and not (target.previous and target.previous.is_document)):
+        return NotRequested(error.reason, str(error), target=target)
+    return Unusable(error.reason, str(error), error.status, target=target)
 
 
 def _must_be_read(page: VisitUrl, settings: Settings) -> bool:

@@ -55,7 +55,18 @@ class Robots:
     def rules(self, origin: str, client: VisitClient, pacer: Pacer, *, fresh: bool = False) -> RobotsRules:
         """Raises FetchError or RobotsUnavailable if they cannot be had, and then nothing may be fetched."""
         settings = self._tools.settings()
-        token, edition = settings.robots_token, settings.controls.of(host_of(f"{origin}/")).robots_edition
+        rule = settings.controls.of(host_of(f"{origin}/"))
+        if "robots" not in rule.ignored:
+            return self._rules(origin, client, pacer, fresh, rule.robots_edition)
+        try:
+            return RobotsRules(sitemaps=self._rules(origin, client, pacer, fresh, rule.robots_edition).sitemaps)
+        except RobotsUnavailable as error:
+            if error.retry_after is not None or error.status == 429:
+                raise
+            return RobotsRules()
+
+    def _rules(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool, edition: int) -> RobotsRules:
+        token = self._tools.settings().robots_token
         if not fresh and (entry := self._parsed.get((origin, token, edition))):
             return entry[0]
         body = self._read(origin, client, pacer, fresh, edition)

@@ -14,9 +14,11 @@ from longline.core.http.headers import Headers
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
+from longline.core.urls.logout_links import is_logout
 from longline.core.urls.resolve import host_of, origin_of
 from longline.core.visit import Visit
 from longline.net.browser.browser_messages import Answer, Subresource
+from longline.net.cookies import CookieJar
 from longline.net.fetch_error import FetchError
 from longline.net.http_options import HttpOptions
 from longline.net.request_target import Target
@@ -24,6 +26,7 @@ from longline.net.response import Response, is_transient
 from longline.pipeline.fetch.host_health import HostHealth
 from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
 from longline.pipeline.fetch.robots_cache import Robots, RobotsUnavailable
+from longline.pipeline.fetch.session_keeper import LoginFailed, NoAnswer, SessionKeeper
 from longline.pipeline.fetch.shutdown import Interrupted
 from longline.pipeline.fetch.validators import validators_of
 from longline.pipeline.policies.block_lists import blocked
@@ -129,16 +132,36 @@ class SubresourceFetcher:
             client = line.clients[rights] = line.clients.get(rights) or _client_for(subresource, settings)
             if subresource.private:
                 client.meet(visit.host)
+            keeper = SessionKeeper(self._tools, pacer, client) if subresource.own_site else None
+            if keeper and pacer.session.access and is_logout(url):
+                return Answer(refusal=f"{Reason.LOGOUT}: it would end the session")
+            if keeper:
+                keeper.require_credentials()
             rules = self._robots.rules(origin_of(url), client, pacer)
             pacer.obey_crawl_delay(rules.crawl_delay or 0.0)
             if rule := rules.refusal(url):
                 return Answer(refusal=f"robots: {one_line(rule, 100)}")
             if pacer.wait_needed() > settings.visit_seconds:
                 return 0.0
-            with pacer.turn(client, url):
-                began, request, headers = time.monotonic(), subresource.request, _headers(subresource, cached, settings)
-                response = client.send(request.method, url, headers, request.body, settings.max_page_bytes)
+            request, headers = subresource.request, _headers(subresource, cached, settings)
+
+            def send() -> Response:
+                nonlocal began
+                with pacer.turn(client, url):
+                    began = time.monotonic()
+                    fields = (
+                        _without_cookies_of(pacer.session.site.jar, headers)
+                        if keeper and pacer.session.access
+                        else headers
+                    )
+                    return client.send(request.method, url, fields, request.body, settings.max_page_bytes)
+
+            response = keeper.fetch(url, send, is_page=False) if keeper else send()
             return replace(_read(response, cached, pacer.health), seconds=time.monotonic() - began)
+        except LoginFailed:
+            return Answer(refusal=f"{Reason.LOGIN}: {pacer.session.trouble}", transient=True)
+        except NoAnswer as error:
+            return Answer(refusal=f"{error.reason}: {error}", transient=error.undecided)
         except Interrupted as interruption:
             return max(interruption.pause, 0.25)
         except RobotsUnavailable as error:
@@ -177,6 +200,13 @@ def _headers(subresource: Subresource, cached: Answer | None, settings: Settings
         )
         headers |= {name: value for name, value in conditions if value}
     return headers
+
+
+def _without_cookies_of(jar: CookieJar, headers: dict[str, str]) -> dict[str, str]:
+    """The browser's copies may date from before a new login."""
+    names, others = {cookie.name for cookie in jar}, {name: own for name, own in headers.items() if name != "cookie"}
+    pairs = [pair for pair in headers.get("cookie", "").split("; ") if pair and pair.partition("=")[0] not in names]
+    return others | {"cookie": "; ".join(pairs)} if pairs else others
 
 
 def _read(response: Response, cached: Answer | None, health: HostHealth) -> Answer:

@@ -5,14 +5,22 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from longline.core.fetch_results import AlreadyFetched, FetchResult, NotRequested, Redirected, Unusable
+from longline.core.fetch_results import (
+    AlreadyFetched,
+    Downloaded,
+    FetchResult,
+    NotModified,
+    NotRequested,
+    Redirected,
+    Unusable,
+)
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
 from longline.core.states import State
 from longline.core.urls.keys import url_id
+from longline.core.urls.logout_links import is_logout
 from longline.core.urls.resolve import host_of, origin_of
 from longline.core.visit import VisitUrl
-from longline.net.cookies import ChainCookies
 from longline.net.fetch_error import FetchError
 from longline.net.robots_txt import RobotsRules
 from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
@@ -20,11 +28,14 @@ from longline.pipeline.fetch.requester import Requester
 from longline.pipeline.fetch.responses import describe_status, retry_or
 from longline.pipeline.fetch.robots_cache import Robots, RobotsUnavailable
 from longline.pipeline.fetch.screening import screen
+from longline.pipeline.fetch.session_keeper import SessionKeeper
+from longline.pipeline.fetch.session_screening import logout_links, with_new_rights
 from longline.pipeline.fetch.shutdown import Interrupted
 from longline.pipeline.frontier.leasing import SINGLY_AFTER
 from longline.pipeline.frontier.link_refusals import refusals
 from longline.pipeline.policies.block_lists import blocked
 from longline.pipeline.policies.feed_discovery import named_like_feed
+from longline.pipeline.policies.session_signs import TEMPORARY_REDIRECTS
 from longline.plugins.active import wanted_after_all
 from longline.state import urls, visits
 from longline.state.batches import read_rules
@@ -70,12 +81,16 @@ class _Fetcher:
         self._robots_answers: dict[str, RobotsAnswer] = {}
         self._redirected: set[str] = set()
         self._ends_at = time.monotonic() + self._settings.visit_seconds
-        self._requester = Requester(client, pacer, tools.feeds)
+        self._keeper = SessionKeeper(tools, pacer, client)
+        self._requester = Requester(client, pacer, self._keeper, tools.feeds)
+        self._jar = pacer.session.site.jar
+        self._cookies_may_help = True
         self._must_end = self._told_sitemaps = False
 
     def results(self) -> Iterator[FetchResult]:
         taken, refused = screen(self._tools.engine, self._visit, self._settings)
-        self._pending = {target.id: target for target in taken}
+        refused |= logout_links(self._tools.engine, self._pacer.session, taken)
+        self._pending = {target.id: target for target in with_new_rights(self._pacer.session, taken)}
         try:
             while self._pending and not self._must_end:
                 target = self._pending.pop(next(iter(self._pending)))
@@ -101,6 +116,7 @@ class _Fetcher:
         return None
 
     def _reach(self, target: VisitUrl) -> list[FetchResult]:
+        self._keeper.require_credentials()
         answer = self._robots_of(origin_of(target.url))
         if not isinstance(answer, RobotsRules):
             return self._without_robots(target, answer)
@@ -108,12 +124,13 @@ class _Fetcher:
             return [NotRequested(Reason.ROBOTS, one_line(rule), target=target)]
         if self._out_of_time():
             raise Interrupted
+        self._keeper.enter()
         if target.feed_kind:  # its redirects become sitemaps or feeds of their own, so that each is read once
-            return [self._request(target, ChainCookies())[0]]
+            return [self._request(target)]
         if self._pacer.health.needs_page_probe:
             self._probe(target, answer)
-        results = self._follow(target)
-        if answer.sitemaps and (target.depth == 0 or not self._told_sitemaps):
+        results = self._follow_with_cookies(target)
+        if results and answer.sitemaps and (target.depth == 0 or not self._told_sitemaps):
             results[0], self._told_sitemaps = replace(results[0], robots_sitemaps=answer.sitemaps), True
         return results
 
@@ -126,7 +143,7 @@ class _Fetcher:
             and origin_of(url) == origin_of(target.url)
             and not (robots.refusal(url) or blocked(self._settings, url))
         ):
-            self._request(VisitUrl(url_id(url), url, 0), ChainCookies())
+            self._request(VisitUrl(url_id(url), url, 0))
             if self._must_end:
                 raise Interrupted
 
@@ -176,14 +193,43 @@ class _Fetcher:
         tries = self._settings.max_tries if isinstance(error, RobotsUnavailable) or error.transient else 1
         return [retry_or(NotRequested(reason, detail, State.FAILED, target=target), tries)]
 
-    def _follow(self, first: VisitUrl) -> list[FetchResult]:
+    def _follow_with_cookies(self, first: VisitUrl) -> list[FetchResult]:
+        """A site may send whoever lacks a cookie to a page that sets it, and never back. The URL gets a second try."""
+        changes = self._jar.changes
+        results = self._follow(first)
+        own, last = results[first.id], next(reversed(results.values()))
+        if not (self._cookies_may_help and isinstance(own, Redirected) and own.status in TEMPORARY_REDIRECTS):
+            return list(results.values())
+        try:
+            unfollowed = last.location if isinstance(last, Redirected) else None
+            if unfollowed and self._jar.has_one_from(unfollowed) and self._may_ask_again(unfollowed, first):
+                self._cookies_may_help = False
+                self._request(VisitUrl(url_id(unfollowed), unfollowed, 0))
+            if self._jar.changes > changes and not self._must_end:
+                again = self._request(first)
+                self._cookies_may_help = isinstance(again, Downloaded | NotModified)
+                results[first.id] = again if self._cookies_may_help else own
+        except Interrupted:
+            del results[first.id]  # it stays queued
+            self._must_end = True
+        return list(results.values())
+
+    def _may_ask_again(self, url: str, first: VisitUrl) -> bool:
+        rules = self._robots_answers.get(origin_of(url))
+        if self._must_end or origin_of(url) != origin_of(first.url) or not isinstance(rules, RobotsRules):
+            return False
+        return not (rules.refusal(url) or blocked(self._settings, url) or self._is_logout(url))
+
+    def _is_logout(self, url: str) -> bool:
+        return self._pacer.session.site.has_credentials and is_logout(url)
+
+    def _follow(self, first: VisitUrl) -> dict[str, FetchResult]:
         """Fetches a URL and its redirects within the host. A URL's last answer in the chain is its result."""
         held, most = {first.id: first}, self._settings.max_redirects
         results: dict[str, FetchResult] = {}
-        cookies, has_cookies, target = ChainCookies(), False, first
+        received, target = self._jar.received, first
         for hops in range(first.hops + 1, max(first.hops, most) + 2):
-            result, sets_cookie = self._request(target, cookies)
-            has_cookies |= sets_cookie
+            result = self._request(target)
             if target.id in held:
                 results[target.id] = result
             if not (isinstance(result, Redirected) and (to := result.location)):
@@ -196,19 +242,19 @@ class _Fetcher:
                 results[first.id] = Unusable(Reason.TOO_MANY_REDIRECTS, detail, result.status, target=first)
                 break
             hop = VisitUrl(url_id(to), to, first.depth, target.id, hops, features=first.features, topic=first.topic)
-            if not self._may_run_inline(hop, held, has_cookies):
+            if not self._may_run_inline(hop, held, self._jar.received > received):
                 break
             target = replace(held[hop.id], url=hop.url) if hop.id in held else hop
-        return list(results.values())
+        return results
 
-    def _request(self, target: VisitUrl, cookies: ChainCookies) -> tuple[FetchResult, bool]:
-        answer = self._requester.ask(target, cookies, self._settings)
+    def _request(self, target: VisitUrl) -> FetchResult:
+        answer = self._requester.ask(target, self._settings)
         self._must_end = self._pacer.health.pause > 0
         return answer
 
     def _may_run_inline(self, hop: VisitUrl, held: dict[str, VisitUrl], has_cookies: bool) -> bool:
         """If not, `store` admits the hop like any link, which gives it its reason. A hop that is ours joins `held`."""
-        if host_of(hop.url) != self._visit.host.name:
+        if host_of(hop.url) != self._visit.host.name or self._is_logout(hop.url):
             return False
         needed = has_cookies or hop.id in held
         if not needed and self._pacer.wait_needed() > _LONGEST_INLINE_GAP:

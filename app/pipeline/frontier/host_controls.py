@@ -1,4 +1,4 @@
-"""Changes the rules for hosts: pauses, blocks, delays, queues and site rules."""
+"""Changes the rules for hosts: pauses, blocks, delays, queues, site rules and credentials."""
 
 import re
 import time
@@ -17,6 +17,8 @@ from longline.core.settings.controls import EVERY_HOST
 from longline.core.settings.site_rules import NO_SITE_RULES, read_site_rules
 from longline.core.settings.values import convert
 from longline.core.urls.keys import host_id
+from longline.pipeline.frontier.access_changes import Affected, change_access, queue_again
+from longline.pipeline.frontier.access_options import NO_CHANGE, AccessChange
 from longline.pipeline.frontier.requeue import bring_back, judge_again
 from longline.state import tallies
 from longline.state.batches import read_rules
@@ -40,14 +42,23 @@ class HostChange:
     head: bool | None
     selectors: dict[str, tuple[str, ...]]  # new values for its SiteRules
     fields: dict[str, str]  # added to those that it has; an empty one is removed
+    access: AccessChange
 
-    def apply(self, connection: Connection) -> None:
+    def carry_out(self, engine: Engine) -> None:
+        """If it is interrupted, it may be repeated."""
+        affected = transact(engine, self._apply)
+        if affected and any(affected):
+            time.sleep(_HEARD_SECONDS)
+            transact(engine, partial(queue_again, host=self.pattern, affected=affected))
+
+    def _apply(self, connection: Connection) -> Affected | None:
         old = read_site_rules(locked_rule(connection, self.pattern).site_rules)
         fields = {name: rule for name, rule in (old.fields | self.fields).items() if rule}
         site = replace(old, **self.selectors, fields=fields)
         change_rule(connection, self.pattern, **self.rule, site_rules=None if site == NO_SITE_RULES else as_json(site))
         if self.head is not None:
             set_head_first(connection, self.pattern, self.head)
+        return change_access(connection, self.pattern, self.access) if self.access else None
 
 
 def given_change(
@@ -58,6 +69,7 @@ def given_change(
     content: Selectors,
     drop: Selectors,
     fields: Mapping[str, str | None] | None,
+    access: AccessChange = NO_CHANGE,
 ) -> HostChange:
     pattern = given_pattern(host)
     rule: dict[str, object] = {}
@@ -68,15 +80,18 @@ def given_change(
     given = {kind: [own] if isinstance(own, str) else own for kind, own in (("content", content), ("drop", drop))}
     selectors = {k: tuple(s for s in map(_typed, own) if s) for k, own in given.items() if own is not None}
     named = {str(name).strip(): _typed(own or "") for name, own in (fields or {}).items()}
-    if head is None and not (rule or selectors or named):
-        raise UsageError("say what to change: --delay, --queue or --head, or --content, --drop or --field")
+    if head is None and not (rule or selectors or named or access):
+        raise UsageError(
+            "say what to change: --delay, --queue or --head; --content, --drop or --field; "
+            "or --login, --cookies, --header or --ignore"
+        )
     if head is not None and pattern.startswith("*"):
         raise UsageError("--head is for one host, not for a pattern")
     try:
         replace(NO_SITE_RULES, **selectors, fields={name: own for name, own in named.items() if own}).check()
     except ValueError as error:
         raise UsageError(one_line(str(error))) from None
-    return HostChange(pattern, rule, head, selectors, named)
+    return HostChange(pattern, rule, head, selectors, named, access)
 
 
 def _typed(selector: object) -> str:

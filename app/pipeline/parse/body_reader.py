@@ -104,7 +104,12 @@ class BodyReader:
         content, body = page.content, html.encode() if isinstance(html, str) else html
         phrases = phrases_of(url, content.title, content.text, body) if self._settings.detect_traps else None
         shell, content_hash = looks_like_shell(content.page_text, body), hashlib.sha256(body).digest()
+        page = self._as_ruled(page, url)
         return Reading(page, recipe, len(body), content_hash, phrases, trouble, content.fields, shell=shell)
+
+    def _as_ruled(self, page: ParsedPage, url: str) -> ParsedPage:
+        lifted = page.noindex and self._settings.controls.ignores(host_of(url), "noindex")
+        return replace(page, noindex=None) if lifted else page
 
     def _recipe(self, url: str) -> Recipe:
         return recipe_for(self._settings, host_of(url))
@@ -133,7 +138,7 @@ class BodyReader:
             new_file = {int.from_bytes(content_hash[:4]): TITLE}
             phrases = new_file if by_bytes else phrases_of(fetched.url, content.title, content.text, b"")
         return Reading(
-            page,
+            self._as_ruled(page, fetched.url),
             self._recipe(fetched.url),
             len(fetched.body),
             content_hash,

@@ -16,6 +16,7 @@ from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.states import State
 from longline.core.urls.keys import url_id
+from longline.core.urls.resolve import host_of
 from longline.core.visit import VisitUrl
 from longline.pipeline.parse.body_reader import CUTS, BodyReader, Reading, Unread, moves_on
 from longline.pipeline.policies.render_policy import as_shell
@@ -29,7 +30,7 @@ def parse_pages(
     results: Sequence[FetchResult], settings: Settings, strikes: Strikes | None, before_page: Waiting
 ) -> list[ParsedPageResult]:
     """Takes all the pages through each step in turn, which is a tenth faster: its code stays in the CPU's caches."""
-    anchors = bool(settings.scorer) or any(result.target.topic for result in results)
+    anchors = any(_needs_anchors(result.target, settings) for result in results)
     reader, stamp = BodyReader(settings, strikes, before_page, anchors=anchors), readers_stamp(settings, before_page)
     readings = {}
     for result in results:
@@ -49,7 +50,7 @@ def parse_pages(
 def parse_dom(page: PageResult, dom: str, settings: Settings) -> PageResult:
     """The page as it would be had the server sent the DOM, with only the notes of this reading."""
     assert page.archived
-    reader = BodyReader(settings, None, lambda: None, anchors=bool(settings.scorer or page.target.topic))
+    reader = BodyReader(settings, None, lambda: None, anchors=_needs_anchors(page.target, settings))
     reading = reader.read_dom(page.target, dom, parse_head(page.archived.capture.head)[1])
     archived = replace(page.archived, capture=replace(page.archived.capture, cut=None, notes=()))
     bare = PageResult(target=page.target, state=State.STORED, status=page.status, validators=page.validators)
@@ -136,6 +137,12 @@ def _with_reading(
     if content.not_found:
         result = replace(result, state=State.SKIPPED, reason=Reason.SOFT_404, detail='a "not found" page')
     return as_shell(result, settings) if reading.shell else result
+
+
+def _needs_anchors(target: VisitUrl, settings: Settings) -> bool:
+    """With credentials, a link's text may be all that shows it to be a logout."""
+    controls = settings.controls
+    return bool(settings.scorer or target.topic or (controls.rules and controls.has_credentials(host_of(target.url))))
 
 
 def _topic_score(target: VisitUrl, page: ParsedPage) -> float | None:

@@ -9,11 +9,13 @@ from longline.core.settings.model import Settings
 from longline.core.states import FeedKind
 from longline.core.urls.domains import registered_domain, without_www
 from longline.core.urls.keys import canonical
+from longline.core.urls.logout_links import is_logout
 from longline.core.urls.refusals import Refusal, refuse_shape
 from longline.core.urls.resolve import host_of, target_of
 from longline.pipeline.policies.block_lists import blocked
 
 MOST_FEED_HOPS = 8  # indexes within indexes, and redirects
+LOGOUT_RULE = "it looks like a logout link; as a seed it would be fetched"
 
 
 def scope_keys(scope: str, url: str) -> list[str]:
@@ -46,6 +48,12 @@ def judge_link(
         return refusal
     if link.parent is None:
         return None
+    if (
+        settings.controls.rules
+        and settings.controls.has_credentials(host_of(link.url))
+        and is_logout(link.url, link.anchor)
+    ):
+        return Refusal(Reason.LOGOUT, LOGOUT_RULE)
     if link.hops > settings.max_redirects:
         return Refusal(Reason.TOO_MANY_REDIRECTS, f"more than {settings.max_redirects} redirects")
     if refusal := _excluded(rules, link.url):

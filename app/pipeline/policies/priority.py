@@ -10,6 +10,7 @@ from longline.core.parse_results import LinkSource
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.urls.keys import url_id
+from longline.core.urls.resolve import host_of
 from longline.pipeline.policies.topic import ON_TOPIC, read_topic
 
 WEAK = 1 << 30  # a weak link's worth, as a depth: worse than that of any other
@@ -33,6 +34,8 @@ def seed_weight(given: float | None) -> float:
 def follow(sources: Sequence[LinkSource], seen: Mapping[str, int], settings: Settings, news: bool) -> Followed:
     """`seen` has the depths at which URLs were admitted before. `news` says that whatever is new here is news."""
     followed = Followed()
+    if settings.controls.rules:
+        sources = [_as_ruled(source, settings) for source in sources]
     opic, topics = followed.opic, followed.topics
     for source in sources:
         share = max(_DAMPING * source.target.features.opic / max(len(source.outlinks.links), 1), LEAST_OPIC)
@@ -66,6 +69,13 @@ def follow(sources: Sequence[LinkSource], seen: Mapping[str, int], settings: Set
                     best[link_id] = replace(best[link_id], url=url)
     followed.links = list(best.values())
     return followed
+
+
+def _as_ruled(source: LinkSource, settings: Settings) -> LinkSource:
+    outlinks = source.outlinks
+    if not (outlinks.nofollow and settings.controls.ignores(host_of(source.target.url), "nofollow")):
+        return source
+    return LinkSource(source.target, replace(outlinks, links=outlinks.links | outlinks.nofollow, nofollow={}))
 
 
 def _score_topics(source: LinkSource, words: str, topics: dict[str, tuple[float, float]]) -> None:

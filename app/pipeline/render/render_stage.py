@@ -9,6 +9,7 @@ from longline.core.queue_names import Ticket
 from longline.core.urls.resolve import host_of
 from longline.net.browser.browser_messages import NotRendered, Postponed
 from longline.net.browser.install import require_browser
+from longline.pipeline.render.browser_cookies import cookies_for_scripts, with_cookies, without_secrets
 from longline.pipeline.render.relay import Relay, Send
 from longline.pipeline.render.render_job import RenderJob, needs_render
 from longline.pipeline.render.rendered_page import as_it_came, with_dom, with_fields, without_dom
@@ -88,9 +89,11 @@ class RenderStage(Stages):
         )
         if settings.controls.of(host_of(page.target.url)).paused:
             raise Postponed
+        cookies = cookies_for_scripts(self.servers.engine, page.target.url, settings)
         try:
-            rendered = self._ready().render(page.target.url, as_it_came(page, settings), load, settings)
-            return with_dom(page, rendered, settings)
+            answer = with_cookies(as_it_came(page, settings), cookies)
+            rendered = self._ready().render(page.target.url, answer, load, settings)
+            return with_dom(page, without_secrets(rendered, cookies), settings)
         except NotRendered as error:
             return without_dom(page, str(error))
         except LonglineError as error:

@@ -9,6 +9,7 @@ from longline.query.status.findings import Finding, listed, some, when
 from longline.query.status.sample import Cluster, Crawl, Sample
 
 _OVERDUE = timedelta(seconds=10)
+_LOGINS_TOLD = 10
 _GO_ON = "`longline crawl` or `longline up` goes on"
 
 
@@ -99,6 +100,10 @@ def _asides(crawl: Crawl) -> Iterator[Finding]:
         subject = some(count, "host is", "hosts are", about=hosts.estimated)
         until = f"{', the first' * (count > 1)} until {when(hosts.next_at['parked'], crawl.at)}"
         yield Finding("parked", f"{subject} parked after failures or Retry-After{until}.")
+    for host, trouble in list(crawl.failing_logins.items())[:_LOGINS_TOLD]:
+        yield Finding("login", f"{host}: {trouble}.")
+    for ignored, names in controls.ignoring_hosts.items():
+        yield Finding("ignored", f"Ignoring {ignored.replace(',', ', ')} on {', '.join(names)}.")
     if paused := controls.paused_hosts:
         yield Finding("paused_hosts", f"Paused until `longline resume HOST`: {listed(paused)}.")
     if blocked := controls.blocked_domains:

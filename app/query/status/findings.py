@@ -36,6 +36,8 @@ CODES = {
     "crawl_delay": None,
     "backing_off": None,
     "parked": None,
+    "login": None,
+    "ignored": None,
     "paused_hosts": None,
     "blocked": None,
     "limits": None,

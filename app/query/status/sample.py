@@ -1,6 +1,6 @@
 """A crawl's state at one moment. Reading it takes no longer for a large corpus than for a middling one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from sqlalchemy import Connection, text
 from longline.core.queue_names import PERIODIC_QUEUE, PROCESS_QUEUES, RENDER_QUEUE
 from longline.core.settings.controls import Controls
 from longline.core.settings.model import Settings
+from longline.query.logins import failing_logins
 from longline.query.overview import list_batches
 from longline.query.progress import Progress, overview
 from longline.query.status.host_activity import Hosts, read_hosts
@@ -52,6 +53,7 @@ class Crawl:
     throughput: Throughput
     loads: list[StageLoad]
     hosts: Hosts
+    failing_logins: dict[str, str] = field(default_factory=dict)  # by host, why
     next_recrawl_at: datetime | None
 
     def visits(self, *stages: str) -> int:
@@ -104,6 +106,7 @@ def read_crawl(connection: Connection, local: Layers) -> Crawl:
         throughput=throughput,
         loads=[StageLoad._make(row) for row in connection.execute(_VISITS)],
         hosts=read_hosts(connection, settings.delay, throughput.seconds),
+        failing_logins=failing_logins(connection),
         next_recrawl_at=next_recrawl_at,
     )
 
