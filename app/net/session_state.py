@@ -10,6 +10,7 @@ class LoginState(Struct, omit_defaults=True):
     active: bool = False  # a login was made, and nothing says that its session has ended
     proven: bool = False  # it was seen to let us in
     gave_cookies: bool = False
+    shows_logout: bool = False  # the site offers a logout to those who are logged in
     form_url: str | None = None  # where the login's URL led
     form_title: str | None = None
     form_fields: list[str] = []  # those that the user gave and the form has

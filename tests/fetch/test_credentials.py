@@ -8,7 +8,7 @@ import pytest
 from longline.content.html.login_form import FormPage
 from longline.core.errors import UsageError
 from longline.core.http.headers import Headers, parse_head
-from longline.core.urls.logout_links import is_logout
+from longline.core.urls.session_links import is_logout
 from longline.net.cookies import MAX_JAR_BYTES, Cookie, CookieJar
 from longline.net.request_target import Target
 from longline.net.response import Response

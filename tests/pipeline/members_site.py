@@ -72,6 +72,7 @@ class Members:
             "403": lambda: self.form(403),
             "404": lambda: Reply(status=404),
             "notice": lambda: Reply.redirect("/expired"),
+            "teaser": lambda: page("/w?title=Spezial:Anmelden"),
             "script": lambda: Reply(f"<script>location.href = '{login}'</script>".encode(), headers=[HTML_TYPE]),
         }[self.turns_away]()
 

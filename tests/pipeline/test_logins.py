@@ -40,6 +40,7 @@ def test_a_session_outlasts_the_loss_of_all_that_redis_holds(crawl, crawler, sit
 
 def test_it_logs_in_again_however_the_end_of_a_session_shows(crawl, crawler, new_site, data):
     ways = [Members(new_site(), 12, way) for way in ("redirect", "form", "401", "403", "notice", "script")]
+    ways.append(Members(new_site(), 12, "teaser", links=["/logout"]))
     for members in ways:
         members.session_requests = 5
         members.log_in(crawler)

@@ -11,8 +11,8 @@ from urllib3 import encode_multipart_formdata
 
 from longline.content.html.charset import decode_html
 from longline.content.html.tree import build_tree
-from longline.core.urls.logout_links import is_logout
 from longline.core.urls.resolve import BadUrl, resolve
+from longline.core.urls.session_links import is_logout
 
 _TYPED_IN = ("text", "email", "password", "tel")
 _CONTROLS = "input, select, textarea, button"
@@ -57,11 +57,13 @@ class FormPage:
 
     @property
     def offers_logout(self) -> bool:
+        return any(is_logout(url, text) for url, text in self.links())
+
+    def links(self) -> Iterator[tuple[str, str]]:
+        """Each with its text. A form counts, as a logout is often a button."""
         for element in self._document.select("a[href], form[action]"):
-            url = self._resolved(element.attr("href") or element.attr("action") or "")
-            if url and is_logout(url, element.text[:100]):
-                return True
-        return False
+            if url := self._resolved(element.attr("href") or element.attr("action") or ""):
+                yield url, element.text[:100]
 
     def login_form(self, names: Collection[str]) -> LoginForm | None:
         """Of those with a password, that which has most of the names. A form to sign up with asks for more."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from longline.content.html.login_form import LoginForm
 from longline.core.plain_text import one_line
-from longline.core.urls.logout_links import is_logout
 from longline.core.urls.resolve import host_of, origin_of
+from longline.core.urls.session_links import is_logout
 from longline.core.visit import Visit
 from longline.net.fetch_error import FetchError
 from longline.net.response import Response, is_transient
@@ -79,6 +79,7 @@ class LoginAttempt(ExitStack):
         state.active, state.gave_cookies = True, jar.changes > changes and not has_form
         if landing.status == 200 and not has_form:
             state.proven = page_of(landing).offers_logout
+            state.shows_logout |= state.proven
             if landing is not first and host_of(landing.url) == self._site.host:
                 state.last_page = state.last_page or landing.url
         jar.pin_all()

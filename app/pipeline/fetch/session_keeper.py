@@ -21,7 +21,7 @@ from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient
 from longline.pipeline.fetch.responses import describe_status
 from longline.pipeline.fetch.shutdown import Interrupted
 from longline.pipeline.policies.block_lists import blocked
-from longline.pipeline.policies.session_signs import Sign, is_login_page, page_of, sign_in
+from longline.pipeline.policies.session_signs import Sign, is_login_page, offers_login, page_of, sign_in
 
 MOST_REFUSALS = 3  # sites commonly lock an account after five
 _IDLE_SECONDS = 1200.0  # after which servers commonly forget a session, and some then just show less
@@ -186,8 +186,10 @@ class SessionKeeper:
         return self._sign(response) is not None
 
     def _sign(self, response: Response) -> Sign | None:
-        fields = self._state.form_fields or self._session.access.fields
-        return sign_in(response, self._login_urls(), fields, self._state.form_title)
+        state, urls = self._state, self._login_urls()
+        if sign := sign_in(response, urls, state.form_fields or self._session.access.fields, state.form_title):
+            return sign
+        return Sign.LOGIN_LINK if state.shows_logout and offers_login(response, urls) else None
 
     def _login_urls(self) -> list[str]:
         return [url for url in (self._login, self._state.form_url) if url]

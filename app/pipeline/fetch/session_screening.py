@@ -7,7 +7,7 @@ from sqlalchemy import Engine
 
 from longline.core.fetch_results import NotRequested
 from longline.core.reasons import Reason
-from longline.core.urls.logout_links import is_logout
+from longline.core.urls.session_links import is_logout
 from longline.core.visit import Validators, VisitUrl
 from longline.pipeline.fetch.host_session import HostSession
 from longline.pipeline.policies.link_rules import LOGOUT_RULE

@@ -14,8 +14,8 @@ from longline.core.http.headers import Headers
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
-from longline.core.urls.logout_links import is_logout
 from longline.core.urls.resolve import host_of, origin_of
+from longline.core.urls.session_links import is_logout
 from longline.core.visit import Visit
 from longline.net.browser.browser_messages import Answer, Subresource
 from longline.net.cookies import CookieJar

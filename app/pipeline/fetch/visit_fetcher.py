@@ -18,8 +18,8 @@ from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
 from longline.core.states import State
 from longline.core.urls.keys import url_id
-from longline.core.urls.logout_links import is_logout
 from longline.core.urls.resolve import host_of, origin_of
+from longline.core.urls.session_links import is_logout
 from longline.core.visit import VisitUrl
 from longline.net.fetch_error import FetchError
 from longline.net.robots_txt import RobotsRules

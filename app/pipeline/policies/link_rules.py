@@ -9,9 +9,9 @@ from longline.core.settings.model import Settings
 from longline.core.states import FeedKind
 from longline.core.urls.domains import registered_domain, without_www
 from longline.core.urls.keys import canonical
-from longline.core.urls.logout_links import is_logout
 from longline.core.urls.refusals import Refusal, refuse_shape
 from longline.core.urls.resolve import host_of, target_of
+from longline.core.urls.session_links import is_logout
 from longline.pipeline.policies.block_lists import blocked
 
 MOST_FEED_HOPS = 8  # indexes within indexes, and redirects

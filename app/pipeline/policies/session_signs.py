@@ -7,8 +7,10 @@ from enum import Enum
 from urllib.parse import parse_qsl
 
 from longline.content.html.login_form import FormPage
+from longline.core.http.media_types import HTML_TYPES
 from longline.core.urls.keys import canonical
 from longline.core.urls.resolve import BadUrl, host_of, resolve_location, target_of
+from longline.core.urls.session_links import is_login_link, is_logout
 from longline.net.fetch_error import FetchError
 from longline.net.response import Response
 
@@ -17,6 +19,7 @@ _MOVES_ON = re.compile(
     rb"""(?:\burl\s*=|\blocation(?:\.href)?\s*=|\blocation\.(?:replace|assign)\()\s*["']?([^"'>\s]+)""", re.IGNORECASE
 )
 _serves_any_page = re.compile(r"[^/]*|.*/(?:index|default)\.\w+").fullmatch  # by its query
+_says_where_to = re.compile(r"next|return|redirect|continue|dest|token|sectok", re.IGNORECASE).search
 _LONGEST_STUB = 2000  # bytes, of a page that only sends the reader on
 TEMPORARY_REDIRECTS = (302, 303, 307)
 
@@ -29,6 +32,7 @@ class Sign(Enum):
     FORBIDDEN = "is forbidden"
     ELSEWHERE = "redirects elsewhere"
     MISSING = "is not found"
+    LOGIN_LINK = "offers a login, and no logout"
     COOKIE_TAKEN = "takes a session cookie away"
 
     @property
@@ -61,6 +65,16 @@ def shows_form(response: Response, fields: Collection[str], title: str | None) -
     return page.title == title or not page.offers_logout
 
 
+def offers_login(response: Response, login_urls: Collection[str]) -> bool:
+    """As does a notice in a page's place, or a page that shows strangers less."""
+    if response.status != 200 or response.headers.media_type() not in HTML_TYPES:
+        return False
+    links = list(page_of(response).links())
+    if any(is_logout(url, text) for url, text in links):
+        return False
+    return any(is_login_link(url, text) or is_login_page(url, login_urls) for url, text in links)
+
+
 def page_of(response: Response) -> FormPage:
     return FormPage(response.body, response.headers.content_type(), response.url)
 
@@ -88,4 +102,5 @@ def is_login_page(url: str, login_urls: Iterable[str]) -> bool:
 def _parts(url: str) -> tuple[str, set[tuple[str, str]]]:
     """A query may be what names the page, as in `index.php?do=login`."""
     path, _, query = target_of(canonical(url)).partition("?")
-    return host_of(url) + path.rstrip("/"), {pair for pair in parse_qsl(query) if "/" not in pair[1]}
+    kept = {(name, value) for name, value in parse_qsl(query) if "/" not in value and not _says_where_to(name)}
+    return host_of(url) + path.rstrip("/"), kept
