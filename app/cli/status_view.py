@@ -44,6 +44,8 @@ def still_lines(where: str, sample: Sample, crawl: Crawl) -> Iterator[str]:
         if crawl.loads or crawl.throughput.rates.requests:
             yield from ["", *table(_figures(crawl, sample.cluster))]
         yield from _host_tables(crawl.hosts, None)
+    elif lasting := [one_line(finding.text, 600) for finding in findings if finding.code in ("login", "ignored")]:
+        yield from ["", *lasting]
     if crawl.walls.largest:
         yield from ["", WALLS_HEADING, *(f"  {line}" for line in wall_lines(crawl.walls.largest))]
 

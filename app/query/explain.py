@@ -10,6 +10,7 @@ from longline.core.plain_text import one_line
 from longline.core.settings.model import Settings
 from longline.core.urls.keys import feed_id, host_id_of, url_id
 from longline.core.urls.resolve import host_of
+from longline.query.logins import failing_logins
 from longline.query.plugin_faults import faults_of
 from longline.query.url_lookup import URL_OF_ID, known_url
 from longline.query.url_status import STANDING
@@ -96,6 +97,8 @@ def explain(connection: Connection, typed: str, settings: Settings = _DEFAULTS) 
         note, probe_at = hold
         soonest = min(filter(None, (probe_at, explanation.next_visit)), default=None)
         explanation = replace(explanation, next_visit=soonest, notes=[*explanation.notes, note])
+    for trouble in failing_logins(connection, host_of(url)).values():
+        explanation = replace(explanation, notes=[*explanation.notes, f"its host waits for its login: {trouble}"])
     if pattern := connection.scalar(_BLOCK, {"name": host_of(url)}):
         note = f"it is not fetched again until `longline unblock {pattern.removeprefix('*.')}`"
         return replace(explanation, next_visit=None, notes=[*explanation.notes, note])

@@ -28,6 +28,9 @@ HOST_TROUBLE = "coalesce('wall: ' || h.wall, concat_ws(': ', h.trouble, h.troubl
 LEASED_HOST = """h.id, h.name, h.seeded, h.crawl_delay, date_part('epoch', now() - h.last_request_at),
     h.failures, h.trouble, h.trouble_detail, h.trouble_status, h.answering_origin,
     (SELECT origin FROM mirrors WHERE host_id = h.id AND marked), h.head_first,
+    (SELECT CAST(json_build_object('edition', edition, 'age', date_part('epoch', now() - changed_at),
+        'access', CAST(access AS json), 'state', state, 'trouble', trouble) AS text)
+     FROM host_sessions WHERE host_id = h.id),
     (SELECT shapes FROM host_yields WHERE host_id = h.id), h.wall IS NOT NULL"""
 
 _NEW_HOSTS = text("""
@@ -95,6 +98,10 @@ _SET_WALL = text("""
 """)
 _OPEN_WALLED = text("""
     UPDATE hosts SET walled_until = NULL WHERE id = ANY(CAST(:hosts AS bigint[])) AND walled_until > now() RETURNING id
+""")
+_FORGET_LOGIN_TROUBLE = text("""
+    UPDATE hosts SET next_at = NULL, failures = 0, failing_since = NULL, trouble = NULL, trouble_detail = NULL
+    WHERE id = ANY(CAST(:hosts AS bigint[])) AND trouble = 'login' RETURNING id
 """)
 _RESET_DEAD = text("""
     UPDATE hosts SET failures = 0, failing_since = NULL WHERE id IN (
@@ -195,6 +202,11 @@ def set_wall(connection: Connection, host: int, description: str | None, until: 
 def open_walled(connection: Connection, ids: Collection[int]) -> Sequence[int]:
     """Lets those that are left alone behind a wall be probed now, and gives them."""
     return connection.scalars(_OPEN_WALLED, {"hosts": as_array(ids)}).all()
+
+
+def forget_login_trouble(connection: Connection, ids: Iterable[int]) -> Sequence[int]:
+    """Gives the hosts that had any, whose queues the caller must wake."""
+    return connection.scalars(_FORGET_LOGIN_TROUBLE, {"hosts": as_array(ids)}).all()
 
 
 def reset_dead(connection: Connection, patience: float) -> dict[int, str]:

@@ -159,5 +159,11 @@ def try_again(connection: Connection, batch_ids: Sequence[int] | None) -> None:
             _fetch(connection, held, batch=batch)
 
 
+def try_host_again(connection: Connection, host: int) -> None:
+    open_for_probe(connection, [host])
+    for wall in walls.ids_of_host(connection, host):
+        _fetch(connection, walls.held_by(connection, wall))
+
+
 def open_for_probe(connection: Connection, host_ids: Collection[int]) -> None:
     host_queues.wake_hosts(connection, hosts.open_walled(connection, host_ids))

@@ -37,6 +37,8 @@ CODES = {
     "backing_off": None,
     "parked": None,
     "wall": None,
+    "login": None,
+    "ignored": None,
     "paused_hosts": None,
     "blocked": None,
     "limits": None,
