@@ -1,14 +1,12 @@
 """Splitting lines into rows and cells, and telling which of them look like URLs."""
 
 import csv
-import itertools
 import re
 from collections import deque
 from collections.abc import Iterator
 
-from longline.content.seeds.lines import MAX_LINE_LENGTH
+from longline.content.seeds.lines import MAX_ROW_LENGTH
 
-MAX_LINES_A_ROW = 100  # a quote that is still open after this many was a stray one
 SPACES = " "  # as a separator, any run of white space
 SEPARATORS = ("\t", ";", "|", ",", SPACES)  # on a tie the earlier wins: it is the less likely within a cell
 
@@ -65,19 +63,34 @@ def split_rows(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[tup
             continue
         cells = _split_quoted(line, separator)
         if cells is None and not line.startswith("#") and ends_in_open_quote(line):
-            ahead.extend(itertools.islice(lines, MAX_LINES_A_ROW - 1 - len(ahead)))
-            line, cells = _finish_row(line, ahead, separator) or (line, None)
+            taken: list[tuple[int, str]] = []
+            if finished := _finish_row(line, _taking(ahead, lines, taken), separator):
+                line, cells = finished
+            else:
+                ahead.extendleft(reversed(taken))
         yield number, line, cells or line.split(separator)
 
 
-def _finish_row(text: str, ahead: deque[tuple[int, str]], separator: str) -> tuple[str, list[str]] | None:
-    """If the lines ahead close the quote properly, take them and return the row's text and cells."""
-    for count, (_, line) in enumerate(ahead, 1):
-        text += "\n" + line
-        if len(text) > MAX_LINE_LENGTH:
+def _taking(
+    ahead: deque[tuple[int, str]], lines: Iterator[tuple[int, str]], taken: list[tuple[int, str]]
+) -> Iterator[str]:
+    while numbered := (ahead.popleft() if ahead else next(lines, None)):
+        taken.append(numbered)
+        yield numbered[1]
+
+
+def _finish_row(text: str, following: Iterator[str], separator: str) -> tuple[str, list[str]] | None:
+    """The row's text and cells, if the following lines close its quote properly. If not, that was a stray one."""
+    taken, length = [text], len(text)
+    for line in following:
+        taken.append(line)
+        if (length := length + len(line) + 1) > MAX_ROW_LENGTH:
             break
-        if '"' in line and (cells := _split_quoted(text, separator)):
-            for _ in range(count):
-                ahead.popleft()
-            return text, cells
+        if '"' not in line.replace('""', ""):
+            continue
+        if _split_quoted(f'"{line}', separator):
+            cells = _split_quoted(whole := "\n".join(taken), separator)
+            return (whole, cells) if cells else None
+        if not _split_quoted(f'"{line}"', separator):  # which would show that it closes one cell and opens another
+            break
     return None

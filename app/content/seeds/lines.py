@@ -4,7 +4,7 @@ import io
 import itertools
 import re
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import cast
@@ -13,7 +13,8 @@ from longline.content.block_reader import BLOCK, BlockReader
 from longline.content.decoding import decode_blocks
 from longline.core.errors import UsageError
 
-MAX_LINE_LENGTH = 100_000  # a longer line comes out cut to one character more than this
+MAX_LINE_LENGTH = 100_000  # in a list
+MAX_ROW_LENGTH = 1_000_000  # in a table, whose cells may hold whole pages
 
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a spreadsheet (.xlsx, .ods): unpack it, or save it as CSV",
@@ -32,9 +33,13 @@ class DamagedFile(Exception):
     """The file cannot be read beyond the lines already given."""
 
 
-def read_lines(source: str | Path) -> Generator[str, None, None]:
-    """Yield each line without its end. A file that is unreadable from the start, or not text, is a UsageError."""
-    name = "standard input" if source == "-" else f"the seed file {str(source)!r}"
+def name_of(source: str | Path) -> str:
+    return "standard input" if source == "-" else f"the seed file {str(source)!r}"
+
+
+def read_text(source: str | Path) -> Generator[str, None, None]:
+    """Yield its text in blocks. A file that is unreadable from the start, or not text, is a UsageError."""
+    name = name_of(source)
     with ExitStack() as opened:
         try:
             stream = sys.stdin.buffer if source == "-" else opened.enter_context(open(source, "rb"))
@@ -48,14 +53,24 @@ def read_lines(source: str | Path) -> Generator[str, None, None]:
             raise UsageError(f"cannot read {name}: it is damaged or cut short ({file.fault})")
         if problem := _why_not_text(head):
             raise UsageError(f"{name} is {problem}")
-        newlines, rest = io.IncrementalNewlineDecoder(None, translate=True), ""
-        for text in decode_blocks(itertools.chain([head], file)):
-            *lines, rest = (rest + newlines.decode(text)).split("\n")
-            rest = rest[: MAX_LINE_LENGTH + 1]
-            yield from [line[: MAX_LINE_LENGTH + 1] for line in lines]
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        yield from map(newlines.decode, decode_blocks(itertools.chain([head], file)))
         if file.fault:  # so the last line may be half a URL
             raise DamagedFile(f"it is damaged or cut short ({file.fault})")
-        yield rest
+
+
+def lines_of(blocks: Iterable[str], longest: int) -> Iterator[str]:
+    """Each line without its end. A longer one comes out cut to one character more than `longest`."""
+    begun, length = list[str](), 0
+    for block in blocks:
+        *lines, rest = block.split("\n")
+        if lines:
+            lines[0], begun, length = "".join([*begun, lines[0]]), [], 0
+            yield from [line[: longest + 1] for line in lines]
+        if length <= longest:
+            begun.append(rest)
+            length += len(rest)
+    yield "".join(begun)[: longest + 1]
 
 
 def _why_not_text(head: bytes) -> str | None:

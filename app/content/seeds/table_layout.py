@@ -16,11 +16,13 @@ from longline.content.seeds.cells import (
     unpad,
     unwrap,
 )
-from longline.content.seeds.header_row import url_name_strength, weight_column
+from longline.content.seeds.header_row import names_attachment, url_name_strength, weight_column
 from longline.content.seeds.weights import decimal_mark, parse_weight
+from longline.core.urls.refusals import extension_of
 
 MAX_TITLE_LINES = 30
 _PARAMETER = re.compile(r"[\w.-]+=")  # as in /;jsessionid=1
+_PICTURES = frozenset({"avif", "bmp", "gif", "ico", "jpeg", "jpg", "png", "svg", "webp"})
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class TableLayout:
     header_number: int = 0  # its line, from 1
     weight_column: int | None = None
     decimal_mark: str = "."
+    rival_columns: tuple[int, ...] = ()  # that have as good a claim to hold the seeds
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,17 @@ class _Row:
         return any(map(looks_like_url, self.cells))
 
 
-def find_table(lines: Sequence[str], named_csv: bool) -> TableLayout | None:
+def find_table(lines: Sequence[str], named_csv: bool, *, needs_header: bool) -> TableLayout | None:
     """The table that these lines begin, or None for a plain list."""
     # csv.Sniffer and CleverCSV go by how regular the rows are, so commas in URLs and titles mislead them.
     tables = filter(None, (_read_as(lines, separator, named_csv) for separator in SEPARATORS))
-    return max(tables, key=lambda table: (bool(table.header), table.sampled_urls), default=None)
+    return max((table for table in tables if table.header or not needs_header), key=_merit, default=None)
+
+
+def _merit(table: TableLayout) -> tuple[bool, bool, int]:
+    """A header on the first line goes before any that a quoted cell below it happens to hold."""
+    is_named = bool(table.header) and url_name_strength(table.header[min(table.url_column, table.width - 1)]) > 0
+    return bool(table.header), is_named and table.header_number == 1, table.sampled_urls
 
 
 def _read_as(lines: Sequence[str], separator: str, named_csv: bool) -> TableLayout | None:
@@ -65,7 +74,7 @@ def _read_as(lines: Sequence[str], separator: str, named_csv: bool) -> TableLayo
         return None
     header = _find_header(rows, data, separator)
     data = [row for row in data if header is None or row.number > header.number]
-    column = _url_column(data, header)
+    column, *rivals = _url_columns(data, header)
     width = len(header.cells) if header else Counter(len(row.cells) for row in data).most_common(1)[0][0]
     urls = sum(bool(looks_like_url(row.cell(column))) for row in data)
     if header is None:
@@ -73,7 +82,7 @@ def _read_as(lines: Sequence[str], separator: str, named_csv: bool) -> TableLayo
         return table if width > 1 and _is_table_without_header(table, rows, data, named_csv) else None
     weights = weight_column(header.cells)
     mark = "." if weights is None else decimal_mark((row.cell(weights) for row in data), separator)
-    return TableLayout(separator, width, column, urls, tuple(header.cells), header.number, weights, mark)
+    return TableLayout(separator, width, column, urls, tuple(header.cells), header.number, weights, mark, tuple(rivals))
 
 
 def _find_header(rows: list[_Row], data: list[_Row], separator: str) -> _Row | None:
@@ -101,17 +110,23 @@ def _find_header(rows: list[_Row], data: list[_Row], separator: str) -> _Row | N
     return None
 
 
-def _url_column(data: list[_Row], header: _Row | None) -> int:
-    urls, full_urls = Counter[int](), Counter[int]()
+def _url_columns(data: list[_Row], header: _Row | None) -> list[int]:
+    """The best column, and then any others of full URLs that only their place sets behind it."""
+    urls, full_urls, pictures = Counter[int](), Counter[int](), Counter[int]()
     for row in data:
         urls.update(column for column, cell in enumerate(row.cells) if looks_like_url(cell))
         full_urls.update(column for column, cell in enumerate(row.cells) if has_scheme(cell))
+        pictures.update(column for column, cell in enumerate(row.cells) if extension_of(cell) in _PICTURES)
 
-    def score(column: int) -> tuple[int, bool, bool, int]:
-        name = url_name_strength(header.cell(column)) if header else 0
-        return name, urls[column] * 2 > max(urls.values()), full_urls[column] * 2 > urls[column], -column
+    def score(column: int) -> tuple[int, bool, bool, bool]:
+        name = header.cell(column) if header else ""
+        is_page = not names_attachment(name) and pictures[column] * 2 <= urls[column]
+        is_full = full_urls[column] * 2 > urls[column]
+        return url_name_strength(name), urls[column] * 2 > max(urls.values()), is_full, is_page
 
-    return max(urls, key=score)
+    best = max(sorted(urls), key=score)
+    alike = (column for column in sorted(urls) if score(column) == score(best) and full_urls[column])
+    return [best, *(column for column in alike if any(row.cell(column) != row.cell(best) for row in data))]
 
 
 def _is_table_without_header(table: TableLayout, rows: list[_Row], data: list[_Row], named_csv: bool) -> bool:

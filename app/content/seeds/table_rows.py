@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from longline.content.seeds.cells import SPACES, is_filler, is_only_a_host, looks_like_url, split_rows, unwrap
+from longline.content.seeds.lines import MAX_LINE_LENGTH, MAX_ROW_LENGTH
 from longline.content.seeds.seed_line import SeedLine, bad_line, seed_line
 from longline.content.seeds.table_layout import TableLayout
 from longline.content.seeds.weights import parse_weight
@@ -12,7 +13,11 @@ _starts_like_a_name = re.compile(r"#\S").match  # "#1 shop" may be a cell as wel
 
 
 def table_seeds(lines: Iterator[tuple[int, str]], table: TableLayout) -> Iterator[SeedLine]:
-    for number, line, cells in split_rows(lines, table.separator):
+    if table.rival_columns:
+        yield _doubt(table)
+    for number, row, cells in split_rows(lines, table.separator):
+        # A row may hold a whole page in quotes, which is no reason to refuse its URL.
+        line = row[:MAX_LINE_LENGTH] if len(cells) == table.width and len(row) <= MAX_ROW_LENGTH else row
         url = unwrap(cells[table.url_column]) if table.url_column < len(cells) else ""
         if is_filler(line):
             if table.url_column and _starts_like_a_name(line) and looks_like_url(url):
@@ -30,6 +35,15 @@ def table_seeds(lines: Iterator[tuple[int, str]], table: TableLayout) -> Iterato
             yield seed_line(number, line, unwrap(line))
         else:
             yield bad_line(number, line, f"column {table.url_column + 1} has no URL")
+
+
+def _doubt(table: TableLayout) -> SeedLine:
+    taken, *others = (
+        repr(table.header[column][:50]) if column < table.width else f"column {column + 1}"
+        for column in (table.url_column, *table.rival_columns)
+    )
+    problem = f"the seeds are taken from {taken} and not from {' or '.join(others)}; to choose, name one column url"
+    return bad_line(table.header_number, table.separator.join(table.header), problem)
 
 
 def _weight(cells: list[str], table: TableLayout) -> float | None:
