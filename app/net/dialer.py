@@ -11,7 +11,7 @@ from longline.net.http_options import HttpOptions
 from longline.net.request_target import Target
 from longline.net.resolver import Resolver
 from longline.net.response import is_transient
-from longline.net.stream import Stream, TcpStream, TlsStream, tls_context
+from longline.net.stream import Stream, TcpStream, TlsStream
 
 CONNECT_SECONDS = 5.0  # for each address but the last, which gets all the time that is left
 _PERMANENT_TLS_ERRORS = frozenset(
@@ -91,7 +91,7 @@ class Dialer:
         if target.scheme != "https":
             return stream
         try:
-            return TlsStream(stream, tls_context(self._options.ca_file), target.name, deadline)
+            return TlsStream(stream, self._options.ca_file, target.name, deadline)
         except BaseException as error:
             stream.close()
             if isinstance(error, OSError):

@@ -4,17 +4,20 @@ import socket
 import ssl
 import time
 from collections.abc import Callable
-from functools import cache
-from typing import TypeVar
+from functools import cache, lru_cache
+from typing import Any, TypeVar
 
 import certifi
 
 from longline.core.errors import UsageError
+from longline.net.fetch_error import FetchError
+from longline.net.issuers import MissingIssuer, issuers_of
 
 _READ_BYTES = 65_536
 # What browsers offer. Python's default list leaves out the older suites that some sites still need.
 _CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:DHE+AESGCM:ECDHE+AES:RSA+AESGCM:RSA+AES:!AESCCM:!aNULL:!aDSS:!PSK"
 _OP_LEGACY_SERVER_CONNECT = 0x4  # the ssl module names it from Python 3.12
+_NO_ISSUER = (2, 20, 21)  # OpenSSL's codes for a chain that breaks off
 
 _Result = TypeVar("_Result")
 
@@ -22,6 +25,18 @@ _Result = TypeVar("_Result")
 @cache
 def tls_context(ca_file: str | None) -> ssl.SSLContext:
     """The process's one context for this CA file, which is trusted besides the public roots. Raises UsageError."""
+    return _new_context(ca_file)
+
+
+@lru_cache(maxsize=32)  # each holds all the roots
+def _context_with(ca_file: str | None, issuers: tuple[bytes, ...]) -> ssl.SSLContext:
+    context = _new_context(ca_file)
+    context.verify_flags &= ~ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.load_verify_locations(cadata=b"".join(issuers))
+    return context
+
+
+def _new_context(ca_file: str | None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if ca_file:
         try:
@@ -79,11 +94,23 @@ class TcpStream:
 class TlsStream:
     """TLS through memory buffers, as gevent's TLS socket restarts its timeout with each byte of a record."""
 
-    def __init__(self, inner: "Stream", context: ssl.SSLContext, host: str, deadline: float) -> None:
+    def __init__(self, inner: "Stream", ca_file: str | None, host: str, deadline: float) -> None:
+        """Raises MissingIssuer if a certificate that the server left out may be all that is wrong."""
         self._inner = inner
+        issuers = issuers_of(host)
+        context = _context_with(ca_file, issuers) if issuers else tls_context(ca_file)
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
-        self._drive(self._tls.do_handshake, deadline)
+        try:
+            self._drive(self._tls.do_handshake, deadline)
+        except ssl.SSLCertVerificationError as error:
+            if error.verify_code not in _NO_ISSUER:
+                raise
+            detail = f"bad certificate ({error.verify_message}) in the TLS handshake with {host}"
+            raise MissingIssuer(detail, host, self._chain("get_unverified_chain"), issuers) from None
+        # OpenSSL has one store for roots and intermediates, and would end a chain at any that looks self-signed.
+        if issuers and self._chain("get_verified_chain")[-1] in issuers:
+            raise FetchError("tls", f"bad certificate (its root is not trusted) in the TLS handshake with {host}")
 
     def send(self, data: bytes, deadline: float) -> None:
         self._drive(lambda: self._tls.write(data), deadline)
@@ -100,6 +127,11 @@ class TlsStream:
 
     def close(self) -> None:
         self._inner.close()
+
+    def _chain(self, method: str) -> list[bytes]:
+        """In DER. Before Python 3.13, only the inner object has these methods."""
+        tls: Any = self._tls
+        return [ssl.PEM_cert_to_DER_cert(one.public_bytes()) for one in getattr(tls._sslobj, method)() or ()]
 
     def _drive(self, step: Callable[[], _Result], deadline: float) -> _Result:
         """Runs a TLS operation, and feeds it from the network until it completes."""

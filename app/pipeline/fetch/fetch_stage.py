@@ -13,6 +13,7 @@ from longline.core.queue_names import Ticket
 from longline.pipeline.fetch.address_slots import AddressSlots
 from longline.pipeline.fetch.coalescer import Coalescer, FetchedVisit
 from longline.pipeline.fetch.hub_client import Hubs
+from longline.pipeline.fetch.issuer_fetcher import fetch_issuer
 from longline.pipeline.fetch.pacer import FetchTools, Pacer
 from longline.pipeline.fetch.rate_caps import RateCaps
 from longline.pipeline.fetch.requester import feed_cache
@@ -49,6 +50,7 @@ class FetchStage(Stages):
             feed_cache(redis, prefix),
             RateCaps(redis, prefix),
             crowded=lambda: self._visits > self.capacity,
+            fetch_issuer=lambda missing, own: fetch_issuer(missing, own, self._robots.turn, servers.settings()),
         )
         self._robots = Robots(self._tools, servers.redis, servers.prefix)
         self.hubs = Hubs(self._tools)

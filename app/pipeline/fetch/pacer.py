@@ -18,6 +18,7 @@ from longline.core.visit import LeasedHost, Visit
 from longline.net.address_guard import permitted
 from longline.net.client import Client
 from longline.net.http_options import HttpOptions
+from longline.net.issuers import MissingIssuer
 from longline.net.resolver import Resolver
 from longline.net.transport import Observer
 from longline.pipeline.fetch.address_slots import AddressSlots, Slot
@@ -47,6 +48,7 @@ class FetchTools:
     feeds: RedisCache
     caps: RateCaps
     crowded: Callable[[], bool]  # whether the worker has more visits than it now may
+    fetch_issuer: "Callable[[MissingIssuer, Pacer], None] | None" = None
 
 
 def lease_length(settings: Settings) -> float:
@@ -60,6 +62,8 @@ def _resolver(servers: tuple[str, ...], cache_size: int, hosts_file: str) -> Res
 
 class VisitClient(Client):
     """A client with the settings as they were when the visit began, and the address guard."""
+
+    seeks_issuers = True
 
     def __init__(self, settings: Settings) -> None:
         self.deadline = settings.fetch_deadline
@@ -115,6 +119,15 @@ class Pacer:
     @contextmanager
     def turn(self, client: VisitClient, url: str) -> Iterator[None]:
         """Waits until one request may be sent, and starts the gap when it has ended."""
+        try:
+            yield from self._turn(client, url)
+        except MissingIssuer as missing:
+            if not (self._tools.fetch_issuer and client.seeks_issuers):
+                raise
+            self._tools.fetch_issuer(missing, self)
+            raise Interrupted from None  # the URL stays queued at no cost, and the next visit has the certificate
+
+    def _turn(self, client: VisitClient, url: str) -> Iterator[None]:
         self._wait_out_gap(url)
         address = client.address_of(url)
         charged = self._wait_for_caps(url)

@@ -64,7 +64,7 @@ class Robots:
         return rules
 
     def _read(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool, edition: int) -> bytes:
-        adapter, turn = client.adapter_for(MAX_ROBOTS_BYTES + 1), partial(self._turn, client=client, own=pacer)
+        adapter, turn = client.adapter_for(MAX_ROBOTS_BYTES + 1), partial(self.turn, client=client, own=pacer)
         session = cached_session(self._cache, adapter, turn, _CACHE_SECONDS, _FINAL_STATUSES, edition)
         url = f"{origin}/robots.txt"
         for hop in range(_MAX_HOPS + 1):
@@ -86,7 +86,7 @@ class Robots:
         return b""  # there is no file to be had, and so no rules
 
     @contextmanager
-    def _turn(self, url: str, client: VisitClient, own: Pacer) -> Iterator[None]:
+    def turn(self, url: str, client: VisitClient, own: Pacer) -> Iterator[None]:
         """A hop to another host takes that host's lease if it is free. If not, this visit comes back later."""
         settings = self._tools.settings()
         if host_of(url) == own.visit.host.name:
