@@ -80,6 +80,12 @@ def guess_charset(data: bytes, url: str = "") -> str:
     return (detect(sample, Detection(tld=domain[1] if domain else None)).encoding or "windows-1252").lower()
 
 
+def decode_text(body: bytes, content_type: str | None, url: str) -> str:
+    """For a response that cannot declare an encoding within itself."""
+    named = marked_charset(body) or charset_named(header_label(content_type) or "")
+    return decode(body, named or unmarked_utf_16(body[:1024]) or guess_charset(body, url)).removeprefix("\ufeff")
+
+
 def _decode_by_line(parts: Iterator[bytes]) -> Iterator[str]:
     """Each line that is UTF-8 is read as that: a user's file may be several, joined, in different encodings."""
     charset = None

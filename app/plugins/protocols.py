@@ -39,6 +39,12 @@ class Resource:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # by their names in lower case
     truncated: bool = False  # the body was too long, too slow, or broke off
 
+    def decoded(self) -> str:
+        """The body as text: by its byte order mark, the charset of its Content-Type, or else a guess."""
+        from longline.content.decoding import decode_text
+
+        return decode_text(self.body, self.headers.get("content-type"), self.url)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Page(Resource):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from sqlalchemy import Connection, Engine, Row, text
 
 from longline.core.settings.recipe import read_recipe
+from longline.core.settings.site_rules import SiteRules
 from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import short_id
 from longline.core.urls.resolve import host_of
@@ -122,7 +123,19 @@ class Document:
                 return markdown_of(html, self.url, charset, recipe.extractor, recipe.rules)
             except Exception as error:  # one page must not end an export of millions
                 log.warning("the Markdown of %s is plain text, as reading its markup raised %r", self.url, error)
+        elif self.media_type.startswith("text/") and self.fields.get("format") == "markdown":
+            return self._own_markdown()
         return markdown_of_text(self.text)
+
+    def _own_markdown(self) -> str:
+        """A Markdown file is written anew as a page is, so that its links are absolute and it holds no raw HTML."""
+        from longline.content.decoding import decode_text
+        from longline.content.markdown.page_markdown import markdown_of
+        from longline.handlers.text import markdown_as_html
+
+        headers, body = decoded_response(self._stored.read("body"), self._stored.size)
+        html = markdown_as_html(decode_text(body, headers.content_type(), self.url))
+        return markdown_of(html, self.url, rules=SiteRules(content=("body",)))
 
 
 # For a page as `p` and one of its versions as `v`, with REACH joined.
