@@ -9,6 +9,7 @@ from longline.content.html.link_resolver import MAX_HREF_LENGTH, MAX_LINK_CHARAC
 from longline.core.http.media_types import HTML_TYPES
 from longline.core.urls.keys import url_id
 from longline.core.urls.resolve import BadUrl, resolve
+from longline.core.urls.routes import without_route
 
 LINK_TAGS = ("a", "area", "base", "frame", "iframe", "link", "meta")
 MAX_ANCHOR_LENGTH = 200
@@ -45,6 +46,7 @@ class PageLinks:
         self._anchor_characters = 0
         self._url = url
         self._own_id = url_id(url)
+        self._shell_id = url_id(without_route(url)) if "#" in url else self._own_id  # they differ for a view
         self._charset = charset
         self._max_links = max_links
         self._with_anchors = with_anchors
@@ -99,6 +101,18 @@ class PageLinks:
             if (target := self._find(href)) and self._add(target) and self._with_anchors:
                 self._add_anchor_text(target[0], element)
 
+    def add_view(self, href: str, route: str, element: Element) -> None:
+        """Only a route within this very page is known to be one that a script will draw."""
+        if (page := self._find(href)) and page[0] == self._shell_id:
+            view = url_id(page[1] + route), page[1] + route
+            if self._add(view, "nofollow" not in _relations(element.attr("rel") or "")) and self._with_anchors:
+                self._add_anchor_text(view[0], element)
+
+    def add_exit(self, href: str) -> str | None:
+        """Add a link by which the page sends its reader on, and give its URL unless that is this page."""
+        target = self._find(href)
+        return target[1] if target and target[0] != self._shell_id and self._add(target) else None
+
     def _base(self, elements: Sequence[tuple[str, Element]]) -> str:
         for tag, element in elements:
             if tag == "base" and (href := element.attr("href")) is not None:
@@ -149,7 +163,8 @@ class PageLinks:
         leads_to_page = not _NEIGHBOURS.isdisjoint(relations) or (alternate and media_type in ("", *HTML_TYPES))
         if leads_to_page and (target := self._find(href)):
             self._add(target, "nofollow" not in relations)
-            if "canonical" in relations:
+            # All views have their shell's canonical, which says nothing of them.
+            if "canonical" in relations and self._shell_id == self._own_id:
                 self.canonicals.setdefault(*target)
 
     def _add_meta(self, element: Element) -> None:
@@ -159,8 +174,8 @@ class PageLinks:
             self._add_refresh(element.attr("content") or "")
 
     def _add_refresh(self, value: str) -> None:
-        if (refresh := read_refresh(value)) and (target := self._find(refresh.href)) and self._add(target):
-            self.refreshes.append((refresh, target[1]))
+        if (refresh := read_refresh(value)) and (url := self.add_exit(refresh.href)):
+            self.refreshes.append((refresh, url))
 
 
 def _unusual_href(element: Element) -> str | None:

@@ -13,7 +13,9 @@ from longline.content.html.directives import Refresh, read_refresh, robot_rules
 from longline.content.html.embedded import EMBEDDING_TAGS, embedded_files
 from longline.content.html.links import LINK_TAGS, Element, PageLinks
 from longline.content.html.markup import TokenKind, attributes, tokens
+from longline.content.html.script_redirects import script_exits
 from longline.content.html.tree import MAX_TAGS, build_tree
+from longline.content.html.views import read_views
 from longline.content.markup_limits import cut_length
 from longline.content.text.content import Content, extract_content
 from longline.core.http.headers import Headers
@@ -24,6 +26,7 @@ from longline.core.urls.resolve import escape_header
 # A page that moves on within this many seconds, and has less than this much text, is only a redirect.
 _MAX_REDIRECT_DELAY = 10
 _MAX_REDIRECT_TEXT = 500
+_MAX_FORK_TEXT = 100  # "One moment, please"
 
 _XHTML = "http://www.w3.org/1999/xhtml"
 _EMPTY_XHTML_ELEMENT = re.compile(r"<(iframe|script|style|textarea|title)\b([^<>]*+)(?<=/)>")
@@ -39,6 +42,7 @@ class ParseOptions:
     anchors: bool = False
     wanted: Wanted = ONLY_HTML
     rules: SiteRules = NO_SITE_RULES
+    rendered: bool = False  # the HTML is a DOM: its scripts have run, and its hash routes are links
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -60,6 +64,7 @@ class ParsedPage(Struct, frozen=True):
     feeds: tuple[str, ...]
     content: Content
     notes: tuple[str, ...]  # what was cut
+    by_script: bool = False  # `refresh` is the work of a script
 
 
 class DecodedPage(Struct, frozen=True):
@@ -117,7 +122,11 @@ def assemble(
     rules = robot_rules(found.metas, source.headers.get_all("x-robots-tag"), options.token)
     if embedding:
         found.read_embedded(embedded_files(embedding, options.wanted, pictures=not rules.noimageindex))
+    if options.rendered:
+        read_views(found, elements, source.text, source.url)
     content = read_content()
+    refresh = _redirect(found.refreshes, source, content)
+    scripted = None if refresh or options.rendered else _script_redirect(found, source, content)
     return ParsedPage(
         charset=source.charset,
         links={} if rules.nofollow else found.links,
@@ -125,12 +134,13 @@ def assemble(
         anchors=found.anchors,
         bad_links=found.bad_links,
         noindex=rules.noindex,
-        refresh=_redirect(found.refreshes, source, content),
+        refresh=refresh or scripted,
         # Canonicals that disagree are a template's mistake, and a wrong one would fold the page into another.
         canonical=next(iter(found.canonicals.values())) if len(found.canonicals) == 1 else None,
         feeds=() if rules.nofollow else tuple(found.feeds.values()),
         content=content,
         notes=(*source.notes, found.cut) if found.cut else tuple(source.notes),
+        by_script=scripted is not None,
     )
 
 
@@ -152,6 +162,19 @@ def _redirect(refreshes: Sequence[tuple[Refresh, str]], source: DecodedPage, con
     prompt = [(refresh, url) for refresh, url in refreshes if refresh.delay <= longest]
     outside_noscript = _refreshes_outside_noscript(source) if prompt else set()
     return next((url for refresh, url in prompt if refresh in outside_noscript), None)
+
+
+def _script_redirect(found: PageLinks, source: DecodedPage, content: Content) -> str | None:
+    """The same for its scripts. Where they choose among several ways, an empty page gains those as links."""
+    if len(content.page_text) >= _MAX_REDIRECT_TEXT:
+        return None
+    exits = script_exits(source.text, source.url)
+    if len({one.href for one in exits}) == 1 and any(one.certain for one in exits):
+        return found.add_exit(exits[0].href) if exits[0].delay <= _MAX_REDIRECT_DELAY else None
+    if len(content.page_text) < _MAX_FORK_TEXT:
+        for one in exits:
+            found.add_exit(one.href)
+    return None
 
 
 def _refreshes_outside_noscript(source: DecodedPage) -> set[Refresh | None]:

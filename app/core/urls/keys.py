@@ -35,6 +35,9 @@ def canonical(url: str) -> str:
     """The form that all spellings of a resolved URL share. It is only a key: the site may not answer to it."""
     if _is_own_key(url):
         return url
+    if "#" in url:  # a view of an application, the one kind of URL that keeps its fragment
+        page, _, route = url.partition("#")
+        return f"{canonical(page)}#{normalise_escapes(route)}"
     slash = url.find("/", 8)
     origin, target = (url[:slash], url[slash:]) if slash > 0 else (url, "/")
     origin = origin.removesuffix(".").replace(".:", ":")

@@ -9,6 +9,7 @@ from longline.core.errors import UsageError
 from longline.core.reasons import Reason
 from longline.core.urls.keys import normalise_escapes
 from longline.core.urls.resolve import BadUrl, host_of, is_ip_address, is_ip_literal, origin_of, resolve, target_of
+from longline.core.urls.routes import without_route
 
 # Not here: js, json, txt, xml and source code, which often end a page's name (/wiki/Node.js). Their type decides.
 _EXTENSIONS = """
@@ -45,7 +46,8 @@ def refuse_shape(url: str, max_length: int, handled: Container[str] = ()) -> Ref
     if len(url) > max_length:
         return Refusal(Reason.TOO_LONG, f"longer than {max_length:,} characters")
     segments = url.partition("?")[0].split("/")[3:] or [""]
-    name, dot, extension = segments[-1].partition(";")[0].lower().rpartition(".")
+    # A view's route may well end in the name of the file that it shows.
+    name, dot, extension = ("" if "#" in url else segments[-1]).partition(";")[0].lower().rpartition(".")
     # A wiki's File:Tea.jpg is a page about the picture.
     if dot and extension in _NOT_HTML and ":" not in name and "%3a" not in name and extension not in handled:
         return Refusal(Reason.EXTENSION, f".{extension}")
@@ -133,7 +135,7 @@ class BlockList:
             if host in self.hosts:
                 return Refusal(Reason.BLOCKED, host)
             if patterns := self.patterns.get(host):
-                target = normalise_escapes(target_of(url))
+                target = normalise_escapes(target_of(without_route(url)))
                 for pattern in patterns:
                     if pattern.matches(url, target):
                         return Refusal(Reason.BLOCKED, pattern.line)

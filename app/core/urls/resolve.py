@@ -155,6 +155,6 @@ def origin_of(url: str) -> str:
 
 
 def target_of(url: str) -> str:
-    """The path and query of a resolved URL: what the request line holds."""
+    """The path and query of a resolved URL: what the request line holds. A view's also has its route."""
     slash = url.find("/", 8)
     return url[slash:] if slash > 0 else "/"

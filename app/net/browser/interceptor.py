@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from playwright.async_api import CDPSession, Error
 
+from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.urls.resolve import BadUrl, origin_of, resolve
 from longline.net.browser.browser_messages import Answer, BrowserRequest
@@ -108,7 +109,8 @@ class RequestInterceptor:
             if answer is not None:
                 shown = [pair for pair in answer.headers if pair[0].lower() not in _HIDDEN_RESPONSE_HEADERS]
                 fields = "\0".join(f"{name}: {value}" for name, value in shown).encode("latin-1", "replace")
-                reply = {"responseCode": answer.status, "responsePhrase": "OK", "body": _base64(answer.body)}
+                phrase = Reason.of_status(answer.status).meaning or "Unknown"  # an application may show it
+                reply = {"responseCode": answer.status, "responsePhrase": phrase, "body": _base64(answer.body)}
                 with suppress(Error):  # a header that the browser rejects
                     await self._network.send(
                         "Fetch.fulfillRequest", request | reply | {"binaryResponseHeaders": _base64(fields)}

@@ -42,7 +42,7 @@ SERIALISE = """((url, longest) => {
   inert.documentElement.remove();
   if (document.documentElement) copyInto(inert, document.documentElement);
   for (const meta of inert.querySelectorAll("meta[charset]")) meta.setAttribute("charset", "utf-8");
-  if (location.href.split("#")[0] !== url && inert.head && !inert.querySelector("base[href]")) {
+  if (location.href.split("#")[0] !== url.split("#")[0] && inert.head && !inert.querySelector("base[href]")) {
     inert.head.prepend(Object.assign(inert.createElement("base"), {href: document.baseURI}));
   }
   const html = (document.doctype ? "<!DOCTYPE html>" : "") + (inert.documentElement?.outerHTML ?? "");

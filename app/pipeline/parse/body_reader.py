@@ -95,6 +95,8 @@ class BodyReader:
         options = (
             dataclasses.replace(self._options, rules=recipe.rules) if recipe.rules != NO_SITE_RULES else self._options
         )
+        if isinstance(html, str):
+            options = dataclasses.replace(options, rendered=True)
         try:
             page, trouble = parse_safely(
                 target.id, html, url, headers, options, self._settings.parse_deadline, self._strikes

@@ -105,7 +105,7 @@ def _with_reading(
         phrases=None if location else reading.phrases,
     )
     if location:
-        return replace(result, state=State.REDIRECTED, reason=Reason.REFRESH)
+        return replace(result, state=State.REDIRECTED, reason=Reason.SCRIPT if page.by_script else Reason.REFRESH)
     if page.noindex:
         return replace(result, state=State.SKIPPED, reason=Reason.NOINDEX, detail=one_line(page.noindex), archived=None)
 

@@ -12,6 +12,7 @@ from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.states import Rendering, State
 from longline.core.urls.keys import url_id
+from longline.core.urls.routes import without_route
 from longline.net.browser.browser_messages import Answer, NotRendered, Rendered
 from longline.pipeline.parse.page_parser import parse_dom
 from longline.pipeline.policies.render_policy import keeping_copy, was_rendered
@@ -45,7 +46,8 @@ def with_dom(page: PageResult, rendered: Rendered, settings: Settings) -> PageRe
         return new
     after, outlinks = new.extracted, new.outlinks
     new = replace(new, archived=_noting(page.archived, [*new.archived.capture.notes, *rendered.notes, *misses]))
-    went_to = rendered.went_to if rendered.went_to and url_id(rendered.went_to) != page.target.id else None
+    stays = not rendered.went_to or url_id(rendered.went_to) == url_id(without_route(page.target.url))
+    went_to = None if stays else rendered.went_to
     if after is None:
         return new
     if went_to and after.rendering is before.rendering is Rendering.SHELL:

@@ -50,7 +50,8 @@ _URLS = text(f"""
 def purge(engine: Engine, settings: Settings, url_or_host: str) -> PurgeReport:
     """Returns only once the bytes are gone from the WARC files."""
     with engine.connect() as connection:
-        spans = [span for span in _spans_of(url_or_host) if connection.scalar(_KNOWN, span._asdict())]
+        meant = _spans_of(connection, url_or_host)
+        spans = [span for span in meant if connection.scalar(_KNOWN, span._asdict())]
     if not spans:
         raise LonglineError(f"nothing to purge: the corpus does not know {one_line(url_or_host, 200)}")
     for span in spans:
@@ -75,9 +76,9 @@ def resume_purges(engine: Engine, settings: Settings) -> None:
         _carry_out(engine, settings, span)
 
 
-def _spans_of(typed: str) -> list[Purge]:
+def _spans_of(connection: Connection, typed: str) -> list[Purge]:
     """A name alone is a host."""
-    urls = meant_urls(typed)
+    urls = meant_urls(connection, typed)
     ids = [url_id(url) for url in urls]
     host = host_id_of(ids[0])
     if any(mark in typed for mark in "/\\?#"):
