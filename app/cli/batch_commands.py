@@ -49,7 +49,8 @@ def _show(
             batch_id = find_batch(connection, name)
             batch = next(batch for batch in list_batches(connection) if batch["name"] == name)
         if seeds:
-            heading, row = ("STATE", "REASON", "SEED", "RULE"), attrgetter("state", "reason", "url", "rule")
+            heading = ("STATE", "REASON", "SEED", "RULE", "MOVED TO")
+            row = attrgetter("state", "reason", "url", "rule", "moved_to")
             print_listing(seeds_of(servers.engine, batch_id), as_json, heading, row)
         elif as_json:
             print_json(batch)

@@ -23,12 +23,14 @@ from longline.core.units import count_of
 from longline.core.urls.resolve import target_of
 from longline.pipeline.frontier import batch_setup, enqueue, requeue
 from longline.pipeline.frontier.spool import Spool, spooled
+from longline.pipeline.policies.seed_scope import may_be_folder
 from longline.query.url_lookup import known_url
 from longline.runtime.servers import Servers
 from longline.state.batches import find_batch
 from longline.state.db.engine import transact
 
 _BAD_LINES_SHOWN = 100
+_SEED_FILE_ENDINGS = (".txt", ".csv", ".tsv", ".gz", ".html", ".htm", ".xml", ".opml", ".rss", ".json", ".jsonl")
 _DEMO_SETTINGS = {"delay": 0.2, "allow_networks": ("127.0.0.1",), "proxy": None}
 
 
@@ -65,8 +67,8 @@ def crawl(
     with _ordered(urls or [], seeds or [], batch) as order:
         if batch.scope is None and (url := order.spool.first_url) and (folder := _folder_of(url)) != "/":
             say(f"The whole host is in scope; add --scope prefix to stay under {folder}")
-        elif batch.scope == "prefix" and (url := order.spool.first_url) and not url.endswith("/"):
-            say(f"All under {_folder_of(url)} is in scope; end the seed with / if it is itself the folder")
+        elif batch.scope == "prefix" and (url := order.spool.first_url) and may_be_folder(url):
+            say(f"All under {_folder_of(url)} is in scope, unless the seed redirects into a folder of its own name")
         _crawl(job, order)
 
 
@@ -130,7 +132,7 @@ def _ordered(urls: Sequence[str], files: Sequence[str], batch: BatchFlags) -> It
             hint = "; for a file of seeds, use --seeds" if Path(line.text[:200]).is_file() else ""
             raise UsageError(f"bad URL {line.text!r}: {line.error}{hint}")
     for url in urls:
-        if url.endswith((".txt", ".csv", ".tsv", ".gz")) and Path(url[:200]).is_file():
+        if url.endswith(_SEED_FILE_ENDINGS) and Path(url[:200]).is_file():
             raise UsageError(f"{url} is a file, not a URL: use --seeds {url}")
     if options and not (urls or files or batch.name):
         raise UsageError(f"--{next(iter(options)).replace('_', '-')} belongs to a batch: give seeds, or --name")

@@ -43,6 +43,8 @@ def summary(
     whose = f"Batch {rules.name}" if rules else "The corpus"
     lines = [f"{verb} {seconds:.1f} s. {whose} has {count_of(progress.stored, 'document')}.", *breakdown(progress)]
     seeds = list(seeds_of(servers.engine, rules.id, _SEEDS_LOOKED_AT)) if rules else []
+    moves = (f"{seed.url} has moved to {seed.moved_to}" for seed in seeds if seed.moved_to)
+    lines += _section("Seeds that have moved, and are crawled at their new address:", moves)
     lines += _section("Seeds that gave no document:", (_seed_line(seed) for seed in seeds if _gave_nothing(seed)))
     faults = (f"{cell(note)} (on {cell(url)}; {count_of(urls, 'URL')} in all)" for urls, url, note in failing)
     lines += _section("Plug-ins that failed:", faults)

@@ -56,6 +56,13 @@ class FoundLink(Struct, frozen=True, gc=False):
     anchor: str | None = None
 
 
+class Hop(NamedTuple):
+    """A URL on the trail of a seed's redirects, and what it answered."""
+
+    url: str
+    status: int | None
+
+
 class FeedLink(NamedTuple):
     """A way to a sitemap or feed."""
 

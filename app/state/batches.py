@@ -30,6 +30,7 @@ _CANCEL = text("UPDATE batches SET cancelled = true WHERE id = :batch")
 _RAISE_REVISION = text("UPDATE batches SET revision = revision + 1 WHERE id = :batch")
 _JUDGED = text("SELECT judged FROM batches WHERE id = :batch")
 _MARK_JUDGED = text("UPDATE batches SET judged = :revision WHERE id = :batch")
+_MARK_UNJUDGED = text("UPDATE batches SET judged = revision - 1 WHERE id = :batch")
 _SPEND = text("UPDATE batches SET used = used + :pages WHERE id = :batch")
 _SET_CUTOFF = text("""
     UPDATE batches SET stale_before = now() - make_interval(secs => :age) WHERE :all OR id = ANY(:batches)
@@ -119,6 +120,11 @@ def judged_revision(connection: Connection, batch: int) -> int:
 
 def mark_judged(connection: Connection, rules: BatchRules) -> None:
     connection.execute(_MARK_JUDGED, {"batch": rules.id, "revision": rules.revision})
+
+
+def mark_unjudged(connection: Connection, batch: int) -> None:
+    """Its next enqueue judges all its refused URLs again."""
+    connection.execute(_MARK_UNJUDGED, {"batch": batch})
 
 
 def spend_pages(connection: Connection, batch: int, pages: int) -> None:

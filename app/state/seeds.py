@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, text
 
+from longline.core.urls.keys import id_range
 from longline.state.db.engine import as_array
 
 _ADD_SEEDS = text("""
@@ -25,6 +26,19 @@ _ADD_SCOPES = text("""
 _IN_SCOPE = text("""
     SELECT key FROM scopes
     WHERE batch_id = :batch AND digest = ANY(ARRAY(SELECT CAST(md5(key) AS uuid) FROM unnest(:keys) AS key))
+""")
+_OUTSIDE = text("""
+    SELECT url_id FROM members JOIN urls ON id = url_id
+    WHERE url_id BETWEEN CAST(:first AS uuid) AND CAST(:last AS uuid) AND batch_id = :batch AND reason = 'scope'
+      AND EXISTS (SELECT FROM unnest(CAST(:folders AS text[])) AS folder WHERE strpos(url, rtrim(folder, '/')) > 0)
+""")
+_HOP = text("""
+    SELECT (SELECT url FROM urls WHERE id = :id), (SELECT parent FROM members WHERE url_id = :id AND batch_id = :batch),
+           (SELECT status FROM pages WHERE url_id = :id)
+""")
+_ANSWERED = text("""
+    SELECT url_id FROM members
+    WHERE url_id = ANY(CAST(:ids AS uuid[])) AND batch_id = :batch AND reached AND state <> 'redirected'
 """)
 
 
@@ -53,3 +67,20 @@ def widen_scope(connection: Connection, batch: int, keys: Collection[str]) -> bo
 
 def keys_in_scope(connection: Connection, batch: int, keys: Collection[str]) -> set[str]:
     return set(connection.scalars(_IN_SCOPE, {"batch": batch, "keys": list(keys)}))
+
+
+def outside_scope(connection: Connection, batch: int, host: int, folders: Collection[str]) -> list[str]:
+    """The host's URLs that were refused as out of scope, and may lie in one of the folders."""
+    first, last = id_range(host)
+    return list(connection.scalars(_OUTSIDE, {"batch": batch, "first": first, "last": last, "folders": list(folders)}))
+
+
+def hop_of(connection: Connection, batch: int, url_id: str) -> tuple[str | None, str | None, int | None]:
+    """Its URL, the id of the URL that led the batch to it, and its status."""
+    url, parent, status = connection.execute(_HOP, {"batch": batch, "id": url_id}).one()
+    return url, parent, status
+
+
+def answered_as_pages(connection: Connection, batch: int, ids: Collection[str]) -> set[str]:
+    """Those that the batch has fetched, and that do not redirect."""
+    return set(connection.scalars(_ANSWERED, {"batch": batch, "ids": as_array(ids)}))

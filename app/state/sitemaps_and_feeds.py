@@ -56,6 +56,7 @@ _ADD = text(f"""
 _SKIPPED = text("""
     SELECT url, kind, depth, found_on, hops FROM listings
     WHERE batch_id + 0 = :batch AND state = 'skipped' AND checked_at IS NULL
+      AND (CAST(:first AS uuid) IS NULL OR url_id BETWEEN CAST(:first AS uuid) AND CAST(:last AS uuid))
 """)
 # The read will set the true time. This one stands if the read is never made.
 _POLL = """
@@ -162,8 +163,10 @@ def add(
     return _to_read(connection.execute(_ADD, {"batch": batch, "rows": as_json(rows)}))
 
 
-def refused_unread(connection: Connection, batch: int) -> list[FeedLink]:
-    return [FeedLink(*row) for row in connection.execute(_SKIPPED, {"batch": batch})]
+def refused_unread(connection: Connection, batch: int, host: int | None) -> list[FeedLink]:
+    """Of one host, or of all."""
+    first, last = (None, None) if host is None else id_range(host)
+    return [FeedLink(*row) for row in connection.execute(_SKIPPED, {"batch": batch, "first": first, "last": last})]
 
 
 def take_due(connection: Connection, batch: int) -> list[FeedToRead]:

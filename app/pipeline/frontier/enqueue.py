@@ -18,8 +18,9 @@ from longline.pipeline.frontier.admission import admit
 from longline.pipeline.frontier.batch_setup import open_batch
 from longline.pipeline.frontier.feed_admission import judge_feeds_again
 from longline.pipeline.frontier.spool import Spool, SpooledSeed, grouped_by_host, new_sites
-from longline.pipeline.policies.link_rules import scope_keys
+from longline.pipeline.policies.link_rules import folder_key
 from longline.pipeline.policies.priority import seed_weight
+from longline.pipeline.policies.seed_scope import first_key
 from longline.plugins.active import require_loadable, wanted_after_all
 from longline.state import batches, domain_budgets, host_queues, hosts, seeds
 from longline.state.batches import read_rules
@@ -123,7 +124,11 @@ def _widen_scope(connection: Connection, share: Sequence[SpooledSeed], rules: Ba
         hosts.mark_seeded(connection, urls)
     if rules.scope == "any":
         domain_budgets.add_seed_domains(connection, rules.id, {domain_id(host_of(url)) for url in urls})
-    if seeds.widen_scope(connection, rules.id, {scope_keys(rules.scope, url)[-1] for url in urls}):
+    keys = {first_key(rules.scope, url) for url in urls}
+    if rules.scope == "prefix":  # a seed that the batch has fetched already will not answer again
+        pages = seeds.answered_as_pages(connection, rules.id, [seed.key for seed in share])
+        keys |= {folder_key(seed.text) for seed in share if seed.key in pages}
+    if seeds.widen_scope(connection, rules.id, keys):
         batches.raise_revision(connection, rules.id)
 
 

@@ -44,8 +44,10 @@ def add_feed_links(
     return _add(connection, rules, settings, new)
 
 
-def judge_feeds_again(connection: Connection, rules: BatchRules, settings: Settings) -> set[HostQueue]:
-    links = sitemaps_and_feeds.refused_unread(connection, rules.id)
+def judge_feeds_again(
+    connection: Connection, rules: BatchRules, settings: Settings, host: int | None = None
+) -> set[HostQueue]:
+    links = sitemaps_and_feeds.refused_unread(connection, rules.id, host)
     return _add(connection, rules, settings, {feed_id(link.url): link for link in links})
 
 

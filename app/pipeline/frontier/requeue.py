@@ -43,6 +43,12 @@ def judge_again(
         transact(engine, partial(_judge_chunk, rules=rules, settings=settings, chosen=chosen, ids=ids))
 
 
+def judge_scope_again(connection: Connection, rules: BatchRules, settings: Settings, ids: Sequence[str]) -> None:
+    """For URLs that were out of scope before it grew."""
+    if ids:
+        _judge_chunk(connection, rules, settings, OpenUrls(rules.id, [Reason.SCOPE], False, -1), ids)
+
+
 def _judge_chunk(
     connection: Connection, rules: BatchRules, settings: Settings, chosen: OpenUrls, ids: Sequence[str]
 ) -> None:

@@ -11,20 +11,30 @@ from longline.core.urls.domains import registered_domain, without_www
 from longline.core.urls.keys import canonical
 from longline.core.urls.refusals import Refusal, refuse_shape
 from longline.core.urls.resolve import host_of, target_of
+from longline.core.urls.routes import without_route
 from longline.pipeline.policies.block_lists import blocked
 
 MOST_FEED_HOPS = 8  # indexes within indexes, and redirects
 
 
 def scope_keys(scope: str, url: str) -> list[str]:
-    """The keys of which any one puts the URL in scope. As a seed, it brings the last of them."""
+    """The keys of which any one puts the URL in scope, the narrowest last. A folder's name counts as within it."""
     if scope == "domain":
         return [registered_domain(host_of(url))]
     site = without_www(host_of(url))
     if scope != "prefix":
         return [site]
-    path = target_of(canonical(url)).partition("?")[0]
+    path = path_of(url).removesuffix("/") + "/"
     return [site + path[: slash.end()] for slash in re.finditer("/", path)]
+
+
+def folder_key(url: str) -> str:
+    """The key of the folder that holds the URL."""
+    return without_www(host_of(url)) + path_of(url).rpartition("/")[0] + "/"
+
+
+def path_of(url: str) -> str:
+    return target_of(canonical(without_route(url))).partition("?")[0]
 
 
 def judge_link(

@@ -25,6 +25,7 @@ from longline.pipeline.policies.priority import Followed, follow
 from longline.pipeline.store.ended_visit import EndedVisit, by_host, dequeue
 from longline.pipeline.store.link_sources import link_sources
 from longline.pipeline.store.page_rows import WrittenPages
+from longline.pipeline.store.seed_answers import widen_by_answers
 from longline.state import batch_urls, batches, frontier, host_queues
 from longline.state.batch_urls import Reached, Refused
 from longline.state.host_queues import HostQueue
@@ -40,6 +41,8 @@ def admit_links(connection: Connection, written: WrittenPages, seen: SeenLinks, 
     """The host queues and the batch come last, as every other writer wants them too."""
     visit, rules, results = written.visit, written.visit.rules, written.results
     sources = link_sources(connection, results, written.kept)
+    answered = (source for source, one in zip(sources, results, strict=True) if not isinstance(one, Deferred))
+    widened = widen_by_answers(connection, rules, answered, settings)
     followed = follow(sources, seen.depths(rules), settings, news=visit.kind is Work.RECRAWL)
     queues = add_feed_links(connection, rules, settings, feed_links_in(results, rules.scope, settings))
     held = {result.target.id: result.target.as_link() for result in results}
@@ -69,6 +72,8 @@ def admit_links(connection: Connection, written: WrittenPages, seen: SeenLinks, 
     host_queues.wake(connection, queues | admitted.queues | visit.queues, spent)
     if used.total() and visit.kind is Work.PAGE:
         batches.spend_pages(connection, rules.id, used.total())
+    if widened:
+        batches.mark_unjudged(connection, rules.id)
     return AdmittedLinks(rules, followed, [link for link in admitted.queued if link.id not in held])
 
 
