@@ -110,3 +110,4 @@ def test_broken_code_is_only_no_redirect(pieces):
 
 def test_functions_that_call_each_other_without_end_cost_little():
     assert script_exits(script("function f(){f();f();setTimeout(f);(()=>f())()} f(); location"), URL) == []
+    assert script_exits(script("const f = () => f(); f(); location"), URL) == []

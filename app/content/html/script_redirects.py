@@ -14,7 +14,8 @@ from longline.core.urls.resolve import origin_of, target_of
 
 _MAX_SCRIPT = 5000  # characters; a longer one is an application or a library
 _MAX_TOKENS = 5000
-_MAX_STEPS = 300  # of calls, blocks and branches for a page, which also keeps within Python's stack
+_MAX_SCRIPTS = 40
+_MAX_STEPS = 150  # of calls, blocks and branches for a page, which also keeps within Python's stack
 _MAX_VALUE = 8192
 
 _is_code = re.compile(r"|module|[\w/-]*(?:java|ecma|j)script[\d.]*").fullmatch
@@ -41,7 +42,7 @@ class Exit(NamedTuple):
 
 
 def script_exits(html: str, url: str) -> list[Exit]:
-    scripts = list(_inline_scripts(html)) if "location" in html else []
+    scripts = list(islice(_inline_scripts(html), _MAX_SCRIPTS)) if "location" in html else []
     if not any("location" in script for script in scripts):
         return []
     reader = _Reader(url)
