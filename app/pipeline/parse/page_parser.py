@@ -121,7 +121,7 @@ def _with_reading(
         phrases=None if location else reading.phrases,
     )
     if location:
-        return replace(result, state=State.REDIRECTED, reason=Reason.REFRESH)
+        return replace(result, state=State.REDIRECTED, reason=Reason.SCRIPT if page.by_script else Reason.REFRESH)
     content = page.content
     if page.noindex or content.sign or len(content.text) <= SHORT_TEXT:
         result = replace(result, gist=Gist(content.title, content.text[:LONGEST_COMPARED], content.sign))
