@@ -18,6 +18,7 @@ from longline.core.fetch_results import (
 from longline.core.reasons import Reason
 from longline.core.states import FeedKind, Rendering, State
 from longline.core.visit import Validators, VisitUrl
+from longline.core.walls import Gist
 
 PluginFaults = dict[str, str]  # for each plug-in that failed, a note that says how
 
@@ -120,6 +121,7 @@ class PageResult(UrlResult, frozen=True, kw_only=True):
     outlinks: Outlinks = Outlinks()
     phrases: dict[int, int] | None = None  # what it says, for finding traps
     echo: Echo | None = None
+    gist: Gist | None = None  # for finding walls, if it is short or has no text record
     read_by: str | None = None  # the stamp of the handlers and extractors, if there are any and none failed
     handler_fault: PluginFaults | None = None
 

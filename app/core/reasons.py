@@ -29,6 +29,7 @@ class Reason(StrEnum):
     ROBOTS = "robots", "robots.txt forbids it"
     NOFOLLOW = "nofollow", "every link to it says nofollow"
     NOINDEX = "noindex", "the page asks not to be indexed"
+    LOGOUT = "logout", "it would end the session of a host that has credentials"
     BLOCKED = "blocked", "blocked, or on a block list"
     FILTER = "filter", "a URL filter refused it"
     EXTENSION = "extension", "its file extension is not that of a page"
@@ -43,6 +44,7 @@ class Reason(StrEnum):
     NOT_A_LISTING = "not_a_listing", "named as a sitemap or feed, but neither"
     EMPTY = "empty", "the response has no body"
     SOFT_404 = "soft_404", 'a "not found" page with status 200'
+    WALL = "wall", "a login page, a challenge or a notice came in its place"
     BAD_URL = "bad_url", "a seed that is no URL"
     DNS = "dns", "its host name does not resolve"
     CONNECTION = "connection", "the connection failed or broke off"
@@ -54,6 +56,7 @@ class Reason(StrEnum):
     TOO_MANY_REDIRECTS = "too_many_redirects", "more than max_redirects, or a loop within a host"
     ROBOTS_UNAVAILABLE = "robots_unavailable", "its robots.txt gives a server error"
     DEAD_HOST = "dead_host", "its host failed for longer than host_patience"
+    LOGIN = "login", "its host's login fails, or the site shows the account only its login page"
     RENDER = "render", "its scripts could not be run, so its rendered copy stands"
     PARSE = "parse", "no parser could read it"
     HANDLER = "handler", "its content handler could not read it"

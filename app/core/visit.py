@@ -3,13 +3,16 @@
 The records that travel between stages are Structs, which are several times cheaper than dataclasses to make and encode.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from longline.core.batch import FoundLink, PriorityFeatures
 from longline.core.reasons import Reason
 from longline.core.states import FeedKind, Rendering, Work
+
+# For the Last-Modified of a wall that was taken as real. The real page is older, and would get a 304 for good.
+WITHHELD = ""
 
 
 class Validators(Struct, frozen=True, omit_defaults=True):
@@ -75,7 +78,9 @@ class LeasedHost:
     answering_origin: str | None = None
     mirror_of: str | None = None
     head_first: bool = False
+    session: str | None = field(default=None, repr=False)  # its cookies and credentials, as JSON
     yields: str | None = None  # of its URL shapes, as JSON
+    walled: bool = False  # a wall hides all its pages, so this visit is only a probe
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,14 +18,16 @@ from longline.core.visit import LeasedHost, Visit
 from longline.net.address_guard import permitted
 from longline.net.client import Client
 from longline.net.http_options import HttpOptions
+from longline.net.issuers import MissingIssuer
 from longline.net.resolver import Resolver
 from longline.net.transport import Observer
 from longline.pipeline.fetch.address_slots import AddressSlots, Slot
 from longline.pipeline.fetch.host_health import LONGEST_PAUSE, HostHealth
+from longline.pipeline.fetch.host_session import HostSession
 from longline.pipeline.fetch.rate_caps import RateCaps, is_capped
 from longline.pipeline.fetch.shutdown import Interrupted, Stopping
 from longline.pipeline.policies.block_lists import blocked
-from longline.state import hosts, visits
+from longline.state import host_queues, host_sessions, hosts, visits
 from longline.state.db.engine import transact
 from longline.state.hosts import HostReport
 from longline.state.request_log import LoggedRequest, log_requests
@@ -47,6 +49,7 @@ class FetchTools:
     feeds: RedisCache
     caps: RateCaps
     crowded: Callable[[], bool]  # whether the worker has more visits than it now may
+    fetch_issuer: "Callable[[MissingIssuer, Pacer], None] | None" = None
 
 
 def lease_length(settings: Settings) -> float:
@@ -60,6 +63,8 @@ def _resolver(servers: tuple[str, ...], cache_size: int, hosts_file: str) -> Res
 
 class VisitClient(Client):
     """A client with the settings as they were when the visit began, and the address guard."""
+
+    seeks_issuers = True
 
     def __init__(self, settings: Settings) -> None:
         self.deadline = settings.fetch_deadline
@@ -89,6 +94,7 @@ class Pacer:
         """`leased_until` is on the monotonic clock, reckoned from before the lease was asked for."""
         self.visit = visit
         self.health = HostHealth.of(visit.host)
+        self.session = HostSession(visit)
         self._tools = tools
         self._leased_until = leased_until
         self._crawl_delay = visit.host.crawl_delay
@@ -115,6 +121,15 @@ class Pacer:
     @contextmanager
     def turn(self, client: VisitClient, url: str) -> Iterator[None]:
         """Waits until one request may be sent, and starts the gap when it has ended."""
+        try:
+            yield from self._turn(client, url)
+        except MissingIssuer as missing:
+            if not (self._tools.fetch_issuer and client.seeks_issuers):
+                raise
+            self._tools.fetch_issuer(missing, self)
+            raise Interrupted from None  # the URL stays queued at no cost, and the next visit has the certificate
+
+    def _turn(self, client: VisitClient, url: str) -> Iterator[None]:
         self._wait_out_gap(url)
         address = client.address_of(url)
         charged = self._wait_for_caps(url)
@@ -138,10 +153,15 @@ class Pacer:
         pacers = (self, *others)
         self._tools.slots.give_back(*(pacer._slot for pacer in pacers if pacer._slot))
 
+        sessions = [session for pacer in pacers if (session := pacer.session.to_save())]
+
         def end(connection: Connection, lease: float) -> set[str]:
             empty = {pacer.visit.token for pacer in pacers if not pacer.visit.targets}
             held = visits.end_fetches(connection, [pacer.visit.token for pacer in pacers], empty, lease)
+            outdated = host_sessions.save(connection, sessions)
             hosts.release(connection, [pacer._report() for pacer in pacers])
+            if outdated:  # a user gave new credentials during the visit, so the old ones' failure must not park it
+                host_queues.wake_hosts(connection, hosts.forget_login_trouble(connection, outdated))
             log_requests(connection, {pacer.visit.host.id: pacer._requests for pacer in pacers})
             return held
 

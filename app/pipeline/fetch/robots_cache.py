@@ -55,7 +55,18 @@ class Robots:
     def rules(self, origin: str, client: VisitClient, pacer: Pacer, *, fresh: bool = False) -> RobotsRules:
         """Raises FetchError or RobotsUnavailable if they cannot be had, and then nothing may be fetched."""
         settings = self._tools.settings()
-        token, edition = settings.robots_token, settings.controls.of(host_of(f"{origin}/")).robots_edition
+        rule = settings.controls.of(host_of(f"{origin}/"))
+        if "robots" not in rule.ignored:
+            return self._rules(origin, client, pacer, fresh, rule.robots_edition)
+        try:
+            return RobotsRules(sitemaps=self._rules(origin, client, pacer, fresh, rule.robots_edition).sitemaps)
+        except RobotsUnavailable as error:
+            if error.retry_after is not None or error.status == 429:
+                raise
+            return RobotsRules()
+
+    def _rules(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool, edition: int) -> RobotsRules:
+        token = self._tools.settings().robots_token
         if not fresh and (entry := self._parsed.get((origin, token, edition))):
             return entry[0]
         body = self._read(origin, client, pacer, fresh, edition)
@@ -64,7 +75,7 @@ class Robots:
         return rules
 
     def _read(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool, edition: int) -> bytes:
-        adapter, turn = client.adapter_for(MAX_ROBOTS_BYTES + 1), partial(self._turn, client=client, own=pacer)
+        adapter, turn = client.adapter_for(MAX_ROBOTS_BYTES + 1), partial(self.turn, client=client, own=pacer)
         session = cached_session(self._cache, adapter, turn, _CACHE_SECONDS, _FINAL_STATUSES, edition)
         url = f"{origin}/robots.txt"
         for hop in range(_MAX_HOPS + 1):
@@ -86,7 +97,7 @@ class Robots:
         return b""  # there is no file to be had, and so no rules
 
     @contextmanager
-    def _turn(self, url: str, client: VisitClient, own: Pacer) -> Iterator[None]:
+    def turn(self, url: str, client: VisitClient, own: Pacer) -> Iterator[None]:
         """A hop to another host takes that host's lease if it is free. If not, this visit comes back later."""
         settings = self._tools.settings()
         if host_of(url) == own.visit.host.name:

@@ -8,7 +8,9 @@ from longline.content.fingerprints.hashes import change_hash, exact_band, outlin
 from longline.content.fingerprints.minhash import fingerprint
 from longline.content.html.isolation import Strikes, Unparsable, parse_safely
 from longline.content.html.page import ParsedPage, ParseOptions
+from longline.content.text.wall_signs import refuses_with_challenge
 from longline.core.fetch_results import AlreadyFetched, Capture, Downloaded, FetchResult, Redirected, Unusable
+from longline.core.http.content_encoding import decode_body
 from longline.core.http.headers import Headers, parse_head
 from longline.core.parse_results import Archived, Extracted, Outlinks, PageResult, ParsedPageResult, Signature
 from longline.core.plain_text import one_line
@@ -16,20 +18,25 @@ from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.states import State
 from longline.core.urls.keys import url_id
+from longline.core.urls.resolve import host_of
 from longline.core.visit import VisitUrl
+from longline.core.walls import SHORT_TEXT, Gist, WallKind
 from longline.pipeline.parse.body_reader import CUTS, BodyReader, Reading, Unread, moves_on
 from longline.pipeline.policies.render_policy import as_shell
 from longline.pipeline.policies.topic import read_topic
+from longline.pipeline.policies.walls.likeness import LONGEST_COMPARED
 from longline.plugins.active import readers_stamp
 from longline.plugins.runner import Waiting
 from longline.state.warc.record_format import response_record, text_record
+
+_LARGEST_CHALLENGE = 100_000  # bytes that are looked at
 
 
 def parse_pages(
     results: Sequence[FetchResult], settings: Settings, strikes: Strikes | None, before_page: Waiting
 ) -> list[ParsedPageResult]:
     """Takes all the pages through each step in turn, which is a tenth faster: its code stays in the CPU's caches."""
-    anchors = bool(settings.scorer) or any(result.target.topic for result in results)
+    anchors = any(_needs_anchors(result.target, settings) for result in results)
     reader, stamp = BodyReader(settings, strikes, before_page, anchors=anchors), readers_stamp(settings, before_page)
     readings = {}
     for result in results:
@@ -49,7 +56,7 @@ def parse_pages(
 def parse_dom(page: PageResult, dom: str, settings: Settings) -> PageResult:
     """The page as it would be had the server sent the DOM, with only the notes of this reading."""
     assert page.archived
-    reader = BodyReader(settings, None, lambda: None, anchors=bool(settings.scorer or page.target.topic))
+    reader = BodyReader(settings, None, lambda: None, anchors=_needs_anchors(page.target, settings))
     reading = reader.read_dom(page.target, dom, parse_head(page.archived.capture.head)[1])
     archived = replace(page.archived, capture=replace(page.archived.capture, cut=None, notes=()))
     bare = PageResult(target=page.target, state=State.STORED, status=page.status, validators=page.validators)
@@ -85,8 +92,17 @@ def page_without_text(result: Downloaded | Redirected | Unusable, stamp: str | N
     if isinstance(result, Downloaded):
         return replace(page, validators=result.validators)
     if isinstance(result, Unusable):
-        return replace(page, state=result.state, reason=result.reason, detail=result.detail)
+        return replace(page, state=result.state, reason=result.reason, detail=result.detail, gist=_challenge_in(result))
     return replace(page, state=State.REDIRECTED, reason=Reason.REDIRECT, outlinks=Outlinks(location=result.location))
+
+
+def _challenge_in(refusal: Unusable) -> Gist | None:
+    """Most challenges come with status 403."""
+    if refusal.status != 403 or refusal.capture is None:
+        return None
+    headers = parse_head(refusal.capture.head)[1]
+    body = decode_body(refusal.capture.raw_body, headers, _LARGEST_CHALLENGE)
+    return Gist(None, "", WallKind.CHALLENGE) if refuses_with_challenge(headers, body) else None
 
 
 def _with_reading(
@@ -106,11 +122,13 @@ def _with_reading(
         echo=reading.echo,
     )
     if location:
-        return replace(result, state=State.REDIRECTED, reason=Reason.REFRESH)
+        return replace(result, state=State.REDIRECTED, reason=Reason.SCRIPT if page.by_script else Reason.REFRESH)
+    content = page.content
+    if page.noindex or content.sign or len(content.text) <= SHORT_TEXT:
+        result = replace(result, gist=Gist(content.title, content.text[:LONGEST_COMPARED], content.sign))
     if page.noindex:
         return replace(result, state=State.SKIPPED, reason=Reason.NOINDEX, detail=one_line(page.noindex), archived=None)
 
-    content = page.content
     extracted = Extracted(
         signature=signature,
         text_hash=change_hash(content.text, reading.fields, reading.content_hash if reading.told_by_bytes else None),
@@ -137,6 +155,12 @@ def _with_reading(
     if content.not_found:
         result = replace(result, state=State.SKIPPED, reason=Reason.SOFT_404, detail='a "not found" page')
     return as_shell(result, settings) if reading.shell else result
+
+
+def _needs_anchors(target: VisitUrl, settings: Settings) -> bool:
+    """With credentials, a link's text may be all that shows it to be a logout."""
+    controls = settings.controls
+    return bool(settings.scorer or target.topic or (controls.rules and controls.has_credentials(host_of(target.url))))
 
 
 def _topic_score(target: VisitUrl, page: ParsedPage) -> float | None:

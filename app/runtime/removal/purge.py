@@ -16,7 +16,7 @@ from longline.query.search.index_purge import erase_words
 from longline.query.url_lookup import meant_urls
 from longline.runtime.removal.body_successors import move_shared_bodies
 from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
-from longline.state import batch_urls, checks, frontier, pages, purges, ranks, seeds, sitemaps_and_feeds
+from longline.state import batch_urls, checks, frontier, pages, purges, ranks, seeds, sitemaps_and_feeds, walls
 from longline.state.db.engine import transact
 from longline.state.db.locks import ROUND_LOCK, take_lock
 from longline.state.purges import TRUSTED_SECONDS, Purge
@@ -50,7 +50,8 @@ _URLS = text(f"""
 def purge(engine: Engine, settings: Settings, url_or_host: str) -> PurgeReport:
     """Returns only once the bytes are gone from the WARC files."""
     with engine.connect() as connection:
-        spans = [span for span in _spans_of(url_or_host) if connection.scalar(_KNOWN, span._asdict())]
+        meant = _spans_of(connection, url_or_host)
+        spans = [span for span in meant if connection.scalar(_KNOWN, span._asdict())]
     if not spans:
         raise LonglineError(f"nothing to purge: the corpus does not know {one_line(url_or_host, 200)}")
     for span in spans:
@@ -75,9 +76,9 @@ def resume_purges(engine: Engine, settings: Settings) -> None:
         _carry_out(engine, settings, span)
 
 
-def _spans_of(typed: str) -> list[Purge]:
+def _spans_of(connection: Connection, typed: str) -> list[Purge]:
     """A name alone is a host."""
-    urls = meant_urls(typed)
+    urls = meant_urls(connection, typed)
     ids = [url_id(url) for url in urls]
     host = host_id_of(ids[0])
     if any(mark in typed for mark in "/\\?#"):
@@ -117,6 +118,7 @@ def _withdraw_pages(settings: Settings, span: Purge, after: str | None, connecti
     batch_urls.mark_purged(connection, ids)
     checks.remove(connection, ids)
     ranks.remove(connection, ids)
+    walls.forget(connection, ids)
     return ids
 
 
