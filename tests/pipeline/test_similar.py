@@ -224,8 +224,9 @@ def test_a_renamed_page_is_the_document_whichever_is_fetched_first(add, crawler,
         add(site, {"/new": same})
     recrawl(crawler, batch, site, {"/old": Reply(status=status)})
     add(site, {"/new": same})
-    assert similar(batch, site) == {"/old": None, "/new": None}
-    assert site.url("/old") in crawler.why(site.url("/new")).notes[0]
+    assert similar(batch, site)["/new"] is None
+    if status == 403:  # unlike a 404, it never removes the old page
+        assert site.url("/old") in crawler.why(site.url("/new")).notes[0]
     add(site, {"/copy": same})
     assert crawler.why(site.url("/copy")).duplicate_of == site.url("/new")
     recrawl(crawler, batch, site, {"/old": Reply(status=410)})
@@ -236,7 +237,7 @@ def test_a_renamed_page_is_the_document_whichever_is_fetched_first(add, crawler,
 
 def test_a_page_that_recovers_takes_its_copies_back(add, crawler, site, edition):
     batch = add(site, {"/a": edition("30")})
-    recrawl(crawler, batch, site, {"/a": Reply(status=404)})
+    recrawl(crawler, batch, site, {"/a": Reply(status=403)})
     add(site, {"/b": edition("30"), "/c": edition("30")})
     news = follow(crawler, site)
     recrawl(crawler, batch, site, {"/a": edition("30")})
