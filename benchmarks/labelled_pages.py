@@ -50,11 +50,14 @@ MANUALS = {
     # No manual that these generators made is trained on.
     "cargo-doc": Manual("doc", "#main-content", ".out-of-band, .srclink, .src-line-numbers", trained_on=False),
     "libglib2.0-doc": Manual("gtk-doc", "body", ".navigation, .footer", trained_on=False),
-    "libgtk-4-doc": Manual("doc", "#main", trained_on=False),
+    "libgtk-4-doc": Manual("doc", "#main", "nav, .srclink", trained_on=False),
     "mkdocs-doc": Manual("doc", "[role=main]", trained_on=False),
     "nodejs-doc": Manual("doc", "#apicontent", trained_on=False),
     "gnuplot-doc": Manual("doc", "body", ".navigation, address", trained_on=False),
     "exim4-doc-html": Manual("doc", "#content", ".previous_page, .next_page, .toc_page", trained_on=False),
+    "libghc-aeson-doc": Manual("doc", "#content", "#synopsis, #table-of-contents, .link, .selflink", trained_on=False),
+    "postfix-doc": Manual("doc", "body", trained_on=False),
+    "libboost1.74-doc": Manual("doc", "body", "body > table, .spirit-nav", trained_on=False),
 }
 
 

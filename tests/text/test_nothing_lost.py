@@ -117,3 +117,13 @@ def test_each_block_has_a_verdict():
         Verdict.LIKELY_CONTENT,
         Verdict.HIDDEN,
     ]
+
+
+def test_a_short_reference_page_keeps_all_under_its_headline():
+    markup = """<title>Gdk.KEY_a</title><meta name=description content=API><meta property=og:type content=website>
+        <section id=main><header><h3>Constant</h3><h1>Gdk KEY_a</h1></header>
+        <div><h4>Declaration</h4><pre>#define GDK_KEY_a 97</pre></div>
+        <div><h4>Description</h4><div>No description available.</div><p>Type: <a href=int.html>gint</a></p></div>
+        </section>"""
+    text = select_blocks(build_tree(markup, []), "http://a.test/").text
+    assert text.endswith("97\n\nDescription\n\nNo description available.\n\nType: gint")

@@ -32,6 +32,7 @@ _FEW_BLOCKS = 4
 _CONTENT = roles.MAIN | roles.ARTICLE
 _AROUND = FRAME | roles.ASIDE | roles.HEADER
 _MENU_NAMES = named("menu", "appeal")
+_FRAME_NAMES = named("menu", "footer", "sidebar")
 _NOTICE_NAME = named("notice")
 
 
@@ -108,11 +109,18 @@ def _ask_model(facts: BlockFacts, metadata: Metadata, model: BlockModel) -> tupl
     technical = bool((likely & (facts.is_code | (facts.roles & roles.DEFINITIONS > 0))).any())
     # News sites, blogs and shops describe themselves to search engines. Most generated manuals do not.
     bare = not metadata.types and not metadata.description and not (facts.all_roles[likely] & roles.ARTICLE).any()
-    is_manual = (technical or bare) and facts.size @ (shown & likely) > _MANUAL_SHARE * (facts.size @ shown)
+    undated = not metadata.published_at and metadata.types <= {"website"}
+    is_reference = undated and bool((facts.is_code & (facts.roles & _AROUND == 0)).any())
+    mostly_likely = facts.size @ (shown & likely) > _MANUAL_SHARE * (facts.size @ shown)
+    is_manual = is_reference or ((technical or bare) and mostly_likely)
+    technical |= is_reference
     if is_manual:
         possible = np.maximum(chances, by_shape) > np.where(between | (facts.linked < 0.5), _POSSIBLE, _LIKELY_BETWEEN)
         possible |= between & facts.is_heading
-        verdicts[(shown & possible | _marked_as_manual(facts, technical)) & (verdicts < 0)] = Verdict.PART_OF_MANUAL
+        kept = shown & possible | _marked_as_manual(facts, technical)
+        if is_reference or bare:
+            kept |= _under_headline(facts, likely, everything=is_reference)
+        verdicts[kept & (verdicts < 0)] = Verdict.PART_OF_MANUAL
     return verdicts, bool(is_manual and technical)
 
 
@@ -124,6 +132,17 @@ def _marked_as_manual(facts: BlockFacts, technical: bool) -> Numbers:
         marked[facts.tree.start[box] : facts.tree.end[box]] |= facts.tree.length[box] <= _FEW_BLOCKS
     marked &= (facts.roles & (FRAME | roles.ASIDE | roles.FORM | roles.HIDDEN) == 0) & (facts.linked < 0.5)
     return marked
+
+
+def _under_headline(facts: BlockFacts, likely: Numbers, *, everything: bool) -> Numbers:
+    """From the headline to the end of the box that it shares with the likely text: sentences, or all but bare links."""
+    tree, (first, last) = facts.tree, likely.nonzero()[0][[0, -1]]
+    first = first if facts.headline is None else min(first, facts.headline)
+    end = tree.end[np.argmax((tree.start <= first) & (last < tree.end))]
+    own: Numbers = (facts.roles & (_AROUND | roles.HIDDEN | roles.FORM) == 0) & (facts.names & _FRAME_NAMES == 0)
+    own &= facts.linked < 0.9 if everything else facts.is_paragraph & facts.is_sentence & (facts.linked < 0.5)
+    own[:first] = own[end:] = False
+    return own
 
 
 def _break_even(chances: Numbers, size: Numbers) -> float:
