@@ -102,7 +102,7 @@ def simulate(crawler: Crawler, sites: list[ChangingSite], rounds: int, chance: r
             if own in down:
                 tally.lost += [f"{down[own]}: {url}" for url in mine if before.get(url) != after.get(url)]
             else:
-                tally.missed += [f"{day}: {own.site.url(target)}" for target in _outdated(own, due, after)]
+                tally.missed += [f"{day}: {crawler.why(own.site.url(target))}" for target in _outdated(own, due, after)]
     return tally
 
 

@@ -75,6 +75,7 @@ class Extracted(Struct, frozen=True, kw_only=True, omit_defaults=True):
     canonical_url: str | None
     media_type: str | None = None  # unless it is HTML
     fields: dict[str, Any] | None = None
+    plain_hash: bytes | None = None  # of its text alone, if it has fields
     unmatched: tuple[str, ...] = ()  # the site rules that matched nothing
     plugin_faults: PluginFaults = {}  # of extractors
     fields_pending: bool = False  # the extractors wait for its DOM

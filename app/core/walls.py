@@ -37,6 +37,7 @@ class Gist(Struct, frozen=True, omit_defaults=True):
     title: str | None
     text: str
     sign: WallKind | None = None
+    asks: bool = False  # it is little but a form with one field to fill in
 
 
 class Likeness(Struct, frozen=True, omit_defaults=True):
@@ -45,6 +46,7 @@ class Likeness(Struct, frozen=True, omit_defaults=True):
     kind: WallKind
     target: str | None = None  # where they redirect, or their media type
     marks: tuple[int, ...] | None = None  # a sample of the text that they show
+    family: str | None = None  # where little is left of the page: the new title, or the folder that it redirects to
 
 
 class Wall(Struct, kw_only=True):
@@ -62,6 +64,7 @@ class Wall(Struct, kw_only=True):
     size: int = 0  # URLs held
     documents: list[str] = []  # a few of the distinct texts that it would replace
     paths: list[str] = []  # a few of the distinct paths that have no older copy
+    varied: bool = False  # its answers are only of one family
     hides_seed: bool = False
     credible: bool = False  # it may be believed where the host has no other document to ask
     pending: bool = False  # some of its URLs are not cleared

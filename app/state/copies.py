@@ -14,7 +14,7 @@ from longline.state.pages import SIGNATURE
 _IDS = "ANY(CAST(:ids AS uuid[]))"
 # The end of a redirect is in `urls` only once its visit's links are admitted.
 _COMPARED = f"""
-    SELECT {SIGNATURE}, p.text_hash, p.failing, p.similar_to, coalesce(
+    SELECT {SIGNATURE}, coalesce(p.plain_hash, p.text_hash) AS text_hash, p.failing, p.similar_to, coalesce(
         (SELECT url FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at)),
         (SELECT url FROM urls WHERE id = p.url_id)) AS url
     FROM pages p

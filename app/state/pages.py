@@ -37,6 +37,7 @@ _COLUMNS = {
     "canonical": "uuid",
     "content_hash": "bytea",
     "text_hash": "bytea",
+    "plain_hash": "bytea",
     "bands": "bigint[]",
     "sketch": "bytea",
     "links": "bytea",
@@ -60,7 +61,8 @@ _REFRESH = text(f"""
     FROM {_ROWS} WHERE p.url_id = r.url_id
 """)
 _NOTE_READINGS = text(f"""
-    UPDATE pages p SET text_hash = r.text_hash, read_by = r.read_by FROM {_ROWS} WHERE p.url_id = r.url_id
+    UPDATE pages p SET text_hash = r.text_hash, plain_hash = r.plain_hash, read_by = r.read_by
+    FROM {_ROWS} WHERE p.url_id = r.url_id
 """)
 # A document keeps what it says of its last visit.
 _RESET_TO_READINGS = text(f"""
@@ -85,7 +87,7 @@ _FOLD = text("""
 """)
 _NOTE_RESEMBLANCES = text("""
     UPDATE pages p SET similar_to = first.url_id, similarity = first.similarity, stands_in_for = (
-        SELECT url_id FROM pages WHERE url_id = r.stands_in_for AND state = 'stored' FOR SHARE)
+        SELECT url_id FROM pages WHERE url_id = r.stands_in_for AND state = 'stored' AND failing FOR SHARE)
     FROM json_to_recordset(:rows) AS r(id uuid, similar_to uuid, similarity real, stands_in_for uuid)
     LEFT JOIN LATERAL (
         SELECT o.url_id, r.similarity FROM pages o
@@ -112,9 +114,11 @@ _UNFOLD = text(f"""
     SELECT {SIGNATURE} FROM freed p ORDER BY p.failing, p.was_similar, p.version_at, p.url_id
 """)
 _LEAVE_FAILING = text(f"""
-    UPDATE pages p SET {_FREED}
-    WHERE {_OF_IDS} AND host_of(original) = host_of(url_id) AND (SELECT failing FROM pages WHERE url_id = p.original)
-    RETURNING {SIGNATURE}
+    WITH freed AS (
+        UPDATE pages p SET {_FREED} WHERE {_OF_IDS} AND host_of(original) = host_of(url_id)
+          AND (SELECT failing FROM pages WHERE url_id = p.original) RETURNING *
+    )
+    SELECT {SIGNATURE} FROM freed p ORDER BY p.version_at, p.url_id
 """)
 # The original that each of these documents is, or is folded into.
 _ROOTS = text("""
@@ -127,7 +131,7 @@ _MARK_STALE = text(f"UPDATE pages SET stale = true WHERE {_OF_IDS}")
 _MARK_AS_FEED = text("UPDATE pages SET reason = 'listing', detail = NULL WHERE url_id = :id AND reason = 'not_html'")
 _EMPTIED = """
     version_at status location canonical original similarity content_hash text_hash bands sketch links nofollow
-    plugin_faults copy_keys
+    plugin_faults copy_keys plain_hash
 """
 _MARK_PURGED = text(f"""
     INSERT INTO pages (url_id, checked_at, attempts, state, reason, detail)
@@ -216,6 +220,7 @@ def _row(result: PageResult, version_times: Mapping[str, datetime]) -> dict[str,
         row["canonical"] = extracted.signature.canonical
         row["content_hash"] = as_bytea(extracted.signature.content_hash)
         row["text_hash"] = as_bytea(extracted.text_hash)
+        row["plain_hash"] = as_bytea(extracted.plain_hash)
         row["bands"] = as_array(extracted.signature.bands)
         row["sketch"] = as_bytea(extracted.signature.sketch)
     return row

@@ -89,10 +89,6 @@ _JUST_STORED = text(f"""
       AND NOT EXISTS (SELECT FROM versions WHERE url_id = p.url_id AND fetched_at <= CAST(:at AS timestamptz))
     ORDER BY p.version_at DESC LIMIT 200
 """)
-_FORGET = text(f"""
-    WITH freed AS (DELETE FROM held_urls WHERE {_OF_IDS} RETURNING wall)
-    SELECT host_id, id, count(*) FROM freed JOIN walls ON id = wall GROUP BY 1, 2 ORDER BY 1
-""")
 
 
 def walled_among(connection: Connection, hosts: Collection[int]) -> set[int]:
@@ -189,17 +185,6 @@ def sample_documents(connection: Connection, wall: Wall, batch: int | None, but:
 def first_stored_since(connection: Connection, host: int, moment: datetime) -> dict[str, str | None]:
     """The latest new documents and redirects, less seeds, each with where it leads."""
     return dict(connection.execute(_JUST_STORED, _range_of(host) | {"at": moment}).all())
-
-
-def forget(connection: Connection, ids: Collection[str]) -> None:
-    """For URLs that are purged."""
-    for host, wall_id, count in connection.execute(_FORGET, {"ids": as_array(ids)}).all():
-        lock_host(connection, host)
-        if wall := load(connection, host, [wall_id]).get(wall_id):
-            wall.size -= count
-            save(connection, [wall])
-            if wall.size <= 0:
-                remove(connection, wall_id)
 
 
 def _range_of(host: int) -> dict[str, str]:

@@ -75,7 +75,9 @@ class ChangingSite:
 
     def markup(self, target: str) -> str:
         page = self.pages[target]
-        links = "".join(f'<a href="{own}">{own}</a> ' for own in (self.pages if target == "/" else ["/"]))
+        links = "".join(
+            f'<a href="{own}">{own}</a> ' for own in (self.pages if target == "/" else list(self.pages)[:4])
+        )
         text = "".join(f"<p>{paragraph}</p>" for paragraph in page.text.split("\n\n"))
         return (
             f"<!doctype html><title>{page.title}</title>{page.head}"
@@ -121,12 +123,17 @@ def _challenge(status: int) -> Outage:
 OUTAGES: dict[str, Outage] = {
     "notice": _notice,
     "notice in the page": _notice_in_the_page,
+    "notice with a quotation": lambda _site, _target: html("Hetkinen", f"{_NOTICE}<p>{article(next(_references), 40)}"),
+    "holding page with a quotation": lambda _site, _target: html(
+        "Down for maintenance", article(next(_references), 25)
+    ),
     "long page": _long_page,
     "noindex stub": lambda _site, _target: html("Hetkinen", _NOTICE, head=_NOINDEX),
     "redirect to a notice": _to_maintenance(200),
     "redirect to a 503": _to_maintenance(503),
     "redirect to the home page": lambda _site, target: None if target == "/" else redirect("/", 301),
     "redirect to another host": lambda _site, target: redirect(f"http://status.invalid/?from={quote(target)}"),
+    "redirect to a queue": lambda _site, _target: redirect(f"http://wait.invalid/queue/{next(_references):x}"),
     "login": _login,
     "login for a part": lambda site, target: _login(site, target) if target.startswith(("/kb", "/login")) else None,
     "challenge": _challenge(200),

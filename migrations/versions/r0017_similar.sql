@@ -2,9 +2,10 @@ ALTER TABLE pages
     ADD similar_to uuid,  -- an earlier document that it resembles, and that has no `similar_to` itself
     ADD stands_in_for uuid,  -- the failing page that it would else be folded into
     ADD failing boolean NOT NULL DEFAULT false,  -- its last answer was an error, and the copy from before stands
+    ADD plain_hash bytea,  -- of its text alone, where `text_hash` covers fields too
     ADD copy_keys bigint[];  -- what it claims in `bands` besides its own, if it resembles another page
 ALTER TABLE pages ALTER similar_to SET STATISTICS 10, ALTER stands_in_for SET STATISTICS 10,
-    ALTER failing SET STATISTICS 10, ALTER copy_keys SET STATISTICS 0;
+    ALTER failing SET STATISTICS 10, ALTER copy_keys SET STATISTICS 0, ALTER plain_hash SET STATISTICS 0;
 UPDATE pages SET failing = true WHERE state IN ('stored', 'duplicate') AND starts_with(detail, 'the last visit failed');
 
 CREATE INDEX pages_similar ON pages (similar_to) WHERE similar_to IS NOT NULL;

@@ -189,6 +189,15 @@ def test_with_no_older_copy_a_wall_gives_no_documents_and_the_same_command_fetch
     assert own.again().is_stored_as_served()
 
 
+def test_a_challenge_is_known_by_its_form_where_the_rest_of_the_site_answers(crawler, new_site):
+    own = Crawled(new_site(), 6)
+    for number, target in enumerate(own.leaves[:3]):
+        own.replies[target] = html("Tarkistus", f"<p>Kirjoita kuvan kirjaimet tähän. {number}<form><img src=a><input>")
+    assert (len(own.start(crawler).texts()), own.standing()) == (3, ["challenge"])
+    own.replies.clear()
+    assert own.again().is_stored_as_served()
+
+
 def test_a_seed_that_is_a_holding_page_is_tried_again(crawler, new_site):
     own = Crawled(new_site(), 3)
     own.break_down(lambda *_: html("Wartungsarbeiten", "<p>Wir sind bald wieder da.</p>"))
@@ -208,6 +217,15 @@ def test_a_link_to_a_login_page_is_no_wall_and_a_user_may_have_it_stored(crawler
     assert crawler.accept_host(own.site.host) == 1
     assert own.batch.wait(120)
     assert "/login" in own.texts()
+
+
+def test_pages_that_only_speak_of_maintenance_are_stored(crawler, new_site):
+    own = Crawled(new_site(), 8)
+    own.pages["/"] = Page("Lifts", "Is your lift down for maintenance? Call us.")
+    for target in own.leaves[:4]:
+        own.pages[target] = Page("Scheduled maintenance", article(target, 30))
+    assert own.start(crawler).is_stored_as_served()
+    assert own.standing() == []
 
 
 def test_short_copies_on_a_sound_site_are_stored(crawler, new_site):
@@ -265,6 +283,7 @@ def test_the_commands_name_the_wall_and_its_answers_are_archived_until_a_purge(t
 
     own.crawler.purge(own.site.host)
     assert (own.sql(held), own.sql("SELECT FROM walls")) == ([(0,)], [])
+    assert "wall" not in longline("hosts", *data).stdout
     refused = longline("hosts", "accept", own.site.host, *data)
     assert (refused.returncode, "is held back" in refused.stderr) == (1, True)
 

@@ -138,7 +138,7 @@ def test_entry_points_are_found_by_name(runner, tmp_path, monkeypatch):
     (tmp_path / "pypdfium2.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert runner.call("filter", "none", [{"url": "u"}], Settings(), lambda: None)[0].value == "no"
-    with pytest.raises(UsageError, match=r"no handler has that name \(installed are images, pdf\)"):
+    with pytest.raises(UsageError, match=r"no handler has that name \(installed are images, pdf, text\)"):
         runner.describe("handler", "pfd", Settings())
     with pytest.raises(UsageError, match=r"pip install 'longline\[pdf\]'"):
         runner.describe("handler", "pdf", Settings())

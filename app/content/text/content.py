@@ -16,7 +16,7 @@ from longline.content.text.outline import outline_of
 from longline.content.text.page_parts import PageParts, sort_blocks
 from longline.content.text.selection import EXTRACTORS, select_blocks
 from longline.content.text.soft404 import LONGEST_ERROR_PAGE, is_not_found
-from longline.content.text.wall_signs import sign_of
+from longline.content.text.wall_signs import asks_for_an_answer, sign_of
 from longline.core.settings.site_rules import NO_SITE_RULES, SiteRules
 from longline.core.walls import SHORT_TEXT, WallKind
 
@@ -50,6 +50,7 @@ class Content(Struct, frozen=True):
     fields: dict[str, Any] = {}  # that site rules picked
     unmatched: tuple[str, ...] = ()  # the site rules that matched nothing
     sign: WallKind | None = None  # if it looks like a wall
+    asks: bool = False  # it is little but a form with one field
 
 
 def extract_content(
@@ -94,6 +95,7 @@ def extract_content(
         fields=page.rules.fields,
         unmatched=tuple(page.rules.unmatched),
         sign=sign_of(document, metadata.title, heading, core_text) if len(core_text) <= SHORT_TEXT else None,
+        asks=len(core_text) <= SHORT_TEXT and asks_for_an_answer(document, core_text),
     )
 
 

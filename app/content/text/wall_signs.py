@@ -32,12 +32,13 @@ _says_login = re.compile(
 _says_challenge = re.compile(
     r"^just a moment\W*$|attention required! \||checking (?:your browser|if the site connection)"
     r"|(?:verify|verifying|confirm|prove|sure) (?:that )?you(?:['’]re| are) (?:a )?(?:human|not a (?:ro)?bot)"
+    r"|\b(?:solve|complete|enter|type) (?:the |this )?captcha\b"
     r"|are you a (?:human|robot)\?|enable javascript and cookies to continue",
     re.IGNORECASE,
 ).search
 _says_holding = re.compile(
     r"(?:(?:down|closed|offline|unavailable) for|under(?:going)?|performing) (?:\w+ ){0,2}maintenance"
-    r"|(?:scheduled|planned|site) maintenance|maintenance (?:mode|in progress)|^maintenance\W*$"
+    r"|maintenance (?:mode|in progress)|^(?:scheduled |planned |site )?maintenance\W*$"
     r"|back (?:online |up )?(?:soon|shortly)|be right back|temporarily (?:unavailable|down|offline)"
     r"|service unavailable|bad gateway|error establishing a database connection|account (?:has been )?suspended"
     r"|wartungsarbeiten|wartungsmodus|wegen wartung|bald wieder (?:da|für|erreichbar)|vorübergehend nicht"
@@ -58,13 +59,21 @@ def sign_of(document: Document, title: str | None, heading: str | None, text: st
     if document.select_one("pre") is not None:
         return None
     for field in _own(document, "input[type=password i], input[autocomplete=username]"):
-        if _says_login(names) or (field.attr("type") == "password" and _beside(field, text) <= _BESIDE_A_FORM):
+        if _says_login(names) or (field.attr("type") == "password" and _beside(field, text) <= _BESIDE_A_FORM / 2):
             return WallKind.LOGIN
     if len(text) > _NOTICE:
         return None
     if not any(True for _ in _own(document, _WRITES_A_MESSAGE)) and _challenges(document, title or "", text):
         return WallKind.CHALLENGE
     return WallKind.HOLDING if _says_holding(f"{names}\n{text}") else None
+
+
+def asks_for_an_answer(document: Document, text: str) -> bool:
+    fields = list(_own(document, "form input:is(:not([type]), [type=text], [type=number], [type=checkbox])"))
+    form = fields[0].closest("form") if len(fields) == 1 and _beside(fields[0], text) <= _BESIDE_A_FORM else None
+    if form is None or any(True for _ in _own(document, _WRITES_A_MESSAGE)):
+        return False
+    return form.matches("[method=post i]") or form.select_one("img") is not None
 
 
 def refuses_with_challenge(headers: Headers, body: bytes) -> bool:

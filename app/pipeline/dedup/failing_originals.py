@@ -12,6 +12,7 @@ from longline.core.states import State
 from longline.core.stored_values import StoredPage
 from longline.pipeline.dedup.folding import dissolve
 from longline.state import copies, frontier, host_queues, pages
+from longline.state.frontier import Turn
 
 _MOST_ASKED = 3  # copies of one original
 
@@ -22,7 +23,7 @@ def copies_to_fold_again(
     """Takes pages that were visited and keep their stored document. What it returns is out of the index."""
     newly_failing = [page for page in failed if before[page].state == State.STORED and not before[page].failing]
     if asked := copies.newest_copies(connection, newly_failing, _MOST_ASKED) - before.keys():
-        host_queues.wake(connection, frontier.add_recrawls(connection, None, asked, 0))
+        host_queues.wake(connection, frontier.add_rechecks(connection, asked, None, Turn.USUAL, 0))
     # A copy that was failing too is only the first to be back after an outage.
     alive = [page for page in unchanged if before[page].state == State.DUPLICATE and not before[page].failing]
     recovered = [page for page in unchanged if before[page].failing]

@@ -17,7 +17,7 @@ from longline.state.frontier import Turn
 def settle(connection: Connection, host: int, own: Iterable[Wall], batch: int | None) -> list[Wall]:
     """For a host that the caller has locked, with witnesses from `batch`. Gives the walls that now begin to stand."""
     own, now = list(own), database_time(connection)
-    most = 2 * max((wall.size for wall in own if wall.likeness.kind in BY_MAJORITY), default=WITNESSES) + 1
+    most = 2 * max((wall.size for wall in own if verdicts.needs_majority(wall)), default=WITNESSES) + 1
     documents = walls.count_documents(connection, host, batch, max(most, 2 * WITNESSES))
     kept, risen, witnesses = [], [], list[str]()
     for wall in own:
@@ -120,7 +120,7 @@ def _probe(connection: Connection, host: int, wall_id: str, patience: timedelta)
         if wall.probe_at and wall.probe_at <= now:
             _fetch(connection, walls.take_probe(connection, wall.id), Turn.FIRST)
             wall.probe_at, wall.asked, wall.awaited = verdicts.next_probe(wall, now), [], []
-            if not wall.host_answers or wall.likeness.kind in BY_MAJORITY:
+            if not wall.host_answers or verdicts.needs_majority(wall):
                 _ask(connection, wall, None, 1)
             walls.save(connection, [wall])
     elif _is_probed(wall):
@@ -157,6 +157,21 @@ def try_again(connection: Connection, batch_ids: Sequence[int] | None) -> None:
         held = walls.held_by(connection, wall)
         for batch in [None] if batch_ids is None else batch_ids:
             _fetch(connection, held, batch=batch)
+
+
+def forget(connection: Connection, host: int, ids: Collection[str]) -> None:
+    """For URLs that are purged. A wall quotes what they answered."""
+    if not walls.walled_among(connection, [host]):
+        return
+    walls.lock_host(connection, host)
+    holds, own = walls.holds_of(connection, ids), walls.load(connection, host, walls.ids_of_host(connection, host))
+    walls.change_holds(connection, holds, {})
+    for hold in holds.values():
+        own[hold.wall].size -= 1
+    for wall in own.values():
+        if wall.size <= 0:
+            wall.phase = Phase.LIFTED
+    settle(connection, host, own.values(), None)
 
 
 def try_host_again(connection: Connection, host: int) -> None:

@@ -125,7 +125,7 @@ def _with_reading(
         return replace(result, state=State.REDIRECTED, reason=Reason.SCRIPT if page.by_script else Reason.REFRESH)
     content = page.content
     if page.noindex or content.sign or len(content.text) <= SHORT_TEXT:
-        result = replace(result, gist=Gist(content.title, content.text[:LONGEST_COMPARED], content.sign))
+        result = replace(result, gist=Gist(content.title, content.text[:LONGEST_COMPARED], content.sign, content.asks))
     if page.noindex:
         return replace(result, state=State.SKIPPED, reason=Reason.NOINDEX, detail=one_line(page.noindex), archived=None)
 
@@ -144,6 +144,7 @@ def _with_reading(
         canonical_url=page.canonical,
         media_type=capture.media_type,
         fields=reading.fields or None,
+        plain_hash=change_hash(content.text, {}, None) if reading.fields else None,
         unmatched=content.unmatched,
         plugin_faults=reading.faults,
         fields_pending=reading.fields_pending,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, partial
+from functools import cache
 
 from sqlalchemy import Connection
 
@@ -31,6 +31,8 @@ from longline.state import current_versions, pages, walls
 from longline.state.warc.record_format import block_of
 from longline.state.warc.record_reader import read_block
 
+_LONG_TEXT = 2000  # bytes of its record, in gzip: some 3,000 characters
+
 
 class AnswerReader:
     """For the results of one visit, in the order of their requests."""
@@ -47,7 +49,6 @@ class AnswerReader:
         self._results = {result.target.id: result for result in results}
         self._documents = {page: old for page, old in before.items() if old.state in DOCUMENT_STATES}
         self._copies = copies
-        self._titles = Counter(one.gist.title for one in results if isinstance(one, PageResult) and one.gist)
         self._stored_gist = cache(self._read_stored_gist)
         # The new URLs that only a redirect in this visit led to. They are a part of its answer.
         self.hops = {
@@ -90,7 +91,7 @@ class AnswerReader:
     def _is_plainly_itself(self, new: PageResult, titles: Counter[str | None]) -> bool:
         """A long page under its own old title. This spares reading the old text of most pages that change."""
         old, page = self._documents[new.target.id], new.target.id
-        if new.gist or new.extracted is None or page in self._copies:
+        if new.extracted is None or len(new.extracted.text_record.data) < _LONG_TEXT or page in self._copies:
             return False
         return new.extracted.title == old.title and titles[old.title] == 1 and self._keeps_links(new, old)
 
@@ -108,8 +109,7 @@ class AnswerReader:
         if old is None:
             suspicion = None
             if walled or self.may_suspect(result):
-                usual = partial(self._length_of_parent, result, walled)
-                suspicion = suspect_first(result, self._gist(result), self._landing(result), usual)
+                suspicion = suspect_first(result, self._gist(result), self._landing(result))
             return Answer(target, suspicion, sound=result.state is State.STORED, failed=failed and not suspicion)
         trouble = kept_copy(result, old) is not None
         if copy is None or (trouble and result.reason is Reason.NOT_HTML):
@@ -120,12 +120,6 @@ class AnswerReader:
             suspicion = suspect_change(result, self._gist(result), copy, target.id in self._copies)
         sound = not (suspicion or trouble)
         return Answer(target, suspicion, sound, replaces, failed=not (suspicion or sound))
-
-    def _length_of_parent(self, result: PageResult, walled: bool) -> int:
-        """It is read only where another new page has the same title, or where a wall is about."""
-        alone = result.gist is not None and not result.outlinks.location and self._titles[result.gist.title] < 2
-        parent = None if (alone and not walled) or not result.target.parent else self._stored_gist(result.target.parent)
-        return len(parent.text) if parent else 0
 
     def _location_of(self, page: str) -> str | None:
         result = self._results.get(page)

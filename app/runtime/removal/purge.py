@@ -11,12 +11,13 @@ from longline.core.errors import LonglineError, UsageError
 from longline.core.plain_text import one_line
 from longline.core.settings.model import Settings
 from longline.core.urls.keys import feed_id, host_id_of, url_id
+from longline.pipeline.frontier import wall_probes
 from longline.pipeline.store.withdrawal import withdraw
 from longline.query.search.index_purge import erase_words
 from longline.query.url_lookup import meant_urls
 from longline.runtime.removal.body_successors import move_shared_bodies
 from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
-from longline.state import batch_urls, checks, frontier, pages, purges, ranks, seeds, sitemaps_and_feeds, walls
+from longline.state import batch_urls, checks, frontier, pages, purges, ranks, seeds, sitemaps_and_feeds
 from longline.state.db.engine import transact
 from longline.state.db.locks import ROUND_LOCK, take_lock
 from longline.state.purges import TRUSTED_SECONDS, Purge
@@ -118,7 +119,7 @@ def _withdraw_pages(settings: Settings, span: Purge, after: str | None, connecti
     batch_urls.mark_purged(connection, ids)
     checks.remove(connection, ids)
     ranks.remove(connection, ids)
-    walls.forget(connection, ids)
+    wall_probes.forget(connection, host_id_of(span.first), ids)
     return ids
 
 

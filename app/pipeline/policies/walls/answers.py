@@ -1,12 +1,13 @@
 """What one answer shows: that its page is itself, that it may be a wall, or nothing."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
+
+from msgspec.structs import replace
 
 from longline.core.parse_results import PageResult
 from longline.core.plain_text import one_line
@@ -18,8 +19,10 @@ from longline.core.walls import SHORT_TEXT, Gist, Likeness, WallKind
 from longline.pipeline.policies.walls.likeness import marks_of, share_kept, wording
 
 _KEPT = 0.5  # of its text, with which a page is still itself
+_NEARLY_AS_LONG = 0.75
 _NEARLY_ALL_LOST = 0.2  # of its length
-_A_NOTICE = 300  # characters; one that is longer is known by the pages around it
+_A_TENTH = 0.1
+_A_NOTICE = 300  # characters, of most
 _SHORTEST_NOTICE = 20  # bytes of wording
 PERMANENT = (301, 308)
 _is_login_url = re.compile(
@@ -65,12 +68,12 @@ class Suspicion:
     description: str
     doubt: Doubt = Doubt.GRAVE
     credible: bool = False  # where the host has no other document to ask
-    only_in_company: bool = False  # a new URL's answer, which says nothing until another is like it
+    company: int = 1  # a new URL's answer says nothing until so many paths have given it
     repeats: bytes | None = None  # the same for answers that make such company
 
     @property
     def may_begin_a_wall(self) -> bool:
-        return not self.only_in_company or self.repeats is not None
+        return self.company == 1 or self.repeats is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +97,10 @@ def suspect_change(new: PageResult, gist: Gist | None, old: Copy, is_copy: bool)
     if new.status in (401, 403):
         return Suspicion(Likeness(WallKind.REFUSED), f"HTTP {new.status}: a login may be wanted")
     if new.reason is Reason.NOT_HTML:
-        return Suspicion(Likeness(WallKind.NOTICE, new.detail), f"an answer of type {new.detail}", credible=True)
+        is_message = new.detail in ("text/plain", "application/json")
+        return Suspicion(
+            Likeness(WallKind.NOTICE, new.detail), f"an answer of type {new.detail}", credible=not is_message
+        )
     if gist is None or new.state is State.FAILED:
         return None
     if new.reason is Reason.SOFT_404:
@@ -104,19 +110,27 @@ def suspect_change(new: PageResult, gist: Gist | None, old: Copy, is_copy: bool)
         return None
     if gist.sign:
         return _signed(gist.sign, gist, old.title)
-    links = len(new.outlinks.links) + len(new.outlinks.nofollow)
     # Under a new site rule, the lengths say nothing.
     read_anew = new.extracted is not None and read_recipe(new.extracted.recipe).has_other_choices(old.recipe)
     is_as_long = _is_as_long(gist, old, _KEPT) or (read_anew and gist.title == old.title)
-    if not is_as_long or 2 * links < old.links or new.reason is Reason.NOINDEX:
-        doubt = Doubt.GRAVE
-    elif is_copy:
-        doubt = Doubt.SOME
-    else:
-        doubt = Doubt.NONE if gist.title == old.title or len(gist.text) > _A_NOTICE else Doubt.SLIGHT
+    doubt = Doubt.NONE if read_anew and is_as_long and not is_copy else _doubt(new, gist, old, is_copy)
     what = "a stub that says noindex" if new.reason is Reason.NOINDEX else "one page"
-    likeness = Likeness(WallKind.NOTICE, marks=marks_of(gist.text, old.title))
-    return Suspicion(likeness, _named(what, gist), doubt, same_type and _is_as_long(gist, old, _NEARLY_ALL_LOST))
+    family = None if is_as_long else _family(gist, old.title)
+    likeness = Likeness(WallKind.NOTICE, marks=marks_of(gist.text, old.title), family=family)
+    is_a_page = is_as_long or (len(gist.text) > 2 * _A_NOTICE and _is_as_long(gist, old, _NEARLY_ALL_LOST))
+    return Suspicion(likeness, _named(what, gist), doubt, same_type and is_a_page)
+
+
+def _doubt(new: PageResult, gist: Gist, old: Copy, is_copy: bool) -> Doubt:
+    """Of a page with a new text."""
+    links, is_brief = len(new.outlinks.links) + len(new.outlinks.nofollow), len(gist.text) <= _A_NOTICE
+    if old.links > 2 * links + 1 or new.reason is Reason.NOINDEX or (is_brief and not _is_as_long(gist, old, _KEPT)):
+        return Doubt.GRAVE
+    if is_copy:
+        return Doubt.SOME
+    if not is_brief and _is_as_long(gist, old, _NEARLY_AS_LONG):
+        return Doubt.NONE
+    return Doubt.SLIGHT if _is_as_long(gist, old, _A_TENTH) else Doubt.SOME
 
 
 def suspect_move(new: PageResult, landing: Landing, old: Copy) -> Suspicion | None:
@@ -131,29 +145,41 @@ def suspect_move(new: PageResult, landing: Landing, old: Copy) -> Suspicion | No
     leads_to_a_page = gist is not None and _is_as_long(gist, old, _KEPT)
     credible = leads_to_a_page or (permanent and gist is None and not landing.failed)
     doubt = Doubt.SOME if credible and permanent else Doubt.GRAVE
-    return Suspicion(_redirect(new, landing), f"a redirect to {_place(landing.url)}", doubt, credible)
+    likeness = _redirect(new, landing)
+    if not credible:
+        url = urlsplit(landing.url)
+        family = _family(gist, old.title) if gist else "/".join([url.netloc, *url.path.split("/")[1:-1][:1]])
+        likeness = replace(likeness, family=family)
+    return Suspicion(likeness, f"a redirect to {_place(landing.url)}", doubt, credible)
 
 
-def suspect_first(
-    new: PageResult, gist: Gist | None, landing: Landing | None, usual: Callable[[], int]
-) -> Suspicion | None:
-    """For a URL with no older copy. `usual` gives the length of the text of the page that links to it."""
+def suspect_first(new: PageResult, gist: Gist | None, landing: Landing | None) -> Suspicion | None:
+    """For a URL with no older copy."""
     if landing:
         if signed := _signed_landing(new, landing):
             return signed
-        is_stub = landing.failed or (landing.gist is not None and _may_be_notice(landing.gist, usual))
+        is_stub = landing.failed or (landing.gist is not None and _may_be_notice(landing.gist, _A_NOTICE))
         repeats = _place(landing.url).encode() if is_stub and new.status not in PERMANENT else None
         description = f"a redirect to {_place(landing.url)}"
-        return Suspicion(_redirect(new, landing), description, only_in_company=True, repeats=repeats)
+        return Suspicion(_redirect(new, landing), description, company=2, repeats=repeats)
     if new.status == 404:
-        return Suspicion(Likeness(WallKind.MISSING), "HTTP 404", only_in_company=True)
+        return Suspicion(Likeness(WallKind.MISSING), "HTTP 404", company=2)
     if gist is None:
         return None
     if gist.sign:
         return _signed(gist.sign, gist)
-    repeats = f"{gist.title}\n".encode() + wording(gist.text) if _may_be_notice(gist, usual) else None
+    longest = SHORT_TEXT if new.target.depth else _A_NOTICE
+    repeats = f"{gist.title}\n".encode() + wording(gist.text) if _may_be_notice(gist, longest) else None
+    if gist.asks and len(gist.text) <= _A_NOTICE:  # a challenge that nothing but its form gives away
+        return Suspicion(Likeness(WallKind.CHALLENGE), _SIGNS[WallKind.CHALLENGE], company=3, repeats=repeats)
     likeness = Likeness(WallKind.NOTICE, marks=marks_of(gist.text))
-    return Suspicion(likeness, _named("one page", gist), credible=True, only_in_company=True, repeats=repeats)
+    return Suspicion(
+        likeness,
+        _named("one page", gist),
+        credible=True,
+        company=2 if len(gist.text) <= _A_NOTICE else 3,
+        repeats=repeats,
+    )
 
 
 def _keeps(old: Copy, new: Gist) -> bool:
@@ -166,15 +192,19 @@ def _is_as_long(new: Gist, old: Copy, share: float) -> bool:
     return len(new.text) >= min(2 * SHORT_TEXT, share * (SHORT_TEXT if old.text is None else len(old.text)))
 
 
-def _may_be_notice(gist: Gist, usual: Callable[[], int]) -> bool:
-    if len(gist.text) > SHORT_TEXT or len(wording(gist.text)) < _SHORTEST_NOTICE:
-        return False
-    return len(gist.text) <= _A_NOTICE or len(gist.text) < _KEPT * usual()
+def _may_be_notice(gist: Gist, longest: int) -> bool:
+    return len(gist.text) <= longest and len(wording(gist.text)) >= _SHORTEST_NOTICE
+
+
+def _family(gist: Gist, own_title: str | None) -> str:
+    return gist.title if gist.title and gist.title != own_title else ""
 
 
 def _signed(sign: WallKind, gist: Gist, own_title: str | None = None) -> Suspicion:
     if sign is WallKind.HOLDING:
-        return Suspicion(Likeness(sign, marks=marks_of(gist.text, own_title)), _named(_SIGNS[sign], gist))
+        return Suspicion(
+            Likeness(sign, None, marks_of(gist.text, own_title), _family(gist, own_title)), _named(_SIGNS[sign], gist)
+        )
     return Suspicion(Likeness(sign), _SIGNS[sign])
 
 
@@ -212,4 +242,4 @@ def _place(url: str) -> str:
 
 def _named(what: str, gist: Gist) -> str:
     name = one_line(gist.text or gist.title or "", 60)
-    return f'{what} ("{name}")' if name else f"{what} without text"
+    return f'{what}: "{name}"' if name else f"{what} without text"

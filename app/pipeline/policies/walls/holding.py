@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import product
 from urllib.parse import urlsplit
 
 from longline.core.urls.keys import host_id_of, key_hash
 from longline.core.walls import Hold, Phase, Wall, WallKind
 from longline.pipeline.policies.walls.answers import Answer, Doubt, Suspicion
-from longline.pipeline.policies.walls.likeness import are_alike
+from longline.pipeline.policies.walls.likeness import are_akin, are_alike
 from longline.pipeline.policies.walls.verdicts import COLLAPSE, NEVER_DOCUMENTS, WITNESSES
 
 _MOST_ROUNDS = 2  # a page that has another text at every request must get through at last
@@ -43,19 +44,21 @@ def hold_answers(
         if own and wall is not own and not answer.failed:
             own.size -= 1
             holding.released.append(page)
-            if own.phase is not Phase.SUSPECTED and (own.phase is Phase.STANDING or answer.sound):
-                own.phase = Phase.LIFTED
         distinct = page in unique and wall is None
         if suspicion and (
             (wall and _is_believed(answer, wall, hold if wall is own else None))
-            or (distinct and hold and hold.cleared and hold.rounds >= _MOST_ROUNDS)
+            or (not (wall and wall.phase is Phase.STANDING) and hold and hold.cleared and hold.rounds >= _MOST_ROUNDS)
             or (distinct and _is_borne_out(suspicion, answers, place, unique, alone))
         ):
             _believe(holding, answer, suspicion, wall, was_held=bool(wall and wall is own))
         elif suspicion:
             wall = wall or _new_wall(answer, suspicion, walls, now)
             _join(wall, answer, is_new=wall is not own)
+            wall.varied |= wall.phase is Phase.SUSPECTED and not are_alike(wall.likeness, suspicion.likeness)
             holding.held[page] = Hold(wall.id, rounds=hold.rounds if hold else 0)
+        is_back = not answer.failed and page not in holding.held and wall is not own
+        if own and is_back and (own.phase is Phase.STANDING or (own.ended_at and answer.sound)):
+            own.phase = Phase.LIFTED
         _bear_witness(answer, walls, wall, sound=distinct or (answer.sound and suspicion is None))
     return holding
 
@@ -65,13 +68,13 @@ def _in_company(answers: Sequence[Answer]) -> set[bytes]:
     paths = defaultdict(set)
     for one in answers:
         if one.suspicion and one.suspicion.repeats:
-            paths[one.suspicion.repeats].add(_path_of(one))
-    return {repeats for repeats, own in paths.items() if len(own) > 1}
+            paths[one.suspicion.repeats, one.suspicion.company].add(_path_of(one))
+    return {repeats for (repeats, company), own in paths.items() if len(own) >= company}
 
 
 def _counts(answer: Answer, company: set[bytes], walls: Mapping[str, Wall]) -> bool:
     assert answer.suspicion
-    if not answer.suspicion.only_in_company or answer.suspicion.repeats in company:
+    if answer.suspicion.company == 1 or answer.suspicion.repeats in company:
         return True
     open_walls = (
         wall for wall in walls.values() if wall.phase is Phase.STANDING or (wall.pending and answer.suspicion.repeats)
@@ -83,7 +86,8 @@ def _is_unique(answer: Answer, suspects: Mapping[str, Suspicion]) -> bool:
     """Whether it is a page or a target of its own, so that the host still tells its URLs apart."""
     if (own := suspects.get(answer.target.id)) is None or own.likeness.kind not in (WallKind.NOTICE, WallKind.REDIRECT):
         return False
-    return not any(other is not own and are_alike(own.likeness, other.likeness) for other in suspects.values())
+    others = (other.likeness for other in suspects.values() if other is not own)
+    return not any(are_alike(own.likeness, other) or are_akin(own.likeness, other) for other in others)
 
 
 def _wall_like(
@@ -92,9 +96,9 @@ def _wall_like(
     """A wall that was taken as real does not cover a document that has been itself since."""
     previous = answer.target.previous
     sound_at = now - timedelta(seconds=previous.age) if previous and answer.replaces else None
-    for wall in filter(None, (own, *walls.values())):
+    for resembles, wall in product((are_alike, are_akin), filter(None, (own, *walls.values()))):
         outdated = wall is not own and wall.ended_at and sound_at and sound_at > wall.ended_at
-        if wall.phase is not Phase.LIFTED and not outdated and are_alike(wall.likeness, suspicion.likeness):
+        if wall.phase is not Phase.LIFTED and not outdated and resembles(wall.likeness, suspicion.likeness):
             return wall
     return None
 
@@ -152,7 +156,7 @@ def _new_wall(answer: Answer, suspicion: Suspicion, walls: dict[str, Wall], now:
 
 def _join(wall: Wall, answer: Answer, *, is_new: bool) -> None:
     if is_new and wall.size == 0:
-        wall.documents, wall.paths, wall.asked, wall.lead = [], [], [], 0
+        wall.documents, wall.paths, wall.asked, wall.lead, wall.varied = [], [], [], 0, False
     wall.size += is_new
     wall.sound_since, wall.last_at = [], max(filter(None, (wall.last_at, answer.at)), default=None)
     wall.hides_seed |= answer.target.depth == 0

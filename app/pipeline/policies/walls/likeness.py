@@ -11,6 +11,7 @@ LONGEST_COMPARED = 100_000  # characters
 _OPENING = 1500
 _SAMPLE = 128
 _ALIKE = 0.5
+_AKIN = 0.15
 _ASCII_WORD = re.compile(r"[!-~]+")
 _is_token = re.compile(r"[0-9/@=]").search
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
@@ -47,6 +48,15 @@ def are_alike(one: Likeness, other: Likeness) -> bool:
     if one.marks and other.marks:
         return _overlap(one.marks, other.marks) >= _ALIKE
     return one.target is not None and one.target == other.target
+
+
+def are_akin(one: Likeness, other: Likeness) -> bool:
+    """A wall may vary much, as by a random quotation or a token in its URL, but keeps its title or a phrase."""
+    if one.family is None or other.family is None:
+        return False
+    return one.family == other.family != "" or bool(
+        one.marks and other.marks and _overlap(one.marks, other.marks) >= _AKIN
+    )
 
 
 def _overlap(one: tuple[int, ...], other: tuple[int, ...]) -> float:
