@@ -63,7 +63,7 @@ class Store:
         for decision, pages in zip(decisions, written, strict=True):
             admitted.append(admit_links(db, pages, self._seen, settings))
             update_evidence(db, pages, admitted[-1].queued, settings)
-            update_walls(db, decision.guarded, pages.visit.rules.id, settings)
+            update_walls(db, decision.guarded, pages.visit, settings)
         for visit in ended:
             if visit.kind in FEED_WORK:
                 store_feed_reads(db, visit, settings)

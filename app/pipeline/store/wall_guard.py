@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from longline.core.parse_results import Archived, Outlinks, PageResult, ParsedPageResult
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
-from longline.core.states import DOCUMENT_STATES, State
+from longline.core.states import DOCUMENT_STATES, State, Work
 from longline.core.stored_values import StoredPage
 from longline.core.urls.keys import url_id
 from longline.core.visit import WITHHELD
@@ -97,12 +97,26 @@ def _held(result: PageResult, wall: Wall, has_copy: bool, barred: bool) -> PageR
     return replace(held, status=result.status, outlinks=outlinks, robots_sitemaps=result.robots_sitemaps)
 
 
-def update_walls(connection: Connection, guarded: Guarded, batch: int, settings: Settings) -> None:
+def update_walls(connection: Connection, guarded: Guarded, visit: EndedVisit, settings: Settings) -> None:
     """After the visit's URLs have left the frontier, as some go back into it."""
     for host, holding in guarded.holdings.items():
-        for wall in wall_probes.settle(connection, host, holding.walls.values(), batch):
+        for wall in wall_probes.settle(connection, host, holding.walls.values(), visit.rules.id):
             if wall.paths and wall.likeness.kind in BY_TEXT:
                 _take_back_notices(connection, wall, settings)
+    if visit.kind is Work.RECRAWL:
+        _release_witnesses(connection, guarded, visit)
+
+
+def _release_witnesses(connection: Connection, guarded: Guarded, visit: EndedVisit) -> None:
+    """Another commit may have begun a wall meanwhile, and would wait in vain for its witnesses in this visit."""
+    of_hosts = by_host(guarded.results)
+    for host in sorted(walls.walled_among(connection, of_hosts.keys() - guarded.holdings.keys())):
+        walls.lock_host(connection, host)
+        own, answered = walls.load(connection, host).values(), {result.target.id for result in of_hosts[host]}
+        for wall in own:
+            wall.awaited = [page for page in wall.awaited if page not in answered]
+            wall.asked = [page for page in wall.asked if page not in answered]
+        wall_probes.settle(connection, host, own, visit.rules.id)
 
 
 def _take_back_notices(connection: Connection, wall: Wall, settings: Settings) -> None:
