@@ -23,7 +23,10 @@ def main() -> None:
         batch.wait()
         crawled = batch.progress().stored / (time.monotonic() - began)
         print(f"{'the crawl':40}{crawled:8.0f} pages a second")
-        for name, rule in (("a rule that changes no text", "#nothing"), ("one that changes every text", "p:first-of-type")):
+        for name, rule in (
+            ("a rule that changes no text", "#nothing"),
+            ("one that changes every text", "p:first-of-type"),
+        ):
             crawler.set_host("*", drop=rule)
             began = time.monotonic()
             report = crawler.reprocess()
