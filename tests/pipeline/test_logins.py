@@ -15,7 +15,7 @@ def _workers_hear_at_once(crawler):
     """`set_host` waits until running workers have heard of it. Credentials come with a host's lease, and need not."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("longline.pipeline.frontier.host_controls._HEARD_SECONDS", 0)
-        patch.setattr("longline.api.crawler.CACHE_SECONDS", 0)
+        patch.setattr("longline.api.hosts.CACHE_SECONDS", 0)
         yield
 
 

@@ -1,0 +1,16 @@
+"""The part of `Crawler` that finds batches."""
+
+from longline.api.access import CorpusAccess
+from longline.api.batch import Batch
+from longline.query.progress import Progress, corpus_progress
+from longline.state.batches import find_batch
+
+
+class Batches(CorpusAccess):
+    def batch(self, name: str) -> Batch:
+        with self._reading() as connection:
+            return Batch(self, find_batch(connection, name), name)
+
+    def progress(self) -> Progress:
+        with self._reading() as connection:
+            return corpus_progress(connection)

@@ -1,0 +1,67 @@
+"""The part of `Crawler` that reads pages: their documents, versions and changes."""
+
+import time
+from collections.abc import Iterator
+from datetime import date
+from typing import TYPE_CHECKING, Unpack
+
+from longline.api.access import CorpusAccess
+from longline.core.errors import LonglineError
+from longline.core.moments import moment_of
+from longline.core.urls.keys import url_id
+from longline.query.changes import Changes
+from longline.query.document_choice import DocumentChoice
+from longline.query.documents import Document, find_document, with_cache
+from longline.query.explain import Explanation, explain
+from longline.query.filter_options import FilterOptions, given_filters
+from longline.query.history import Version, history_of, version_at
+from longline.query.url_lookup import known_url
+from longline.state.connections import explained
+
+if TYPE_CHECKING:
+    from longline.query.block_verdicts import BlockVerdict
+
+
+class Reading(CorpusAccess):
+    def documents(
+        self, *, duplicates: bool = False, distinct: bool = False, **filters: Unpack[FilterOptions]
+    ) -> Iterator[Document]:
+        """Every live document of the corpus, streamed. `distinct` leaves out those that are similar to another."""
+        return self._documents(DocumentChoice(None, given_filters(filters), duplicates, distinct))
+
+    def document(self, url: str, *, at: date | str | None = None) -> Document | None:
+        """The page as it is, or as it was `at` that time."""
+        moment = None if at is None else moment_of(at)
+        with self._reading() as connection:
+            storage = self._open().settings().storage
+            page = url_id(known_url(connection, url))
+            self._cache.resize(self._open().settings().document_cache_bytes)
+            asked_at = time.monotonic()
+            if moment is None:
+                return with_cache(find_document(connection, storage, page), self._cache, asked_at)
+            version = version_at(connection, storage, page, moment)
+            return with_cache(version.document if version else None, self._cache, asked_at)
+
+    def history(self, url: str) -> list[Version]:
+        """The versions of a page that are kept, oldest first."""
+        with self._reading() as connection:
+            return history_of(connection, self._open().settings().storage, url_id(known_url(connection, url)))
+
+    def changes(self, since: str | int = 0) -> Changes:
+        """What was added, changed and removed since a cursor, streamed. 0 is the beginning."""
+        with explained():
+            servers = self._open()
+            return Changes(servers.engine, servers.settings().storage, since, owner=self)
+
+    def why(self, url: str) -> Explanation:
+        with self._reading() as connection:
+            return explain(connection, url, self._open().settings())
+
+    def blocks(self, url: str) -> list["BlockVerdict"]:
+        """Each block of a stored page, and why the present settings and site rules keep or drop it."""
+        from longline.query.block_verdicts import block_verdicts
+
+        if (document := self.document(url)) is None:
+            raise LonglineError(f"no page is stored for {url}")
+        with explained():
+            return block_verdicts(document, self._open().settings())

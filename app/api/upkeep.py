@@ -1,0 +1,44 @@
+"""The part of `Crawler` that fetches, reads or erases stored pages anew."""
+
+import logging
+from collections.abc import Iterable
+
+from longline.api.batch import Batch
+from longline.api.batches import Batches
+from longline.pipeline.frontier import requeue
+from longline.query.filter_options import given_filters
+from longline.query.url_lookup import known_url
+from longline.runtime.removal.purge import PurgeReport, purge
+from longline.runtime.reprocess import ReprocessReport, reprocess
+from longline.state.connections import explained
+from longline.state.db.engine import transact
+
+log = logging.getLogger("longline")
+
+
+class Upkeep(Batches):
+    def recrawl(self, urls: Iterable[str] | str) -> int:
+        """Makes these pages due now, and says how many of them the corpus has. `Batch.wait` fetches them."""
+        with self._reading() as connection:
+            named = {known_url(connection, url) for url in ([urls] if isinstance(urls, str) else urls)}
+            return transact(connection.engine, lambda db: requeue.recrawl(db, None, named))
+
+    def reprocess(
+        self, *, batch: Batch | str | None = None, host: Iterable[str] | str | None = None, dry_run: bool = False
+    ) -> ReprocessReport:
+        """Reads stored pages again with the present extractor, site rules and plug-ins. It sends no request."""
+        chosen, filters = self.batch(batch) if isinstance(batch, str) else batch, given_filters({"host": host})
+        told = None
+        with explained():
+            for step in reprocess(self._open(), self._tend, chosen._id if chosen else None, filters, dry_run):
+                report, trouble = step
+                if trouble and trouble != told:
+                    log.warning("%s", told := trouble)
+        return report
+
+    def purge(self, url_or_host: str) -> PurgeReport:
+        """Erases every version of a page, or of all a host's pages, bytes included, and keeps them from coming back."""
+        with explained():
+            servers = self._open()
+            self._cache.clear()
+            return purge(servers.engine, servers.settings(), url_or_host)
