@@ -56,7 +56,7 @@ def generate(engine: Engine, hosts: int) -> None:
 
 
 def count_edges(engine: Engine) -> int:
-    return sum(1 for _ in edges(engine, None))
+    return sum(1 for _ in edges(engine))
 
 
 def measure(database_url: str, work: Callable[[Engine], object], links: int) -> None:

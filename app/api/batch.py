@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Unpack
 
 from longline.api.access import CorpusAccess
@@ -47,7 +47,9 @@ class Batch:
         self, *, duplicates: bool = False, distinct: bool = False, **filters: Unpack[FilterOptions]
     ) -> Iterator[Document]:
         """The batch's documents, streamed, whichever batch fetched them. `distinct` leaves out similar pages."""
-        return self._crawler._documents(DocumentChoice(self._id, given_filters(filters), duplicates, distinct))
+        return self._crawler._documents(
+            DocumentChoice(given_filters(filters).of_batches([self._id]), duplicates, distinct)
+        )
 
     def cancel(self) -> None:
         """No more of its URLs are handed out. Enqueueing it again resumes it."""
@@ -56,3 +58,16 @@ class Batch:
 
     def __repr__(self) -> str:
         return f"<Batch {self.name!r}>"
+
+
+BatchChoice = Iterable[Batch | str] | Batch | str | None
+
+
+def batch_names(given: BatchChoice) -> list[str] | None:
+    if given is None:
+        return None
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for item in items:
+        if not isinstance(item, Batch | str):
+            raise UsageError(f"a batch must be given as a Batch or by its name, not as {type(item).__name__}")
+    return [item.name if isinstance(item, Batch) else item for item in items]

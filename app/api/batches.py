@@ -1,9 +1,9 @@
 """The part of `Crawler` that finds batches."""
 
 from longline.api.access import CorpusAccess
-from longline.api.batch import Batch
+from longline.api.batch import Batch, BatchChoice, batch_names
 from longline.query.progress import Progress, corpus_progress
-from longline.state.batches import find_batch
+from longline.state.batches import find_batch, find_batches
 
 
 class Batches(CorpusAccess):
@@ -14,3 +14,9 @@ class Batches(CorpusAccess):
     def progress(self) -> Progress:
         with self._reading() as connection:
             return corpus_progress(connection)
+
+    def _batch_ids(self, given: BatchChoice) -> list[int] | None:
+        if (names := batch_names(given)) is None:
+            return None
+        with self._reading() as connection:
+            return find_batches(connection, names)

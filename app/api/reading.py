@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from datetime import date
 from typing import TYPE_CHECKING, Unpack
 
-from longline.api.access import CorpusAccess
+from longline.api.batch import BatchChoice
+from longline.api.batches import Batches
 from longline.core.errors import LonglineError
 from longline.core.moments import moment_of
 from longline.core.urls.keys import url_id
@@ -22,12 +23,18 @@ if TYPE_CHECKING:
     from longline.query.block_verdicts import BlockVerdict
 
 
-class Reading(CorpusAccess):
+class Reading(Batches):
     def documents(
-        self, *, duplicates: bool = False, distinct: bool = False, **filters: Unpack[FilterOptions]
+        self,
+        *,
+        batch: BatchChoice = None,
+        duplicates: bool = False,
+        distinct: bool = False,
+        **filters: Unpack[FilterOptions],
     ) -> Iterator[Document]:
-        """Every live document of the corpus, streamed. `distinct` leaves out those that are similar to another."""
-        return self._documents(DocumentChoice(None, given_filters(filters), duplicates, distinct))
+        """The live documents of the corpus or of some batches, streamed. `distinct` leaves out similar pages."""
+        chosen = given_filters(filters).of_batches(self._batch_ids(batch))
+        return self._documents(DocumentChoice(chosen, duplicates, distinct))
 
     def document(self, url: str, *, at: date | str | None = None) -> Document | None:
         """The page as it is, or as it was `at` that time."""

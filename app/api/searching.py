@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from longline.api.access import CorpusAccess
-from longline.api.batch import Batch
+from longline.api.batch import BatchChoice, batch_names
 from longline.state.connections import explained
 
 if TYPE_CHECKING:
@@ -20,13 +20,13 @@ class Searching(CorpusAccess):
         query: str,
         *,
         host: Iterable[str] | str | None = None,
-        batch: Batch | str | None = None,
+        batch: BatchChoice = None,
         language: Iterable[str] | str | None = None,
         limit: int = 10,
     ) -> list["Hit"]:
         """The documents that match best. The index first catches up with the corpus, and logs its progress."""
         from longline.query.search.searcher import log_progress, search  # loads NumPy
 
-        name = batch.name if isinstance(batch, Batch) else batch
+        names = batch_names(batch)
         with explained():
-            return list(search(self._open, query, host, name, language, limit, log_progress(), log.warning))
+            return list(search(self._open, query, host, names, language, limit, log_progress(), log.warning))

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from longline.api.batch import Batch
+from longline.api.batch import BatchChoice
 from longline.api.batches import Batches
 from longline.pipeline.frontier import requeue
 from longline.query.filter_options import given_filters
@@ -24,13 +24,13 @@ class Upkeep(Batches):
             return transact(connection.engine, lambda db: requeue.recrawl(db, None, named))
 
     def reprocess(
-        self, *, batch: Batch | str | None = None, host: Iterable[str] | str | None = None, dry_run: bool = False
+        self, *, batch: BatchChoice = None, host: Iterable[str] | str | None = None, dry_run: bool = False
     ) -> ReprocessReport:
         """Reads stored pages again with the present extractor, site rules and plug-ins. It sends no request."""
-        chosen, filters = self.batch(batch) if isinstance(batch, str) else batch, given_filters({"host": host})
+        filters = given_filters({"host": host}).of_batches(self._batch_ids(batch))
         told = None
         with explained():
-            for step in reprocess(self._open(), self._tend, chosen._id if chosen else None, filters, dry_run):
+            for step in reprocess(self._open(), self._tend, filters, dry_run):
                 report, trouble = step
                 if trouble and trouble != told:
                     log.warning("%s", told := trouble)

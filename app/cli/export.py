@@ -11,7 +11,6 @@ from longline.query.export.export_plan import ExportPlan, plan_export
 from longline.query.export.exporter import carry_out
 from longline.query.filter_options import given_filters
 from longline.runtime.servers import Servers
-from longline.state.batches import find_batch
 
 Names = list[str] | None
 
@@ -19,7 +18,7 @@ Names = list[str] | None
 def export(
     format: opt.Format = None,
     fields: Annotated[Names, Option(metavar="A,B", help="These fields; +markdown or +html adds to the usual.")] = None,
-    batch: Annotated[str | None, Option(metavar="NAME", help="Only this batch's documents.")] = None,
+    batch: opt.Batches = None,
     host: Annotated[Names, Option("--host", metavar="HOST", help="Only these hosts, with or without www.")] = None,
     language: Annotated[Names, Option(metavar="CODE", help="Only these languages, such as en,de.")] = None,
     fetched_from: Annotated[str | None, Option(metavar="DATE", help="Such as 2026-03-01, or an age: 7d.")] = None,
@@ -50,7 +49,7 @@ def export(
         format,
         fields=fields,
         filters=filters,
-        of_batch=batch is not None,
+        of_batch=bool(batch),
         duplicates=everything,
         distinct=distinct,
         links=links,
@@ -58,13 +57,11 @@ def export(
         skip_damaged=skip_damaged,
     )
     with opt.open_corpus(data) as servers:
-        with servers.engine.connect() as connection:
-            batch_id = None if batch is None else find_batch(connection, batch)
-        write_export(servers, batch_id, plan)
+        write_export(servers, opt.chosen_batches(servers, batch), plan)
 
 
-def write_export(servers: Servers, batch_id: int | None, plan: ExportPlan) -> None:
-    written = carry_out(plan, servers.engine, servers.settings().storage, batch_id, say)
+def write_export(servers: Servers, batches: list[int] | None, plan: ExportPlan) -> None:
+    written = carry_out(plan, servers.engine, servers.settings().storage, batches, say)
     if plan.path:
         index = f", with the index {written.index}" if written.index else ""
         say(f"Wrote {count_of(written.count, written.noun)} to {plan.path}{index}")

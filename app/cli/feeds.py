@@ -1,5 +1,6 @@
 """The command `feeds`."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
@@ -26,14 +27,20 @@ def _feeds(context: Context, as_json: opt.AsJson = False, data: opt.Data = None)
 @feeds.command("add")
 def _add(
     urls: Urls,
-    batch: Annotated[str | None, Option(metavar="NAME", help="The batch whose rules apply.  [default: feeds]")] = None,
+    batch: Annotated[
+        list[str] | None, Option(metavar="NAME", help="The batches whose rules apply.  [default: feeds]")
+    ] = None,
     data: opt.Data = None,
 ) -> None:
     """Poll feeds, and fetch their entries."""
     resolved = list(map(given_url, urls))
     with opt.open_corpus(data) as servers:
         settings = servers.settings()
-        transact(servers.engine, lambda db: add_feeds(db, resolved, batch, settings, servers.private))
+        names: list[str | None] = [*batch] if batch else [None]
+        for name in names:
+            transact(
+                servers.engine, partial(add_feeds, urls=resolved, name=name, settings=settings, private=servers.private)
+            )
     print_lines([f"Added {count_of(len(resolved), 'feed')}"])
     say(f"`{opt.command_line(data, 'up')}` keeps polling; `{opt.command_line(data, 'crawl')}` fetches what is due now.")
 

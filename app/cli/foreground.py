@@ -73,7 +73,7 @@ def run_job(servers: Servers, job: Job, enqueue: Callable[[Servers], BatchRules 
         say("Nothing was exported, as the crawl was interrupted.")
         raise KeyboardInterrupt
     if job.export:
-        write_export(servers, batch_id, job.export)
+        write_export(servers, [batch_id] if batch_id else None, job.export)
 
 
 class _ProgressLine(LiveLine):

@@ -10,10 +10,12 @@ from typer import Argument, Context, Option
 from longline.cli.output import say
 from longline.core.errors import UsageError
 from longline.runtime.servers import Servers
+from longline.state.batches import find_batches
 from longline.state.settings.sources import Layers, local_layers
 
 Data = Annotated[Path | None, Option(metavar="DIR", help="The data folder.  [default: ./longline-data]")]
 AsJson = Annotated[bool, Option("--json", help="Give JSON.")]
+Batches = Annotated[list[str] | None, Option("--batch", metavar="NAME", help="Only these batches.")]
 
 Urls = Annotated[list[str] | None, Argument(metavar="[URL]...", help="Seeds.", show_default=False)]
 SeedFiles = Annotated[list[str] | None, Option("--seeds", metavar="FILE", help="A list or table of seeds; - is stdin.")]
@@ -46,6 +48,11 @@ def open_corpus(
 
         require_usable(local.settings)
     return Servers(local, create=create, upgrade=upgrade, notify=say, flags=flags)
+
+
+def chosen_batches(servers: Servers, names: Sequence[str] | None) -> list[int] | None:
+    with servers.engine.connect() as connection:
+        return find_batches(connection, names or None)
 
 
 def hand_down(context: Context) -> bool:

@@ -18,7 +18,7 @@ def report(
         Path | None,
         Option("-o", "--output", metavar="PATH", help=f"- is stdout.  [default: {_DEFAULT_FILE}, or stdout in a pipe]"),
     ] = None,
-    batch: Annotated[str | None, Option(metavar="NAME", help="Only this batch.")] = None,
+    batch: opt.Batches = None,
     rows: Annotated[int, Option(metavar="N", min=1, max=1000, help="The most rows of each list.")] = 50,
     data: opt.Data = None,
 ) -> None:
@@ -30,7 +30,7 @@ def report(
     if path:
         require_writable_file(path)
     with opt.open_corpus(data) as servers:
-        facts = read_facts(servers.engine, batch, rows)
+        facts = read_facts(servers.engine, batch or None, rows)
     with output_to(path) as file:
         write_report(facts, file)
     if path:

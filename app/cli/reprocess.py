@@ -13,11 +13,10 @@ from longline.core.settings.controls import EVERY_HOST
 from longline.core.units import count_of
 from longline.query.filter_options import given_filters
 from longline.runtime.servers import Servers
-from longline.state.batches import find_batch
 
 
 def reprocess(
-    batch: Annotated[str | None, Option(metavar="NAME", help="Only this batch's pages.")] = None,
+    batch: opt.Batches = None,
     host: Annotated[list[str] | None, Option("--host", metavar="HOST", help="Only this host's pages.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say how many would change.")] = False,
     settings: opt.Settings = None,
@@ -30,11 +29,10 @@ def reprocess(
 
     flags, filters, began = opt.parse_flags(settings), given_filters({"host": host}), time.monotonic()
     with opt.open_corpus(data, flags) as servers:
-        with servers.engine.connect() as connection:
-            batch_id = None if batch is None else find_batch(connection, batch)
+        filters = filters.of_batches(opt.chosen_batches(servers, batch))
         with Run(servers, flags, workers=servers.private) as run, LiveLine() as line:
             told = None
-            for report, trouble in reprocessing.reprocess(servers, run.tend, batch_id, filters, dry_run):
+            for report, trouble in reprocessing.reprocess(servers, run.tend, filters, dry_run):
                 if trouble and trouble != told:
                     line.say(trouble)
                 told = trouble

@@ -32,7 +32,7 @@ def search(
     host: Annotated[
         list[str] | None, Option("--host", metavar="HOST", help="Only these hosts, with or without www.")
     ] = None,
-    batch: Annotated[str | None, Option(metavar="NAME", help="Only this batch.")] = None,
+    batch: opt.Batches = None,
     language: Annotated[list[str] | None, Option(metavar="CODE", help="Only these languages, such as en.")] = None,
     limit: Annotated[int, Option(metavar="N", help="The most hits to give.")] = 10,
     as_json: opt.AsJson = False,
@@ -57,7 +57,7 @@ def search(
         with LiveLine() as line:
             show = partial(_show_indexing, line, time.monotonic())
             hits = searcher.search(
-                servers, " ".join(words), host or None, batch, language or None, limit, show, line.say
+                servers, " ".join(words), host or None, batch or None, language or None, limit, show, line.say
             )
         count = _print(stack.enter_context(closing(hits)), as_json)
     if not count:

@@ -14,6 +14,7 @@ from longline.core.reasons import meaning_of
 from longline.core.settings.model import Settings
 from longline.core.units import count_of
 from longline.plugins.active import uses_plugins
+from longline.query.document_filters import NO_FILTERS
 from longline.query.logins import failing_logins
 from longline.query.outdated import count_outdated, unmatched_rules
 from longline.query.overview import list_hosts
@@ -57,7 +58,7 @@ def summary(
     lines += _section("Plug-ins that failed:", faults)
     misses = (f"{cell(rule)}: on {count_of(pages, 'page')}, such as {cell(url)}" for rule, pages, url in unmatched)
     lines += _section("Site rules that matched nothing:", misses)
-    if outdated := count_outdated(servers.engine, settings, rules.id if rules else None):
+    if outdated := count_outdated(servers.engine, settings, NO_FILTERS.of_batches([rules.id] if rules else None)):
         command = command_line(data, "reprocess", *(["--batch", rules.name] if rules else []))
         lines += ["", f"{count_of(outdated, 'page')} had been read by other settings or rules: see `{command}`."]
     if ending == "done" and not progress.done:

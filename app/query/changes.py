@@ -115,7 +115,7 @@ class Changes:
 
     def _read_on(self) -> None:
         with explained(), self._engine.connect() as connection:
-            rows = connection.execute(self._after, {"position": self._position, "batch": None} | self._filters).all()
+            rows = connection.execute(self._after, {"position": self._position, "batches": []} | self._filters).all()
             self._require_unexpired(connection)  # afterwards, so that a delete cannot expire unnoticed in between
         self._rows, self._more = deque(rows), len(rows) == _CHUNK
 
@@ -135,7 +135,7 @@ def changed_pages(
     """
     while True:
         with engine.connect() as connection:
-            rows = connection.execute(_AFTER, {"position": after, "batch": None}).all()
+            rows = connection.execute(_AFTER, {"position": after, "batches": []}).all()
         for row in rows:
             if row.position > until:
                 return

@@ -1,17 +1,17 @@
-"""Which pages a list of documents holds: a batch's or all, with their duplicates, or without similar pages."""
+"""Which pages a list of documents holds: some batches' or all, with their duplicates, or without similar pages."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from longline.core.errors import UsageError
-from longline.query.document_filters import NO_FILTERS, Filters
+from longline.query.document_filters import AMONG_BATCHES, NO_FILTERS, Filters
 
 IS_LISTED = "(p.state = 'stored' OR (:duplicates AND p.state = 'duplicate'))"
 # Where a batch has copies of a page but not the original, the first copy stands in for it.
-_IS_LISTED_IN_BATCH = """p.url_id IN (
+_IS_LISTED_IN_BATCH = f"""p.url_id IN (
     SELECT DISTINCT ON (CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END) url_id
     FROM members m JOIN pages d USING (url_id)
-    WHERE m.batch_id + 0 = :batch AND m.reached AND d.state IN ('stored', 'duplicate')
+    WHERE m.batch_id + 0 {AMONG_BATCHES} AND m.reached AND d.state IN ('stored', 'duplicate')
     ORDER BY CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END,
              d.original NULLS FIRST, d.version_at
 )"""
@@ -28,7 +28,6 @@ _FIRST_OF_GROUP = """p.url_id IN (
 class DocumentChoice:
     """The condition is on a page as `p` and its version as `v`, and takes `parameters`."""
 
-    batch_id: int | None = None
     filters: Filters = NO_FILTERS
     duplicates: bool = False
     distinct: bool = False
@@ -39,12 +38,12 @@ class DocumentChoice:
 
     @property
     def condition(self) -> str:
-        chosen = f"{IS_LISTED if self.batch_id is None else _IS_LISTED_IN_BATCH} AND {self.filters.condition}"
+        chosen = f"{IS_LISTED if self.filters.batches is None else _IS_LISTED_IN_BATCH} AND {self.filters.condition}"
         return _FIRST_OF_GROUP.format(chosen=chosen) if self.distinct else chosen
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {"batch": self.batch_id, "duplicates": self.duplicates} | self.filters.parameters
+        return {"duplicates": self.duplicates} | self.filters.parameters
 
 
 ALL_DOCUMENTS = DocumentChoice()

@@ -1,13 +1,14 @@
-"""Narrows documents by host, language and date, as conditions in SQL."""
+"""Narrows documents by batch, host, language and date, as conditions in SQL."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
 from longline.core.urls.keys import key_hash
 
-# Whether the batch has reached a page, as `p`.
-IN_BATCH = "EXISTS (SELECT FROM members m WHERE m.url_id = p.url_id AND m.batch_id = :batch AND m.reached)"
+# After `batch_id`, or after `batch_id + 0` to read a whole batch by its index.
+AMONG_BATCHES = "= ANY(CAST(:batches AS int[]))"
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,17 @@ class Filters:
     fetched_until: datetime | None = None
     published_from: date | None = None
     published_until: date | None = None
+    batches: tuple[int, ...] | None = None
+
+    def of_batches(self, batches: Iterable[int] | None) -> "Filters":
+        return replace(self, batches=None if batches is None else tuple(batches))
+
+    @property
+    def in_batches(self) -> str:
+        """Whether one of them has reached the page. It is no part of `condition`, as a copy may speak for a page."""
+        if self.batches is None:
+            return "true"
+        return f"EXISTS (SELECT FROM members m WHERE m.url_id = p.url_id AND m.batch_id {AMONG_BATCHES} AND m.reached)"
 
     @property
     def has_dates(self) -> bool:
@@ -51,6 +63,7 @@ class Filters:
     @property
     def parameters(self) -> dict[str, Any]:
         return {
+            "batches": list(self.batches or ()),
             "languages": list(self.languages or ()),
             "fetched_from": self.fetched_from,
             "fetched_until": self.fetched_until,

@@ -18,6 +18,7 @@ from longline.plugins.stand_in import stand_in_html
 from longline.query.damage import Damage
 from longline.query.document_cache import CachedParts, DocumentCache
 from longline.query.document_choice import ALL_DOCUMENTS, IS_LISTED, DocumentChoice
+from longline.query.document_filters import AMONG_BATCHES
 from longline.state.db.engine import stream
 from longline.state.warc.record_format import decoded_response
 from longline.state.warc.stored_records import LOCATIONS, Removed, Stored, places_of
@@ -152,9 +153,9 @@ DOCUMENT_COLUMNS = f"""
     {_URL_OF.format(page="p.similar_to")} AS similar_to,
     {LOCATIONS}
 """
-REACH = """LATERAL (
-    SELECT coalesce(min(m.depth) FILTER (WHERE m.batch_id = :batch), min(m.depth)) AS depth,
-           coalesce(max(m.topic_score) FILTER (WHERE m.batch_id = :batch), max(m.topic_score)) AS topic_score,
+REACH = f"""LATERAL (
+    SELECT coalesce(min(m.depth) FILTER (WHERE m.batch_id {AMONG_BATCHES}), min(m.depth)) AS depth,
+           coalesce(max(m.topic_score) FILTER (WHERE m.batch_id {AMONG_BATCHES}), max(m.topic_score)) AS topic_score,
            array_agg(b.name ORDER BY b.id) AS batches
     FROM members m JOIN batches b ON b.id = m.batch_id WHERE m.url_id = p.url_id AND m.reached
 ) reach"""
@@ -229,7 +230,7 @@ def has_text(document: Document) -> bool:
 
 
 def find_document(connection: Connection, storage: StorageLocation, url_id: str) -> Document | None:
-    row = connection.execute(_ONE, {"url": url_id, "batch": None}).first()
+    row = connection.execute(_ONE, {"url": url_id, "batches": []}).first()
     return document_of(row, connection.engine, storage) if row else None
 
 

@@ -46,12 +46,12 @@ _AT = text(f"""
 
 
 def history_of(connection: Connection, storage: StorageLocation, url_id: str) -> list[Version]:
-    rows = connection.execute(_ALL, {"url": url_id, "batch": None})
+    rows = connection.execute(_ALL, {"url": url_id, "batches": []})
     return [_version(row, connection.engine, storage) for row in rows]
 
 
 def version_at(connection: Connection, storage: StorageLocation, url_id: str, moment: datetime) -> Version | None:
-    row = connection.execute(_AT, {"url": url_id, "batch": None, "at": moment}).first()
+    row = connection.execute(_AT, {"url": url_id, "batches": [], "at": moment}).first()
     return _version(row, connection.engine, storage) if row else None
 
 

@@ -9,13 +9,13 @@ from sqlalchemy import Connection, Engine, Row, TextClause, text
 
 from longline.core.settings.model import Settings
 from longline.pipeline.reprocess.rereading import is_outdated
-from longline.query.document_filters import NO_FILTERS, Filters
+from longline.query.document_filters import AMONG_BATCHES, NO_FILTERS, Filters
 from longline.query.filter_options import given_filters
 from longline.state.current_versions import REREADABLE
 from longline.state.db.engine import as_array, stream
 
 _PAGE = 2000
-_IN_BATCH = "p.url_id IN (SELECT url_id FROM members WHERE batch_id + 0 = :batch AND reached)"
+_IN_BATCHES = f"p.url_id IN (SELECT url_id FROM members WHERE batch_id + 0 {AMONG_BATCHES} AND reached)"
 # By way of the partial index, so that a corpus without such pages pays nothing.
 _UNMATCHED = text("""
     SELECT rule, count(*), min(url) FROM versions v, unnest(unmatched) AS rule
@@ -25,15 +25,13 @@ _UNMATCHED = text("""
 """)
 
 
-def count_outdated(
-    engine: Engine, settings: Settings, batch: int | None = None, filters: Filters = NO_FILTERS, *, failed: bool = False
-) -> int:
+def count_outdated(engine: Engine, settings: Settings, filters: Filters = NO_FILTERS, *, failed: bool = False) -> int:
     """With `failed`, also the pages that no parser or handler could read."""
     query = text(f"""
-        SELECT v.recipe, p.read_by, h.name, count(*) AS pages {_chosen(batch, filters)}
+        SELECT v.recipe, p.read_by, h.name, count(*) AS pages {_chosen(filters)}
           AND (:failed OR v.text_record IS NOT NULL) GROUP BY 1, 2, 3
     """)
-    kinds = stream(engine, query, {"batch": batch, "failed": failed} | filters.parameters)
+    kinds = stream(engine, query, {"failed": failed} | filters.parameters)
     return sum(kind.pages for kind in kinds if is_outdated(kind.recipe, kind.read_by, kind.name, settings))
 
 
@@ -42,12 +40,10 @@ def count_left_behind(engine: Engine, settings: Settings, pattern: str) -> int:
     return count_outdated(engine, settings, filters=given_filters({} if pattern.startswith("*") else {"host": pattern}))
 
 
-def outdated_in_chunks(
-    engine: Engine, settings: Settings, batch: int | None, filters: Filters, size: int
-) -> Iterator[list[str]]:
+def outdated_in_chunks(engine: Engine, settings: Settings, filters: Filters, size: int) -> Iterator[list[str]]:
     """Ids. Copies come with their original: read apart, they would be unfolded for a while, and show in the feed."""
     select = "SELECT p.url_id, coalesce(p.original, p.url_id) AS root, v.recipe, p.read_by, h.name"
-    select += _chosen(batch, filters)
+    select += _chosen(filters)
 
     def is_due(row: Row[Any]) -> bool:
         return row.url_id not in ahead and is_outdated(row.recipe, row.read_by, row.name, settings)
@@ -57,7 +53,7 @@ def outdated_in_chunks(
 
     def read(query: TextClause, **values: object) -> Sequence[Row[Any]]:
         with engine.connect() as connection:
-            return connection.execute(query, values | {"batch": batch} | filters.parameters).all()
+            return connection.execute(query, values | filters.parameters).all()
 
     after, ahead = "0" * 32, set[str]()
     while rows := read(following, after=after):
@@ -83,6 +79,6 @@ def unmatched_rules(connection: Connection, batch: int | None, most: int) -> Seq
     return connection.execute(_UNMATCHED, {"batch": batch, "most": most}).all()
 
 
-def _chosen(batch: int | None, filters: Filters) -> str:
-    in_batch = "true" if batch is None else _IN_BATCH
+def _chosen(filters: Filters) -> str:
+    in_batch = "true" if filters.batches is None else _IN_BATCHES
     return f" FROM {REREADABLE} JOIN hosts h ON h.id = host_of(p.url_id) WHERE {in_batch} AND {filters.condition}"

@@ -46,16 +46,16 @@ class ReprocessReport:
 
 
 def reprocess(
-    servers: Servers, tend: Callable[[], object], batch: int | None, filters: Filters, dry_run: bool
+    servers: Servers, tend: Callable[[], object], filters: Filters, dry_run: bool
 ) -> Iterator[tuple[ReprocessReport, str | None]]:
     """Yields many times a second what is done so far, and what holds the work up. `tend` keeps the workers running."""
     settings = servers.settings.refresh()
     require_loadable(settings)
-    report = ReprocessReport(outdated=count_outdated(servers.engine, settings, batch, filters, failed=True))
+    report = ReprocessReport(outdated=count_outdated(servers.engine, settings, filters, failed=True))
     yield report, None
     if not report.outdated:
         return
-    chunks = outdated_in_chunks(servers.engine, settings, batch, filters, _CHUNK_PAGES)
+    chunks = outdated_in_chunks(servers.engine, settings, filters, _CHUNK_PAGES)
     presence, each_second = Presence(servers.redis, servers.prefix), Every(1)
     workers, served_at = 0, time.monotonic()
     with closing(_ChunksUnderWay(servers)) as under_way:

@@ -1,6 +1,6 @@
 """Owns `batches`: each batch's options, and what it has used of its limits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields
 from datetime import datetime
 from typing import NamedTuple
@@ -94,6 +94,11 @@ def find_batch(connection: Connection, name: str) -> int:
     if (batch := named(connection, one_line(name))) is None:
         raise LonglineError(f"there is no batch named {name!r}: `longline batches list` shows them")
     return batch
+
+
+def find_batches(connection: Connection, names: Iterable[str] | None) -> list[int] | None:
+    """None, for no choice of batches, stays None."""
+    return None if names is None else sorted({find_batch(connection, name) for name in names})
 
 
 def create(connection: Connection, name: str, identity: str | None, options: BatchOptions) -> int:

@@ -44,7 +44,7 @@ def export(crawler, tmp_path):
     def run(name, format=None, batch=None, filters=None, **options):
         servers = servers_of(crawler)
         plan = plan_export(tmp_path / name, format, filters=given_filters(filters or {}), **options)
-        run.written = carry_out(plan, servers.engine, servers.settings().storage, batch and batch._id, pytest.fail)
+        run.written = carry_out(plan, servers.engine, servers.settings().storage, batch and [batch._id], pytest.fail)
         return plan.path
 
     return run
@@ -180,7 +180,7 @@ def test_a_purge_reaches_the_cache_and_the_exports_under_way(crawler, crawl, sit
         lambda document: document.text and document.url,
         damage,
     )
-    archive = (response.url for response in responses(servers.engine, storage, None, filters, damage))
+    archive = (response.url for response in responses(servers.engine, storage, filters, damage))
     assert next(texts) == next(archive) == site.url("/a")
     purge(servers.engine, servers.settings(), url)  # as another process would, unknown to this crawler
     assert list(texts) == list(archive) == [site.url("/c")]

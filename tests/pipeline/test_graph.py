@@ -6,6 +6,7 @@ from pipeline.rig import page
 from sqlalchemy import text
 
 from longline.core.urls.keys import url_id
+from longline.query.document_filters import Filters
 from longline.query.graph.edges import Edge, edges
 from longline.query.graph.pagerank import refresh_ranks
 from longline.testweb import Reply
@@ -56,6 +57,6 @@ def test_edges_name_every_link_fetched_or_not(crawl, engine, new_site):
 
     targets = [site.url("/shy"), site.url("/old"), site.url("/missing"), outside.url("/x")]
     expected = [Edge(site.url(), url, False) for url in targets] + [Edge(site.url("/shy"), site.url("/hidden"), True)]
-    assert sorted(edges(engine, batch._id)) == sorted(expected)
-    assert {*expected, Edge(apart.url(), apart.url("/y"), False)} <= set(edges(engine, None))
+    assert sorted(edges(engine, Filters(batches=(batch._id,)))) == sorted(expected)
+    assert {*expected, Edge(apart.url(), apart.url("/y"), False)} <= set(edges(engine))
     assert outside.targets() == []

@@ -24,7 +24,7 @@ def report(*arguments, **environment):
 
 
 def facts_of(crawler, batch, limit=50):
-    return read_facts(crawler._open(create=False).engine, batch.name, limit)
+    return read_facts(crawler._open(create=False).engine, [batch.name], limit)
 
 
 def holders_by_url(facts):

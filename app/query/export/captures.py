@@ -13,7 +13,7 @@ from longline.core.http.content_encoding import declared_codings, decode_body
 from longline.core.http.headers import parse_head, rename_fields, with_field
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.damage import Damage
-from longline.query.document_filters import IN_BATCH, Filters
+from longline.query.document_filters import Filters
 from longline.state.db.engine import stream
 from longline.state.warc.record_format import (
     block_of,
@@ -57,15 +57,13 @@ class ArchivedResponse:
     dom: bytes | None = None  # the record of what its scripts made of it
 
 
-def responses(
-    engine: Engine, storage: StorageLocation, batch_id: int | None, filters: Filters, damage: Damage
-) -> Iterator[ArchivedResponse]:
+def responses(engine: Engine, storage: StorageLocation, filters: Filters, damage: Damage) -> Iterator[ArchivedResponse]:
     """What each URL last answered: documents and their duplicates, redirects and errors."""
-    within = filters.on_host if batch_id is None else f"{filters.on_host} AND {IN_BATCH}"
+    within = f"{filters.on_host} AND {filters.in_batches}"
     if filters.languages is not None or filters.has_dates:
         within = _WITH_REDIRECTS.format(within=within, wanted=filters.on_version)
     query = text(f"{_RESPONSES} AND {within} ORDER BY v.fetched_at")
-    for listed in stream(engine, query, {"batch": batch_id} | filters.parameters):
+    for listed in stream(engine, query, filters.parameters):
         response = None
         with damage.of_page(listed.url):
             response = _read_present(engine, storage, listed, filters)

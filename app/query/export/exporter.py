@@ -1,7 +1,7 @@
 """Carries a plan out: streams documents, links or changes into its format."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -37,11 +37,15 @@ class Exported:
 
 
 def carry_out(
-    plan: ExportPlan, engine: Engine, storage: StorageLocation, batch_id: int | None, warn: Callable[[str], None]
+    plan: ExportPlan,
+    engine: Engine,
+    storage: StorageLocation,
+    batches: Sequence[int] | None,
+    warn: Callable[[str], None],
 ) -> Exported:
     advice = ", or add --skip-damaged to `longline export`" if plan.since is None else ""
     damage = Damage(engine, storage, warn if plan.skip_damaged else None, advice)
-    exported = _write(plan, engine, storage, batch_id, damage, warn)
+    exported = _write(replace(plan, filters=plan.filters.of_batches(batches)), engine, storage, damage, warn)
     if damage.count:
         warn(f"Pages left out as damaged or lost: {damage.count:,}. `longline verify` lists them.")
     return exported
@@ -51,15 +55,14 @@ def _write(
     plan: ExportPlan,
     engine: Engine,
     storage: StorageLocation,
-    batch_id: int | None,
     damage: Damage,
     warn: Callable[[str], None],
 ) -> Exported:
     if plan.format == "warc":
-        count = write_warc(responses(engine, storage, batch_id, plan.filters, damage), plan.path)
+        count = write_warc(responses(engine, storage, plan.filters, damage), plan.path)
         return Exported(count, "response", index_path(plan.path))
     if plan.links:
-        links = (row_from(edge, plan.columns) for edge in edges(engine, batch_id, plan.filters))
+        links = (row_from(edge, plan.columns) for edge in edges(engine, plan.filters))
         return Exported(_write_rows(plan, links, warn), "link")
     if plan.since is not None:
         changes = Changes(engine, storage, plan.since, filters=plan.filters)
@@ -67,7 +70,7 @@ def _write(
         return Exported(count, "change", cursor=changes.cursor)
     if any(column.name == "pagerank" for column in plan.columns):
         refresh_ranks(engine)
-    chosen = (engine, storage, DocumentChoice(batch_id, plan.filters, plan.duplicates, plan.distinct))
+    chosen = (engine, storage, DocumentChoice(plan.filters, plan.duplicates, plan.distinct))
     if plan.path and plan.format in FOLDER_FORMATS:
         page_file = text_file if plan.format == "text" else markdown_file
         pages = read_documents(*chosen, partial(page_file, plan.columns), damage)

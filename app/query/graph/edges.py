@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Engine, text
 
 from longline.core.urls.packed_links import unpack_links
-from longline.query.document_filters import IN_BATCH, NO_FILTERS, Filters
+from longline.query.document_filters import NO_FILTERS, Filters
 from longline.state.db.engine import as_array
 
 _READ_PAGES = 100
@@ -39,16 +39,15 @@ _URLS = text("""
 """)
 
 
-def edges(engine: Engine, batch_id: int | None, filters: Filters = NO_FILTERS) -> Iterator[Edge]:
-    """Every link of the stored and duplicate pages, or of those that a batch has reached, from one snapshot.
+def edges(engine: Engine, filters: Filters = NO_FILTERS) -> Iterator[Edge]:
+    """Every link of the stored and duplicate pages, or of those that the filters choose, from one snapshot.
 
     A target is the URL that the page names, whether it was fetched or not, and wherever it redirects.
     """
     with engine.connect() as connection:
         connection.execute(_BEGIN)
-        query = text(_PAGES.format(filters.condition if batch_id is None else f"{filters.condition} AND {IN_BATCH}"))
-        values = {"batch": batch_id} | filters.parameters
-        pages = connection.execute(query, values, execution_options={"yield_per": _READ_PAGES})
+        query = text(_PAGES.format(f"{filters.condition} AND {filters.in_batches}"))
+        pages = connection.execute(query, filters.parameters, execution_options={"yield_per": _READ_PAGES})
         held: list[tuple[str, list[str], bool]] = []
         count = 0
         for page, followed, nofollow in pages:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
+from longline.query.document_filters import AMONG_BATCHES
 from longline.query.report.report_queries import ReportQueries, Top, url_of
 
 # These failures are the crawler's own, and say nothing about the link.
@@ -88,6 +89,6 @@ def _query(queries: ReportQueries) -> str:
 
 
 def _is_in_batch(queries: ReportQueries) -> str:
-    if queries.batch_id is None:
+    if queries.batches is None:
         return "true"
-    return "EXISTS (SELECT FROM members WHERE url_id = b.url_id AND batch_id = :batch)"
+    return f"EXISTS (SELECT FROM members WHERE url_id = b.url_id AND batch_id {AMONG_BATCHES})"

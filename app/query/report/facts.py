@@ -1,16 +1,18 @@
 """Everything that a report says, read from one snapshot."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Engine, text
 
-from longline.query.progress import Progress, batch_progress, corpus_progress
+from longline.query.joint_progress import joint_progress
+from longline.query.progress import Progress, corpus_progress
 from longline.query.report import top_lists
 from longline.query.report.broken_links import BrokenLink, broken_links
 from longline.query.report.distributions import Columns, ResponseTimes, Timeline, depths, response_times, timeline
 from longline.query.report.report_queries import ReportQueries, Top
-from longline.state.batches import find_batch
+from longline.state.batches import find_batches
 
 _BEGIN = text("""
     SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0
@@ -19,7 +21,7 @@ _BEGIN = text("""
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
-    batch: str | None
+    names: list[str]  # of the chosen batches
     at: datetime
     progress: Progress
     timeline: Timeline | None
@@ -32,15 +34,15 @@ class Facts:
     broken: Top[BrokenLink]
 
 
-def read_facts(engine: Engine, batch: str | None, limit: int) -> Facts:
+def read_facts(engine: Engine, names: Sequence[str] | None, limit: int) -> Facts:
     with engine.connect() as connection:
         connection.execute(_BEGIN)
-        batch_id = None if batch is None else find_batch(connection, batch)
-        queries = ReportQueries(connection, batch_id, limit)
+        batches = find_batches(connection, names)
+        queries = ReportQueries(connection, batches, limit)
         return Facts(
-            batch=batch,
+            names=list(dict.fromkeys(names or ())),
             at=queries.rows("SELECT now()")[0][0],
-            progress=corpus_progress(connection) if batch_id is None else batch_progress(connection, batch_id),
+            progress=corpus_progress(connection) if batches is None else joint_progress(connection, batches),
             timeline=timeline(queries),
             depths=depths(queries),
             response_times=response_times(queries),

@@ -6,6 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection, text
 
+from longline.query.document_filters import AMONG_BATCHES
+
 T = TypeVar("T")
 
 
@@ -23,31 +25,31 @@ class Top(Generic[T]):
 
 @dataclass(frozen=True)
 class ReportQueries:
-    """One snapshot of a batch, or of the whole corpus."""
+    """One snapshot of some batches, or of the whole corpus."""
 
     connection: Connection
-    batch_id: int | None
+    batches: list[int] | None
     limit: int  # the most rows of a list
 
     def rows(self, query: str, **parameters: Any) -> Sequence[Any]:
-        return self.connection.execute(text(query), {"batch": self.batch_id, "limit": self.limit} | parameters).all()
+        return self.connection.execute(text(query), {"batches": self.batches, "limit": self.limit} | parameters).all()
 
     def reached(self, url_id: str) -> str:
         """The condition that a page belongs in the report."""
-        if self.batch_id is None:
+        if self.batches is None:
             return "true"
-        return f"EXISTS (SELECT FROM members WHERE url_id = {url_id} AND batch_id = :batch AND reached)"
+        return f"EXISTS (SELECT FROM members WHERE url_id = {url_id} AND batch_id {AMONG_BATCHES} AND reached)"
 
     @property
     def members(self) -> str:
         """The same for a batch URL, as `m`."""
-        return "true" if self.batch_id is None else "m.batch_id + 0 = :batch"
+        return "true" if self.batches is None else f"m.batch_id + 0 {AMONG_BATCHES}"
 
     def visits_host(self, host_id: str) -> str:
         """The same for a host."""
-        if self.batch_id is None:
+        if self.batches is None:
             return "true"
-        return f"EXISTS (SELECT FROM lanes WHERE host_id = {host_id} AND batch_id = :batch)"
+        return f"EXISTS (SELECT FROM lanes WHERE host_id = {host_id} AND batch_id {AMONG_BATCHES})"
 
 
 def url_of(url_id: str) -> str:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Engine, text
 
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.damage import Damage
+from longline.query.document_filters import AMONG_BATCHES
 from longline.query.documents import DOCUMENT_COLUMNS, REACH, Document, document_of, with_text
 from longline.query.search.index_entries import Numbers
 from longline.query.search.index_state import MAY_IDLE
@@ -33,22 +34,22 @@ _DOCUMENTS = text(f"""
         WHERE p.url_id = s.url_id AND p.state = 'stored' OFFSET 0
     ) d ORDER BY number
 """)
-_BATCH_SIZE = text("""
-    SELECT coalesce(sum(count), 0) FROM tallies WHERE batch_id = :batch AND state IN ('stored', 'duplicate')
+_BATCH_SIZE = text(f"""
+    SELECT coalesce(sum(count), 0) FROM tallies WHERE batch_id {AMONG_BATCHES} AND state IN ('stored', 'duplicate')
 """)
 # A batch that reached a copy has the original's words too.
-_WHOLE_BATCH = text("""
+_WHOLE_BATCH = text(f"""
     SELECT string_agg(int4send(segment) || int4send(slot), '') FROM members m, LATERAL (
         SELECT segment, slot FROM search_slots WHERE url_id =
             CASE m.state WHEN 'stored' THEN m.url_id ELSE (SELECT original FROM pages WHERE url_id = m.url_id) END
         OFFSET 0
-    ) s WHERE m.batch_id + 0 = :batch AND m.reached AND m.state IN ('stored', 'duplicate')
+    ) s WHERE m.batch_id + 0 {AMONG_BATCHES} AND m.reached AND m.state IN ('stored', 'duplicate')
 """)
 _IN_BATCH = text(f"""
     SELECT number - 1 FROM {_NAMED}
-    WHERE (SELECT reached FROM members WHERE url_id = s.url_id AND batch_id = :batch) OR EXISTS (
+    WHERE (SELECT bool_or(reached) FROM members WHERE url_id = s.url_id AND batch_id {AMONG_BATCHES}) OR EXISTS (
         SELECT FROM pages d WHERE d.original = s.url_id
-           AND (SELECT reached FROM members WHERE url_id = d.url_id AND batch_id = :batch) OFFSET 0)
+           AND (SELECT bool_or(reached) FROM members WHERE url_id = d.url_id AND batch_id {AMONG_BATCHES}) OFFSET 0)
     ORDER BY number
 """)
 
@@ -71,7 +72,7 @@ def find_hits(
     engine: Engine,
     storage: StorageLocation,
     query: Query,
-    batch_id: int | None,
+    batches: list[int] | None,
     limit: int,
     warn: Callable[[str], None],
 ) -> Generator[Hit]:
@@ -82,10 +83,12 @@ def find_hits(
         scores, rarities = scores_of(index, query)
         if not scores.any():
             return
-        pages = _best_first(scores, limit) if batch_id is None else _of_batch(connection, index, scores, batch_id)
+        pages = _best_first(scores, limit) if batches is None else _of_batch(connection, index, scores, batches)
         snippets, damage = Snippets(rarities), Damage(engine, storage, warn)
         while some := list(islice(pages, min(limit, _AT_ONCE))):
-            for row in connection.execute(_DOCUMENTS, {**index.slots_of(np.array(some)), "batch": batch_id}).all():
+            for row in connection.execute(
+                _DOCUMENTS, {**index.slots_of(np.array(some)), "batches": batches or []}
+            ).all():
                 listed, read = document_of(row, engine, storage), []
                 with damage.of_page(listed.url):
                     read = list(with_text(engine, storage, [listed]))
@@ -115,8 +118,8 @@ def _best_first(scores: Scores, expected: int) -> Iterator[int]:
         yield from part[np.argsort(-scores[part], kind="stable")].tolist()
 
 
-def _of_batch(connection: Connection, index: Index, scores: Scores, batch_id: int) -> Iterator[int]:
-    batch = {"batch": batch_id}
+def _of_batch(connection: Connection, index: Index, scores: Scores, batches: list[int]) -> Iterator[int]:
+    batch = {"batches": batches}
     unchecked = scores.copy()
     if connection.scalar(_BATCH_SIZE, batch) > _SMALL_BATCH or np.count_nonzero(scores) <= _AT_ONCE:
         best = _best_first(scores, _MOST_CHECKED)

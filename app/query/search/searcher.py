@@ -1,14 +1,14 @@
 """A search, as the command and the API share it: check what was asked, catch up, and look."""
 
 import logging
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 
 from longline.core.errors import UsageError
 from longline.core.timer import Every
 from longline.query.search.hits import Hit, find_hits
 from longline.query.search.indexer import Report, prepare_for_search
 from longline.query.search.search_query import Names, read_query
-from longline.state.batches import find_batch
+from longline.state.batches import find_batches
 from longline.state.connections import Connections
 
 log = logging.getLogger("longline")
@@ -18,7 +18,7 @@ def search(
     open_servers: Callable[[], Connections],
     text: str,
     host: Names,
-    batch: str | None,
+    batches: Sequence[str] | None,
     language: Names,
     limit: int,
     report: Report,
@@ -28,16 +28,12 @@ def search(
     query = read_query(text, host, language)
     if isinstance(limit, bool) or not isinstance(limit, int) or limit < 1:
         raise UsageError(f"the limit must be a whole number from 1 up, not {limit!r}")
-    if not isinstance(batch, str | None):
-        raise UsageError(f"a batch must be given as a Batch or by its name, not as {type(batch).__name__}")
     servers = open_servers()
     engine, storage = servers.engine, servers.settings().storage
-    batch_id = None
-    if batch is not None:
-        with engine.connect() as connection:
-            batch_id = find_batch(connection, batch)
+    with engine.connect() as connection:
+        batch_ids = find_batches(connection, batches)
     prepare_for_search(engine, storage, report, warn)
-    return find_hits(engine, storage, query, batch_id, limit, warn)
+    return find_hits(engine, storage, query, batch_ids, limit, warn)
 
 
 def log_progress() -> Report:
