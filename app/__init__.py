@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from longline.query.explain import Explanation
     from longline.query.history import Version
     from longline.query.progress import Progress
-    from longline.query.search.hits import Hit
+    from longline.query.search.hits import Hit, Hits
     from longline.query.seed_results import Seed
     from longline.runtime.removal.purge import PurgeReport
     from longline.runtime.reprocess import ReprocessReport
@@ -27,6 +27,7 @@ __all__ = [
     "Document",
     "Explanation",
     "Hit",
+    "Hits",
     "LonglineError",
     "Progress",
     "PurgeReport",
@@ -46,6 +47,7 @@ _HOMES = {
     "Document": "query.documents",
     "Explanation": "query.explain",
     "Hit": "query.search.hits",
+    "Hits": "query.search.hits",
     "Progress": "query.progress",
     "PurgeReport": "runtime.removal.purge",
     "ReprocessReport": "runtime.reprocess",

@@ -74,7 +74,7 @@ def test_the_pipeline_holds_no_sql():
 
 
 def test_the_scan_finds_the_tables_and_their_writers():
-    assert {"pages", "members", "frontier", "subscriptions", "search_slots"} <= set(TABLES)
+    assert {"pages", "members", "frontier", "subscriptions", "search_erasures"} <= set(TABLES)
     assert writers()["subscriptions"] == ["app/state/subscriptions.py"]
 
 

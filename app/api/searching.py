@@ -9,7 +9,7 @@ from longline.api.batch import BatchChoice, batch_names
 from longline.state.connections import explained
 
 if TYPE_CHECKING:
-    from longline.query.search.hits import Hit
+    from longline.query.search.hits import Hits
 
 log = logging.getLogger("longline")
 
@@ -23,10 +23,29 @@ class Searching(CorpusAccess):
         batch: BatchChoice = None,
         language: Iterable[str] | str | None = None,
         limit: int = 10,
-    ) -> list["Hit"]:
-        """The documents that match best. The index first catches up with the corpus, and logs its progress."""
-        from longline.query.search.searcher import log_progress, search  # loads NumPy
+        offset: int = 0,
+        fuzzy: bool = False,
+        similar: bool = False,
+    ) -> "Hits":
+        """The best documents, as a list. The index first catches up with the corpus, and logs its progress."""
+        from longline.query.search.searcher import Request, log_progress, search  # loads Tantivy
 
-        names = batch_names(batch)
+        request = Request(
+            text=query,
+            host=host,
+            batches=batch_names(batch),
+            language=language,
+            limit=limit,
+            offset=offset,
+            fuzzy=fuzzy,
+            similar=similar,
+        )
         with explained():
-            return list(search(self._open, query, host, names, language, limit, log_progress(), log.warning))
+            return search(self._open, request, log_progress(), log.warning)
+
+    def rebuild_search_index(self) -> None:
+        """Builds a new index and switches to it. Searches use the old one meanwhile."""
+        from longline.query.search.searcher import log_progress, rebuild  # loads Tantivy
+
+        with explained():
+            rebuild(self._open(), log_progress(), log.warning)

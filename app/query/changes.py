@@ -2,7 +2,6 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -30,7 +29,6 @@ _FILTERED = f"""
     JOIN pages p USING (url_id) LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at), {REACH}
     ORDER BY c.position
 """
-_AFTER = text(_FILTERED.format(filters=NO_FILTERS))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,22 +122,3 @@ class Changes:
             raise LonglineError(
                 f"cursor {self.cursor} has expired, as deletes after it were older than `retention`: {_START_OVER}"
             )
-
-
-def changed_pages(
-    engine: Engine, storage: StorageLocation, after: int, until: int
-) -> Iterator[tuple[int, str, Document | None]]:
-    """The position, URL id and live document of each published change in this stretch.
-
-    It is for a reader within the corpus, which can make up for deletes that have expired by looking at `pages`.
-    """
-    while True:
-        with engine.connect() as connection:
-            rows = connection.execute(_AFTER, {"position": after, "batches": []}).all()
-        for row in rows:
-            if row.position > until:
-                return
-            yield row.position, row.url_id, document_of(row, engine, storage) if row.state == "stored" else None
-        if len(rows) < _CHUNK:
-            return
-        after = rows[-1].position

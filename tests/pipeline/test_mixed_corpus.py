@@ -111,14 +111,16 @@ def flip(corpus, target, column):
     read_ahead.forget(name)
 
 
-def test_a_bucket_that_is_down_is_no_damage(corpus, export, monkeypatch):
+def test_a_bucket_that_is_down_is_no_damage(corpus, export, monkeypatch, caplog):
     monkeypatch.setattr(corpus.gate, "fault", "down")
     read_ahead._blocks.clear()
     with pytest.raises(LonglineError, match="does not answer"):
         corpus.search("oolong")
     with pytest.raises(LonglineError, match="does not answer"):
         export("jsonl", skip_damaged=True)
-    assert query(corpus, "SELECT count(*) FROM search_unread") == [(0,)]
+    monkeypatch.undo()
+    caplog.clear()
+    assert corpus.search("oolong") and "the search index lacks" not in caplog.text
 
 
 def test_the_pipeline_reads_the_html_that_a_document_gives(corpus):

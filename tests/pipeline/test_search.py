@@ -14,6 +14,7 @@ from pipeline.rig import LONGLINE, page, wait_until
 
 from longline import Crawler
 from longline.core.queue_names import PERIODIC_QUEUE
+from longline.query.search.engines import search_engine
 from longline.query.search.index_state import standing
 from longline.runtime.celery_config import GuestCelery, celery_config
 from longline.testweb import Reply, html
@@ -67,7 +68,8 @@ def test_a_crawl_is_searched_and_followed(crawler, crawl, site):
     with GuestCelery() as celery:
         celery.conf.update(celery_config(servers.redis_url, servers.prefix, connections=2))
         celery.send_task("longline.index", queue=PERIODIC_QUEUE, ignore_result=True)
-    wait_until(lambda: not ((now := standing(servers.engine)).unpublished or now.behind))
+    engine = search_engine(servers.engine, servers.settings())
+    wait_until(lambda: not ((now := standing(servers.engine, engine.open().cursor)).unpublished or now.behind))
     assert [[hit.url for hit in crawler.search(word, batch=batch)] for word in ("oolong", "rooibos")] == [
         [site.url("/hot")],
         [site.url("/liked")],

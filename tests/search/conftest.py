@@ -1,18 +1,24 @@
 import pytest
-from search.rig import Shelf
+from search.rig import Shelf, Tantivy
 from servers.rig import sql
 
 from longline import Crawler
 from longline.runtime.private_servers.private import PrivateServers
 
 _TABLES = """
-    pages urls versions bodies members batches ranks tallies changes change_log search_segments search_slots
-    search_blocks search_unread records warc_files dead_records purges
+    pages urls versions bodies members batches ranks tallies changes change_log search_erasures
+    records warc_files dead_records purges
 """
 
 
 @pytest.fixture(scope="session")
-def plainest(tmp_path_factory):
+def search_engine():
+    """The engine under test. Only test_tantivy.py knows which it is."""
+    return Tantivy()
+
+
+@pytest.fixture(scope="session")
+def plainest(tmp_path_factory, search_engine):
     """A corpus in the least that a user may have: SQL_ASCII, the C locale, and no superuser."""
     folder = tmp_path_factory.mktemp("search")
     with PrivateServers(folder) as servers:
@@ -23,18 +29,18 @@ def plainest(tmp_path_factory):
             "CREATE DATABASE plain OWNER owner ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0",
         )
         database_url = servers.database_url.replace("/postgres?", "/plain?") + "&user=owner"
-        with Crawler(folder, database_url=database_url, redis_url=servers.redis_url) as crawler:
+        with Crawler(
+            folder, database_url=database_url, redis_url=servers.redis_url, **search_engine.settings
+        ) as crawler:
             yield crawler
 
 
 @pytest.fixture
-def shelf(plainest):
+def shelf(plainest, search_engine):
     """An empty corpus."""
-    shelf = Shelf(plainest)
+    shelf = Shelf(plainest, search_engine)
+    search_engine.clear(shelf)
     shelf.sql("".join(f"DELETE FROM {table};" for table in _TABLES.split()))
-    shelf.sql("""
-        UPDATE corpus SET ranked_at = NULL, ranked_pages = 0; UPDATE search_index SET format = NULL;
-        UPDATE change_positions SET expired = 0
-    """)
+    shelf.sql("UPDATE corpus SET ranked_at = NULL, ranked_pages = 0; UPDATE change_positions SET expired = 0")
     yield shelf
     shelf.writer.finish()

@@ -1,11 +1,16 @@
 """Writes documents straight into a corpus, with their text in a real WARC file."""
 
 import os
+import shutil
+from contextlib import closing
 from datetime import UTC, datetime
 
 from sqlalchemy import text
 
 from longline.core.urls.keys import url_id
+from longline.query.search.clauses import AllOf, Between
+from longline.query.search.engine import TEXT, TITLE
+from longline.query.search.indexer import Indexer
 from longline.state.warc.folder_writer import WarcWriter
 from longline.state.warc.record_format import new_id, text_record
 
@@ -28,9 +33,24 @@ def url(name):
     return name if "://" in name else f"http://a.test/{name}"
 
 
+class Tantivy:
+    """What the tests need to know of an engine."""
+
+    def __init__(self):
+        self.settings = {}  # that make a `Crawler` use it
+
+    def clear(self, shelf):
+        shutil.rmtree(shelf.folder.parent / "search", ignore_errors=True)
+
+    def holds(self, shelf, word):
+        """Whether the index's files have this word, be its page live or not."""
+        with closing(shelf.indexer().engine.open()) as index:
+            return any(index.frequencies([(TITLE, word), (TEXT, word)]))
+
+
 class Shelf:
-    def __init__(self, crawler):
-        self.crawler = crawler
+    def __init__(self, crawler, search_engine):
+        self.crawler, self.search_engine = crawler, search_engine
         self.servers = crawler._open(create=True)
         self.engine, self.storage = self.servers.engine, self.servers.settings().storage
         self.folder = self.storage.folder
@@ -65,6 +85,24 @@ class Shelf:
     def find(self, query, **options):
         """The names of the hits, best first."""
         return [hit.url.removeprefix(url("")) for hit in self.crawler.search(query, **{"limit": 1000} | options)]
+
+    def indexer(self, **options):
+        return Indexer(self.engine, self.servers.settings(), **options)
+
+    def indexed(self):
+        """How many live entries the index has as it stands, or None if there is none."""
+        if index := self.indexer().engine.open():
+            with closing(index):
+                return index.search(AllOf(filters=(Between("0" * 32, "f" * 32),)), 1)[0]
+        return None
+
+    def holds(self, word):
+        return self.search_engine.holds(self, word)
+
+    def mark_similar(self, first, *others):
+        for name in others:
+            ids = {"id": url_id(url(name)), "first": url_id(url(first))}
+            self.sql("UPDATE pages SET similar_to = :first WHERE url_id = :id", **ids)
 
     def sql(self, statement, **parameters):
         with self.engine.begin() as connection:

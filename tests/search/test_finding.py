@@ -5,7 +5,7 @@ from search.rig import url
 
 from longline import LonglineError, UsageError
 from longline.core.urls.keys import url_id
-from longline.query.search import hits
+from longline.query.search import selection
 
 FILLER = "some other words stand here "
 
@@ -45,14 +45,6 @@ def test_any_script_is_found_and_shown_as_the_page_spells_it(shelf):
     for query, (text, marked) in cases.items():
         [hit] = shelf.crawler.search(query)
         assert (hit.snippet, [hit.snippet[start:end] for start, end in hit.highlights]) == (text, marked)
-
-
-def test_plurals_count_for_less_and_only_in_english_and_unquoted(shelf):
-    shelf.put({"one": "a pain here", "many": "some pains here"})
-    shelf.put({"french": "des pains ici"}, language="fr")
-    assert shelf.find("pain") == ["one", "many"]
-    assert shelf.find('"pain"') == ["one"]
-    assert shelf.find("pains")[2:] == ["one"]
 
 
 def test_titles_rare_words_repeats_and_neighbours_weigh_more(shelf):
@@ -103,8 +95,8 @@ def test_filters(shelf):
 
 @pytest.mark.parametrize("small_batch", [0, 100])
 def test_a_batch_is_searched_whole_though_others_hold_the_best_pages(shelf, monkeypatch, small_batch):
-    for name, value in {"_AT_ONCE": 3, "_MOST_CHECKED": 6, "_SMALL_BATCH": small_batch}.items():
-        monkeypatch.setattr(hits, name, value)
+    for name, value in {"_AT_ONCE": 3, "_SMALL_BATCH": small_batch}.items():
+        monkeypatch.setattr(selection, name, value)
     for number in range(12):
         shelf.put({f"p{number}": "tea " + FILLER * number}, batch="ours" if number in (1, 8, 11) else "theirs")
     shelf.put({"copy2": "tea", "copy9": "tea"}, batch="ours")

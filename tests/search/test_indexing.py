@@ -5,84 +5,64 @@ import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
 import pytest
 from search.rig import url
 from servers.rig import wait_until
 
 from longline import Crawler, LonglineError
-from longline.query.search import index_entries, indexer, segments
-from longline.query.search.index_state import in_turn, is_beats_turn
-from longline.query.search.postings import Index
+from longline.core.urls.keys import url_id
+from longline.query.search import index_steps, indexer
+from longline.query.search.clauses import Words
 from longline.state.change_log import expire_deletes, publish
 
-LIVE = "search_slots WHERE retired_at IS NULL"
-# Indexes four pages a step, and dies within the second, with its segment written but not committed.
+# Indexes four pages a step, and dies within the second.
 DIES = """
-import os, signal, sys
+import ast, os, signal, sys
 from longline import Crawler
-from longline.query.search import indexer, segments
-segments.FULL, add, steps = 512, indexer.add_segment, []
-def add_and_die(*arguments):
-    add(*arguments)
-    steps.append(1)
-    if len(steps) == 2:
+from longline.query.search import index_steps
+index_steps.MOST_PAGES, put, pages = 4, index_steps._put, []
+def put_and_die(*arguments):
+    put(*arguments)
+    pages.append(1)
+    if len(pages) == 7:
         os.kill(os.getpid(), signal.SIGKILL)
-indexer.add_segment = add_and_die
-Crawler(sys.argv[1], database_url=sys.argv[2], redis_url=sys.argv[3]).search("tea")
+index_steps._put = put_and_die
+Crawler(sys.argv[1], database_url=sys.argv[2], redis_url=sys.argv[3], **ast.literal_eval(sys.argv[4])).search("tea")
 """
 
 
-def holds(shelf, *words):
-    """Whether any block has an entry for this word or pair, be its page live or not."""
-    hashes = index_entries.hashes_of(words)
-    key = (index_entries.word_keys if len(words) == 1 else index_entries.pair_keys)(hashes)[0]
-    stored = np.frombuffer(b"".join(row[0] for row in shelf.sql("SELECT entries FROM search_blocks")), "<i8")
-    return key in stored & ~index_entries.VALUE
+def teas(count, name="p"):
+    return {f"{name}{number}": "tea" for number in range(count)}
 
 
 def test_an_empty_corpus_has_no_hits(shelf):
     assert shelf.find("tea") == []
 
 
-def test_through_changes_and_merges_the_index_counts_what_the_texts_say(shelf, monkeypatch):
-    monkeypatch.setattr(segments, "FULL", 4000)
+def test_through_changes_and_merges_the_index_finds_what_the_texts_say(shelf, monkeypatch):
+    monkeypatch.setattr(index_steps, "MOST_PAGES", 7)
     rng, pages = random.Random(8), {}
 
     def words(most):
         return " ".join(rng.choices("abcd", k=rng.randrange(most)))
 
-    def count(phrase, text):
-        return sum(text.startswith(phrase, at) for at in range(len(text)))
-
     for _ in range(16):
-        fresh = {f"p{rng.randrange(60)}": (words(5), words(400)) for _ in range(rng.choice([1, 1, 2, 30]))}
+        fresh = {f"p{rng.randrange(60)}": (words(5), words(400)) for _ in range(rng.choice([2, 2, 3, 30]))}
         shelf.put(fresh)
         pages |= fresh
         shelf.remove(gone := rng.choice(sorted(pages)))
         del pages[gone]
-        indexer.catch_up(shelf.engine, shelf.storage, lambda done, total: None)
-        with shelf.engine.connect() as connection:
-            index = Index(connection)
-            for length in range(1, 7):
-                phrase = " ".join(rng.choices("abcd", k=length))
-                found = index.occurrences(tuple(phrase.split()))
-                counts = [(phrase in title, count(phrase, text)) for title, text in pages.values()]
-                assert sorted(zip(found.in_title, found.in_text, strict=True)) == sorted(filter(any, counts))
-    assert sorted(shelf.find('"a b c d"')) == sorted(
-        name for name, page in pages.items() if "a b c d" in "|".join(page)
-    )
-    assert shelf.count(LIVE) == len(pages) > shelf.count("search_slots") * 0.75
-
-
-def test_segments_stay_few_when_pages_come_one_by_one(shelf):
-    for number in range(20):
-        shelf.put({f"p{number}": "tea"})
-        indexer.catch_up(shelf.engine, shelf.storage, lambda done, total: None)
-    assert (len(shelf.find("tea")), shelf.count("search_segments")) == (20, 2)
+        for length in (1, 2, 4, 6):
+            phrase = " ".join(rng.choices("abcd", k=length))
+            hits = shelf.crawler.search(f'"{phrase}"', limit=100)
+            holders = sorted(url(name) for name, page in pages.items() if phrase in "|".join(page))
+            assert (sorted(hit.url for hit in hits), hits.total) == (holders, len(holders))
+    assert shelf.indexed() == len(pages)
 
 
 def test_progress_is_logged_only_while_there_is_work(shelf, caplog):
@@ -94,80 +74,146 @@ def test_progress_is_logged_only_while_there_is_work(shelf, caplog):
 
 
 def test_beat_indexes_only_when_wanted_and_when_nobody_else_does(shelf):
-    def turns():
-        return [setting for setting in ("auto", "always", "on-demand") if is_beats_turn(shelf.engine, setting)]
+    def after_beat(setting):
+        shelf.indexer().keep_up(setting, 60)
+        return shelf.indexed()
 
-    assert turns() == ["always"]
-    shelf.find("tea")
-    assert turns() == ["auto", "always"]
-    assert in_turn(shelf.engine, lambda _: turns()) == []
+    shelf.put(teas(1))
+    assert [after_beat(setting) for setting in ("auto", "on-demand", "always")] == [None, None, 1]
+    shelf.put(teas(2))
+    with shelf.indexer().engine.turn():
+        assert after_beat("always") == 1
+    assert [after_beat(setting) for setting in ("on-demand", "auto")] == [1, 2]
 
 
-def test_beat_stops_after_a_step_when_its_time_is_up(shelf, monkeypatch):
-    monkeypatch.setattr(segments, "FULL", 512)
-    shelf.put({f"p{number}": "tea" for number in range(10)})
-    indexer.keep_up(shelf.engine, shelf.storage, 0)
-    assert shelf.count(LIVE) == 4
+def test_beat_stops_when_its_time_is_up_and_still_gets_on(shelf):
+    shelf.put(teas(10))
+    for done in (1, 2):
+        shelf.indexer().keep_up("always", 0)
+        assert shelf.indexed() == done
 
 
 def test_searches_at_once_share_the_work(shelf, monkeypatch):
-    monkeypatch.setattr(segments, "FULL", 512)
-    shelf.put({f"p{number}": "tea" for number in range(40)})
+    monkeypatch.setattr(index_steps, "MOST_PAGES", 4)
+    put, written = index_steps._put, []
+    monkeypatch.setattr(index_steps, "_put", lambda *arguments: written.append(put(*arguments)))
+    shelf.put(teas(40))
     with ThreadPoolExecutor(3) as pool:
         assert [len(found) for found in pool.map(shelf.find, ["tea"] * 3)] == [40] * 3
-    assert shelf.count("search_slots") == 40
+    assert len(written) == 40
 
 
-def test_a_killed_indexer_keeps_its_finished_steps_and_leaves_no_half(shelf):
-    shelf.put({f"p{number}": "tea" for number in range(10)})
+def test_a_killed_indexer_keeps_its_finished_steps(shelf):
+    shelf.put(teas(10))
     where = [shelf.folder.parent, shelf.servers.database_url, shelf.servers.redis_url]
-    assert subprocess.run([sys.executable, "-c", DIES, *where], check=False).returncode == -9
-    assert shelf.count("search_slots") == 4
-    assert (len(shelf.find("tea")), shelf.count("search_slots")) == (10, 10)
+    program = [sys.executable, "-c", DIES, *where, repr(shelf.search_engine.settings)]
+    assert subprocess.run(program, check=False).returncode == -9
+    assert 4 <= shelf.indexed() <= 7
+    assert (len(shelf.find("tea")), shelf.indexed()) == (10, 10)
 
 
-def test_a_delete_that_expired_unseen_is_made_up_for(shelf):
+@pytest.mark.parametrize("later", [{}, {"later": "coffee"}])
+def test_a_delete_that_expired_unseen_is_made_up_for(shelf, later):
     shelf.put({"stays": "tea", "goes": "zebra tea"})
     shelf.find("tea")
     shelf.remove("goes")
     publish(shelf.engine)
     assert expire_deletes(shelf.engine, datetime.now(UTC)) == 1
-    assert (shelf.find("tea"), shelf.count(LIVE), holds(shelf, "zebra")) == (["stays"], 1, False)
+    if later:
+        shelf.put(later)
+    assert (shelf.find("tea"), shelf.indexed()) == (["stays"], 1 + len(later))
 
 
 def test_an_index_of_another_format_is_built_again(shelf):
     shelf.put({"a": "tea"})
     shelf.find("tea")
-    shelf.sql("UPDATE search_index SET format = 0; DELETE FROM search_blocks")
-    assert (shelf.find("tea"), shelf.count("search_segments")) == (["a"], 1)
+    engine = shelf.indexer().engine
+    with engine.turn(), closing(engine.open()) as index:
+        index.delete(url_id(url("a")))
+        index.commit(replace(index.cursor, format=0))
+    assert shelf.find("tea") == ["a"]
+
+
+def test_an_index_that_is_ahead_of_a_restored_database_is_built_again(shelf):
+    shelf.put({"a": "tea"})
+    shelf.find("tea")
+    [(version, position)] = shelf.sql("SELECT version_at, position FROM pages, changes")
+    shelf.put({"a": "coffee"})
+    assert shelf.find("coffee") == ["a"]
+    back = "UPDATE pages SET version_at = :at; DELETE FROM change_log; UPDATE changes SET position = :position"
+    shelf.sql(back, at=version, position=position)
+    shelf.put({"b": "green tea"})  # which takes the feed's head past the index's cursor
+    publish(shelf.engine)
+    assert shelf.find("tea") == ["a", "b"]
+
+
+def test_searches_go_on_during_a_rebuild_which_takes_in_what_changes_meanwhile(shelf, monkeypatch):
+    monkeypatch.setattr(index_steps, "MOST_PAGES", 4)
+    shelf.put(teas(10))
+    shelf.find("tea")
+    engine = shelf.indexer().engine
+    with engine.turn(), closing(engine.open()) as index:
+        index.delete(url_id(url("p0")))
+        index.commit(index.cursor)
+    during = []
+
+    def report(done, total):
+        during.append(len(shelf.find("tea")))
+        if done == total:
+            shelf.put({"late": "tea"})
+
+    shelf.indexer(report=report).rebuild()
+    assert (set(during), shelf.indexed(), engine.open(pending=True)) == ({9}, 11, None)
 
 
 def test_a_purge_erases_the_words_of_every_version(shelf):
-    shelf.put({"secret": ("Aardvark", "first zebra")} | {f"p{number}": "tea" for number in range(9)})
+    shelf.put({"secret": ("Aardvark", "first zebra")} | teas(9))
     shelf.find("tea")
     shelf.put({"secret": "second okapi"} | {f"q{number}": "green tea" for number in range(9)})
     shelf.find("tea")
-    traces = [("aardvark",), ("zebra",), ("first", "zebra"), ("okapi",), ("second", "okapi")]
-    assert all(holds(shelf, *words) for words in traces)
+    assert shelf.holds("okapi")
     shelf.crawler.purge(url("secret"))
-    assert not any(holds(shelf, *words) for words in traces)
-    assert (len(shelf.find("tea")), len(shelf.find('"green tea"')), shelf.count("search_slots")) == (18, 9, 18)
+    assert not any(map(shelf.holds, ("aardvark", "zebra", "okapi")))
+    assert (len(shelf.find("tea")), len(shelf.find('"green tea"')), shelf.indexed()) == (18, 9, 18)
+
+
+def test_a_purge_erases_a_host_and_its_pages_that_were_gone_already(shelf):
+    shelf.put({"http://b.test/gone": "zebra", "http://b.test/live": "okapi"} | teas(20))
+    shelf.find("tea")
+    shelf.remove("http://b.test/gone")
+    shelf.find("tea")
+    shelf.crawler.purge("b.test")
+    assert (shelf.holds("zebra"), shelf.holds("okapi"), shelf.indexed()) == (False, False, 20)
 
 
 def test_a_purge_erases_what_an_indexer_had_read_and_not_yet_committed(shelf, monkeypatch):
-    shelf.put({"secret": "zebra"} | {f"p{number}": "tea" for number in range(9)})
-    add, purges = indexer.add_segment, []
+    shelf.put({"secret": "zebra"} | teas(9))
+    put, purges = index_steps._put, []
     with ThreadPoolExecutor(1) as pool:
 
-        def add_once_the_purge_waits(*arguments):
-            purges.append(pool.submit(shelf.crawler.purge, url("secret")))
-            wait_until(lambda: shelf.count("pg_locks WHERE NOT granted"))
-            add(*arguments)
+        def put_once_the_purge_waits(*arguments):
+            if not purges:
+                purges.append(pool.submit(shelf.crawler.purge, url("secret")))
+                wait_until(lambda: shelf.count("search_erasures"))
+            put(*arguments)
 
-        monkeypatch.setattr(indexer, "add_segment", add_once_the_purge_waits)
-        indexer.catch_up(shelf.engine, shelf.storage, lambda done, total: None)
+        monkeypatch.setattr(index_steps, "_put", put_once_the_purge_waits)
+        shelf.indexer().catch_up()
         assert purges[0].result().urls == 1
-    assert (holds(shelf, "zebra"), holds(shelf, "tea")) == (False, True)
+    assert (shelf.holds("zebra"), shelf.holds("tea")) == (False, True)
+
+
+def test_a_purge_reaches_an_index_that_is_being_rebuilt(shelf):
+    shelf.put({"secret": "zebra"} | teas(9))
+    shelf.find("tea")
+    engine = shelf.indexer().engine
+    with engine.turn():
+        engine.begin(indexer.first_cursor(shelf.engine))
+    shelf.indexer().catch_up(pending=True)
+    shelf.crawler.purge(url("secret"))
+    with engine.turn():
+        engine.switch()
+    assert (shelf.holds("zebra"), shelf.indexed()) == (False, 9)
 
 
 def test_storage_that_is_away_is_an_error_and_takes_nothing_from_the_index(shelf):
@@ -181,7 +227,7 @@ def test_storage_that_is_away_is_an_error_and_takes_nothing_from_the_index(shelf
             shelf.find("tea")
     finally:
         moved.rename(shelf.folder)
-    assert (shelf.count(LIVE), shelf.count("search_unread"), shelf.find("green")) == (2, 0, ["a"])
+    assert (shelf.indexed(), shelf.holds("tea"), shelf.find("green")) == (2, True, ["a"])
 
 
 def test_damaged_text_costs_only_its_page_until_that_is_mended_replaced_or_gone(shelf, caplog):
@@ -202,12 +248,12 @@ def test_damaged_text_costs_only_its_page_until_that_is_mended_replaced_or_gone(
     shelf.put({"replaced": "more tea"})
     shelf.remove("gone")
     assert sorted(shelf.find("tea")) == ["hit", "mended", "replaced", "sound"]
-    assert (caplog.messages, shelf.count(LIVE)) == ([], 4)
+    assert (caplog.messages, shelf.indexed()) == ([], 4)
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
 def test_beat_indexes_the_pages_of_a_file_that_is_put_back(shelf, monkeypatch, harm):
-    monkeypatch.setattr(segments, "FULL", 512)
+    monkeypatch.setattr(index_steps, "_RETRIED", 4)
     shelf.put({"sound": "tea"})
     shelf.writer.finish()
     shelf.put({f"p{number}": "tea" for number in range(10)})
@@ -217,22 +263,23 @@ def test_beat_indexes_the_pages_of_a_file_that_is_put_back(shelf, monkeypatch, h
     harm(path)
     assert shelf.find("tea") == ["sound"]
     path.write_bytes(backup)
-    shelf.sql("UPDATE search_unread SET tried_at = tried_at - interval '1 hour'")
-    indexer.keep_up(shelf.engine, shelf.storage, 60)
-    assert (shelf.count(LIVE), shelf.count("search_unread")) == (11, 0)
+    shelf.indexer().keep_up("auto", 60)
+    with closing(shelf.indexer().engine.open()) as index:
+        assert index.search(Words("text", ("tea",)), 1)[0] == 11
 
 
-def test_one_who_may_only_read_searches_the_index_as_it_is(shelf, caplog):
+def test_a_database_user_who_may_only_read_searches_what_the_feed_has_published(shelf, caplog):
     shelf.put({"old": "tea", "gone": "tea"})
+    shelf.find("tea")
+    shelf.put({"new": "tea"})
+    shelf.remove("gone")
     urls = {
         "database_url": shelf.servers.database_url.replace("=owner", "=reader"),
         "redis_url": shelf.servers.redis_url,
     }
-    with Crawler(shelf.folder.parent, **urls) as reader:
-        with pytest.raises(LonglineError, match="no search index yet"):
-            reader.search("tea")
+    with Crawler(shelf.folder.parent, **urls, **shelf.search_engine.settings) as reader:
+        hits = reader.search("tea")
+        assert ([hit.url for hit in hits], hits.total) == ([url("old")], 1)
+        assert "lacks the latest changes" in caplog.text
         shelf.find("tea")
-        shelf.put({"new": "tea"})
-        shelf.remove("gone")
-        assert [hit.url for hit in reader.search("tea")] == [url("old")]
-    assert "lacks the latest changes" in caplog.text
+        assert sorted(hit.url for hit in reader.search("tea")) == [url("new"), url("old")]

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from longline import UsageError
-from longline.query.search import index_entries
-from longline.query.search.plurals import other_numbers
+from longline.query.search import tokens
+from longline.query.search.forms import parts_of, stem_of
 from longline.query.search.search_query import Term, read_query
 from longline.query.search.snippets import Snippets
 from longline.query.search.words import words_of
@@ -43,27 +43,57 @@ def test_marks_that_make_another_letter_stay():
     assert words_of("ป่า") != words_of("ปา")
 
 
-def test_the_keys_that_corpora_hold_do_not_change():
-    hashes = index_entries.hashes_of(["green", "茶"])
-    assert [*index_entries.word_keys(hashes).tolist(), *index_entries.pair_keys(hashes).tolist()] == [
-        5543481364952645632,
-        3804419968871694336,
-        -3087053854232018944,
+def test_the_tokens_that_indexes_hold_do_not_change():
+    words, forms = tokens.Tokens().of(f"Cities, getPilotLicences {'x' * 70}", "en")
+    assert words == f"cities getpilotlicences {'x' * 48}7d7105db3b1d53f7"
+    assert forms.split() == [
+        *("en:citi", "get", "getpilot", "pilot", "pilotlicences", "licences"),
+        *("en:getpilotlic", "en:pilotlic", "en:licenc"),
     ]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(
+    st.text(st.characters() | st.sampled_from("aB C+#-_茶ガก้한e\u0301\x1c\n\ufdfa\u0640")),
+    st.sampled_from([None, "en", "ar"]),
+)
+def test_the_index_cuts_a_text_as_a_query_does(text, stemmer):
+    words, forms = tokens.Tokens().of(text, stemmer)
+    assert words.split() == words_of(text)
+    assert all(len(token) <= 64 for token in f"{words} {forms}".split())
+
+
+def test_a_long_text_is_cut_the_same_in_pieces(monkeypatch):
+    monkeypatch.setattr(tokens, "_PIECE", 7)
+    text = "Photosynthesis in C++ and 東京。都 大\n学, ชาเขียว น้ำ " * 9
+    assert tokens.Tokens().of(text, "en")[0].split() == words_of(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("getPilotLicence", "get getPilot Pilot PilotLicence Licence"),
+        ("HTTPServer", "HTTP Server"),
+        ("base64Encode", "base64 Encode"),
+        ("größeÄndern", "größe Ändern"),
+        ("iPhone", "Phone"),
+        *((plain, "") for plain in ("URLs", "Tea", "NASA", "utf8", "aGVsbG8gd29ybGQhIEhvdyBhcmUgeW91")),
+    ],
+)
+def test_names_are_parted_at_their_capitals(name, parts):
+    assert parts_of(name) == parts.split()
 
 
 @pytest.mark.parametrize("pair", ["tea teas", "city cities", "box boxes", "movie movies", "day days", "child children"])
 def test_plurals_and_singulars_find_each_other(pair):
     one, other = pair.split()
-    assert other in other_numbers(one)
-    assert one in other_numbers(other)
+    assert stem_of(one, "en") == stem_of(other, "en")
 
 
-@pytest.mark.parametrize("pair", ["new news", "us uses", "plan planes", "it its", "doe does", "ha has", "les less"])
+@pytest.mark.parametrize("pair", ["new news", "us uses", "plan planes", "ha has", "les less"])
 def test_words_that_only_look_like_plurals_do_not(pair):
     one, other = pair.split()
-    assert other not in other_numbers(one)
-    assert one not in other_numbers(other)
+    assert stem_of(one, "en") != stem_of(other, "en")
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Full-text search: an inverted index in PostgreSQL that follows the change feed."""
+"""Full-text search: an index that follows the change feed, kept by an engine behind the protocol in engine.py."""

@@ -1,37 +1,27 @@
 """Takes the words of purged pages out of the index."""
 
-from functools import partial
+from collections.abc import Sequence
 
-from sqlalchemy import Connection, Engine, text
+from sqlalchemy import Engine
 
-from longline.query.search.index_state import FORMAT, in_turn
+from longline.core.errors import LonglineError
+from longline.core.settings.model import Settings
+from longline.query.search.engines import search_engine
 from longline.state import search_tables
-
-# The slots of a page's earlier versions count too.
-_HOLDER = text("""
-    SELECT segment, (SELECT format FROM search_index) AS format
-    FROM search_slots WHERE url_id BETWEEN :first AND :last AND retired_at IS NOT NULL LIMIT 1
-""")
+from longline.state.db.engine import transact
 
 
-def erase_words(engine: Engine, first: str, last: str) -> None:
-    """For the pages with these ids or between them, which are withdrawn already.
+def erase_words(database: Engine, settings: Settings, spans: Sequence[tuple[str, str]]) -> None:
+    """For pages that are withdrawn already: those from the first to the last id of each span.
 
-    It waits for its turn even if there is no index: the first step of indexing may have read them, and not committed.
+    Give many at once, as each call may index a large part of the corpus again. The indexes of other machines find the
+    spans in the database.
     """
-    in_turn(engine, lambda db: search_tables.retire_between(db, first, last))
-    while in_turn(engine, partial(_erase_some, first, last)):
-        pass
+    transact(database, lambda connection: search_tables.note_erasures(connection, spans))
+    engine = search_engine(database, settings)
+    if engine.exists():  # one that is begun from now on cannot read the pages
+        if obstacle := engine.obstacle():
+            raise LonglineError(f"the search index cannot be changed, as {obstacle}")
+        from longline.query.search.indexer import Indexer  # loads Tantivy
 
-
-def _erase_some(first: str, last: str, connection: Connection) -> bool:
-    holder = connection.execute(_HOLDER, {"first": first, "last": last}).first()
-    if holder is None:
-        return False
-    from longline.query.search import segment_merge  # loads NumPy
-
-    if holder.format == FORMAT:
-        segment_merge.rewrite(connection, [holder.segment])
-    else:
-        search_tables.reset(connection, FORMAT)
-    return True
+        Indexer(database, settings).erase()

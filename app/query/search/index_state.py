@@ -1,52 +1,46 @@
-"""Where the index stands, and whose turn it is to change it. This loads no NumPy, so asking costs little."""
+"""Where the corpus stands, as against an index's cursor."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-from sqlalchemy import Connection, Engine, Row, text
+from sqlalchemy import Engine, Row, text
 
-from longline.state.db.engine import transact
-from longline.state.db.locks import INDEX_LOCK
+from longline.query.search.engine import FORMAT, Cursor
 
-T = TypeVar("T")
-
-FORMAT = 1  # of words and entries; an index of another format is built again
-
+# A page's place in the feed only ever moves on. If the witness's is behind the cursor, the database is an older one.
 _STANDING = text("""
-    SELECT i.format, EXISTS (SELECT FROM change_log) AS unpublished,
-           (SELECT max(position) FROM changes) > i.position OR f.expired > i.swept AS behind,
-           EXISTS (SELECT FROM search_segments WHERE ranked_at IS DISTINCT FROM c.ranked_at) AS outranked,
+    SELECT f.head, f.expired, EXISTS (SELECT FROM change_log) AS unpublished,
+           coalesce((SELECT max(position) FROM changes) > :position, false) AS behind,
+           (SELECT coalesce(max(number), 0) FROM search_erasures) AS erased,
+           coalesce((SELECT position FROM changes WHERE url_id = :witness), f.expired) < :position AS restored,
+           coalesce(CAST(c.ranked_at AS text), 'never') AS ranking, c.ranked_pages,
            (SELECT coalesce(sum(count), 0) FROM tallies WHERE batch_id = 0 AND state = 'stored') AS documents,
-           (SELECT count(*) FROM search_unread) AS unread, c.ranked_pages,
-           current_setting('transaction_read_only') = 'off'
-               AND has_table_privilege('search_index', 'UPDATE') AS writable
-    FROM search_index i, change_positions f, corpus c
+           current_setting('transaction_read_only') = 'off' AND has_table_privilege('changes', 'INSERT') AS writable
+    FROM change_positions f, corpus c
 """)
-# The transaction idles while pages are read. The lock is no row's, so that it holds back no vacuum meanwhile.
-MAY_IDLE = "SET LOCAL idle_in_transaction_session_timeout = '10min'"
-_TAKE_TURN = text(f"{MAY_IDLE}; SELECT pg_advisory_xact_lock({INDEX_LOCK})")
-_IS_FREE = text(f"SELECT pg_try_advisory_xact_lock({INDEX_LOCK})")
-_WAS_SEARCHED = text("SELECT format IS NOT NULL FROM search_index")
+_LEFT = text("SELECT count(*) FROM changes WHERE position > :position AND position <= :head")
 
 
-def standing(engine: Engine) -> Row[Any]:
-    with engine.connect() as connection:
-        return connection.execute(_STANDING).one()
+def standing(database: Engine, cursor: Cursor | None = None) -> Row[Any]:
+    cursor = cursor or Cursor()
+    with database.connect() as connection:
+        return connection.execute(_STANDING, {"position": cursor.position, "witness": cursor.witness}).one()
 
 
-def is_beats_turn(engine: Engine, setting: str) -> bool:
-    """Whether `search_index` wants the index kept up, and nobody else is at it."""
-    if setting == "on-demand":
-        return False
-    with engine.connect() as connection:
-        return bool((setting == "always" or connection.scalar(_WAS_SEARCHED)) and connection.scalar(_IS_FREE))
+def is_usable(cursor: Cursor, now: Row[Any]) -> bool:
+    return cursor.format == FORMAT and not now.restored and cursor.cleared <= now.erased
 
 
-def in_turn(engine: Engine, step: Callable[[Connection], T]) -> T:
-    """One transaction that changes the index. Those who index take turns step by step, and share the work."""
+def is_audit_due(cursor: Cursor, now: Row[Any]) -> bool:
+    missed_deletes = now.expired > max(cursor.position, cursor.swept)
+    return cursor.audit_at is not None or cursor.audited != now.ranking or missed_deletes
 
-    def work(connection: Connection) -> T:
-        connection.execute(_TAKE_TURN)
-        return step(connection)
 
-    return transact(engine, work)
+def first_cursor(database: Engine) -> Cursor:
+    """An empty index has nothing to lose by earlier deletes and purges."""
+    now = standing(database)
+    return Cursor(cleared=now.erased, erased=now.erased, swept=now.head, audited=now.ranking)
+
+
+def changes_between(database: Engine, position: int, head: int) -> int:
+    with database.connect() as connection:
+        return int(connection.scalar(_LEFT, {"position": position, "head": head}))

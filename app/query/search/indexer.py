@@ -1,158 +1,182 @@
-"""Brings the index up to date. Each step commits a segment together with its place in the change feed."""
+"""Brings an index up to date, for a search, for beat, for a purge or anew. Processes take turns, and share the work."""
 
 import logging
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from math import inf
-from typing import Any
 
-from sqlalchemy import Connection, Engine, Row, text
+from sqlalchemy import Engine
 
 from longline.core.errors import LonglineError
-from longline.core.settings.storage_location import StorageLocation
+from longline.core.settings.model import Settings
 from longline.core.units import count_of
-from longline.query.changes import changed_pages
-from longline.query.damage import Damage
 from longline.query.graph.pagerank import refresh_ranks
-from longline.query.search.index_state import FORMAT, in_turn, standing
-from longline.query.search.segment_merge import merge_some
-from longline.query.search.segments import Builder, Hashes
-from longline.query.search.stored_segments import add_segment
-from longline.query.search.unread import add_page, retry_some
-from longline.state import search_tables
+from longline.query.search import labels
+from longline.query.search.clauses import AllOf, Labelled
+from longline.query.search.engine import LABELS, Index
+from longline.query.search.engines import search_engine
+from longline.query.search.index_state import changes_between, first_cursor, is_audit_due, is_usable, standing
+from longline.query.search.index_steps import Steps
 from longline.state.change_log import publish
 
 log = logging.getLogger("longline")
 
 Report = Callable[[int, int], None]  # the changes that are done, and how many there are
 
-_MOST_CHANGES = 20_000  # of one step, as deletes do not fill a segment
-_ALWAYS_RANKED = 5000  # documents; a larger corpus is ranked for a search only when its size has changed by a tenth
-_REST = 60.0  # seconds before beat tries an unread page again
-
-_PLACE = text("SELECT format, position, swept, expired FROM search_index, change_positions")
-_HEAD = text("SELECT head FROM change_positions")
-_LEFT = text("SELECT count(*) FROM changes WHERE position > (SELECT position FROM search_index) AND position <= :head")
+_SMALL = 5000  # documents; a larger corpus is ranked for a search only when its size has changed by a tenth
+_UPKEEP = 0.25  # seconds after which a search of a larger corpus begins no more work that it could do without
+_REST = 60.0  # seconds before beat tries unread pages again
 
 
-def prepare_for_search(engine: Engine, storage: StorageLocation, report: Report, warn: Callable[[str], None]) -> None:
-    """Catches up with pages and links, and warns of what the index still lacks."""
-    now = standing(engine)
-    lags = now.format != FORMAT or now.unpublished or now.behind
-    if not now.writable:
-        if now.format != FORMAT:
-            raise LonglineError("there is no search index yet, and only a database user who may write can build it")
-        if lags:
-            warn("the search index lacks the latest changes, as this database user may only read")
-    else:
-        if lags:
-            catch_up(engine, storage, report, warn=warn)
-        if now.unread:
-            _retry_unread(engine, storage, 0)
-        now = _rank(engine, now)
-    if now.unread:
-        pages = count_of(now.unread, "page")
-        warn(f"the search index lacks {pages} whose text is damaged or lost: run `longline verify`")
+class Indexer:
+    def __init__(
+        self,
+        database: Engine,
+        settings: Settings,
+        report: Report = lambda done, total: None,
+        warn: Callable[[str], None] = log.warning,
+    ) -> None:
+        self.engine = search_engine(database, settings)
+        self._database, self._report, self._warn = database, report, warn
+        self._steps = Steps(database, settings.storage, warn)
+
+    def open_for_search(self) -> Index:
+        """Catches up with pages and links, and warns of what the index still lacks. The caller closes it."""
+        index = self.engine.open()
+        now = standing(self._database, index.cursor if index else None)
+        if index and not is_usable(index.cursor, now):
+            index.close()
+            index = None
+        lags = index is None or now.behind or index.cursor.erased < now.erased
+        if obstacle := self.engine.obstacle():
+            if index is None:
+                raise LonglineError(f"there is no search index yet, and none can be built, as {obstacle}")
+            if lags or now.unpublished:
+                self._warn(f"the search index lacks the latest changes, as {obstacle}")
+        else:
+            if now.unpublished and not now.writable:
+                self._warn("the search index lacks the latest changes, as this database user may only read")
+            small = now.documents <= _SMALL
+            if small or abs(now.documents - now.ranked_pages) * 10 > now.ranked_pages:
+                refresh_ranks(self._database)  # first, so that new pages are indexed with their weights
+                now = standing(self._database)
+            lags = lags or (now.unpublished and now.writable)
+            if index is None or lags or is_audit_due(index.cursor, now) or _unread(index):
+                if index:
+                    index.close()
+                if lags:
+                    self.catch_up()
+                self._look_after(0, inf if small else time.monotonic() + _UPKEEP, wait=small)
+                index = self._open_current()
+        if unread := _unread(index):
+            pages = count_of(unread, "page")
+            self._warn(f"the search index lacks {pages} whose text is damaged or lost: run `longline verify`")
+        return index
+
+    def keep_up(self, setting: str, seconds: float) -> None:
+        """For beat, as `search_index` says. It begins no step after this time, as its worker has pages to store."""
+        deadline = time.monotonic() + seconds
+        if (setting != "always" and not self.engine.exists()) or self.engine.obstacle():
+            return
+        with self.engine.turn(wait=False) as is_free:
+            if not is_free:
+                return
+        self.erase(deadline)
+        if setting != "on-demand":
+            self.catch_up(deadline)
+            if time.monotonic() < deadline:
+                self._look_after(_REST, deadline, wait=False)
+
+    def catch_up(self, deadline: float = inf, pending: bool = False) -> None:
+        """Indexes what was committed before the call. A crawl that goes on meanwhile does not keep it from ending."""
+        if standing(self._database).writable:
+            publish(self._database)
+        head = standing(self._database).head
+        with self.engine.turn():
+            position = self._mend(pending)
+        if position is None:
+            return
+        self._repeat(self._steps.erase, deadline, pending)
+        if not (total := changes_between(self._database, position, head)):
+            return
+
+        def step(index: Index) -> bool:
+            before = max(total - changes_between(self._database, index.cursor.position, head), 0)  # others may help
+            return self._steps.follow(index, head, deadline, partial(self._report_within, before, total))
+
+        self._report(0, total)
+        if self._repeat(step, deadline, pending):
+            self._report(total, total)
+
+    def erase(self, deadline: float = inf) -> None:
+        """Carries out the purges so far, in the current index and in one that is being built."""
+        for pending in (True, False):  # in this order, as a switch may come between
+            with self.engine.turn():
+                self._mend(pending)
+            self._repeat(self._steps.erase, deadline, pending)
+
+    def rebuild(self) -> None:
+        """Searches use the old index until the new one has caught up."""
+        if obstacle := self.engine.obstacle():
+            raise LonglineError(f"the search index cannot be rebuilt, as {obstacle}")
+        refresh_ranks(self._database)
+        with self.engine.turn():
+            self.engine.begin(first_cursor(self._database))
+        self.catch_up(pending=True)
+        self._report = lambda done, total: None
+        while True:
+            self.catch_up(pending=True)  # what came while it was built
+            with self.engine.turn():
+                index = self.engine.open(pending=True)
+                if index is None:  # another rebuild has finished it
+                    return None
+                with closing(index):
+                    cursor = index.cursor
+                if cursor.position or not standing(self._database, cursor).behind:  # or another has begun it anew
+                    return self.engine.switch()
+
+    def _mend(self, pending: bool) -> int | None:
+        """In a turn: replaces an index that cannot be carried on. Gives its position, if there is one."""
+        if index := self.engine.open(pending):
+            with closing(index):
+                if is_usable(index.cursor, standing(self._database, index.cursor)):
+                    return index.cursor.position
+        elif pending:
+            return None
+        self.engine.begin(first_cursor(self._database))
+        if not pending:
+            self.engine.switch()
+        return 0
+
+    def _look_after(self, rest: float, deadline: float, wait: bool) -> None:
+        for step in (partial(self._steps.retry, rest=rest), self._steps.audit, self._steps.tidy):
+            if not self._repeat(step, deadline, wait=wait):
+                return
+
+    def _repeat(self, step: Callable[[Index], bool], deadline: float, pending: bool = False, wait: bool = True) -> bool:
+        """Whether it came to the end."""
+        while True:
+            with self.engine.turn(wait) as is_ours:
+                if not is_ours or (index := self.engine.open(pending)) is None:
+                    return False
+                with closing(index):
+                    if not step(index):
+                        return True
+            if time.monotonic() >= deadline:
+                return False
+
+    def _open_current(self) -> Index:
+        while (index := self.engine.open()) is None:  # somebody has just deleted it
+            self.catch_up()
+        return index
+
+    def _report_within(self, before: int, total: int, done: int) -> None:
+        self._report(min(before + done, total - 1), total)  # the last is done only with the commit
 
 
-def _rank(engine: Engine, now: Row[Any]) -> Row[Any]:
-    """Gives the index's standing afterwards."""
-    if now.documents <= _ALWAYS_RANKED or abs(now.documents - now.ranked_pages) * 10 > now.ranked_pages:
-        refresh_ranks(engine)
-    if (now := standing(engine)).outranked:
-        in_turn(engine, search_tables.copy_ranks)
-    return now
-
-
-def keep_up(engine: Engine, storage: StorageLocation, seconds: float) -> None:
-    """For beat. It begins no step after this time, as its worker has pages to store."""
-    deadline = time.monotonic() + seconds
-    catch_up(engine, storage, lambda done, total: None, deadline)
-    now = standing(engine)
-    if now.unread:
-        _retry_unread(engine, storage, _REST, deadline)
-    if now.outranked:
-        in_turn(engine, search_tables.copy_ranks)
-
-
-def catch_up(
-    engine: Engine,
-    storage: StorageLocation,
-    report: Report,
-    deadline: float = inf,
-    warn: Callable[[str], None] = log.warning,
-) -> None:
-    """Indexes what was committed before the call. A crawl that goes on meanwhile does not keep it from ending."""
-    publish(engine)
-    with engine.connect() as connection:
-        head = connection.scalar(_HEAD)
-    in_turn(engine, _mend)
-    total = left = _count_left(engine, head)
-    hashes, damage = Hashes(), Damage(engine, storage, warn)
-
-    def step(connection: Connection) -> None:
-        done = max(total - connection.scalar(_LEFT, {"head": head}), 0)  # others may have done some
-        if done < total:
-            _index_some(
-                connection, storage, head, Builder(hashes), damage, partial(_report_within, report, done, total)
-            )
-
-    if total:
-        report(0, total)
-    while True:
-        if left:
-            in_turn(engine, step)
-        while in_turn(engine, merge_some) and time.monotonic() < deadline:
-            pass
-        left = _count_left(engine, head)
-        if not left or time.monotonic() >= deadline:
-            break
-    if total and not left:
-        report(total, total)
-
-
-def _retry_unread(engine: Engine, storage: StorageLocation, rest: float, deadline: float = inf) -> None:
-    retry = partial(retry_some, storage, rest, Damage(engine, storage, lambda warning: None))  # each was named once
-    while time.monotonic() < deadline and in_turn(engine, retry):
-        pass
-
-
-def _mend(connection: Connection) -> None:
-    place = connection.execute(_PLACE).one()
-    if place.format != FORMAT:
-        search_tables.reset(connection, FORMAT)
-    if place.format != FORMAT or place.expired > place.swept:
-        search_tables.sweep(connection, place.expired)
-
-
-def _count_left(engine: Engine, head: int) -> int:
-    with engine.connect() as connection:
-        return int(connection.scalar(_LEFT, {"head": head}))
-
-
-def _report_within(report: Report, before: int, total: int, done: int) -> None:
-    report(min(before + done, total - 1), total)  # the last is done only with the commit
-
-
-def _index_some(
-    connection: Connection,
-    storage: StorageLocation,
-    head: int,
-    builder: Builder,
-    damage: Damage,
-    report: Callable[[int], None],
-) -> None:
-    pages, unread = [], []
-    position = connection.execute(_PLACE).one().position
-    for place, page, document in changed_pages(connection.engine, storage, position, head):
-        position = place
-        pages.append(page)
-        if document and not add_page(builder, page, document, connection, damage):
-            unread.append(page)
-        report(len(pages))
-        if builder.is_full or len(pages) == _MOST_CHANGES:
-            break
-    search_tables.advance(connection, pages, position)
-    search_tables.note_unread(connection, pages, unread)
-    add_segment(connection, builder.finish())
+def _unread(index: Index) -> int:
+    if not index.frequencies([(LABELS, labels.UNREAD)])[0]:
+        return 0
+    return index.search(AllOf(filters=(Labelled((labels.UNREAD,)),)), 1)[0]

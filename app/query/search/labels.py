@@ -1,7 +1,10 @@
-"""What filters ask of a page. The index keeps these beside its words, and no word has a colon."""
+"""What filters ask of a page. The index keeps these beside its words."""
 
 from longline.core.urls.domains import without_www
 from longline.core.urls.resolve import is_ip_literal
+
+SIMILAR = "is:similar"  # to an earlier page
+UNREAD = "is:unread"  # its text was damaged or lost, so its entry has no words
 
 
 def of_page(host: str, language: str | None) -> list[str]:
@@ -20,3 +23,7 @@ def of_site(name: str) -> str:
 
 def of_language(code: str | None) -> str:
     return f"language:{code or ''}"
+
+
+def of_stemmer(code: str) -> str:
+    return f"stemmer:{code}"

@@ -1,85 +1,151 @@
-"""Finds every page that matches a query and scores it: BM25 of its text and its title, times a factor for its links."""
+"""Turns a query into the clause that finds and scores its pages: BM25 by zone and form, the same for every engine."""
 
 import math
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
-import numpy as np
-from numpy.typing import NDArray
-
 from longline.query.search import labels
-from longline.query.search.postings import Index, Mask, Occurrences
-from longline.query.search.search_query import Query, Term
+from longline.query.search.clauses import AllOf, AnyOf, Clause, Fixed, Labelled, Near, Prefix, Words
+from longline.query.search.engine import FORMS, HEADINGS, LABELS, TEXT, TITLE, ZONES, Index
+from longline.query.search.forms import STEMMERS, stem_of, stem_token
+from longline.query.search.search_query import Query, Term, edits_for
 
-Scores = NDArray[np.float64]
-
-_K1, _B = 1.2, 0.75  # BM25's usual values
-_TITLE = 2.0  # a word in the title counts as about ten in the text
-_OTHER_FORM = 0.5
+# A mention in a text of average length scores 1, and any number of them less than 2.2.
+_IN_ZONE = {TITLE: 1.6, HEADINGS: 0.8, TEXT: 1.0}
+_SHORT_TITLE = 0.4  # scored as text is, since a short title says more of each of its words
+_EXACT = 1.0  # for having the word as it was typed: more than other forms and links can give together
+_FORMS_ALONE = 0.05
+_FORMS_BESIDE = 0.4  # in a page that has the exact word too
+_SLIP = 0.002  # for each edit that a word is nearer than it need be, and one more
+_CORRECTED = 0.02
 _IN_A_ROW = 0.5  # for two words that follow one another in the page as in the query
 _MOST_IN_A_ROW = 4
-_COMMON_PAIR = 30_000  # pages; after so common a pair, commoner ones would cost much and say little
-_LINKS = 0.5  # the most that links add to a score; an average page gets a third of that
-_PLURAL_LANGUAGES = (labels.of_language("en"), labels.of_language(None))
+_COMMON = 30_000  # pages; to look for pairs of words that are both commoner would cost much and say little
+
+Corrections = Mapping[Term, Sequence[str]]  # words that a slip or a prefix may stand for
 
 
-def scores_of(index: Index, query: Query) -> tuple[Scores, dict[Term, float]]:
-    """A score for each page of the index, 0 unless it matches; and if any does, the rarity of each wanted term."""
-    total = np.zeros(len(index.live))
-    rarities: dict[Term, float] = {}
-    allowed = index.live & ~index.labelled(query.barred)
-    for group in query.filters:
-        allowed &= index.labelled(group)
-    if not allowed.any():
-        return total, rarities
-    weigher = _Weigher(index)
-    for choices in query.wanted:
-        of_group = np.zeros_like(total)
-        for term in choices:
-            weights = weigher.of_term(term)
-            rarities[term] = weigher.rarity(weights)
-            of_group += weights * rarities[term]
-        total += of_group
-        allowed &= of_group > 0
-        if not allowed.any():
-            return total * allowed, rarities
-    for term in query.unwanted:
-        allowed &= weigher.of_term(term) == 0
-    neighbours = [(one[0], other[0]) for one, other in pairwise(query.wanted) if len(one) == len(other) == 1]
-    rarest = sorted(neighbours, key=lambda pair: -min(rarities[pair[0]], rarities[pair[1]]))
-    for one, other in rarest[:_MOST_IN_A_ROW]:
-        together = weigher.of_term(Term((one.words[-1], other.words[0])))
-        total += together * (_IN_A_ROW * min(rarities[one], rarities[other]))
-        if np.count_nonzero(together) > _COMMON_PAIR:
-            break
-    return total * allowed * (1 + _LINKS * index.link_scores / (index.link_scores + 2)), rarities
+class Ranking:
+    def __init__(self, index: Index, query: Query) -> None:
+        self._query, self._size = query, index.size()
+        marks = [labels.SIMILAR, *map(labels.of_stemmer, STEMMERS)]
+        similar, *stemmed = index.frequencies([(LABELS, mark) for mark in marks])
+        self.has_similar = bool(similar)
+        self._stemmers = [code for code, count in zip(STEMMERS, stemmed, strict=True) if count]
+        wanted = [term for group in query.wanted for term in group]
+        self._stems = {term: self._stems_of(term) for term in (*wanted, *query.unwanted)}
+        tokens = list({token for term in self._stems for token in self._tokens_of(term)})
+        self._holders = dict(zip(tokens, index.frequencies(tokens), strict=True))
+        self.rarities = {term: self._rarity(term) for term in wanted}
+
+    def clause(self, corrections: Corrections | None = None) -> AllOf:
+        """Slips are forgiven in the words that `corrections` has. What it knows ranks pages as words do."""
+        query = self._query
+        return AllOf(
+            required=tuple(AnyOf(tuple(self.of_term(term, corrections) for term in group)) for group in query.wanted),
+            optional=tuple(self._neighbours()),
+            filters=tuple(map(Labelled, query.filters)),
+            barred=(*map(self.of_term, query.unwanted), *([Labelled(query.barred)] if query.barred else [])),
+        )
+
+    def of_term(self, term: Term, corrections: Corrections | None = None) -> Clause:
+        rarity = self.rarities.get(term, 1.0)
+        if term.is_prefix:
+            found = tuple(Fixed(Prefix(zone, term.words), rarity * _IN_ZONE[zone]) for zone in ZONES)
+            known = (corrections or {}).get(term, ())
+            counted = (Words(TEXT, (*term.words[:-1], word), rarity / len(known)) for word in known)
+            return AnyOf((*found, *counted, *self._forms_starting(term, rarity * _FORMS_ALONE)))
+        zones = [zone for zone in ZONES if all(self._holders[zone, word] for word in term.words)]
+        exact = _exact(term.words, zones, rarity)
+        others = self._forms(term, rarity * _FORMS_ALONE)
+        if corrections and term in corrections:
+            others += _slips(term.words[0], edits_for(term), corrections[term], rarity)
+        if not others or not zones:
+            return AnyOf(others or exact)
+        is_exact = Fixed(AnyOf(tuple(Words(zone, term.words) for zone in zones)), rarity * _EXACT)
+        beside = self._forms(term, rarity * (_FORMS_BESIDE - _FORMS_ALONE))
+        return AnyOf((*exact, AllOf((is_exact,), beside) if beside else is_exact, *others))
+
+    def is_known(self, term: Term, word: str) -> bool:
+        """Whether the index has this word of the term, in any form."""
+        tokens = self._tokens_of(term) if term.spelling else [(zone, word) for zone in ZONES]
+        return any(self._holders[token] for token in tokens)
+
+    def _stems_of(self, term: Term) -> dict[str, list[str]]:
+        """The stemmers that give each stem."""
+        stems = defaultdict(list)
+        for code in self._stemmers if term.spelling else ():
+            stems[stem_of(term.spelling or "", code)].append(code)
+        return stems
+
+    def _tokens_of(self, term: Term) -> Iterable[tuple[str, str]]:
+        for zone in ZONES:
+            yield from ((zone, word) for word in (*term.words, *self._stems[term]))
+            if term.spelling:
+                yield FORMS[zone], term.words[0]
+                for stem, codes in self._stems[term].items():
+                    yield from ((FORMS[zone], token) for token in (stem, *(stem_token(stem, code) for code in codes)))
+
+    def _forms(self, term: Term, weight: float) -> tuple[Clause, ...]:
+        """A word that is its own stem has no token for that, and is found in its zone or among the parts of names."""
+        if not term.spelling:
+            return ()
+        word, found = term.words[0], list[Clause]()
+        for zone in ZONES:
+            stems = (stem_token(stem, code) for stem, codes in self._stems[term].items() for code in codes)
+            tokens = [(FORMS[zone], token) for token in (word, *stems)]
+            ways = [_in_zone(zone, *token, weight) for token in tokens if self._holders[token]]
+            for stem, codes in self._stems[term].items():
+                fields = [field for field in (zone, FORMS[zone]) if stem != word and self._holders[field, stem]]
+                bare: list[Clause] = [_in_zone(zone, field, stem, weight) for field in fields]
+                if bare:
+                    ways.append(AllOf((AnyOf(tuple(bare)),), filters=(Labelled(tuple(map(labels.of_stemmer, codes))),)))
+            # A zone counts once, in however many ways it has the word; a text's ways share its weight.
+            if ways:
+                found.append(AnyOf(tuple(ways)) if zone == TEXT else Fixed(AnyOf(tuple(ways)), weight * _IN_ZONE[zone]))
+        return tuple(found)
+
+    def _forms_starting(self, term: Term, weight: float) -> Iterable[Clause]:
+        """The parts of names. A stem's token starts with its language, which a prefix of a letter or two may too."""
+        if len(term.words) == 1 and len(term.words[0]) > 2:
+            yield from (Fixed(Prefix(FORMS[zone], term.words), weight * _IN_ZONE[zone]) for zone in (TITLE, TEXT))
+
+    def _neighbours(self) -> Iterable[Clause]:
+        lone = (pair for pair in pairwise(self._query.wanted) if len(pair[0]) == len(pair[1]) == 1)
+        pairs = [(one, other) for (one,), (other,) in lone if not one.is_prefix and not other.is_prefix]
+        pairs.sort(key=lambda pair: -min(map(self.rarities.__getitem__, pair)))
+        for one, other in pairs[:_MOST_IN_A_ROW]:
+            words = one.words[-1], other.words[0]
+            zones = [zone for zone in ZONES if all(self._holders[zone, word] for word in words)]
+            yield from _exact(words, zones, _IN_A_ROW * min(self.rarities[one], self.rarities[other]))
+            if min(self._holders[TEXT, word] for word in words) > _COMMON:
+                break
+
+    def _rarity(self, term: Term) -> float:
+        """BM25's IDF, by the commonest form. A phrase's is that of its words together, as if they met by chance."""
+        if term.spelling:
+            return self._idf(max(self._holders[token] for token in self._tokens_of(term)))
+        each = (self._idf(max(self._holders[zone, word] for zone in ZONES)) for word in term.words)
+        return min(sum(each), self._idf(1))
+
+    def _idf(self, holders: int) -> float:
+        holders = max(holders, 1)
+        return math.log(1 + (max(self._size - holders, 0) + 0.5) / (holders + 0.5))
 
 
-class _Weigher:
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        self._count = int(np.count_nonzero(index.live))
-        titles, texts = (field / max(field[index.live].mean(), 1) for field in index.lengths.T)
-        self._title_weights = _TITLE * (0.75 + 0.5 / (1 + titles))  # a short title says more of each of its words
-        self._damping = _K1 * (1 - _B + _B * texts)
+def _in_zone(zone: str, field: str, token: str, weight: float) -> Clause:
+    return Words(field, (token,), weight * _IN_ZONE[zone])
 
-    def of_term(self, term: Term) -> Scores:
-        weights = self._of(self._index.occurrences(term.words))
-        for form in term.other_forms:
-            if len((found := self._index.occurrences((form,))).pages):
-                weights = np.maximum(weights, self._of(found) * self._in_english * _OTHER_FORM)
-        return weights
 
-    def rarity(self, weights: Scores) -> float:
-        holders = int(np.count_nonzero(weights))
-        return math.log(1 + (self._count - holders + 0.5) / (holders + 0.5))
+def _exact(words: tuple[str, ...], zones: Sequence[str], weight: float) -> tuple[Clause, ...]:
+    found: list[Clause] = [Fixed(Words(zone, words), weight * _IN_ZONE[zone]) for zone in zones if zone != TEXT]
+    found += [Words(TITLE, words, weight * _SHORT_TITLE)] if TITLE in zones else []
+    found += [Words(TEXT, words, weight)] if TEXT in zones else []
+    return tuple(found)
 
-    @cached_property
-    def _in_english(self) -> Mask:
-        return self._index.labelled(_PLURAL_LANGUAGES)
 
-    def _of(self, found: Occurrences) -> Scores:
-        weights = np.zeros(len(self._index.live))
-        of_text = found.in_text * (_K1 + 1) / (found.in_text + self._damping[found.pages])
-        weights[found.pages] = of_text + found.in_title * self._title_weights[found.pages]
-        return weights
+def _slips(word: str, edits: int, known: Sequence[str], rarity: float) -> tuple[Clause, ...]:
+    near = (Near(zone, word, most) for zone in (TITLE, TEXT) for most in range(1, edits + 1))
+    corrected = (clause for each in known for clause in _exact((each,), ZONES, rarity * _CORRECTED / len(known)))
+    return (*(Fixed(clause, rarity * _SLIP) for clause in near), *corrected)

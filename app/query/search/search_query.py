@@ -1,7 +1,7 @@
 """Reads what a user asks for: the query's text, and the filters."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from longline.content.seeds.seed_arguments import whole_host
@@ -9,8 +9,7 @@ from longline.core.errors import UsageError
 from longline.core.plain_text import one_line
 from longline.query.filter_options import given_filters
 from longline.query.search import labels
-from longline.query.search.plurals import other_numbers
-from longline.query.search.words import words_of
+from longline.query.search.words import KEPT, has_unspaced, spellings, word_of, words_of
 
 MOST_WORDS = 300
 
@@ -26,7 +25,8 @@ class Term:
     """A word, or words that must follow one another."""
 
     words: tuple[str, ...]
-    other_forms: tuple[str, ...] = ()  # of a single word, for English pages
+    spelling: str | None = None  # of a single word outside quotes, whose other forms count too
+    is_prefix: bool = False  # the last word may go on
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def read_query(text: str, host: Names = None, language: Names = None) -> Query:
             sites[bool(minus)].append(labels.of_site(whole_host(bare[5:])))
             after_term, either = True, False
         elif words := tuple(words_of(quoted or bare)):
-            term = Term(words, tuple(other_numbers(words[0])) if bare and len(words) == 1 else ())
+            term = _bare_term(bare, words) if bare else Term(words)
             if minus:
                 unwanted.append(term)
             elif either and wanted:
@@ -75,6 +75,15 @@ def read_query(text: str, host: Names = None, language: Names = None) -> Query:
     )
 
 
+def _bare_term(typed: str, words: tuple[str, ...]) -> Term:
+    *_, last = spellings().finditer(typed)
+    if has_unspaced(last[0]):  # it has no forms, and is found inside longer words anyway
+        return Term(words)
+    if typed.startswith("*", last.end()):
+        return Term((*words[:-1], words[-1][:KEPT]), is_prefix=True)
+    return Term(words, last[0].lower() if len(words) == 1 else None)
+
+
 def _require_sound(text: str, wanted: list[list[Term]], unwanted: list[Term]) -> None:
     if not text.strip():
         raise UsageError("the query is empty: give a word to search for")
@@ -84,3 +93,22 @@ def _require_sound(text: str, wanted: list[list[Term]], unwanted: list[Term]) ->
     count = sum(len(term.words) for group in (*wanted, unwanted) for term in group)
     if count > MOST_WORDS:
         raise UsageError(f"the query has {count:,} words, and may have {MOST_WORDS}")
+
+
+def edits_for(term: Term) -> int:
+    """How many slips may be forgiven. Short words, numbers and what is quoted are taken as meant."""
+    word = term.words[0]
+    if not term.spelling or len(word) > KEPT or any(letter.isdigit() or letter in "+#" for letter in word):
+        return 0
+    return 0 if len(word) < 3 else 1 if len(word) < 6 else 2
+
+
+def respelled(text: str, changes: Mapping[str, str]) -> str:
+    """The query with other spellings for some of the words that it wants."""
+
+    def of_part(part: re.Match[str]) -> str:
+        if part[1] or part[0] in ("OR", "AND") or part[0].lower().startswith("site:"):
+            return part[0]
+        return spellings().sub(lambda found: changes.get(word_of(found[0]), found[0]), part[0])
+
+    return _PART.sub(of_part, text)

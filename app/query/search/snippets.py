@@ -3,31 +3,41 @@
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from rapidfuzz.distance import OSA
+
 from longline.core.plain_text import plain
-from longline.query.search.search_query import Term
-from longline.query.search.words import BREAK, fold, spellings, word_of
+from longline.query.search.forms import forms_of, parts_of, stem_of, stem_token, stemmer_for
+from longline.query.search.search_query import Term, edits_for
+from longline.query.search.words import BREAK, KEPT, fold, spellings, word_of
 
 _WIDTH = 200  # characters, unless the match itself is longer
 _LONGEST = 2000
 _LEAD = 50
 _PIECE = 1000
 _MOST_TRIES = 8  # pieces that are read for a better snippet, once there is one
+_OTHER_FORM, _SLIP = 0.5, 0.25  # of the worth of the word itself
 _SPACES = re.compile(r"\s+")
 
 
 class _Form(NamedTuple):
-    words: list[str]
+    """One way in which a page may have a term."""
+
     term: int
+    worth: float
+    needles: Sequence[str]  # the folded text must have all of these
+    words: list[str]  # that must stand in a row
+    fits: Callable[[str], bool] | None = None  # and a test for the spelling of one more
 
 
 class _Match(NamedTuple):
     start: int
     end: int
     term: int
+    worth: float
 
 
 class Snippet(NamedTuple):
@@ -36,23 +46,64 @@ class Snippet(NamedTuple):
 
 
 class Snippets:
-    def __init__(self, rarities: Mapping[Term, float]) -> None:
-        self._rarities = list(rarities.values())
-        self._forms = [
-            _Form(list(words), number)
-            for number, term in enumerate(rarities)
-            for words in (term.words, *((form,) for form in term.other_forms))
-        ]
-        self._margin = _LEAD + 3 * max(len(" ".join(form.words)) for form in self._forms)
+    def __init__(self, rarities: Mapping[Term, float], fuzzy: bool = False) -> None:
+        self._rarities, self._fuzzy = rarities, fuzzy
+        self._by_stemmer: dict[str | None, _Finder] = {}
+
+    def of(self, title: str, text: str, language: str | None = None) -> Snippet | None:
+        """The text's start if only the title matches, and None if neither does."""
+        if (stemmer := stemmer_for(language)) not in self._by_stemmer:
+            terms = enumerate(self._rarities.items())
+            forms = [form for number, term in terms for form in _forms_of(number, *term, stemmer, self._fuzzy)]
+            self._by_stemmer[stemmer] = _Finder(forms)
+        return self._by_stemmer[stemmer].snippet(title, text)
+
+
+def _forms_of(number: int, term: Term, rarity: float, stemmer: str | None, fuzzy: bool) -> Iterator[_Form]:
+    *before, word = term.words
+    needles = [each[:KEPT] for each in term.words if each != BREAK]
+    if term.is_prefix:
+
+        def begins(spelling: str) -> bool:
+            return any(word_of(each).startswith(word) for each in (spelling, *(() if before else parts_of(spelling))))
+
+        yield _Form(number, rarity, needles, before, _remembered(begins))
+        return
+    yield _Form(number, rarity, needles, list(term.words))
+    if term.spelling:
+        stem = stem_of(term.spelling, stemmer) if stemmer else word
+        tokens = {word, stem, stem_token(stem, stemmer or "")}
+        # A stemmer may change a stem's last letter, as in "citi". Stranger forms are found by reading the whole text.
+        root = (stem[:-1] if len(stem) > 3 else stem)[:KEPT]
+        while not word.startswith(root):
+            root = root[:-1]
+
+        def is_form(spelling: str) -> bool:
+            return not tokens.isdisjoint((word_of(spelling), *forms_of(spelling, stemmer)))
+
+        yield _Form(number, rarity * _OTHER_FORM, [root], [], _remembered(is_form))
+    if fuzzy and (edits := edits_for(term)):
+        is_near = _remembered(lambda spelling: OSA.distance(word, word_of(spelling), score_cutoff=edits) <= edits)
+        yield _Form(number, rarity * _SLIP, [], [], is_near)
+
+
+def _remembered(test: Callable[[str], bool]) -> Callable[[str], bool]:
+    return lru_cache(100_000)(lambda spelling: spelling[0].isalnum() and test(spelling))
+
+
+class _Finder:
+    def __init__(self, forms: list[_Form]) -> None:
+        self._forms = forms
+        self._margin = _LEAD + 3 * max(len(" ".join(form.words)) for form in forms)
         self._word_of = lru_cache(100_000)(word_of)
 
-    def of(self, title: str, text: str) -> Snippet | None:
-        """The text's start if only the title matches, and None if neither does."""
+    def snippet(self, title: str, text: str) -> Snippet | None:
         if best := self._best_of_pieces(text):
             return _cut(text, best)
-        if self._matches(title, 0, len(title), self._forms):
+        if self._matches(title, 0, len(title), self._forms, thorough=True):
             return _cut(text, [])
-        best = self._matches(text, 0, len(text), self._forms)[:1]  # a phrase with long gaps may outrun any margin
+        # A phrase with long gaps may outrun any margin.
+        best = self._matches(text, 0, len(text), self._forms, thorough=True)[:1]
         return _cut(text, best) if best else None
 
     def _best_of_pieces(self, text: str) -> list[_Match]:
@@ -62,40 +113,53 @@ class Snippets:
         for start in range(0, len(text), _PIECE):
             first, last = max(start - _LEAD, 0), start + _PIECE + _WIDTH + self._margin
             folded = fold(text[first:last])
-            likely = [form for form in self._forms if all(word == BREAK or word in folded for word in form.words)]
-            if self._worth(likely) > self._worth(best):
+            likely = [form for form in self._forms if all(needle in folded for needle in form.needles)]
+            if _worth(likely) > _worth(best):
                 # The words at the edges may be cut short.
                 found = [m for m in self._matches(text, first, last, likely) if start <= m.start and m.end < last]
-                best = max(best, self._best_window(found), key=self._worth)
+                best = max(best, self._best_window(found), key=_worth)
                 tries += bool(best)
-                if tries == _MOST_TRIES or self._worth(best) == self._worth(self._forms):
+                if tries == _MOST_TRIES or _worth(best) == _worth(self._forms):
                     break
         return best
 
-    def _matches(self, text: str, first: int, last: int, forms: list[_Form]) -> list[_Match]:
+    def _matches(self, text: str, first: int, last: int, forms: list[_Form], thorough: bool = False) -> list[_Match]:
         found = list(spellings().finditer(text, first, last))
         words = [self._word_of(each[0]) for each in found]
-        return sorted(
-            _Match(found[at].start(), found[at + len(form.words) - 1].end(), form.term)
-            for form in forms
-            for at in _places_of(form.words, words)
-        )
+        matches = []
+        for form in forms:
+            length, places = len(form.words), _places_of(form.words, words)
+            if fits := form.fits:
+                needle = "" if thorough or not form.needles else form.needles[-1]
+                ends = [at + length for at in places if at + length < len(words) and needle in words[at + length]]
+                places, length = [end - length for end in ends if fits(found[end][0])], length + 1
+            matches += [_Match(found[at].start(), found[at + length - 1].end(), form.term, form.worth) for at in places]
+        return sorted(matches)
 
     def _best_window(self, matches: list[_Match]) -> list[_Match]:
         starts = [match.start for match in matches]
         windows = (matches[at : bisect_left(starts, start + _WIDTH - _LEAD)] for at, start in enumerate(starts))
-        return max(windows, key=self._worth, default=[])
-
-    def _worth(self, found: Sequence[_Match] | Sequence[_Form]) -> float:
-        return math.fsum([self._rarities[term] for term in {each.term for each in found}])
+        return max(windows, key=_worth, default=[])
 
 
-def _places_of(form: list[str], words: list[str]) -> Iterator[int]:
-    at = -1
+def _worth(found: Sequence[_Match] | Sequence[_Form]) -> float:
+    """Each term counts once, in its best form."""
+    best: dict[int, float] = {}
+    for each in found:
+        if each.worth > best.get(each.term, 0):
+            best[each.term] = each.worth
+    return math.fsum(best.values())
+
+
+def _places_of(form: list[str], words: list[str]) -> Sequence[int]:
+    if not form:
+        return range(len(words))
+    at, places = -1, []
     for _ in range(words.count(form[0])):
         at = words.index(form[0], at + 1)
         if words[at : at + len(form)] == form:
-            yield at
+            places.append(at)
+    return places
 
 
 def _cut(text: str, matches: list[_Match]) -> Snippet:

@@ -1,4 +1,4 @@
-"""Cuts text into words, and folds their case and accents. A change here needs a new `FORMAT` in state.py.
+"""Cuts text into words, and folds their case and accents. A change here needs a new `FORMAT` in engine.py.
 
 Where a script does not mark its words, each character counts as one, and a word is then found as a phrase.
 """
@@ -6,9 +6,13 @@ Where a script does not mark its words, each character counts as one, and a word
 import re
 import unicodedata
 from functools import cache
+from hashlib import blake2b
 from itertools import groupby
 
 BREAK = "|"  # stands for what parts two such characters, so that no word is found across it
+
+LONGEST = 64  # characters of a token
+KEPT = 48  # of a longer word, before a hash of the whole
 
 # Han and kana. A space between them is mostly a line break in the page's source, and parts nothing.
 _RUN_ON = "\u3005-\u3007\u3041-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
@@ -29,13 +33,24 @@ _PLAINER = {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", 
 _PLAINER |= {"\u0649": "\u064a", "\u06cc": "\u064a", "\u06a9": "\u0643"}
 _UNPLAIN = re.compile(f"[{''.join(_PLAINER)}]")
 
+has_unspaced = re.compile(f"[{_UNSPACED}]").search
+
 
 def words_of(text: str) -> list[str]:
     return [word_of(spelling) for spelling in spellings().findall(text)]
 
 
 def word_of(spelling: str) -> str:
-    return fold(spelling) if spelling[0].isalnum() else BREAK
+    return token_of(fold(spelling)) if spelling[0].isalnum() else BREAK
+
+
+def token_of(word: str) -> str:
+    """Engines drop or split long tokens, and part them at spaces, which a few ligatures and signs unfold to."""
+    if not word or " " in word:
+        word = word.replace(" ", "") or BREAK
+    if len(word) <= LONGEST:
+        return word
+    return word[:KEPT] + blake2b(word.encode(), digest_size=(LONGEST - KEPT) // 2).hexdigest()
 
 
 def fold(text: str) -> str:

@@ -102,7 +102,7 @@ def _carry_out(engine: Engine, settings: Settings, span: Purge) -> tuple[int, in
     while ids := in_turn(engine, partial(_withdraw_pages, settings, span, after)):
         transact(engine, partial(_dequeue, ids))
         urls, after = urls + len(ids), ids[-1]
-    erase_words(engine, span.first, span.last)
+    erase_words(engine, settings, [(span.first, span.last)])
     remove_confirmations(engine, span)
     versions = remove_versions(engine, span)
     move_shared_bodies(engine, settings, span)

@@ -16,6 +16,7 @@ BLOOM_LOCK = 0x4C4C_0014
 WALL_LOCK = 0x4C4C_0015
 RULES_LOCK = 0x4C4C_0020  # the trigger on `hosts` shares it
 INDEX_LOCK = 0x4C4C_0070
+ERASURE_LOCK = 0x4C4C_0071
 
 _TAKE = text("SELECT pg_advisory_xact_lock(:lock)")
 _TAKE_FOR = text("SELECT pg_advisory_xact_lock(:lock, :key)")
