@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 override URL := $(value URL)
 export URL
 
-.PHONY: crawl test test-fast lint check-wheel bench
+.PHONY: crawl test test-fast test-outside lint check-wheel bench
 
 crawl: .venv/has-longline
 	@if [ -n "$$URL" ]; then $(BIN)/longline crawl "$$URL" $(ARGS); else $(BIN)/longline demo $(ARGS); fi
@@ -23,6 +23,12 @@ test: .venv/has-test
 # No PostgreSQL, Redis, worker or browser: see tests/conftest.py.
 test-fast: .venv/has-test
 	$(BIN)/python -m pytest --quiet --fast --numprocesses 2 --dist loadfile $(ARGS)
+
+# The tests that need OpenSearch, pgvector or an embedding model. These are downloaded once, into the user's cache.
+test-outside: .venv/has-outside
+	@$(COMPILE)
+	$(BIN)/python tests/outside/programs.py
+	$(BIN)/python -m pytest --quiet --outside $(ARGS)
 
 # mypy and import-linter find a package by the name of its folder, so they get a copy laid out as in the wheel.
 lint: .venv/has-lint

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from longline.api import Batch, Crawler
     from longline.plugins import Candidate
     from longline.query.changes import Change, Changes
+    from longline.query.chunks import Chunk
     from longline.query.documents import Document
     from longline.query.explain import Explanation
     from longline.query.history import Version
@@ -23,6 +24,7 @@ __all__ = [
     "Candidate",
     "Change",
     "Changes",
+    "Chunk",
     "Crawler",
     "Document",
     "Explanation",
@@ -43,6 +45,7 @@ _HOMES = {
     "Candidate": "plugins",
     "Change": "query.changes",
     "Changes": "query.changes",
+    "Chunk": "query.chunks",
     "Crawler": "api",
     "Document": "query.documents",
     "Explanation": "query.explain",

@@ -36,6 +36,15 @@ def pytest_addoption(parser):
     parser.addoption(
         "--fast", action="store_true", help="skip each test that starts a process, unless it is marked fast"
     )
+    parser.addoption("--outside", action="store_true", help="run only the tests marked outside: make test-outside")
+
+
+def pytest_collection_modifyitems(config, items):
+    wanted, others = [], []
+    for item in items:
+        (wanted if bool(item.get_closest_marker("outside")) == config.getoption("--outside") else others).append(item)
+    config.hook.pytest_deselected(items=others)
+    items[:] = wanted
 
 
 def pytest_configure(config):

@@ -28,6 +28,8 @@ def export(
     everything: Annotated[bool, Option("--all", help="Add the duplicates, with duplicate_of.")] = False,
     distinct: Annotated[bool, Option("--distinct", help="Leave out pages that are similar to another.")] = False,
     links: Annotated[bool, Option("--links", help="Give the links between pages instead.")] = False,
+    chunks: Annotated[bool, Option("--chunks", help="Give each document in pieces, for embedding.")] = False,
+    chunk_size: Annotated[int | None, Option(metavar="CHARS", help="The most in a chunk; 1500 by default.")] = None,
     since: Annotated[str | None, Option(metavar="CURSOR", help="Only what changed since; 0 is the beginning.")] = None,
     skip_damaged: Annotated[bool, Option("--skip-damaged", help="Leave out pages whose bytes are damaged.")] = False,
     output: opt.Output = None,
@@ -55,6 +57,8 @@ def export(
         links=links,
         since=since,
         skip_damaged=skip_damaged,
+        chunks=chunks,
+        chunk_size=chunk_size,
     )
     with opt.open_corpus(data) as servers:
         write_export(servers, opt.chosen_batches(servers, batch), plan)

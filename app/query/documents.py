@@ -15,6 +15,7 @@ from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import short_id
 from longline.core.urls.resolve import host_of
 from longline.plugins.stand_in import stand_in_html
+from longline.query.chunks import USUAL_CHUNK_SIZE, Chunk, checked_chunk_size, chunks_of
 from longline.query.damage import Damage
 from longline.query.document_cache import CachedParts, DocumentCache
 from longline.query.document_choice import ALL_DOCUMENTS, IS_LISTED, DocumentChoice
@@ -24,6 +25,8 @@ from longline.state.warc.record_format import decoded_response
 from longline.state.warc.stored_records import LOCATIONS, Removed, Stored, places_of
 
 if TYPE_CHECKING:
+    from turbohtml import Element
+
     from longline.content.structured_data import Declared
 
 T = TypeVar("T")
@@ -85,7 +88,16 @@ class Document:
     @cached_property
     def markdown(self) -> str:
         """The main content, with its headings, lists, tables, code and links."""
-        return self._part("markdown", lambda: self._as_markdown().encode()).decode()
+        from longline.content.markdown.page_markdown import write_markdown  # loads the HTML parser
+
+        return self._part("markdown", lambda: self._written(write_markdown).encode()).decode()
+
+    def chunks(self, size: int = USUAL_CHUNK_SIZE) -> list[Chunk]:
+        """Its Markdown, cut at headings and into pieces of at most `size` characters."""
+        from longline.content.markdown.chunking import passages_of  # loads the HTML parser
+
+        checked_chunk_size(size)
+        return chunks_of(self.id, self.url, self._written(lambda tree: passages_of(tree, size)))
 
     @property
     def json_ld(self) -> list[Any]:
@@ -114,30 +126,29 @@ class Document:
     def _read_body(self) -> bytes:
         return decoded_response(self._stored.read("body"), self._stored.size)[1]
 
-    def _as_markdown(self) -> str:
-        from longline.content.markdown.page_markdown import markdown_of, markdown_of_text  # loads the HTML parser
+    def _written(self, write: Callable[["Element"], T]) -> T:
+        """What `write` makes of the main content."""
+        from longline.content.markdown.page_markdown import page_tree, text_tree  # loads the HTML parser
 
         # A parser that was upset may crash or hang, and here nothing guards against that.
         if self.media_type == "text/html" and not self._upset_parser:
             html = self.html
             try:
                 charset, recipe = "utf-8" if self.rendered else self._stored.charset, read_recipe(self._recipe)
-                return markdown_of(html, self.url, charset, recipe.extractor, recipe.rules)
+                return write(page_tree(html, self.url, charset, recipe.extractor, recipe.rules))
             except Exception as error:  # one page must not end an export of millions
                 log.warning("the Markdown of %s is plain text, as reading its markup raised %r", self.url, error)
         elif self.media_type.startswith("text/") and self.fields.get("format") == "markdown":
-            return self._own_markdown()
-        return markdown_of_text(self.text)
+            return write(page_tree(self._own_markdown_as_html(), self.url, rules=SiteRules(content=("body",))))
+        return write(text_tree(self.text))
 
-    def _own_markdown(self) -> str:
+    def _own_markdown_as_html(self) -> str:
         """A Markdown file is written anew as a page is, so that its links are absolute and it holds no raw HTML."""
         from longline.content.decoding import decode_text
-        from longline.content.markdown.page_markdown import markdown_of
         from longline.handlers.text import markdown_as_html
 
         headers, body = decoded_response(self._stored.read("body"), self._stored.size)
-        html = markdown_as_html(decode_text(body, headers.content_type(), self.url))
-        return markdown_of(html, self.url, rules=SiteRules(content=("body",)))
+        return markdown_as_html(decode_text(body, headers.content_type(), self.url))
 
 
 _URL_OF = """(SELECT ov.url FROM pages o JOIN versions ov ON (ov.url_id, ov.fetched_at) = (o.url_id, o.version_at)

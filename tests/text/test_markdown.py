@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from text.pages import read
 
-from longline.content.markdown.page_markdown import markdown_of, markdown_of_text
+from longline.content.markdown.page_markdown import markdown_of, text_tree, write_markdown
 
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PROSE = "Green tea wants water well below the boil, and no more than two or three minutes in a warmed pot. " * 4
@@ -164,7 +164,7 @@ def test_any_line_reads_as_it_was_written(spans):
 @QUICK
 @given(st.lists(TEXTS, max_size=5).map("\n".join))
 def test_text_never_becomes_markup(text):
-    body = rendered(markdown_of_text(text))
+    body = rendered(write_markdown(text_tree(text)))
     assert body.text.split() == text.split()
     assert tags(body) <= {"p", "br"}
 

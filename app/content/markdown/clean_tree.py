@@ -1,7 +1,7 @@
 """Copies the chosen blocks into a new tree that has only what Markdown can say without HTML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from turbohtml import Element, Node, Text
@@ -25,6 +25,7 @@ _STYLES = {
     "del": "del",
 }
 _SPACE = re.compile(r"\s+")
+_Attributes = Mapping[Node, dict[str, str]]
 
 
 class _Place(NamedTuple):
@@ -36,13 +37,14 @@ class _Place(NamedTuple):
     depth: int = 0
 
 
-def clean_tree(selection: Selection, addresses: Addresses) -> Element:
-    return _Copier(selection, addresses).copy(selection.layout.boxes[-1].node)
+def clean_tree(selection: Selection, addresses: Addresses, attributes: _Attributes) -> Element:
+    """`attributes` go on the copies of their boxes."""
+    return _Copier(selection, addresses, attributes).copy(selection.layout.boxes[-1].node)
 
 
 class _Copier:
-    def __init__(self, selection: Selection, addresses: Addresses) -> None:
-        self.addresses = addresses
+    def __init__(self, selection: Selection, addresses: Addresses, attributes: _Attributes) -> None:
+        self.addresses, self.attributes = addresses, attributes
         chosen, pictures = selection.with_headline(), selection.pictures()
         self.starts = dict.fromkeys((block.first for block in selection.layout.blocks), False)
         self.starts |= dict.fromkeys((block.first for block in chosen), True)
@@ -109,7 +111,7 @@ class _Copier:
             or (tag == "li" and place.box.tag not in ("ul", "ol"))
         ):
             tag = "div"
-        box = Element(tag)
+        box = Element(tag, self.attributes.get(element, {}))
         for name in ("colspan", "rowspan") if tag in CELLS else ("start",) if tag == "ol" else ():
             if (number := (element.attr(name) or "").strip()).isdecimal() and len(number) < 9:
                 box.attrs[name] = str(int(number))

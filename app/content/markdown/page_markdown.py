@@ -7,6 +7,7 @@ from turbohtml import Element, Markdown, Text
 from longline.content.html.page import tree_of
 from longline.content.markdown.addresses import Addresses
 from longline.content.markdown.clean_tree import clean_tree
+from longline.content.markdown.headings import heading_attributes
 from longline.content.markdown.tables import square_tables
 from longline.content.text.meaning import STRUCK
 from longline.content.text.selection import select_blocks
@@ -27,24 +28,32 @@ _STYLE_AS_HTML = re.compile("<(?:em|strong|code)>")  # a third character keeps t
 def markdown_of(
     html: str, url: str, charset: str = "utf-8", extractor: str = "fast", rules: SiteRules = NO_SITE_RULES
 ) -> str:
+    return write_markdown(page_tree(html, url, charset, extractor, rules))
+
+
+def page_tree(
+    html: str, url: str, charset: str = "utf-8", extractor: str = "fast", rules: SiteRules = NO_SITE_RULES
+) -> Element:
     """The blocks of that extractor's text, their pictures, and the main heading even where the title repeats it."""
     document = tree_of(html, url)
-    tree = clean_tree(select_blocks(document, url, extractor, rules=rules), Addresses(document, url, charset))
+    headings = heading_attributes(document)
+    tree = clean_tree(select_blocks(document, url, extractor, rules=rules), Addresses(document, url, charset), headings)
     square_tables(tree)
-    return _write(tree)
+    return tree
 
 
-def markdown_of_text(text: str) -> str:
+def text_tree(text: str) -> Element:
     """For a document that has no markup to keep."""
     tree = Element("div")
     for lines in re.split(r"\n\s*\n", text.strip()):
         tree.append(paragraph := Element("p"))
         for number, line in enumerate(lines.split("\n")):
             paragraph.extend([Element("br")] * bool(number) + [Text(plain(" ".join(line.split())))])
-    return _write(tree)
+    return tree
 
 
-def _write(tree: Element) -> str:
+def write_markdown(tree: Element) -> str:
+    """This changes the tree."""
     for code in list(tree.iter_elements("code")):
         # Even in code, "]:" makes a definition of a link that starts a line, and renderers differ on \| in a cell.
         if ("]:" in code.text and code.closest("a")) or ("\\|" in code.text and code.closest("td, th")):
@@ -63,4 +72,7 @@ def _write(tree: Element) -> str:
                 if holder is not None and _STYLE_AS_HTML.search(holder.to_markdown(_STYLE)):
                     holder.strip_tags(styles)
             written = tree.to_markdown(_STYLE)
+    if _STYLE_AS_HTML.search(written):  # rarely, it does so only in the context of other blocks
+        tree.strip_tags("em, strong")
+        written = tree.to_markdown(_STYLE)
     return written.replace("\\<\x01", "&lt;").replace("\x02", "_").replace("\x03", "")

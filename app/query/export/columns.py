@@ -56,6 +56,17 @@ DOCUMENT_FIELDS = (
 LINK_FIELDS = (Column("source"), Column("target"), Column("nofollow", "boolean"))
 # In the order in which they came, so that each column keeps its place.
 CHANGE_FIELDS = (Column("op"), Column("cursor"), *DOCUMENT_FIELDS[:-1], Column("reason"), DOCUMENT_FIELDS[-1])
+OF_A_CHUNK = (
+    Column("id"),
+    Column("document_id"),
+    Column("url"),
+    Column("headings", "texts"),
+    Column("anchor"),
+    Column("text"),
+)
+_NOT_BESIDE_A_CHUNK = ("id", "url", "text", "markdown", "html")
+CHUNK_FIELDS = (*OF_A_CHUNK, *(replace(c, usual=False) for c in DOCUMENT_FIELDS if c.name not in _NOT_BESIDE_A_CHUNK))
+CHUNK_CHANGE_FIELDS = (Column("op"), Column("cursor"), *CHUNK_FIELDS, Column("reason"))
 
 
 def usual_names(known: Sequence[Column]) -> list[str]:

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from longline.core.errors import LonglineError, UsageError
+from longline.query.chunks import USUAL_CHUNK_SIZE, checked_chunk_size
 from longline.query.document_filters import NO_FILTERS, Filters
 from longline.query.export.columns import (
     CHANGE_FIELDS,
+    CHUNK_CHANGE_FIELDS,
+    CHUNK_FIELDS,
     DOCUMENT_FIELDS,
     LINK_FIELDS,
     Column,
@@ -46,6 +49,7 @@ class ExportPlan:
     links: bool
     since: str | None
     skip_damaged: bool
+    chunk_size: int | None = None  # None unless the rows are chunks
 
 
 def plan_export(
@@ -60,6 +64,8 @@ def plan_export(
     links: bool = False,
     since: str | None = None,
     skip_damaged: bool = False,
+    chunks: bool = False,
+    chunk_size: int | None = None,
 ) -> ExportPlan:
     path = None if output in STANDARD_OUTPUT else output
     format = _format_of(path) if format is None else format
@@ -79,9 +85,22 @@ def plan_export(
         raise UsageError("--since takes no dates, as a page can pass or leave them without a change: give one of them")
     if since is not None and skip_damaged:
         raise UsageError("--since cannot skip a page, as its cursor would pass the change: leave out --skip-damaged")
-    columns = _columns(format, fields, duplicates, links, since is not None)
+    chunk_size = _chunk_size(chunks, chunk_size, format, links)
+    columns = _columns(format, fields, duplicates, links, since is not None, chunks)
     _require_destination(format, path)
-    return ExportPlan(format, path, columns, filters, duplicates, distinct, links, since, skip_damaged)
+    return ExportPlan(format, path, columns, filters, duplicates, distinct, links, since, skip_damaged, chunk_size)
+
+
+def _chunk_size(chunks: bool, size: int | None, format: str, links: bool) -> int | None:
+    if not chunks:
+        if size is not None:
+            raise UsageError("--chunk-size is the size of --chunks: give both")
+        return None
+    if format not in ROW_FORMATS:
+        raise UsageError(f"--chunks gives rows: choose --format {', '.join(ROW_FORMATS)}")
+    if links:
+        raise UsageError("--chunks and --links give different rows: choose one")
+    return checked_chunk_size(USUAL_CHUNK_SIZE if size is None else size)
 
 
 def _format_of(path: Path | None) -> str:
@@ -99,17 +118,19 @@ def _format_of(path: Path | None) -> str:
 
 
 def _columns(
-    format: str, fields: Sequence[str] | None, duplicates: bool, links: bool, changes: bool
+    format: str, fields: Sequence[str] | None, duplicates: bool, links: bool, changes: bool, chunks: bool
 ) -> tuple[Column, ...]:
     if links:
         return choose_columns(LINK_FIELDS, usual_names(LINK_FIELDS), fields)
     if changes:
-        chosen = choose_columns(CHANGE_FIELDS, usual_names(CHANGE_FIELDS), fields)
-        return tuple(dict.fromkeys((*choose_columns(CHANGE_FIELDS, _OF_EVERY_CHANGE, None), *chosen)))
-    usual = USUAL_FIELDS if format in FOLDER_FORMATS else usual_names(DOCUMENT_FIELDS)
+        known = CHUNK_CHANGE_FIELDS if chunks else CHANGE_FIELDS
+        always = choose_columns(known, [*_OF_EVERY_CHANGE, *["document_id"] * chunks], None)
+        return tuple(dict.fromkeys((*always, *choose_columns(known, usual_names(known), fields))))
+    known = CHUNK_FIELDS if chunks else DOCUMENT_FIELDS
+    usual = USUAL_FIELDS if format in FOLDER_FORMATS else usual_names(known)
     if duplicates:  # before `similar_to`, which is newer, so that each column keeps its place
         usual = sorted([*usual, "duplicate_of"], key=lambda name: name == "similar_to")
-    return choose_columns(DOCUMENT_FIELDS, usual, fields)
+    return choose_columns(known, usual, fields)
 
 
 def _require_destination(format: str, path: Path | None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from sqlalchemy import Engine
@@ -13,6 +14,7 @@ from longline.query.damage import Damage
 from longline.query.document_choice import DocumentChoice
 from longline.query.documents import read_documents, read_present
 from longline.query.export.captures import responses
+from longline.query.export.chunk_rows import changed_chunk_rows, chunk_rows
 from longline.query.export.columns import Column, Row, row_from
 from longline.query.export.destination import output_to
 from longline.query.export.export_plan import FOLDER_FORMATS, ExportPlan
@@ -66,11 +68,17 @@ def _write(
         return Exported(_write_rows(plan, links, warn), "link")
     if plan.since is not None:
         changes = Changes(engine, storage, plan.since, filters=plan.filters)
+        if plan.chunk_size:
+            count = _write_rows(plan, changed_chunk_rows(changes, plan.columns, plan.chunk_size, damage), warn)
+            return Exported(count, "row", cursor=changes.cursor)
         count = _write_rows(plan, _change_rows(changes, plan.columns, damage), warn)
         return Exported(count, "change", cursor=changes.cursor)
     if any(column.name == "pagerank" for column in plan.columns):
         refresh_ranks(engine)
     chosen = (engine, storage, DocumentChoice(plan.filters, plan.duplicates, plan.distinct))
+    if plan.chunk_size:
+        chunks = read_documents(*chosen, partial(chunk_rows, columns=plan.columns, size=plan.chunk_size), damage)
+        return Exported(_write_rows(plan, chain.from_iterable(chunks), warn), "chunk")
     if plan.path and plan.format in FOLDER_FORMATS:
         page_file = text_file if plan.format == "text" else markdown_file
         pages = read_documents(*chosen, partial(page_file, plan.columns), damage)

@@ -18,7 +18,7 @@ REQUEST_SECONDS = 600
 async def download(channel: str, spec: str, prefix: Path, scratch: Path) -> None:
     client = Client.default_client(timeout=REQUEST_SECONDS)
     gateway = Gateway(cache_dir=scratch / "index", client=client)
-    records = await solve([channel], [spec], gateway=gateway, virtual_packages=VirtualPackage.detect())
+    records = await solve([channel], spec.split(";"), gateway=gateway, virtual_packages=VirtualPackage.detect())
     await install(records, prefix, cache_dir=scratch / "packages", client=client, show_progress=False)
 
 

@@ -18,7 +18,7 @@ from longline.state.file_system import sync_tree
 @dataclass(frozen=True)
 class Package:
     title: str
-    spec: str
+    spec: str  # or several, parted by semicolons
     folder: str
     program: str
     channel: str = "conda-forge"
