@@ -28,7 +28,7 @@ test-fast: .venv/has-test
 test-outside: .venv/has-outside
 	@$(COMPILE)
 	$(BIN)/python tests/outside/programs.py
-	$(BIN)/python -m pytest --quiet --outside $(ARGS)
+	$(BIN)/python -m pytest --quiet --outside --numprocesses 4 --dist worksteal $(ARGS)
 
 # mypy and import-linter find a package by the name of its folder, so they get a copy laid out as in the wheel.
 lint: .venv/has-lint

@@ -9,6 +9,7 @@ x-environment: &environment
   LONGLINE_DATABASE_URL: postgresql://longline@postgres/longline
   PGPASSWORD: ${POSTGRES_PASSWORD:?set it in docker/.env}
   LONGLINE_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in docker/.env}@redis:6379/0
+  LONGLINE_SEARCH_URL: ${SEARCH_URL:-}
   LONGLINE_CONTACT: ${CONTACT:-}
   LONGLINE_HEARTBEAT_FILE: /tmp/heartbeat
   LONGLINE_LOG_FORMAT: json
@@ -58,6 +59,24 @@ services:
     healthcheck:
       test: ["CMD-SHELL", "redis-cli ping | grep -q PONG"]
       interval: 5s
+
+  # Without its security plug-in, so it has no published port, and only the other services can reach it.
+  opensearch:
+    profiles: [opensearch]
+    image: opensearchproject/opensearch:3.5.0
+    restart: unless-stopped
+    environment:
+      discovery.type: single-node
+      DISABLE_INSTALL_DEMO_CONFIG: "true"
+      DISABLE_SECURITY_PLUGIN: "true"
+      OPENSEARCH_JAVA_OPTS: -Xms${SEARCH_HEAP:-1g} -Xmx${SEARCH_HEAP:-1g}
+    ulimits: { nofile: 65536 }
+    volumes: ["search:/usr/share/opensearch/data"]
+    logging: *logging
+    healthcheck:
+      test: ["CMD", "curl", "--fail", "--silent", "http://127.0.0.1:9200/_cluster/health?wait_for_status=yellow"]
+      interval: 15s
+      start_period: 2m
 
   migrate:
     <<: *longline
@@ -116,3 +135,4 @@ services:
 volumes:
   database:
   data:
+  search:

@@ -48,5 +48,9 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_configure(config):
+    if config.getoption("--outside") and not hasattr(config, "workerinput"):
+        from outside.opensearch import share_a_server
+
+        config.add_cleanup(share_a_server().close)
     if config.getoption("--fast"):
         config.pluginmanager.register(FastOnly())

@@ -12,6 +12,7 @@ from longline.core.plain_text import one_line
 from longline.core.queue_names import STAGES
 from longline.core.units import byte_size, count_of, duration
 from longline.query.progress import Progress
+from longline.query.search.opensearch.lag import MOST_CHANGES_COUNTED, SearchLag
 from longline.query.status.diagnosis import diagnose
 from longline.query.status.findings import Finding, pace, state_of
 from longline.query.status.host_activity import MOST_COUNTED, Hosts
@@ -46,6 +47,7 @@ def still_lines(where: str, sample: Sample, crawl: Crawl) -> Iterator[str]:
         yield from _host_tables(crawl.hosts, None)
     elif lasting := [one_line(finding.text, 600) for finding in findings if finding.code in ("login", "ignored")]:
         yield from ["", *lasting]
+    yield from _search_lines(sample.search)
     if crawl.walls.largest:
         yield from ["", WALLS_HEADING, *(f"  {line}" for line in wall_lines(crawl.walls.largest))]
 
@@ -57,6 +59,7 @@ def live_lines(where: str, sample: Sample) -> Iterator[str]:
     if crawl := sample.crawl:
         outcomes = (f"{count:,} {state}" for state in _OUTCOMES if (count := getattr(crawl.progress, state)))
         yield from ["", *table([*_figures(crawl, sample.cluster), ("Outcomes", ", ".join(outcomes) or "none yet")])]
+        yield from _search_lines(sample.search)
         yield from _host_tables(crawl.hosts, _TROUBLED_WHILE_WATCHING)
         yield from ["", *breakdown(crawl.progress)]
 
@@ -74,6 +77,7 @@ def as_record(where: str, sample: Sample) -> dict[str, Any]:
         "dispatcher": cluster and cluster.dispatching,
         "fetch_workers": cluster and len(cluster.fetchers),
         "stages": crawl and cluster and _stages(crawl, cluster),
+        "search": sample.search,
     }
 
 
@@ -124,6 +128,18 @@ def _figures(crawl: Crawl, cluster: Cluster | None) -> Iterator[tuple[str, str]]
         stages = _stages(crawl, cluster)
         yield "Backlog", ", ".join(f"{stage} {own['waiting']:,}" for stage, own in stages.items()) + " (visits waiting)"
         yield "Workers", ", ".join(f"{stage} {own['workers']:,}" for stage, own in stages.items())
+
+
+def _search_lines(lag: SearchLag | None) -> Iterator[str]:
+    if lag is None:
+        return
+    said = ["its lag is not known" if lag.changes is None else "up to date"]
+    if lag.changes:
+        more = " or more" * (lag.changes >= MOST_CHANGES_COUNTED)
+        said = [f"{count_of(lag.changes, 'change')}{more} behind, the oldest for {duration(lag.seconds or 0)}"]
+    said += [f"{count_of(lag.purges, 'purge')} still to erase"] if lag.purges else []
+    said += [one_line(lag.trouble, 600)] if lag.trouble else []
+    yield from ["", f"Search index: {'; '.join(said)}"]
 
 
 def _host_tables(hosts: Hosts, most_troubled: int | None) -> Iterator[str]:

@@ -8,6 +8,7 @@ from functools import partial
 
 from longline.runtime.private_servers.download_cache import Package, cached_programs
 
+OPENSEARCH = Package("OpenSearch", "opensearch 3.5.*", "opensearch-3.5", "opensearch")
 PGVECTOR = Package("pgvector", "postgresql 18.*;pgvector 0.8.*", "pgvector-18", "postgres")
 MODEL, MODEL_FILES = "Xenova/all-MiniLM-L6-v2", ("tokenizer.json", "onnx/model.onnx")
 TRIES = 3
@@ -37,5 +38,5 @@ def with_retries(download):
 
 
 if __name__ == "__main__":
-    for download in (partial(programs_of, PGVECTOR), download_model):
+    for download in (partial(programs_of, OPENSEARCH), partial(programs_of, PGVECTOR), download_model):
         with_retries(download)

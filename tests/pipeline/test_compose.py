@@ -43,6 +43,15 @@ def test_the_extras_outlast_the_build_that_each_start_makes():
     assert built["args"] == {"EXTRAS": "[s3]"}
 
 
+def test_opensearch_is_a_profile_that_nothing_waits_for_and_that_is_not_published(services):
+    lines = (DOCKER / "env.example").read_text().splitlines()
+    asked = dict(line[1:].split("=", 1) for line in lines if line.startswith(("#COMPOSE_PROFILES", "#SEARCH_URL")))
+    with_it = json.loads(configuration(**PASSWORDS, **asked).stdout)["services"]
+    assert (with_it.keys() - services.keys(), "ports" in with_it["opensearch"]) == ({"opensearch"}, False)
+    assert not any("opensearch" in service.get("depends_on", ()) for service in with_it.values())
+    assert with_it["process"]["environment"]["LONGLINE_SEARCH_URL"] == "http://opensearch:9200"
+
+
 def test_only_flower_and_the_endpoint_are_published_and_only_on_loopback(services):
     published = {(name, port["host_ip"]) for name, service in services.items() for port in service.get("ports", ())}
     assert published == {("flower", "127.0.0.1"), ("serve", "127.0.0.1")}

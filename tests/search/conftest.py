@@ -1,5 +1,6 @@
 import pytest
-from search.rig import Shelf, Tantivy
+from outside.opensearch import shared_server
+from search.rig import OpenSearch, Shelf, Tantivy
 from servers.rig import sql
 
 from longline import Crawler
@@ -12,9 +13,15 @@ _TABLES = """
 
 
 @pytest.fixture(scope="session")
-def search_engine():
-    """The engine under test. Only test_tantivy.py knows which it is."""
-    return Tantivy()
+def search_engine(request):
+    """The engine under test: OpenSearch under `--outside`. Only the files that are named for one know which it is."""
+    return OpenSearch(shared_server()) if request.config.getoption("--outside") else Tantivy()
+
+
+def pytest_itemcollected(item):
+    is_for_both = "shelf" in item.fixturenames and item.path.name != "test_tantivy.py"
+    if is_for_both and item.config.getoption("--outside"):
+        item.add_marker("outside")
 
 
 @pytest.fixture(scope="session")

@@ -48,6 +48,26 @@ class Tantivy:
             return any(index.frequencies([(TITLE, word), (TEXT, word)]))
 
 
+class OpenSearch(Tantivy):
+    def __init__(self, server):
+        self.server, self.settings = server, {"search_url": server.url}
+
+    def clear(self, shelf):
+        super().clear(shelf)
+        self.server.ask("DELETE", f"/{self.alias(shelf)}-*")
+
+    def holds(self, shelf, word):
+        return super().holds(shelf, word) or bool(self.server.files_with(word, self.indexes(shelf)))
+
+    def alias(self, shelf):
+        return "longline-" + shelf.sql("SELECT left(CAST(id AS text), 8) FROM corpus")[0][0]
+
+    def indexes(self, shelf):
+        """Their uuids."""
+        found = self.server.ask("GET", f"/{self.alias(shelf)}-*/_settings")
+        return [index["settings"]["index"]["uuid"] for index in found.values()]
+
+
 class Shelf:
     def __init__(self, crawler, search_engine):
         self.crawler, self.search_engine = crawler, search_engine

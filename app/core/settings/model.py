@@ -20,7 +20,7 @@ HeaderText = Annotated[str, Meta(pattern=r"\A[ -~]+\Z")]
 LONGEST_URL = 16_384
 # These say where the corpus is, so they cannot be kept in it.
 LOCATION_KEYS = frozenset({"data", "database_url", "redis_url"})
-SECRET_KEYS = frozenset({"database_url", "redis_url", "proxy", "host_headers", "flower_password"})
+SECRET_KEYS = frozenset({"database_url", "redis_url", "search_url", "proxy", "host_headers", "flower_password"})
 
 
 @cache
@@ -110,6 +110,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     plugin_deadline: Seconds = 10.0
     max_plugin_bytes: Annotated[int, Meta(ge=100_000_000)] = 2_000_000_000
 
+    search_url: str | None = None
     search_index: Literal["auto", "always", "on-demand"] = "auto"
 
     callback_url: str | None = None

@@ -108,6 +108,14 @@ def _check_callback(url: str) -> None:
         raise ValueError("expected a host and perhaps a folder, in ASCII, with no user, query or fragment")
 
 
+def _check_search_url(url: str) -> None:
+    _check_url("https", "http")(url)
+    parts = urlsplit(url)
+    # A password with a bare / ? or # would be read as the path, and then be shown in messages.
+    if not parts.hostname or not re.fullmatch(r"[!-~]+", url) or re.search(r"[?#]", url) or "@" in parts.path:
+        raise ValueError("expected https://USER:PASSWORD@HOST:PORT in ASCII, with the password percent-encoded")
+
+
 def _check_password(password: str) -> None:
     if not re.fullmatch(r"[ -+\--~]+", password):
         raise ValueError("Flower takes only printable ASCII, without commas")
@@ -155,6 +163,7 @@ def _check_render_hosts(by_host: dict[str, str]) -> None:
 _CHECKS: dict[str, Callable[[Any], object]] = {
     "database_url": _check_url("postgresql", "postgres", "postgresql+psycopg2"),
     "redis_url": _check_url("redis", "rediss", "unix"),
+    "search_url": _check_search_url,
     "proxy": _check_url("http", "https"),
     "s3_url": S3Place.of,
     "s3_endpoint": check_endpoint,

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from longline.core.errors import LonglineError
 from longline.query.search.clauses import Clause
 
 FORMAT = 2  # of words, forms and fields; an index of another format is built again
@@ -15,6 +16,14 @@ FORMAT = 2  # of words, forms and fields; an index of another format is built ag
 ZONES = TITLE, HEADINGS, TEXT = "title", "headings", "text"  # fields with positions, for phrases
 FORMS = {zone: f"{zone}_forms" for zone in ZONES}  # fields of the stems and parts of a zone's words, with counts only
 LABELS = "labels"
+
+
+class Unwritable(LonglineError):
+    """The index cannot be changed now, though it may be searched. The message can follow "as"."""
+
+
+class Busy(Unwritable):
+    """`scrub` goes on in the background. Nothing may be written until, asked again, it has finished."""
 
 
 class Entry(NamedTuple):

@@ -97,12 +97,15 @@ class Steps:
         if abs(time.time() - index.cursor.retried_at) < rest:
             return False
         unread = list(pages_matching(index, Labelled((labels.UNREAD,))))
+        refused = list(pages_matching(index, Labelled((labels.REFUSED,)))) if rest else []
         mended = False
         for page, entry in self._quiet_reader.read(random.sample(unread, min(len(unread), _RETRIED))):
             if entry is None or labels.UNREAD not in entry.labels:
                 _put(index, page, entry)
                 mended = True
-        if mended or (unread and rest):
+        for page, entry in self._quiet_reader.read(random.sample(refused, min(len(refused), _RETRIED))):
+            _put(index, page, entry)  # only the commit tells whether it is taken, so it never counts as mended
+        if mended or refused or (unread and rest):
             index.commit(index.cursor if mended else replace(index.cursor, retried_at=time.time()))
         return mended
 

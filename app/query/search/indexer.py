@@ -15,7 +15,7 @@ from longline.core.units import count_of
 from longline.query.graph.pagerank import refresh_ranks
 from longline.query.search import labels
 from longline.query.search.clauses import AllOf, Labelled
-from longline.query.search.engine import LABELS, Index
+from longline.query.search.engine import LABELS, Busy, Index, Unwritable
 from longline.query.search.engines import search_engine
 from longline.query.search.index_state import changes_between, first_cursor, is_audit_due, is_usable, standing
 from longline.query.search.index_steps import Steps
@@ -40,13 +40,14 @@ class Indexer:
     ) -> None:
         self.engine = search_engine(database, settings)
         self._database, self._report, self._warn = database, report, warn
+        self._is_shared = bool(settings.search_url)
         self._steps = Steps(database, settings.storage, warn)
 
     def open_for_search(self) -> Index:
         """Catches up with pages and links, and warns of what the index still lacks. The caller closes it."""
         index = self.engine.open()
         now = standing(self._database, index.cursor if index else None)
-        if index and not is_usable(index.cursor, now):
+        if index and not is_usable(index.cursor, now) and not self._may_be_ahead():
             index.close()
             index = None
         lags = index is None or now.behind or index.cursor.erased < now.erased
@@ -66,13 +67,20 @@ class Indexer:
             if index is None or lags or is_audit_due(index.cursor, now) or _unread(index):
                 if index:
                     index.close()
-                if lags:
-                    self.catch_up()
-                self._look_after(0, inf if small else time.monotonic() + _UPKEEP, wait=small)
+                try:
+                    if lags:
+                        self.catch_up()
+                    self._look_after(0, inf if small else time.monotonic() + _UPKEEP, wait=small)
+                except Unwritable as error:
+                    if index is None:
+                        raise
+                    self._warn(f"the search index lacks the latest changes, as {error}")
                 index = self._open_current()
         if unread := _unread(index):
             pages = count_of(unread, "page")
             self._warn(f"the search index lacks {pages} whose text is damaged or lost: run `longline verify`")
+        if refused := _labelled(index, labels.REFUSED):
+            self._warn(f"the search index lacks {count_of(refused, 'page')} that its engine has refused")
         return index
 
     def keep_up(self, setting: str, seconds: float) -> None:
@@ -124,10 +132,10 @@ class Indexer:
         refresh_ranks(self._database)
         with self.engine.turn():
             self.engine.begin(first_cursor(self._database))
-        self.catch_up(pending=True)
+        patiently(partial(self.catch_up, pending=True))
         self._report = lambda done, total: None
         while True:
-            self.catch_up(pending=True)  # what came while it was built
+            patiently(partial(self.catch_up, pending=True))  # what came while it was built
             with self.engine.turn():
                 index = self.engine.open(pending=True)
                 if index is None:  # another rebuild has finished it
@@ -136,6 +144,10 @@ class Indexer:
                     cursor = index.cursor
                 if cursor.position or not standing(self._database, cursor).behind:  # or another has begun it anew
                     return self.engine.switch()
+
+    def _may_be_ahead(self) -> bool:
+        """A shared index follows the primary database, which a replica lags behind."""
+        return self._is_shared and self.engine.obstacle() is not None
 
     def _mend(self, pending: bool) -> int | None:
         """In a turn: replaces an index that cannot be carried on. Gives its position, if there is one."""
@@ -176,7 +188,23 @@ class Indexer:
         self._report(min(before + done, total - 1), total)  # the last is done only with the commit
 
 
+def patiently(work: Callable[[], None], seconds: float = inf) -> None:
+    """Does it again for as long as the engine is busy, and holds no turn in between."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return work()
+        except Busy:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(1)
+
+
 def _unread(index: Index) -> int:
-    if not index.frequencies([(LABELS, labels.UNREAD)])[0]:
+    return _labelled(index, labels.UNREAD)
+
+
+def _labelled(index: Index, label: str) -> int:
+    if not index.frequencies([(LABELS, label)])[0]:
         return 0
-    return index.search(AllOf(filters=(Labelled((labels.UNREAD,)),)), 1)[0]
+    return index.search(AllOf(filters=(Labelled((label,)),)), 1)[0]

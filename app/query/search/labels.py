@@ -4,6 +4,7 @@ from longline.core.urls.domains import without_www
 from longline.core.urls.resolve import is_ip_literal
 
 SIMILAR = "is:similar"  # to an earlier page
+REFUSED = "is:refused"  # by the engine, so its entry has no words
 UNREAD = "is:unread"  # its text was damaged or lost, so its entry has no words
 
 

@@ -40,6 +40,11 @@ class _Sampled(Collector):
         if crawl:
             yield from _of_throughput(crawl)
             yield from _of_frontier(crawl)
+        if lag := self._sample.search:
+            yield _gauge("search_up", "Whether OpenSearch answers, and takes what it is sent.", not lag.trouble)
+            if lag.changes is not None and lag.seconds is not None:
+                yield _gauge("search_lag_changes", "Changes that its index has yet to take in.", lag.changes)
+                yield _gauge("search_lag_seconds", "The age of the oldest of them.", lag.seconds)
 
 
 def _of_cluster(cluster: Cluster) -> Iterator[Metric]:

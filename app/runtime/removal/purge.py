@@ -13,7 +13,7 @@ from longline.core.settings.model import Settings
 from longline.core.urls.keys import feed_id, host_id_of, url_id
 from longline.pipeline.frontier import wall_probes
 from longline.pipeline.store.withdrawal import withdraw
-from longline.query.search.index_purge import erase_words
+from longline.query.search.index_purge import PATIENCE, erase_words
 from longline.query.url_lookup import meant_urls
 from longline.runtime.removal.body_successors import move_shared_bodies
 from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
@@ -74,7 +74,7 @@ def resume_purges(engine: Engine, settings: Settings) -> None:
     with engine.connect() as connection:
         spans = purges.unfinished(connection)
     for span in spans:
-        _carry_out(engine, settings, span)
+        _carry_out(engine, settings, span, patience=90)  # it may hold one of the crawl's workers
 
 
 def _spans_of(connection: Connection, typed: str) -> list[Purge]:
@@ -95,14 +95,14 @@ def _begin(span: Purge, connection: Connection) -> None:
     seeds.remove_between(connection, span.first, span.last)
 
 
-def _carry_out(engine: Engine, settings: Settings, span: Purge) -> tuple[int, int]:
+def _carry_out(engine: Engine, settings: Settings, span: Purge, patience: float = PATIENCE) -> tuple[int, int]:
     """Each step may be repeated, and does nothing once another run has finished the purge."""
     urls = 0
     after: str | None = None
     while ids := in_turn(engine, partial(_withdraw_pages, settings, span, after)):
         transact(engine, partial(_dequeue, ids))
         urls, after = urls + len(ids), ids[-1]
-    erase_words(engine, settings, [(span.first, span.last)])
+    erase_words(engine, settings, [(span.first, span.last)], patience)
     remove_confirmations(engine, span)
     versions = remove_versions(engine, span)
     move_shared_bodies(engine, settings, span)

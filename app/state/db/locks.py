@@ -1,6 +1,10 @@
 """Our advisory locks. Their numbers stand in one place, so that no two are alike."""
 
-from sqlalchemy import Connection, text
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import Connection, Engine, text
+from sqlalchemy.exc import DBAPIError
 
 MIGRATION_LOCK = 0x4C4C_0001
 ROUND_LOCK = 0x4C4C_0002
@@ -30,3 +34,24 @@ def take_lock(connection: Connection, lock: int, key: int | None = None) -> None
 
 def try_lock(connection: Connection, lock: int, key: int) -> bool:
     return bool(connection.scalar(_TRY_FOR, {"lock": lock, "key": key}))
+
+
+@contextmanager
+def session_lock(engine: Engine, lock: int, wait: bool) -> Iterator[bool]:
+    """Holds it across transactions, but a frozen process only for ten minutes. False if it is taken.
+
+    The connection is its own: those who wait would otherwise use up the pool that the holder needs.
+    """
+    own = Engine(engine.pool.recreate(), engine.dialect, engine.url)
+    try:
+        with own.connect() as connection:
+            connection.execute(text("SET idle_session_timeout = '10min'"))
+            taken = connection.scalar(text(f"SELECT pg_{'' if wait else 'try_'}advisory_lock({lock})")) is not False
+            connection.commit()
+            try:
+                yield taken
+            finally:
+                with suppress(DBAPIError):  # closing would free it too, but only a moment later
+                    connection.execute(text("SELECT pg_advisory_unlock_all()"))
+    finally:
+        own.dispose()

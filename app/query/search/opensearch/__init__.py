@@ -1,0 +1,1 @@
+"""The engine for a cluster: an OpenSearch index that all machines share."""
