@@ -1,115 +1,113 @@
-"""Time to index made-up documents, and to search them, in a private PostgreSQL.
+"""Indexes made-up documents and searches them, beside the first release and its index in PostgreSQL.
 
-Words follow Zipf's law, and a third of them follow from the word before, so that there are common phrases too.
+Each version runs in a process of its own, on its own servers and the same documents, and they take turns query by
+query. CPU time is that of the process and its PostgreSQL together. With --alone there is no release, and the index is
+built anew at a tenth of the size first, to show whether memory grows.
 """
 
 import argparse
-import hashlib
-import itertools
+import json
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
-from datetime import UTC, datetime
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from sqlalchemy import Engine, text
+import psutil
+from search_corpus import CHARACTERS, WORDS
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from release.installations import PRESENT, RELEASES, Installation, install
+
+RUNS = 15
+
+# It runs on either version, with that version's maker of documents, and answers each line with a line.
+_WORKER = """
+import importlib, json, sys, time
+from pathlib import Path
+from sqlalchemy import text
 from longline import Crawler
-from longline.core.urls.keys import url_id
-from longline.state.db.engine import as_json
-from longline.state.warc.folder_writer import WarcWriter
-from longline.state.warc.record_format import new_id, text_record
 
-VOCABULARY = 500_000
-HOSTS = 500
-CHINESE_SHARE = 0.05
-AT_ONCE = 1000
-RUNS = 9
+benchmarks, module, folder, size, words = sys.argv[1:]
+sys.path.insert(0, benchmarks)
+made = importlib.import_module(module)
 
-_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
-_SPELLINGS = (map("".join, itertools.product(_SYLLABLES, repeat=length)) for length in range(1, 5))
-WORDS = np.array(list(itertools.islice(itertools.chain(*_SPELLINGS), VOCABULARY)), object)
-CHARACTERS = np.array([chr(0x4E00 + number) for number in range(5000)], object)
+def sql(statement):
+    with servers.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        result = connection.execute(text(statement))
+        return int(result.scalar()) if result.returns_rows else None
 
-_ADD_BATCHES = text("""
-    INSERT INTO batches (name, scope, include, exclude, priority)
-    SELECT name, 'host', '{}', '{}', 0 FROM unnest(ARRAY['large', 'middle', 'small']) AS name
-""")
-_ADD = text("""
-    WITH given AS (
-        SELECT * FROM json_to_recordset(:pages)
-        AS p(id uuid, url text, title text, language text, record uuid, hash bytea, batch int, rank real)
-    ),
-    named AS (INSERT INTO urls SELECT id, url FROM given),
-    joined AS (
-        INSERT INTO members (url_id, batch_id, depth, reached, state) SELECT id, batch, 1, true, 'stored' FROM given
-    ),
-    held AS (INSERT INTO bodies SELECT hash, record, now(), url, '' FROM given),
-    ranked AS (INSERT INTO ranks SELECT id, rank FROM given),
-    kept AS (
-        INSERT INTO versions (
-            url_id, fetched_at, record, text_record, status, seconds, url, content_hash, title, language, notes)
-        SELECT id, now(), record, record, 200, 0, url, hash, title, language, '{}' FROM given
-    )
-    INSERT INTO pages (url_id, checked_at, version_at, attempts, state) SELECT id, now(), now(), 1, 'stored' FROM given
-""")
-_RANKED = text("UPDATE corpus SET ranked_at = now(), ranked_pages = (SELECT count(*) FROM ranks)")
-_SIZE = text("SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relname LIKE 'search%' AND relkind = 'r'")
+def add(count):
+    for start in range(0, count, 1000):
+        corpus.add(min(1000, count - start))
+    return corpus.text_bytes, corpus.sentence
+
+def search(query, options):
+    began = time.perf_counter()
+    hits = crawler.search(query, **options)
+    return time.perf_counter() - began, len(hits)
+
+with Crawler(folder) as crawler:
+    servers = crawler._open(create=True)
+    if not sql("SELECT count(*) FROM batches"):
+        sql(made._ADD_BATCHES.text)
+    corpus = made.Corpus(servers.engine, Path(folder, "warc"), int(size), int(words))
+    rebuild = lambda: crawler.rebuild_search_index()
+    for line in sys.stdin:
+        name, *arguments = json.loads(line)
+        print(json.dumps(globals()[name](*arguments)), flush=True)
+"""
+_TABLES = "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relname LIKE 'search%' AND relkind = 'r'"
 
 
-class Zipf:
-    def __init__(self, size: int, rng: np.random.Generator) -> None:
-        weights = 1 / np.arange(1, size + 1)
-        self._shares = np.cumsum(weights) / weights.sum()
-        self._rng = rng
-        self._followers = self.draw(size * 8).reshape(size, 8)
-        self._followers[1, 0] = 0  # as "of the"
-
-    def draw(self, count: int) -> NDArray[np.int64]:
-        return np.searchsorted(self._shares[:-1], self._rng.random(count))
-
-    def prose(self, count: int) -> NDArray[np.int64]:
-        words = self.draw(count)
-        places = np.arange(1, count, 3)
-        words[places] = self._followers[words[places - 1], self._rng.geometric(0.4, len(places)).clip(1, 8) - 1]
-        return words
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    memory: int  # the most that the process gained, less mapped files, which the system takes back at will
 
 
-class Corpus:
-    def __init__(self, engine: Engine, folder: Path, size: int, mean_words: int) -> None:
-        self.words = self.text_bytes = 0
-        self.sentence = ""
-        self._engine, self._folder, self._size, self._mean_words = engine, folder, size, mean_words
-        self._rng = np.random.default_rng(1)
-        self._english, self._chinese = Zipf(len(WORDS), self._rng), Zipf(len(CHARACTERS), self._rng)
-        self._hosts = Zipf(HOSTS, self._rng)
-        self._numbers = itertools.count()
-        self._writer = WarcWriter(engine)
+class Version(ExitStack):
+    def __init__(self, name: str, installation: Installation, folder: Path, size: int, words: int) -> None:
+        super().__init__()
+        self.name, self.data = name, folder / name
+        module = "search_corpus" if installation is PRESENT else "search"
+        arguments = ("-c", _WORKER, installation.source / "benchmarks", module, self.data, size, words)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self._worker = self.enter_context(installation.start(*arguments, cwd=folder, **pipes))
+        self._postgres = psutil.Process(self.ask("sql", "SELECT pg_backend_pid()")).parent()
+        self._process = psutil.Process(self._worker.pid)
+        self._idle_memory = self._memory()
 
-    def add(self, count: int) -> None:
-        pages, records = [], []
-        for host in self._hosts.draw(count):
-            url = f"https://host{host}.test/{next(self._numbers)}"
-            length = max(int(self._rng.lognormal(np.log(self._mean_words) - 0.4, 0.9)), 20)
-            chinese = self._rng.random() < CHINESE_SHARE
-            words = CHARACTERS[self._chinese.prose(length + 7)] if chinese else WORDS[self._english.prose(length + 7)]
-            space, stop = ("", "。") if chinese else (" ", ". ")
-            sentences = [space.join(words[start : start + 18]).capitalize() for start in range(7, len(words), 18)]
-            body = stop.join(sentences)
-            self.sentence = self.sentence if chinese else sentences[0]
-            self.words, self.text_bytes = self.words + length, self.text_bytes + len(body.encode())
-            records.append(text_record(url, datetime.now(UTC), new_id(), body))
-            page = {"id": url_id(url), "url": url, "title": space.join(words[:7]), "record": records[-1].id}
-            page |= {"language": "zh" if chinese else "en", "hash": "\\x" + hashlib.sha256(url.encode()).hexdigest()}
-            batch = 3 if host > 400 else 2 if host > 200 else 1
-            pages.append(page | {"batch": batch, "rank": (0.15 + self._rng.pareto(2)) / self._size})
-        with self._engine.begin() as connection:
-            self._writer.append(connection, self._folder, records, 10**9)
-            connection.execute(_ADD, {"pages": as_json(pages)})
-            connection.execute(_RANKED)
+    def ask(self, *call: Any) -> Any:
+        print(json.dumps(call), file=self._worker.stdin, flush=True)
+        return json.loads(self._worker.stdout.readline())
+
+    def cpu(self) -> float:
+        total = sum(self._process.cpu_times()[:2]) + sum(self._postgres.cpu_times()[:4])
+        for child in self._postgres.children():
+            with suppress(psutil.NoSuchProcess):
+                total += sum(child.cpu_times()[:2])
+        return total
+
+    def cost(self, *call: Any) -> Cost:
+        began, cpu, most = time.perf_counter(), self.cpu(), 0
+        with ThreadPoolExecutor(1) as pool:
+            answer = pool.submit(self.ask, *call)
+            while wait([answer], 0.05).not_done:
+                most = max(most, self._memory())
+        answer.result()
+        return Cost(time.perf_counter() - began, self.cpu() - cpu, most - self._idle_memory)
+
+    def index_bytes(self) -> int:
+        return self.ask("sql", _TABLES) + sum(file.stat().st_size for file in (self.data / "search").rglob("*.*"))
+
+    def _memory(self) -> int:
+        memory = self._process.memory_info()
+        return memory.rss - getattr(memory, "shared", 0)
 
 
 def queries(sentence: str) -> list[tuple[str, str, dict[str, Any]]]:
@@ -133,36 +131,70 @@ def queries(sentence: str) -> list[tuple[str, str, dict[str, Any]]]:
     ]
 
 
-def timed(crawler: Crawler, query: str, **options: Any) -> tuple[float, int]:
-    began = time.perf_counter()
-    hits = crawler.search(query, **options)
-    return (time.perf_counter() - began) * 1000, len(hits)
+def new_queries() -> list[tuple[str, str, dict[str, Any]]]:
+    word = WORDS[5000]
+    return [
+        ("a prefix of four letters", f"{word[:4]}*", {}),
+        ("a slip, with fuzzy", f"{word}x", {"fuzzy": True}),
+        ("a slip, and its suggestion", f"{word}x", {}),
+        ("the commonest word, offset 1,000", WORDS[0], {"offset": 1000}),
+    ]
+
+
+def index(version: Version, documents: int, text_bytes: int, *call: Any) -> tuple[Cost, int]:
+    version.ask("sql", "VACUUM ANALYZE")
+    cost, size = version.cost(*call), version.index_bytes()
+    print(
+        f"{version.name}: {documents:,} documents, {text_bytes / 1e6:,.0f} MB of text;",
+        f"{documents / cost.seconds:,.0f} a second, {documents / cost.cpu:,.0f} a CPU second;",
+        f"{size / 1e6:,.0f} MB of index; {cost.memory / 1e6:,.0f} MB of memory; load {psutil.getloadavg()[0]:.1f}",
+        flush=True,
+    )
+    version.ask("sql", "VACUUM ANALYZE")
+    return cost, size
+
+
+def compare(versions: list[Version], name: str, query: str, options: dict[str, Any]) -> None:
+    hits = [version.ask("search", query, options)[1] for version in versions]
+    before = [version.cpu() for version in versions]
+    rounds = [[version.ask("search", query, options)[0] for version in versions] for _ in range(RUNS)]
+    walls = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    cpus = [(version.cpu() - cpu) / RUNS for version, cpu in zip(versions, before, strict=True)]
+    cells = (
+        f"{wall * 1000:9.0f}{cpu * 1000:6.0f}{count:5}" for wall, cpu, count in zip(walls, cpus, hits, strict=True)
+    )
+    print(f"{name:36}{''.join(cells)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("documents", type=int, nargs="?", default=100_000)
     parser.add_argument("--words", type=int, default=600, help="in an average document")
+    parser.add_argument("--alone", action="store_true", help="without the release")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Crawler(folder) as crawler:
-        servers = crawler._open(create=True)
-        with servers.engine.begin() as connection:
-            connection.execute(_ADD_BATCHES)
-        corpus = Corpus(servers.engine, servers.settings().storage.folder, options.documents, options.words)
-        for start in range(0, options.documents, AT_ONCE):
-            corpus.add(min(AT_ONCE, options.documents - start))
-        seconds = timed(crawler, WORDS[0])[0] / 1000
-        with servers.engine.connect() as connection:
-            size = int(connection.scalar(_SIZE))
-        print(f"{options.documents:,} documents, {corpus.words:,} words, {corpus.text_bytes / 1e6:,.0f} MB of text")
-        print(f"Indexed in {seconds:.1f} s, {options.documents / seconds:,.0f} documents a second")
-        print(f"The index takes {size / 1e6:,.0f} MB, {size / corpus.words:.1f} bytes a word")
-        print(f"{'crawler.search, ms':36}{'first':>7}{'median':>7}{'worst':>7}{'hits':>6}", flush=True)
-        for name, query, filters in queries(corpus.sentence):
-            times, hits = zip(*(timed(crawler, query, **filters) for _ in range(RUNS)), strict=True)
-            print(f"{name:36}{times[0]:7.0f}{statistics.median(times):7.0f}{max(times):7.0f}{hits[0]:6}", flush=True)
-        corpus.add(10)
-        print(f"{'a search after 10 new documents':36}{timed(crawler, WORDS[0])[0]:7.0f}")
+    size, first_search = options.documents, ("search", WORDS[0], {})
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        installations = {"present": PRESENT} | ({} if options.alone else {"release": install(RELEASES[0], folder)})
+        versions = [stack.enter_context(Version(*each, folder, size, options.words)) for each in installations.items()]
+        present = versions[0]
+        if options.alone:
+            index(present, size // 10, present.ask("add", size // 10)[0], *first_search)
+            text_bytes, sentence = present.ask("add", size - size // 10)
+            index(present, size, text_bytes, "rebuild")
+        else:
+            text_bytes, sentence = [version.ask("add", size) for version in versions][-1]
+            (new, new_size), (old, old_size) = (index(each, size, text_bytes, *first_search) for each in versions)
+            speeds = f"{old.seconds / new.seconds:.1f} times as fast, {old.cpu / new.cpu:.1f} times by CPU time"
+            print(f"Indexing is {speeds}, and the index has {new_size / old_size:.3f} of the size")
+        print(f"{'ms: median, mean CPU; and hits':36}" + "".join(f"{version.name:>20}" for version in versions))
+        for query in queries(sentence):
+            compare(versions, *query)
+        for query in new_queries():
+            compare([present], *query)
+        after_ten = [[(each.ask("add", 10), each.ask(*first_search))[1][0] for each in versions] for _ in range(5)]
+        cells = (f"{statistics.median(times) * 1000:9.0f}{'':11}" for times in zip(*after_ten, strict=True))
+        print(f"{'a search after 10 new documents':36}{''.join(cells)}\nLoad {psutil.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":

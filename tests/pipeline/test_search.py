@@ -76,8 +76,36 @@ def test_a_crawl_is_searched_and_followed(crawler, crawl, site):
     ]
 
 
+def test_the_command_pages_suggests_and_rebuilds_and_knows_a_pages_headings(crawler, crawl, site):
+    def under(tag):
+        paragraphs = (f"<p>{article(uuid.uuid4().hex, 60)}</p>" for _ in "ab")
+        body = f"<title>Notes</title><main>{f'<{tag}>Sencha</{tag}>'.join(paragraphs)}</main>"
+        return Reply(body=body.encode(), headers={"Content-Type": "text/html"})
+
+    site.route("/", page("/plain", "/headed", "/also"))
+    site.route("/also", page("/plain"))
+    site.route("/plain", under("p"))
+    site.route("/headed", under("h2"))
+    crawl(site.url("/"))
+    data = ("--data", servers_of(crawler).where)
+    assert command("search", "--rebuild", *data).stderr.endswith("The new index is in use.\n")
+
+    done = command("search", "sencha", "--limit", 1, *data)
+    assert (site.url("/headed") in done.stdout, done.stderr) == (True, "1 to 1 of 2 hits; --offset 1 gives more.\n")
+    done = command("search", "sencah", "--fuzzy", "--offset", 1, *data)
+    assert done.stdout.startswith(f"2. Notes\n   {site.url('/plain')}\n")
+    done = command("search", "sencah", "--json", *data)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "No document matches. Did you mean: sencha\n")
+
+
 def test_mistakes_are_told_before_any_server_starts(tmp_path):
-    for words, cause in ((["?!"], "has no word"), (["tea", "--limt", "3"], "No such option: --limt")):
+    for words, cause in (
+        (["?!"], "has no word"),
+        ([], "the query is empty"),
+        (["tea", "--limt", "3"], "No such option: --limt"),
+        (["tea", "--offset", "-1"], "the offset"),
+        (["--rebuild", "--host", "a.test"], "takes no query"),
+    ):
         done = command("search", *words, "--data", tmp_path)
         assert (done.returncode, done.stdout, cause in done.stderr) == (2, "", True)
 

@@ -76,14 +76,14 @@ class Shelf:
         self.folder = self.storage.folder
         self.writer = WarcWriter(self.engine)
 
-    def put(self, pages, *, language="en", batch="all"):
+    def put(self, pages, *, language="en", batch="all", headings=None):
         """`pages` gives each name a text, or a title and a text."""
         with self.engine.begin() as connection:
             records = []
             for name, content in pages.items():
                 title, body = (None, content) if isinstance(content, str) else content
                 at = datetime.now(UTC)
-                records.append(text_record(url(name), at, new_id(), body))
+                records.append(text_record(url(name), at, new_id(), body, headings))
                 page = {"id": url_id(url(name)), "url": url(name), "title": title, "language": language, "at": at}
                 connection.execute(_STORE, page | {"record": records[-1].id, "hash": os.urandom(32), "batch": batch})
             self.writer.append(connection, self.folder, records, 10**9)

@@ -70,6 +70,16 @@ def test_a_name_is_found_by_its_parts(shelf):
     assert marked(shelf.crawler.search("get licences")[0]) == ["getPilotLicence"]
 
 
+def test_headings_weigh_less_than_the_title_and_more_than_the_text(shelf):
+    text = f"Green\n\n{FILLER * 4}\n\nOolong\n\n{FILLER * 4}"
+    shelf.put({"paragraph": text, "titled": ("Oolong", text)}, headings=())
+    shelf.put({"heading": text + "and"}, headings={"Green", "Oolong"})
+    shelf.put({"guessed": text + FILLER, "sentence": text.replace("Oolong", "Oolong.") + FILLER})  # as of old
+    assert shelf.find("oolong") == ["titled", "heading", "guessed", "paragraph", "sentence"]
+    assert shelf.find("oolongs")[:1] == ["titled"]
+    assert shelf.crawler.search('"green oolong"').total == 0
+
+
 def test_fuzzy_forgives_slips_and_ranks_what_was_typed_first(shelf):
     shelf.put({"once": f"receive {FILLER * 3}", "often": "receive " * 4, "typed": f"{FILLER * 9} recieve"})
     shelf.put({"far": "recover", "year": "in 2024 an ox", "russian": "большой самовар"})

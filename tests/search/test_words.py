@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 from longline import UsageError
 from longline.query.search import tokens
-from longline.query.search.forms import parts_of, stem_of
+from longline.query.search.forms import forms_of, parts_of, stem_of
 from longline.query.search.search_query import Term, read_query
 from longline.query.search.snippets import Snippets
-from longline.query.search.words import words_of
+from longline.query.search.words import has_unspaced, spellings, words_of
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,8 @@ def test_the_tokens_that_indexes_hold_do_not_change():
 def test_the_index_cuts_a_text_as_a_query_does(text, stemmer):
     words, forms = tokens.Tokens().of(text, stemmer)
     assert words.split() == words_of(text)
+    spelled = [one for one in spellings().findall(text) if one[0].isalnum() and not has_unspaced(one)]
+    assert forms.split() == [form for one in spelled for form in forms_of(one, stemmer)]
     assert all(len(token) <= 64 for token in f"{words} {forms}".split())
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from turbohtml import Document
 
 from longline.content.text.block_facts import FRAME
-from longline.content.text.blocks import Block, join_blocks
+from longline.content.text.blocks import HEADINGS, Block, join_blocks
 from longline.content.text.element_roles import HIDDEN
 from longline.content.text.language import choose_language
 from longline.content.text.layout import in_detail
@@ -35,6 +35,7 @@ class Content(Struct, frozen=True):
     text: str  # the main text
     page_text: str  # all visible text
     not_found: bool
+    headings: frozenset[str] | None = None  # the lines of `text` that are headings, if its format says
     # The rest serves fingerprints, and is the same whichever extractor made `text`.
     headline: str | None = None  # the title less the site's name, with the main heading if that says something else
     heading: str | None = None
@@ -81,6 +82,7 @@ def extract_content(
         text=text,
         page_text=_storable(join_blocks(visible)),
         not_found=_is_error_page(metadata.title, None if head and head.box.roles & HIDDEN else heading, parts),
+        headings=frozenset(_lines([block for block in page.detailed if block.box.tag in HEADINGS]).splitlines()),
         headline=headline.text and _storable(headline.text),
         heading=heading,
         site=host[1] if host else None,

@@ -134,7 +134,7 @@ def _with_reading(
         text_hash=change_hash(content.text, reading.fields, reading.content_hash if reading.told_by_bytes else None),
         outline_hash=outline_hash(content.outline),
         recipe=reading.recipe.as_stored,
-        text_record=text_record(target.url, capture.at, record.id, content.text),
+        text_record=text_record(target.url, capture.at, record.id, content.text, content.headings),
         size=reading.size,
         charset=page.charset,
         title=content.title,

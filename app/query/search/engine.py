@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from longline.core.errors import LonglineError
 from longline.query.search.clauses import Clause
 
-FORMAT = 2  # of words, forms and fields; an index of another format is built again
+FORMAT = 3  # of words, forms and fields; an index of another format is built again
 
 ZONES = TITLE, HEADINGS, TEXT = "title", "headings", "text"  # fields with positions, for phrases
 FORMS = {zone: f"{zone}_forms" for zone in ZONES}  # fields of the stems and parts of a zone's words, with counts only

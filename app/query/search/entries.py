@@ -1,7 +1,8 @@
 """Reads pages as they are now, and makes their entries."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Engine, Row, text
 
@@ -11,14 +12,18 @@ from longline.query.damage import Damage
 from longline.query.search import labels
 from longline.query.search.engine import FORMS, HEADINGS, TEXT, TITLE, Entry
 from longline.query.search.forms import stemmer_for
-from longline.query.search.tokens import Tokens
+from longline.query.search.headings import headings_of
 from longline.state.db.engine import as_array
-from longline.state.warc.record_reader import LOST, Location, location_sql
+from longline.state.warc.record_reader import LOST, Location, location_sql, read_opened
 from longline.state.warc.stored_records import Removed, Stored
+
+if TYPE_CHECKING:
+    from longline.query.search.tokens import Tokens
 
 _LINKS = 0.5  # the most that links add to a score; an average page gets a third of that
 _UNRANKED = 0.5  # of the average rank, which is about what most pages get
 _AT_ONCE = 500
+_BETWEEN_HEADINGS = " ~ "  # no query has this token, so no phrase runs from one into the next
 
 _RANK = "(SELECT pagerank * (SELECT ranked_pages FROM corpus) FROM ranks WHERE url_id = p.url_id) AS rank"
 # OFFSET 0 makes each a look-up by key, whatever the planner believes of tables that were filled a moment ago.
@@ -51,7 +56,12 @@ class EntryReader:
     def __init__(self, database: Engine, storage: StorageLocation, warn: Callable[[str], None]) -> None:
         self._database, self._storage = database, storage
         self._damage = Damage(database, storage, warn)
-        self._tokens = Tokens()
+
+    @cached_property
+    def _tokens(self) -> "Tokens":
+        from longline.query.search.tokens import Tokens  # loads NumPy
+
+        return Tokens()
 
     def read(self, pages: Sequence[str]) -> Iterator[tuple[str, Entry | None]]:
         """In their order, with None for each that is no document."""
@@ -79,14 +89,20 @@ class EntryReader:
         stored = Stored(self._database, self._storage, page, fetched_at, {"text": place}, 0, "")
         body = None
         with self._damage.of_page(url):
-            body = stored.read("text").decode()
+            warc_fields, block = stored.read_with(read_opened, "text")
+            body = block.decode()
         if body is None:
             return Entry(page, {}, [labels.UNREAD], page, _weight(rank))
         stemmer, fields = stemmer_for(language), {}
-        for zone, words in ((TITLE, title), (HEADINGS, ""), (TEXT, body)):
-            if words:
-                fields[zone], fields[FORMS[zone]] = self._tokens.of(words, stemmer)
-        marks = labels.of_page(host_of(url), language)
+        for zone, texts in (
+            (TITLE, [title] if title else []),
+            (HEADINGS, headings_of(body, warc_fields)),
+            (TEXT, [body]),
+        ):
+            if texts:
+                words, forms = zip(*(self._tokens.of(each, stemmer) for each in texts), strict=True)
+                fields[zone], fields[FORMS[zone]] = _BETWEEN_HEADINGS.join(words), "".join(forms)
+        marks = [*labels.of_page(host_of(url), language)]
         marks += [labels.of_stemmer(stemmer)] if stemmer else []
         marks += [labels.SIMILAR] if similar_to else []
         return Entry(page, fields, marks, similar_to or page, _weight(rank))

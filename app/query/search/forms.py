@@ -28,6 +28,7 @@ _IRREGULAR = """
 """
 _SINGULARS = {plural: singular for singular, plural in (pair.split(":") for pair in _IRREGULAR.split())}
 
+_GUESSED = ("", "e", "s")  # the commonest endings, which would else make up half of all the forms
 _MOST_PARTS = 8  # more are a key or a hash, and no name
 _LONGEST_STEMMED = LONGEST - 8
 # In a word's shape: a capital after a small letter or digit, and the last of several before a word (not the s of URLs).
@@ -51,16 +52,22 @@ def stemmer_for(language: str | None) -> str | None:
 def stem_of(spelling: str, stemmer: str) -> str:
     """Folded only afterwards, as the rules for endings need the accents."""
     word = spelling.lower() if spelling.isascii() else unicodedata.normalize("NFKC", spelling).lower()
-    if len(word) > _LONGEST_STEMMED:
-        return word_of(spelling)
-    if stemmer == "en":
-        word = fold(word)
-        word = _SINGULARS.get(word, word)
+    stem = _snowball(fold(word) if stemmer == "en" else word, stemmer)
+    return word_of(stem if stem[:1].isalnum() else spelling)
+
+
+def _snowball(word: str, stemmer: str) -> str:
+    if not 0 < len(word) <= _LONGEST_STEMMED:
+        return word
     if (analyzer := _analyzers.by_code.get(stemmer)) is None:
         builder = TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.stemmer(STEMMERS[stemmer]))
         analyzer = _analyzers.by_code[stemmer] = builder.build()
-    stem = analyzer.analyze(word)[0] if word else ""
-    return word_of(stem if stem[:1].isalnum() else spelling)
+    return analyzer.analyze(_SINGULARS.get(word, word) if stemmer == "en" else word)[0] or word
+
+
+def guessed_forms(stem: str, stemmer: str) -> list[str]:
+    """The words with this stem that a search looks up as they are, so that the index needs no token for their stem."""
+    return [stem, *(stem + ending for ending in _GUESSED[1:] if stem_of(stem + ending, stemmer) == stem)]
 
 
 def stem_token(stem: str, stemmer: str) -> str:
@@ -69,14 +76,26 @@ def stem_token(stem: str, stemmer: str) -> str:
 
 
 def forms_of(spelling: str, stemmer: str | None) -> list[str]:
-    """What the index keeps beside the word. That is little, as most words are their own stems and have no parts."""
+    """What the index keeps beside the word. That is little, as most words have no parts and can be guessed."""
     parts = parts_of(spelling)
     forms = [word_of(part) for part in parts]
     if stemmer:
         for each in (spelling, *parts):
-            if (stem := stem_of(each, stemmer)) != word_of(each):
+            word, stem = word_of(each), stem_of(each, stemmer)
+            if not _is_guessed(word, stem) or (word not in (stem, each.lower()) and stem_of(word, stemmer) != stem):
                 forms.append(stem_token(stem, stemmer))
     return forms
+
+
+def forms_of_plain(word: str, stemmer: str | None) -> list[str]:
+    """The same, sooner, for small ASCII letters and digits."""
+    if not stemmer or _is_guessed(word, stem := _snowball(word, stemmer)):
+        return []
+    return [stem_token(word_of(stem), stemmer)]
+
+
+def _is_guessed(word: str, stem: str) -> bool:
+    return word.startswith(stem) and word[len(stem) :] in _GUESSED
 
 
 def parts_of(spelling: str) -> list[str]:

@@ -19,7 +19,7 @@ from longline.query.search.entries import EntryReader, weights_of
 from longline.query.search.index_state import is_audit_due, standing
 from longline.state import search_tables
 
-MOST_PAGES = 20_000  # of one step
+MOST_PAGES = 10_000  # of one step
 _MOST_CHARACTERS = 100_000_000
 _MOST_RANGES = 500
 _RETRIED = 200

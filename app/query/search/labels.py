@@ -1,5 +1,7 @@
 """What filters ask of a page. The index keeps these beside its words."""
 
+from functools import lru_cache
+
 from longline.core.urls.domains import without_www
 from longline.core.urls.resolve import is_ip_literal
 
@@ -8,9 +10,10 @@ REFUSED = "is:refused"  # by the engine, so its entry has no words
 UNREAD = "is:unread"  # its text was damaged or lost, so its entry has no words
 
 
-def of_page(host: str, language: str | None) -> list[str]:
+@lru_cache(4096)
+def of_page(host: str, language: str | None) -> tuple[str, ...]:
     parts = [host] if is_ip_literal(host) else host.split(".")
-    return [of_host(host), of_language(language), *(of_site(".".join(parts[first:])) for first in range(len(parts)))]
+    return of_host(host), of_language(language), *(of_site(".".join(parts[first:])) for first in range(len(parts)))
 
 
 def of_host(host: str) -> str:

@@ -4,18 +4,19 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from longline.query.search import labels
 from longline.query.search.clauses import AllOf, AnyOf, Clause, Fixed, Labelled, Near, Prefix, Words
 from longline.query.search.engine import FORMS, HEADINGS, LABELS, TEXT, TITLE, ZONES, Index
-from longline.query.search.forms import STEMMERS, stem_of, stem_token
+from longline.query.search.forms import STEMMERS, guessed_forms, stem_of, stem_token
 from longline.query.search.search_query import Query, Term, edits_for
 
 # A mention in a text of average length scores 1, and any number of them less than 2.2.
 _IN_ZONE = {TITLE: 1.6, HEADINGS: 0.8, TEXT: 1.0}
 _SHORT_TITLE = 0.4  # scored as text is, since a short title says more of each of its words
 _EXACT = 1.0  # for having the word as it was typed: more than other forms and links can give together
-_FORMS_ALONE = 0.05
+_FORMS_ALONE = 0.04
 _FORMS_BESIDE = 0.4  # in a page that has the exact word too
 _SLIP = 0.002  # for each edit that a word is nearer than it need be, and one more
 _CORRECTED = 0.02
@@ -26,6 +27,13 @@ _COMMON = 30_000  # pages; to look for pairs of words that are both commoner wou
 Corrections = Mapping[Term, Sequence[str]]  # words that a slip or a prefix may stand for
 
 
+class _Others(NamedTuple):
+    """How the index may have a word's other forms."""
+
+    tokens: list[str]  # in the fields of forms
+    words: dict[str, list[str]]  # as words or parts, each in the pages with one of these labels
+
+
 class Ranking:
     def __init__(self, index: Index, query: Query) -> None:
         self._query, self._size = query, index.size()
@@ -34,8 +42,8 @@ class Ranking:
         self.has_similar = bool(similar)
         self._stemmers = [code for code, count in zip(STEMMERS, stemmed, strict=True) if count]
         wanted = [term for group in query.wanted for term in group]
-        self._stems = {term: self._stems_of(term) for term in (*wanted, *query.unwanted)}
-        tokens = list({token for term in self._stems for token in self._tokens_of(term)})
+        self._others = {term: self._others_of(term) for term in (*wanted, *query.unwanted)}
+        tokens = list({token for term in self._others for token in self._tokens_of(term)})
         self._holders = dict(zip(tokens, index.frequencies(tokens), strict=True))
         self.rarities = {term: self._rarity(term) for term in wanted}
 
@@ -72,36 +80,34 @@ class Ranking:
         tokens = self._tokens_of(term) if term.spelling else [(zone, word) for zone in ZONES]
         return any(self._holders[token] for token in tokens)
 
-    def _stems_of(self, term: Term) -> dict[str, list[str]]:
-        """The stemmers that give each stem."""
-        stems = defaultdict(list)
-        for code in self._stemmers if term.spelling else ():
-            stems[stem_of(term.spelling or "", code)].append(code)
-        return stems
+    def _others_of(self, term: Term) -> _Others:
+        others = _Others([], defaultdict(list))
+        if term.spelling:
+            others.tokens.append(term.words[0])  # as the part of a name
+            for code in self._stemmers:
+                stem = stem_of(term.spelling, code)
+                others.tokens.append(stem_token(stem, code))
+                for word in guessed_forms(stem, code):
+                    if word != term.words[0]:
+                        others.words[word].append(labels.of_stemmer(code))
+        return others
 
     def _tokens_of(self, term: Term) -> Iterable[tuple[str, str]]:
+        tokens, words = self._others[term]
         for zone in ZONES:
-            yield from ((zone, word) for word in (*term.words, *self._stems[term]))
-            if term.spelling:
-                yield FORMS[zone], term.words[0]
-                for stem, codes in self._stems[term].items():
-                    yield from ((FORMS[zone], token) for token in (stem, *(stem_token(stem, code) for code in codes)))
+            yield from ((zone, word) for word in (*term.words, *words))
+            yield from ((FORMS[zone], token) for token in (*tokens, *words))
 
     def _forms(self, term: Term, weight: float) -> tuple[Clause, ...]:
-        """A word that is its own stem has no token for that, and is found in its zone or among the parts of names."""
-        if not term.spelling:
-            return ()
-        word, found = term.words[0], list[Clause]()
+        (tokens, words), found = self._others[term], list[Clause]()
         for zone in ZONES:
-            stems = (stem_token(stem, code) for stem, codes in self._stems[term].items() for code in codes)
-            tokens = [(FORMS[zone], token) for token in (word, *stems)]
-            ways = [_in_zone(zone, *token, weight) for token in tokens if self._holders[token]]
-            for stem, codes in self._stems[term].items():
-                fields = [field for field in (zone, FORMS[zone]) if stem != word and self._holders[field, stem]]
-                bare: list[Clause] = [_in_zone(zone, field, stem, weight) for field in fields]
-                if bare:
-                    ways.append(AllOf((AnyOf(tuple(bare)),), filters=(Labelled(tuple(map(labels.of_stemmer, codes))),)))
-            # A zone counts once, in however many ways it has the word; a text's ways share its weight.
+            ways: list[Clause] = [
+                Words(FORMS[zone], (token,), weight) for token in tokens if self._holders[FORMS[zone], token]
+            ]
+            for word, languages in words.items():
+                held = (field for field in (zone, FORMS[zone]) if self._holders[field, word])
+                if bare := tuple(Words(field, (word,), weight) for field in held):
+                    ways.append(AllOf((AnyOf(bare),), filters=(Labelled(tuple(languages)),)))
             if ways:
                 found.append(AnyOf(tuple(ways)) if zone == TEXT else Fixed(AnyOf(tuple(ways)), weight * _IN_ZONE[zone]))
         return tuple(found)
@@ -132,10 +138,6 @@ class Ranking:
     def _idf(self, holders: int) -> float:
         holders = max(holders, 1)
         return math.log(1 + (max(self._size - holders, 0) + 0.5) / (holders + 0.5))
-
-
-def _in_zone(zone: str, field: str, token: str, weight: float) -> Clause:
-    return Words(field, (token,), weight * _IN_ZONE[zone])
 
 
 def _exact(words: tuple[str, ...], zones: Sequence[str], weight: float) -> tuple[Clause, ...]:

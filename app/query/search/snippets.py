@@ -10,15 +10,15 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from longline.core.plain_text import plain
-from longline.query.search.forms import forms_of, parts_of, stem_of, stem_token, stemmer_for
+from longline.query.search.forms import forms_of, guessed_forms, parts_of, stem_of, stem_token, stemmer_for
 from longline.query.search.search_query import Term, edits_for
 from longline.query.search.words import BREAK, KEPT, fold, spellings, word_of
 
 _WIDTH = 200  # characters, unless the match itself is longer
 _LONGEST = 2000
 _LEAD = 50
-_PIECE = 1000
-_MOST_TRIES = 8  # pieces that are read for a better snippet, once there is one
+_PIECE = 500
+_MOST_TRIES = 12  # pieces that are read for a better snippet, once there is one
 _OTHER_FORM, _SLIP = 0.5, 0.25  # of the worth of the word itself
 _SPACES = re.compile(r"\s+")
 
@@ -72,7 +72,7 @@ def _forms_of(number: int, term: Term, rarity: float, stemmer: str | None, fuzzy
     yield _Form(number, rarity, needles, list(term.words))
     if term.spelling:
         stem = stem_of(term.spelling, stemmer) if stemmer else word
-        tokens = {word, stem, stem_token(stem, stemmer or "")}
+        tokens = {word, stem_token(stem, stemmer), *guessed_forms(stem, stemmer)} if stemmer else {word}
         # A stemmer may change a stem's last letter, as in "citi". Stranger forms are found by reading the whole text.
         root = (stem[:-1] if len(stem) > 3 else stem)[:KEPT]
         while not word.startswith(root):
@@ -117,7 +117,7 @@ class _Finder:
             if _worth(likely) > _worth(best):
                 # The words at the edges may be cut short.
                 found = [m for m in self._matches(text, first, last, likely) if start <= m.start and m.end < last]
-                best = max(best, self._best_window(found), key=_worth)
+                best = max(best, _best_window(found), key=_worth)
                 tries += bool(best)
                 if tries == _MOST_TRIES or _worth(best) == _worth(self._forms):
                     break
@@ -136,10 +136,14 @@ class _Finder:
             matches += [_Match(found[at].start(), found[at + length - 1].end(), form.term, form.worth) for at in places]
         return sorted(matches)
 
-    def _best_window(self, matches: list[_Match]) -> list[_Match]:
-        starts = [match.start for match in matches]
-        windows = (matches[at : bisect_left(starts, start + _WIDTH - _LEAD)] for at, start in enumerate(starts))
-        return max(windows, key=_worth, default=[])
+
+def _best_window(matches: list[_Match]) -> list[_Match]:
+    starts, most, best = [match.start for match in matches], _worth(matches), list[_Match]()
+    for at, start in enumerate(starts):
+        best = max(best, matches[at : bisect_left(starts, start + _WIDTH - _LEAD)], key=_worth)
+        if _worth(best) == most:
+            break
+    return best
 
 
 def _worth(found: Sequence[_Match] | Sequence[_Form]) -> float:

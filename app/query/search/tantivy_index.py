@@ -14,14 +14,26 @@ from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
+import msgspec
 import tantivy
 from tantivy import DocAddress, Order, Query
 from tantivy.tantivy import __version__
 
 from longline.core.errors import LonglineError, UsageError
 from longline.query.search.clauses import Clause
-from longline.query.search.engine import FORMAT, LABELS, Cursor, Entry, Match, Span
-from longline.query.search.tantivy_queries import GROUP, HIGH, LOW, PAGE, SCHEMA, WEIGHT, Translator, in_column
+from longline.query.search.engine import FORMAT, LABELS, TEXT, Cursor, Entry, Match, Span
+from longline.query.search.tantivy_queries import (
+    BULK,
+    GROUP,
+    HIGH,
+    LOW,
+    PAGE,
+    SCHEMA,
+    WEIGHT,
+    Translator,
+    among,
+    in_column,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,7 +53,10 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except BaseException as error:
         # Damaged files can make Rust panic, and the class of that cannot be imported.
-        if not isinstance(error, OSError | ValueError) and type(error).__name__ != "PanicException":
+        if (
+            not isinstance(error, OSError | ValueError | msgspec.MsgspecError)
+            and type(error).__name__ != "PanicException"
+        ):
             raise
         if "max expansions" in str(error):
             raise UsageError("too many words begin with what stands before a *: give more letters") from None
@@ -52,8 +67,11 @@ def _explained(path: Path) -> Iterator[None]:
 def _explaining(method: Callable[Concatenate["TantivyIndex", P], T]) -> Callable[Concatenate["TantivyIndex", P], T]:
     @wraps(method)
     def explained(index: "TantivyIndex", /, *arguments: P.args, **options: P.kwargs) -> T:
-        with _explained(index.path):
+        try:
             return method(index, *arguments, **options)
+        except BaseException:
+            with _explained(index.path):  # entered only now, as that takes as long as some methods do
+                raise
 
     return explained
 
@@ -61,14 +79,14 @@ def _explaining(method: Callable[Concatenate["TantivyIndex", P], T]) -> Callable
 def create_index(path: Path, cursor: Cursor) -> None:
     with _explained(path):
         path.mkdir()
-        tantivy.Index(SCHEMA, str(path))
+        tantivy.Index(SCHEMA, str(path), sort_by_field=BULK)
         _keep_cursor(path, cursor)
 
 
 def open_index(path: Path, writable: bool = True) -> "TantivyIndex | None":
     with _explained(path):
         try:
-            kept = json.loads((path / _CURSOR).read_bytes())
+            kept = msgspec.json.decode((path / _CURSOR).read_bytes(), type=dict[str, Any])
         except FileNotFoundError:
             return None
         if (kept.pop("files", None), kept.get("format")) != (_FILE_FORMAT, FORMAT):
@@ -83,7 +101,7 @@ def open_index(path: Path, writable: bool = True) -> "TantivyIndex | None":
                     raise
             else:
                 if (path / "meta.json").read_bytes() == listed:
-                    return TantivyIndex(path, index, json.loads(listed)["segments"], Cursor(**kept))
+                    return TantivyIndex(path, index, json.loads(listed)["segments"], msgspec.convert(kept, Cursor))
 
 
 def _open(path: Path) -> tantivy.Index:
@@ -127,21 +145,25 @@ class TantivyIndex:
     @_explaining
     def write(self, entry: Entry) -> None:
         document = tantivy.Document()
-        document.add_text(PAGE, entry.page)
+        document.add_bytes(PAGE, bytes.fromhex(entry.page))
         for field, tokens in entry.fields.items():
             if tokens:
                 document.add_text(field, tokens)
         for label in entry.labels:
             document.add_text(LABELS, label)
-        for column, digits in ((HIGH, entry.page[:16]), (LOW, entry.page[16:]), (GROUP, entry.group[16:])):
-            document.add_unsigned(column, int(digits, 16))
-        document.add_float(WEIGHT, 2**entry.weight - 2)  # weight_by_field multiplies by log2(2 + value)
-        self._writing().delete_documents_by_term(PAGE, entry.page)
+        document.add_unsigned(HIGH, int(entry.page[:16], 16))
+        document.add_unsigned(LOW, int(entry.page[16:], 16))
+        if entry.group != entry.page:
+            document.add_unsigned(GROUP, int(entry.group[16:], 16))
+        document.add_unsigned(BULK, len(entry.fields.get(TEXT, "")).bit_length())
+        # `weight_by_field` multiplies by log2(2 + value). Round values take few bits.
+        document.add_float(WEIGHT, round((2**entry.weight - 2) * 4096) / 4096)
+        self.delete(entry.page)
         self._writing().add_document(document)
 
     @_explaining
     def delete(self, page: str) -> None:
-        self._writing().delete_documents_by_term(PAGE, page)
+        self._writing().delete_documents_by_query(Query.term_query(SCHEMA, PAGE, bytes.fromhex(page), "basic"))
 
     @_explaining
     def commit(self, cursor: Cursor) -> None:
@@ -215,8 +237,9 @@ class TantivyIndex:
             while hits:
                 for start in range(0, len(hits), _SCANNED):
                     scores, places = zip(*hits[start : start + _SCANNED], strict=True)
-                    groups = map(str, self._column(GROUP, places))
-                    yield from map(Match, self._pages(places), groups, scores)
+                    groups = self._column(GROUP, places)
+                    for page, group, score in zip(self._pages(places), groups, scores, strict=True):
+                        yield Match(page, page[16:] if group is None else f"{group:016x}", score)
                 if (done := done + len(hits)) >= count:
                     return
                 limit = min(max(done * 4, _SCANNED), count - done)
@@ -236,7 +259,7 @@ class TantivyIndex:
         if not places:
             return []
         wanted = {(place.segment_ord, place.doc) for place in places}
-        hits = self._searcher.search(Query.term_set_query(SCHEMA, PAGE, self._pages(places)), len(places)).hits
+        hits = self._searcher.search(among(self._pages(places)), len(places)).hits
         return self._pages([place for _, place in hits if (place.segment_ord, place.doc) in wanted])
 
     def _pages(self, places: Sequence[DocAddress]) -> list[str]:

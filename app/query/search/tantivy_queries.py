@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections.abc import Iterable
 
 from tantivy import FieldType, Occur, Query, Schema, SchemaBuilder, Searcher
 
@@ -10,6 +11,7 @@ from longline.query.search.engine import FORMS, LABELS, ZONES
 
 PAGE = "page"
 HIGH, LOW, GROUP, WEIGHT = "high", "low", "group", "weight"  # columns; the first two are the halves of the page's id
+BULK = "bulk"  # entries are sorted by it, as the numbers of pages of one length pack more tightly
 
 
 def _schema() -> Schema:
@@ -17,9 +19,9 @@ def _schema() -> Schema:
     for zone in ZONES:
         builder.add_text_field(zone, tokenizer_name="whitespace")
         builder.add_text_field(FORMS[zone], tokenizer_name="whitespace", index_option="freq")
-    for name in (PAGE, LABELS):
-        builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
-    for name in (HIGH, LOW, GROUP):
+    builder.add_text_field(LABELS, tokenizer_name="raw", index_option="basic")
+    builder.add_bytes_field(PAGE, indexed=True)
+    for name in (HIGH, LOW, GROUP, BULK):
         builder.add_unsigned_field(name, fast=True)
     return builder.add_float_field(WEIGHT, fast=True).build()
 
@@ -45,7 +47,7 @@ class Translator:
             case Labelled(labels):
                 return _any([Query.term_query(SCHEMA, LABELS, label, "basic") for label in labels])
             case Among(pages):
-                return Query.term_set_query(SCHEMA, PAGE, pages)
+                return among(pages)
             case Between(first, last):
                 return _between(first, last)
             case Fixed(inner, score):
@@ -75,6 +77,10 @@ def _between(first: str, last: str) -> Query:
     before = in_column(HIGH, high, high).and_must_not_match(in_column(LOW, low))
     after = in_column(HIGH, last_high, last_high).and_must_not_match(in_column(LOW, 0, last_low))
     return in_column(HIGH, high, last_high).and_must_not_match(before, after)
+
+
+def among(pages: Iterable[str]) -> Query:
+    return Query.term_set_query(SCHEMA, PAGE, list(map(bytes.fromhex, pages)))
 
 
 def in_column(name: str, least: int, most: int = 2**64 - 1) -> Query:

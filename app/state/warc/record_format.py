@@ -4,7 +4,9 @@ import hashlib
 import os
 import re
 import time
+from collections.abc import Collection
 from datetime import UTC, datetime
+from itertools import islice
 
 from isal import isal_zlib
 from msgspec import Struct
@@ -16,6 +18,8 @@ from longline.core.parse_results import WarcRecord
 from longline.core.settings.model import product
 
 _GZIP = 31
+HEADINGS_FIELD = "Longline-Headings"  # of a text: the numbers of the lines that are headings, from 1
+_MOST_HEADINGS = 1000
 _LEVEL = 1  # ISA-L's higher levels cost more time than the few per cent of space are worth
 _BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 _BASE32_PAIRS = [first + second for first in _BASE32 for second in _BASE32]  # base64.b32encode costs more than SHA-1
@@ -83,8 +87,14 @@ def refer_anew(revisit_id: str, revisit: bytes, body: Body) -> WarcRecord:
     return _record("revisit", date_of(own), fields, _RESPONSE, head, revisit_id)
 
 
-def text_record(url: str, at: datetime, response_id: str, text: str) -> WarcRecord:
+def text_record(
+    url: str, at: datetime, response_id: str, text: str, headings: Collection[str] | None = None
+) -> WarcRecord:
     fields = {"WARC-Target-URI": url, "WARC-Refers-To": _urn(response_id)}
+    if headings is not None:
+        lines = enumerate(text.split("\n") if headings else (), 1)
+        numbers = {line: str(number) for number, line in lines if line in headings}
+        fields[HEADINGS_FIELD] = " ".join(islice(numbers.values(), _MOST_HEADINGS)) or "none"
     return _record("conversion", at, fields, "text/plain; charset=utf-8", text.encode(), new_id())
 
 

@@ -2,12 +2,16 @@
 
 import errno
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from longline.core.errors import LonglineError
 from longline.core.settings.storage_location import StorageLocation
 from longline.state.warc.backends import backends_for, label_of
-from longline.state.warc.record_format import block_of
+from longline.state.warc.record_format import block_of, open_record
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,18 +44,23 @@ def location_sql(record: str) -> str:
 
 
 def read_block(storage: StorageLocation, location: Location) -> bytes:
-    return _read(storage, location)[1]
+    return _read(storage, location, block_of)[1]
 
 
 def read_record(storage: StorageLocation, location: Location) -> bytes:
     """The whole gzip member, checked."""
-    return _read(storage, location)[0]
+    return _read(storage, location, block_of)[0]
 
 
-def _read(storage: StorageLocation, location: Location) -> tuple[bytes, bytes]:
+def read_opened(storage: StorageLocation, location: Location) -> tuple[dict[str, str], bytes]:
+    """The WARC fields and the block."""
+    return _read(storage, location, open_record)[1]
+
+
+def _read(storage: StorageLocation, location: Location, unpack: Callable[[bytes], T]) -> tuple[bytes, T]:
     label, member = _find_member(storage, location)
     try:
-        return member, block_of(member)
+        return member, unpack(member)
     except ValueError as error:
         where = f"byte {location.start} of {label}"
         raise Damaged(f"the record at {where} is damaged: {error}; run `longline verify`") from None

@@ -1,8 +1,9 @@
 """Reads a version's records, and finds them again when retention or a purge has moved them."""
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Engine, Row, text
 from sqlalchemy.exc import DBAPIError
@@ -13,6 +14,8 @@ from longline.plugins.stand_in import stand_in_html
 from longline.state.db.engine import as_json
 from longline.state.warc.record_format import decoded_response
 from longline.state.warc.record_reader import LOST, Location, location_sql, read_block
+
+T = TypeVar("T")
 
 
 def _lost_if(record: str) -> str:
@@ -79,11 +82,14 @@ class Stored:
     charset: str
 
     def read(self, part: str) -> bytes:
+        return self.read_with(read_block, part)
+
+    def read_with(self, reader: Callable[[StorageLocation, Location], T], part: str) -> T:
         """Committed bytes never change in place, so an old location gives the right record or none."""
         while True:
             tried = self.places[part]
             try:
-                return read_block(self.storage, tried)
+                return reader(self.storage, tried)
             except LonglineError:
                 self._find_again()
                 if self.places[part] == tried:
