@@ -12,6 +12,7 @@ _STANDING = text("""
            coalesce((SELECT max(position) FROM changes) > :position, false) AS behind,
            (SELECT coalesce(max(number), 0) FROM search_erasures) AS erased,
            coalesce((SELECT position FROM changes WHERE url_id = :witness), f.expired) < :position AS restored,
+           pg_is_in_recovery() AS is_replica,
            coalesce(CAST(c.ranked_at AS text), 'never') AS ranking, c.ranked_pages,
            (SELECT coalesce(sum(count), 0) FROM tallies WHERE batch_id = 0 AND state = 'stored') AS documents,
            current_setting('transaction_read_only') = 'off' AND has_table_privilege('changes', 'INSERT') AS writable
@@ -27,7 +28,9 @@ def standing(database: Engine, cursor: Cursor | None = None) -> Row[Any]:
 
 
 def is_usable(cursor: Cursor, now: Row[Any]) -> bool:
-    return cursor.format == FORMAT and not now.restored and cursor.cleared <= now.erased
+    """An index may be ahead of a replica, as one who uses the primary may keep it up."""
+    is_ahead = now.restored or cursor.cleared > now.erased
+    return cursor.format == FORMAT and (now.is_replica or not is_ahead)
 
 
 def is_audit_due(cursor: Cursor, now: Row[Any]) -> bool:

@@ -26,7 +26,7 @@ log = logging.getLogger("longline")
 Report = Callable[[int, int], None]  # the changes that are done, and how many there are
 
 _SMALL = 5000  # documents; a larger corpus is ranked for a search only when its size has changed by a tenth
-_UPKEEP = 0.25  # seconds after which a search of a larger corpus begins no more work that it could do without
+_UPKEEP = 0.1  # seconds after which a search of a larger corpus begins no more work that it could do without
 _REST = 60.0  # seconds before beat tries unread pages again
 
 
