@@ -4,6 +4,7 @@ BIN := .venv/bin
 LINT_TREE := .venv/lint
 COMPILE := $(BIN)/python -m compileall -q app tasks migrations
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+OUTSIDE_TESTS = tests/search $(shell grep -rl --include='test_*.py' --exclude-dir=search mark.outside tests)
 
 # The URL reaches the shell as a variable, so that its & and $ stay text.
 override URL := $(value URL)
@@ -28,7 +29,7 @@ test-fast: .venv/has-test
 test-outside: .venv/has-outside
 	@$(COMPILE)
 	$(BIN)/python tests/outside/programs.py
-	$(BIN)/python -m pytest --quiet --outside --numprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest --quiet --outside --numprocesses 4 --dist worksteal $(OUTSIDE_TESTS) $(ARGS)
 
 # mypy and import-linter find a package by the name of its folder, so they get a copy laid out as in the wheel.
 lint: .venv/has-lint

@@ -6,6 +6,7 @@ import threading
 import time
 from functools import partial
 
+from longline.runtime.private_servers.binaries import find_postgres, find_redis
 from longline.runtime.private_servers.download_cache import Package, cached_programs
 
 OPENSEARCH = Package("OpenSearch", "opensearch 3.5.*", "opensearch-3.5", "opensearch")
@@ -38,5 +39,6 @@ def with_retries(download):
 
 
 if __name__ == "__main__":
-    for download in (partial(programs_of, OPENSEARCH), partial(programs_of, PGVECTOR), download_model):
+    servers = [partial(find, print, threading.Event()) for find in (partial(find_postgres, None), find_redis)]
+    for download in (*servers, partial(programs_of, OPENSEARCH), partial(programs_of, PGVECTOR), download_model):
         with_retries(download)

@@ -62,10 +62,11 @@ def behind(shelf, gateway):
 def test_three_shards_give_the_answers_of_the_embedded_engine(shelf, search_engine, monkeypatch):
     monkeypatch.setattr(index, "WINDOW", 7)
     rng, name = random.Random(5), search_engine.alias(shelf)
-    words = ["tea", "teas", "green", "black", "pot", "potter", "pottery", "water", "getWaterLevel", "the", "of"]
-    # Of one length, as each shard has its own average.
-    shelf.put({f"p{n}": (" ".join(rng.sample(words, 2)), " ".join(rng.choices(words, k=8))) for n in range(60)})
-    shelf.put({"rare": ("tea pot", "one two three four five six seven samovar")})
+    words = ["tea", "green", "black", "pot", "potter", "potash", "water", "the", "of"]
+    # All of one length and with one plural, as each shard has its own averages.
+    texts = (" ".join([*rng.choices(words, k=7), rng.choice(["teas", "pots"])]) for _ in range(60))
+    shelf.put({f"p{number}": (" ".join(rng.sample(words, 2)), text) for number, text in enumerate(texts)})
+    shelf.put({"rare": ("tea pot", "one two three four five six cups samovar")})
     template = {"index_patterns": [f"{name}-*"], "template": {"settings": {"number_of_shards": 3}}}
     search_engine.server.ask("PUT", f"/_index_template/{name}", template)
     try:
@@ -74,10 +75,10 @@ def test_three_shards_give_the_answers_of_the_embedded_engine(shelf, search_engi
         search_engine.server.ask("DELETE", f"/_index_template/{name}")
     assert search_engine.server.ask("GET", f"/{name}/_count")["_shards"]["total"] == 3
     with crawler_of(shelf) as embedded:
-        for query in ("samovar", "green tea", '"black pot" -potter', "pott* OR water", '"green pot*"', "gren"):
+        for query in ("samovar", "green tea", '"black pot" -potter', "pota* OR water", '"green pot*"', "gren"):
             ours, theirs = (c.search(query, limit=99, fuzzy=query == "gren") for c in (shelf.crawler, embedded))
             assert ours.total == theirs.total == len(ours) > 0
-            assert {hit.url: hit.score for hit in ours} == pytest.approx({h.url: h.score for h in theirs}, rel=0.05)
+            assert {hit.url: hit.score for hit in ours} == pytest.approx({h.url: h.score for h in theirs}, rel=0.01)
             assert [hit.score for hit in ours] == sorted((hit.score for hit in ours), reverse=True)
     opened, after, pages = shelf.indexer().engine.open(), "", []
     while after is not None:
@@ -222,13 +223,13 @@ def test_an_index_that_was_deleted_is_built_again(shelf, search_engine):
     assert shelf.indexed() == 3
 
 
-def test_a_replica_that_lags_behind_the_index_searches_it_and_leaves_it_alone(shelf, search_engine, monkeypatch):
+def test_a_search_on_a_replica_leaves_the_index_to_the_primarys_processes(shelf, monkeypatch, caplog):
     shelf.put(teas(3))
     beat(shelf)
-    before = search_engine.indexes(shelf)
-    shelf.sql("UPDATE changes SET position = position - 1000")
+    shelf.put(teas(4))
     monkeypatch.setattr(indexes, "_IS_REPLICA", text("SELECT true"))
-    assert (len(shelf.find("tea")), lag(shelf).changes, search_engine.indexes(shelf)) == (3, 0, before)
+    assert (len(shelf.find("tea")), shelf.indexed()) == (3, 3)
+    assert "lacks the latest changes, as this database is a replica" in caplog.text
 
 
 def test_beat_erases_what_was_purged_while_the_server_was_away(behind, gateway, shelf, search_engine, caplog):

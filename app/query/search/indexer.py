@@ -40,14 +40,13 @@ class Indexer:
     ) -> None:
         self.engine = search_engine(database, settings)
         self._database, self._report, self._warn = database, report, warn
-        self._is_shared = bool(settings.search_url)
         self._steps = Steps(database, settings.storage, warn)
 
     def open_for_search(self) -> Index:
         """Catches up with pages and links, and warns of what the index still lacks. The caller closes it."""
         index = self.engine.open()
         now = standing(self._database, index.cursor if index else None)
-        if index and not is_usable(index.cursor, now) and not self._may_be_ahead():
+        if index and not is_usable(index.cursor, now):
             index.close()
             index = None
         lags = index is None or now.behind or index.cursor.erased < now.erased
@@ -144,10 +143,6 @@ class Indexer:
                     cursor = index.cursor
                 if cursor.position or not standing(self._database, cursor).behind:  # or another has begun it anew
                     return self.engine.switch()
-
-    def _may_be_ahead(self) -> bool:
-        """A shared index follows the primary database, which a replica lags behind."""
-        return self._is_shared and self.engine.obstacle() is not None
 
     def _mend(self, pending: bool) -> int | None:
         """In a turn: replaces an index that cannot be carried on. Gives its position, if there is one."""

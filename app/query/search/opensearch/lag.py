@@ -41,12 +41,11 @@ class SearchLag:
 def read_lag(servers: Connections, settings: Settings) -> SearchLag:
     try:
         cursor = None
-        engine = search_engine(servers.engine, settings)
-        if index := engine.open():
+        if index := search_engine(servers.engine, settings).open():
             with closing(index):
                 cursor = index.cursor
         now = standing(servers.engine, cursor)
-        if cursor is None or not (is_usable(cursor, now) or engine.obstacle()):  # it may be ahead of a replica
+        if cursor is None or not is_usable(cursor, now):
             cursor = Cursor(erased=now.erased)
         with servers.engine.connect() as connection:
             changes, seconds = connection.execute(_WAITING, {"position": cursor.position}).one()
