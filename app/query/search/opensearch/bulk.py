@@ -13,7 +13,7 @@ from longline.query.search import labels
 from longline.query.search.engine import LABELS, Entry, Unwritable
 from longline.query.search.opensearch import client
 from longline.query.search.opensearch.client import Client, Refused, cause_in
-from longline.query.search.opensearch.queries import GROUP, PAGE, WEIGHT
+from longline.query.search.opensearch.queries import EMPTY_FIELDS, GROUP, PAGE, WEIGHT
 
 log = logging.getLogger("longline")
 
@@ -42,7 +42,8 @@ class Bulk:
         self._sending: Future[None] | None = None
 
     def write(self, entry: Entry) -> None:
-        fields = {**entry.fields, LABELS: entry.labels, PAGE: entry.page, GROUP: entry.group, WEIGHT: entry.weight}
+        words = EMPTY_FIELDS | {field: tokens for field, tokens in entry.fields.items() if tokens}
+        fields = {**words, LABELS: entry.labels, PAGE: entry.page, GROUP: entry.group, WEIGHT: entry.weight}
         self._add(self._item(entry.page, fields, is_entry=True))
 
     def put(self, id: str, fields: dict[str, Any] | None) -> None:

@@ -64,8 +64,7 @@ class OpenSearchIndex:
         for field, token in tokens:
             by_field[field].append(token)
         document = {field: some if field == LABELS else " ".join(some) for field, some in by_field.items()}
-        with ThreadPoolExecutor(_SHARDS_AT_ONCE) as pool:
-            shards = list(pool.map(partial(self._term_vectors, document), range(self._shards)))
+        shards = self._term_vectors(document)
         return [
             sum(shard.get(field, {}).get("terms", {}).get(token, {}).get("doc_freq", 0) for shard in shards)
             for field, token in tokens
@@ -100,16 +99,18 @@ class OpenSearchIndex:
     @cached_property
     def _size(self) -> int:
         """With the dead, as `frequencies` counts them."""
-        stats = self._read("GET", "_stats/docs?filter_path=_all.primaries")["_all"]["primaries"].get("docs", {})
-        return max(int(stats.get("count", 0) + stats.get("deleted", 0)) - 1, 0)
+        shards = self._term_vectors({PAGE: "any"})
+        return sum(max(shard.get(PAGE, {}).get("field_statistics", {}).get("doc_count", 0), 0) for shard in shards)
 
-    def _term_vectors(self, document: Json, shard: int) -> Any:
-        request = {"doc": document, "term_statistics": True}
-        request |= dict.fromkeys(("field_statistics", "positions", "offsets", "payloads"), False)
+    def _term_vectors(self, document: Json) -> list[Json]:
+        request = {"doc": document, "term_statistics": True, "positions": False, "offsets": False, "payloads": False}
+        with ThreadPoolExecutor(_SHARDS_AT_ONCE) as pool:
+            return list(pool.map(partial(self._ask_shard, request), range(self._shards)))
+
+    def _ask_shard(self, request: Json, shard: int) -> Any:
+        path = f"_termvectors?realtime=false&preference=_shards:{shard}"
         try:
-            return self._read("POST", f"_termvectors?realtime=false&preference=_shards:{shard}", request)[
-                "term_vectors"
-            ]
+            return self._read("POST", path, request)["term_vectors"]
         except Refused:
             if shard and self._name not in self._client.ask("GET", f"/_alias/{self._alias}"):
                 return {}  # a switch has come between, to an index of fewer shards

@@ -17,6 +17,8 @@ _FREQUENCY = """
     return weight * doc.freq * 2.2 / (doc.freq + 1.2 * (0.25 + 0.75 * doc.length / average));
 """
 _WORDS = {"type": "text", "analyzer": "whitespace", "similarity": "frequency"}
+# No query has this token. It makes a field's average length that of all entries, not only of those that have the field.
+EMPTY_FIELDS = dict.fromkeys((*ZONES, *FORMS.values()), "-")
 DEFINITION = {
     "settings": {
         "similarity.frequency": {
