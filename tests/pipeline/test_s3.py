@@ -216,8 +216,10 @@ def test_history_retention_merging_and_purges(corpus, s3, site):
 
     sweep_orphans(servers_of(corpus).engine, servers_of(corpus).settings().storage)  # left by failed commits
     before = len(s3.objects(PREFIX))
+    # A page that turns into a copy of another has that one asked for again, as a witness.
+    superseded = sum(len(corpus.history(site.url(target))) - 1 for target in ("/", "/original"))
     report = expire(corpus, retention=1e-6)
-    assert (report.versions, in_bucket(s3, old), len(s3.objects(PREFIX))) == (1, False, 1)
+    assert (report.versions, in_bucket(s3, old), len(s3.objects(PREFIX))) == (superseded, False, 1)
     assert report.merged >= before - report.files
 
     s3.client.put_bucket_versioning(Bucket="corpus", VersioningConfiguration={"Status": "Enabled"})

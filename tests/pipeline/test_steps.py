@@ -184,7 +184,7 @@ def test_a_copy_is_folded_and_its_body_stored_once(start):
         ([failure(404)], "stored", 1),
         ([failure(404), failure(404)], "gone", 2),
         ([failure(410)], "gone", 2),
-        ([lambda target: downloaded(target, "Edited since")], "stored", 2),
+        ([lambda target: downloaded(target, f"Edited since on {target.url}")], "stored", 2),
     ],
 )
 def test_only_a_sure_answer_replaces_a_document(start, answers, state, versions):

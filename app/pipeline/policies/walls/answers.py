@@ -117,7 +117,7 @@ def suspect_change(new: PageResult, gist: Gist | None, old: Copy, is_copy: bool)
     what = "a stub that says noindex" if new.reason is Reason.NOINDEX else "one page"
     family = None if is_as_long else _family(gist, old.title)
     likeness = Likeness(WallKind.NOTICE, marks=marks_of(gist.text, old.title), family=family)
-    is_a_page = is_as_long or (len(gist.text) > 2 * _A_NOTICE and _is_as_long(gist, old, _NEARLY_ALL_LOST))
+    is_a_page = is_as_long or (len(gist.text) > _A_NOTICE and _is_as_long(gist, old, _NEARLY_ALL_LOST))
     return Suspicion(likeness, _named(what, gist), doubt, same_type and is_a_page)
 
 
