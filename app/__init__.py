@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from longline.core.errors import LonglineError, UsageError
+from longline.core.errors import LonglineError, NotFetched, UsageError
 
 if TYPE_CHECKING:
     from longline.api import Batch, Crawler
+    from longline.core.runs import Run
     from longline.plugins import Candidate
     from longline.query.changes import Change, Changes
     from longline.query.chunks import Chunk
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
     from longline.query.progress import Progress
     from longline.query.search.hits import Hit, Hits
     from longline.query.seed_results import Seed
-    from longline.runtime.removal.purge import PurgeReport
+    from longline.runtime.removal.batch_deletion import DeleteReport
+    from longline.runtime.removal.erasure import PurgeReport
     from longline.runtime.reprocess import ReprocessReport
 
 __all__ = [
@@ -26,14 +28,17 @@ __all__ = [
     "Changes",
     "Chunk",
     "Crawler",
+    "DeleteReport",
     "Document",
     "Explanation",
     "Hit",
     "Hits",
     "LonglineError",
+    "NotFetched",
     "Progress",
     "PurgeReport",
     "ReprocessReport",
+    "Run",
     "Seed",
     "UsageError",
     "Version",
@@ -47,13 +52,15 @@ _HOMES = {
     "Changes": "query.changes",
     "Chunk": "query.chunks",
     "Crawler": "api",
+    "DeleteReport": "runtime.removal.batch_deletion",
     "Document": "query.documents",
     "Explanation": "query.explain",
     "Hit": "query.search.hits",
     "Hits": "query.search.hits",
     "Progress": "query.progress",
-    "PurgeReport": "runtime.removal.purge",
+    "PurgeReport": "runtime.removal.erasure",
     "ReprocessReport": "runtime.reprocess",
+    "Run": "core.runs",
     "Seed": "query.seed_results",
     "Version": "query.history",
 }

@@ -1,5 +1,5 @@
 """The public path of Longline's errors."""
 
-from longline.core.errors import LonglineError, UsageError
+from longline.core.errors import LonglineError, NotFetched, UsageError
 
-__all__ = ["LonglineError", "UsageError"]
+__all__ = ["LonglineError", "NotFetched", "UsageError"]

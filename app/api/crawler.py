@@ -1,7 +1,9 @@
 """A corpus, as the Python API shows it. Each base class holds the methods of one job."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from typing import Any
 
 from longline.api.batch import Batch
 from longline.api.hosts import HostControls
@@ -10,15 +12,23 @@ from longline.api.searching import Searching
 from longline.api.upkeep import Upkeep
 from longline.content.seeds.seed_arguments import given_seeds
 from longline.core.durations import seconds_of
-from longline.pipeline.frontier import batch_setup, enqueue
+from longline.core.settings.batch_settings import given_settings
+from longline.pipeline.frontier.batch_order import BatchOrder, given_options
 from longline.pipeline.frontier.spool import spooled
+from longline.query.documents import Document
+from longline.runtime.events.receivers import given_receivers
+from longline.runtime.one_page import fetch_page
+from longline.runtime.orders import changes_in_words, place
 from longline.state.connections import explained
+
+log = logging.getLogger("longline")
 
 
 class Crawler(Reading, Searching, HostControls, Upkeep):
     """A corpus: a data folder, or the servers at `database_url` and `redis_url`. Any setting is a keyword argument.
 
-    It connects on first use. Close it, or use it in a `with` block.
+    Those that a batch can have are defaults for its own batches. It connects on first use.
+    Close it, or use it in a `with` block.
     """
 
     def enqueue(
@@ -36,17 +46,41 @@ class Crawler(Reading, Searching, HostControls, Upkeep):
         topic: Iterable[str] | str | None = None,
         recrawl: str | float | timedelta | None = None,
         max_age: str | float | timedelta | None = None,
+        on_done: Any = None,
+        on_change: Any = None,
+        new: bool = False,
+        **settings: Any,
     ) -> Batch:
         """Adds a batch, or resumes the one with this name or with these seeds, scope and filters.
 
         `urls` is streamed, and may give each URL a weight. An entry that is no URL does not stop the rest:
-        `Batch.seeds` reports it.
+        `Batch.seeds` reports it. The batch keeps the `settings`, and the crawler's own that are not given here.
+        `on_done` and `on_change` take a URL or a Celery signature. `new` refuses to resume a batch.
         """
-        options = batch_setup.given_options(
+        options = given_options(
             name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic, recrawl
         )
         age = None if max_age is None else seconds_of(max_age, "max_age")
+        order = BatchOrder(
+            name=name,
+            options=options,
+            settings=self._batch_flags | given_settings(settings, "enqueue()"),
+            receivers=given_receivers(on_done, on_change, trusted=self._local.settings.database_url is None),
+            max_age=age,
+            new=new,
+        )
         with spooled(given_seeds(urls)) as spool, explained():
-            servers = self._open(create=True)
-            rules = enqueue.enqueue(servers.engine, servers.settings(), spool, name, options, servers.private, age)
-        return Batch(self, rules.id, rules.name)
+            opened = place(self._open(create=True), spool, order)
+        for line in changes_in_words(opened, order, spool.first_url is not None):
+            log.log(logging.WARNING if opened.changes else logging.INFO, "%s", line)
+        return Batch(self, opened.rules.id, opened.rules.name)
+
+    def fetch(self, url: str, *, max_age: str | float | timedelta | None = None, **settings: Any) -> Document:
+        """The page at which the URL's redirects end, fetched and stored now, unless it was within `max_age`.
+
+        It goes ahead of all batches, and keeps robots.txt and the gap. Raises NotFetched, with the reason.
+        """
+        age = 0.0 if max_age is None else seconds_of(max_age, "max_age")
+        given = self._batch_flags | given_settings(settings, "fetch()")
+        with explained():
+            return fetch_page(self._open(create=True), self._hurry, url, given, age)

@@ -9,6 +9,7 @@ from longline.api.batch import BatchChoice
 from longline.api.batches import Batches
 from longline.core.errors import LonglineError
 from longline.core.moments import moment_of
+from longline.core.settings.batch_settings import reading_flags
 from longline.core.urls.keys import url_id
 from longline.query.changes import Changes
 from longline.query.document_choice import DocumentChoice
@@ -16,8 +17,8 @@ from longline.query.documents import Document, find_document, with_cache
 from longline.query.explain import Explanation, explain
 from longline.query.filter_options import FilterOptions, given_filters
 from longline.query.history import Version, history_of, version_at
+from longline.query.url_list import Names
 from longline.query.url_lookup import known_url
-from longline.state.connections import explained
 
 if TYPE_CHECKING:
     from longline.query.block_verdicts import BlockVerdict
@@ -54,11 +55,15 @@ class Reading(Batches):
         with self._reading() as connection:
             return history_of(connection, self._open().settings().storage, url_id(known_url(connection, url)))
 
-    def changes(self, since: str | int = 0) -> Changes:
+    def changes(self, since: str | int = 0, *, batch: BatchChoice = None) -> Changes:
         """What was added, changed and removed since a cursor, streamed. 0 is the beginning."""
-        with explained():
-            servers = self._open()
-            return Changes(servers.engine, servers.settings().storage, since, owner=self)
+        return self._changes(since, self._batch_ids(batch))
+
+    def urls(
+        self, *, batch: BatchChoice = None, host: Names = None, state: Names = None, reason: Names = None
+    ) -> Iterator[Explanation]:
+        """What became of each URL, streamed."""
+        return self._urls(given_filters({"host": host}).of_batches(self._batch_ids(batch)), state, reason)
 
     def why(self, url: str) -> Explanation:
         with self._reading() as connection:
@@ -66,9 +71,10 @@ class Reading(Batches):
 
     def blocks(self, url: str) -> list["BlockVerdict"]:
         """Each block of a stored page, and why the present settings and site rules keep or drop it."""
-        from longline.query.block_verdicts import block_verdicts
+        from longline.query.block_verdicts import block_verdicts, reading_settings
 
         if (document := self.document(url)) is None:
             raise LonglineError(f"no page is stored for {url}")
-        with explained():
-            return block_verdicts(document, self._open().settings())
+        with self._reading() as connection:
+            flags = reading_flags(self._batch_flags)
+            return block_verdicts(document, reading_settings(connection, document, self._open().settings(), flags))

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 
 from longline.api.batch import BatchChoice
 from longline.api.batches import Batches
+from longline.core.runs import RunKind
 from longline.pipeline.frontier import requeue
 from longline.query.filter_options import given_filters
 from longline.query.url_lookup import known_url
-from longline.runtime.removal.purge import PurgeReport, purge
+from longline.runtime.removal.erasure import PurgeReport
+from longline.runtime.removal.purge import purge
 from longline.runtime.reprocess import ReprocessReport, reprocess
 from longline.state.connections import explained
 from longline.state.db.engine import transact
@@ -21,7 +23,7 @@ class Upkeep(Batches):
         """Makes these pages due now, and says how many of them the corpus has. `Batch.wait` fetches them."""
         with self._reading() as connection:
             named = {known_url(connection, url) for url in ([urls] if isinstance(urls, str) else urls)}
-            return transact(connection.engine, lambda db: requeue.recrawl(db, None, named))
+            return transact(connection.engine, lambda db: requeue.recrawl(db, None, named, run=RunKind.RECRAWL))
 
     def reprocess(
         self, *, batch: BatchChoice = None, host: Iterable[str] | str | None = None, dry_run: bool = False
@@ -30,15 +32,15 @@ class Upkeep(Batches):
         filters = given_filters({"host": host}).of_batches(self._batch_ids(batch))
         told = None
         with explained():
-            for step in reprocess(self._open(), self._tend, filters, dry_run):
+            for step in reprocess(self._open(), self._tend, filters, self._batch_flags, dry_run):
                 report, trouble = step
                 if trouble and trouble != told:
                     log.warning("%s", told := trouble)
         return report
 
-    def purge(self, url_or_host: str) -> PurgeReport:
-        """Erases every version of a page, or of all a host's pages, bytes included, and keeps them from coming back."""
+    def purge(self, url_or_host: str | None = None, *, match: str | None = None, dry_run: bool = False) -> PurgeReport:
+        """Erases a page, a host's pages or those whose URLs match, bytes included, and keeps them from coming back."""
         with explained():
             servers = self._open()
             self._cache.clear()
-            return purge(servers.engine, servers.settings(), url_or_host)
+            return purge(servers.engine, servers.settings(), url_or_host, match, dry_run=dry_run)

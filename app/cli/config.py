@@ -41,9 +41,11 @@ def _get(
 @config.command("set", context_settings={"ignore_unknown_options": True})
 def _set(key: Key, value: Annotated[str, Argument(metavar="VALUE", show_default=False)], data: opt.Data = None) -> None:
     """Keep a value in the corpus. Running workers obey it within two seconds."""
-    require_usable(Layers().under({key: value}, "config set").settings)
+    given = Layers().under({key: value}, "config set")
+    require_usable(given.settings)
     with opt.open_corpus(data) as servers:
         transact(servers.engine, lambda db: set_value(db, key, value))
+        opt.tell_who_keeps(servers, given.values, "once no `crawl` is running it")
         if key in SHAPING_KEYS:
             tell_of_outdated(servers, data)
 

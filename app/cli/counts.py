@@ -1,10 +1,11 @@
 """Counts of URLs, as tables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from longline.cli.output import table
 from longline.core.reasons import meaning_of
+from longline.core.runs import OUTCOMES
 from longline.query.progress import Progress
 
 _COUNTS = ("stored", "duplicate", "skipped", "failed", "queued")
@@ -22,6 +23,25 @@ def breakdown(progress: Progress) -> list[str]:
         if count
     ]
     return list(table(rows, "  "))
+
+
+def run_counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in OUTCOMES)
+
+
+def run_table(runs: Iterable[Mapping[str, Any]]) -> Iterable[str]:
+    rows = [
+        (
+            run["number"],
+            run["kind"],
+            run["started_at"],
+            run["ended_at"],
+            run["ending"] or "under way",
+            *map(run.get, OUTCOMES),
+        )
+        for run in runs
+    ]
+    return table([("RUN", "KIND", "STARTED", "ENDED", "STATE", *map(str.upper, OUTCOMES)), *rows])
 
 
 def batch_table(found: list[dict[str, Any]]) -> Iterable[str]:

@@ -1,12 +1,15 @@
 """The commands that remove from a corpus: `expire` and `purge`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from longline.cli import options as opt
 from longline.cli.output import print_json, print_lines, reader_may_leave, say
 from longline.core.units import count_of
+
+if TYPE_CHECKING:
+    from longline.runtime.removal.erasure import PurgeReport
 
 
 def expire(
@@ -42,19 +45,29 @@ def expire(
 
 
 def purge(
-    target: Annotated[str, Argument(metavar="URL|HOST", show_default=False)],
+    target: Annotated[str | None, Argument(metavar="[URL|HOST]", show_default=False)] = None,
+    match: Annotated[str | None, Option(metavar="RE", help="The URLs that match, of the host or of all.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be erased.")] = False,
     as_json: opt.AsJson = False,
     data: opt.Data = None,
 ) -> None:
-    """Erase a page, or all of a host's, with every version and its bytes."""
+    """Erase a page, a host's pages or those that match, with every version and its bytes."""
     from longline.runtime.removal import purge as purging
 
+    def announce(expected: "PurgeReport") -> None:
+        say(f"This touches {_batches(expected)}.")
+
     with opt.open_corpus(data) as servers:
-        report = purging.purge(servers.engine, servers.settings(), target)
+        report = purging.purge(servers.engine, servers.settings(), target, match, dry_run=dry_run, announce=announce)
+    erased = f"{count_of(report.urls, 'URL')} with {count_of(report.versions, 'version')}"
     if as_json:
         print_json(report)
-        return
-    erased = f"Purged {count_of(report.urls, 'URL')} with {count_of(report.versions, 'version')}"
-    print_lines(
-        [f"{erased}, and freed {count_of(report.bytes_freed, 'byte')} in {count_of(report.files, 'WARC file')}."]
-    )
+    elif dry_run:
+        print_lines([f"Would purge {erased}, and touch {_batches(report)}."])
+    else:
+        freed = f"{count_of(report.bytes_freed, 'byte')} in {count_of(report.files, 'WARC file')}"
+        print_lines([f"Purged {erased}, and freed {freed}."])
+
+
+def _batches(report: "PurgeReport") -> str:
+    return ", ".join(f"batch {name} ({count_of(urls, 'URL')})" for name, urls in report.batches.items()) or "no batch"

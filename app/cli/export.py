@@ -51,7 +51,6 @@ def export(
         format,
         fields=fields,
         filters=filters,
-        of_batch=bool(batch),
         duplicates=everything,
         distinct=distinct,
         links=links,

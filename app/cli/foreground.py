@@ -9,21 +9,25 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from longline.cli.batch_order import Order
 from longline.cli.export import write_export
 from longline.cli.live_line import LiveLine
 from longline.cli.option_groups import RunFlags
-from longline.cli.options import parse_flags
+from longline.cli.options import open_corpus
 from longline.cli.output import print_lines, reader_may_leave, say
-from longline.cli.summary import Ending, summary
-from longline.core.batch import BatchRules
+from longline.cli.summary import Ending, Outcome, summary
 from longline.core.durations import seconds_of
+from longline.core.runs import OUTCOMES
 from longline.pipeline.stage import OUTAGES
 from longline.query.export.export_plan import ExportPlan, plan_export
 from longline.query.progress import Progress, overview
-from longline.runtime.run import Run
+from longline.runtime.crawl_loop import CrawlLoop
+from longline.runtime.preflight import require_usable
 from longline.runtime.servers import Servers
+from longline.state.db.engine import database_time
+from longline.state.runs import counts_since, of_batch
+from longline.state.settings.sources import Layers
 
 _RATE_SECONDS = 20
 
@@ -31,38 +35,48 @@ _RATE_SECONDS = 20
 @dataclass(frozen=True)
 class Job:
     data: Path | None
-    flags: dict[str, Any]
     max_time: float
     flower: bool
     export: ExportPlan | None
 
 
-def checked_job(data: Path | None, run: RunFlags, defaults: dict[str, Any]) -> Job:
-    flags = defaults | parse_flags(run.settings, run.delay)
+def checked_job(data: Path | None, run: RunFlags) -> Job:
     export = plan_export(run.output, run.format) if run.output or run.format is not None else None
     seconds = math.inf if run.max_time is None else seconds_of(run.max_time, "--max-time")
-    return Job(data, flags, seconds, run.flower, export)
+    return Job(data, seconds, run.flower, export)
 
 
-def run_job(servers: Servers, job: Job, enqueue: Callable[[Servers], BatchRules | None]) -> None:
+def run_job(job: Job, order: Order) -> None:
+    require_usable(Layers(order.batch_flags).settings)  # before a data folder is made
+    with open_corpus(job.data, order.flags, create=order.spool.first_url is not None) as servers:
+        _run(servers, job, order)
+
+
+def _run(servers: Servers, job: Job, order: Order) -> None:
     # The workers load while the seeds go in.
-    with Run(servers, job.flags, flower=job.flower) as run:
-        rules = enqueue(servers)
-        batch_id = rules.id if rules else None
+    with CrawlLoop(servers, order.flags, order.batch_flags, flower=job.flower) as run:
+        rules = order.place(servers)
+        batch_id, batches = (rules.id, [rules.id]) if rules else (None, None)
+        if rules:
+            run.work_on(rules.id)
+        counted = _counter(servers, batches, order)
         say(f"Crawling {f'batch {rules.name}' if rules else 'what is queued'} into {servers.where}")
         if run.flower_greeting:
             say(run.flower_greeting)
         began = time.monotonic()
         with stop_signals() as stopped:
             with _ProgressLine(servers, batch_id) as meter:
-                while (busy := run.step([batch_id] if batch_id else None)) and not stopped.is_set():
+                while (busy := run.step(batches)) and not stopped.is_set():
                     meter.show(run.trouble)
                     if time.monotonic() - began > job.max_time:
                         break
             settings = servers.settings()  # its flags end with the run
+            seconds = time.monotonic() - began
+            if not stopped.is_set():
+                run.deliver_events(batches, stopped)
             run.close()
     ending: Ending = "done" if not busy else "interrupted" if stopped.is_set() else "out of time"
-    lines = summary(servers, rules, job.data, ending, time.monotonic() - began, settings)
+    lines = summary(servers, rules, job.data, Outcome(ending, seconds, counted()), settings)
     if job.export and job.export.path is None:
         for line in lines:
             say(line, aligned=True)
@@ -73,7 +87,22 @@ def run_job(servers: Servers, job: Job, enqueue: Callable[[Servers], BatchRules 
         say("Nothing was exported, as the crawl was interrupted.")
         raise KeyboardInterrupt
     if job.export:
-        write_export(servers, [batch_id] if batch_id else None, job.export)
+        write_export(servers, batches, job.export)
+
+
+def _counter(servers: Servers, batches: list[int] | None, order: Order) -> Callable[[], dict[str, int]]:
+    """Gives what this command has added to the batches' runs. With seeds, it has just begun one of its own."""
+    with servers.engine.connect() as connection:
+        began = database_time(connection)
+        before = counts_since(connection, batches, began) if order.is_for_all else dict.fromkeys(OUTCOMES, 0)
+        since = min([began, *(run.started_at for run in of_batch(connection, batches[0])[-1:])]) if batches else began
+
+    def counted() -> dict[str, int]:
+        with servers.engine.connect() as connection:
+            now = counts_since(connection, batches, since)
+        return {outcome: now[outcome] - before[outcome] for outcome in OUTCOMES}
+
+    return counted
 
 
 class _ProgressLine(LiveLine):

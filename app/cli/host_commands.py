@@ -40,7 +40,7 @@ def _hosts(context: Context, as_json: opt.AsJson = False, data: opt.Data = None)
         return
     with opt.open_corpus(data) as servers:
         settings, workers = servers.settings(), WorkerRegistry(servers.redis, servers.prefix).live()
-        found = (_described(host, settings, workers) for host in list_hosts(servers.engine, settings.delay))
+        found = (_described(host, settings, workers) for host in list_hosts(servers.engine, settings))
         if as_json:
             for host in found:
                 print_json(host)

@@ -15,9 +15,10 @@ from longline.core.settings.model import product
 
 # Each module with its commands, in the order of the help. Only that of the command which runs is imported.
 _MODULES = {
-    "crawl": ("crawl", "demo", "seed", "recrawl"),
+    "crawl": ("crawl", "demo", "seed", "recrawl", "fetch"),
     "status": ("status",),
     "show": ("why", "show"),
+    "urls": ("urls",),
     "export": ("export",),
     "pause": ("pause", "resume", "block", "unblock"),
     "report": ("report",),

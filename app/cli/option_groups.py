@@ -33,20 +33,23 @@ class BatchFlags:
         None
     )
     topic: Annotated[str | None, Option(metavar="WORDS", help="Follow the links that are about this first.")] = None
-    recrawl: Annotated[str | None, Option(metavar="RULE", help="adaptive, never, an interval such as 6h, or cron.")] = (
-        None
-    )
+    recrawl: Annotated[
+        str | None, Option(metavar="RULE", help="adaptive, never, an interval such as 6h, or cron and a time zone.")
+    ] = None
     max_age: Annotated[str | None, Option(metavar="AGE", help="Fetch again what is older, such as 12h or 7d.")] = None
+    new: Annotated[bool, Option("--new", help="Refuse to resume a batch that exists.")] = False
+    on_done: Annotated[str | None, Option(metavar="URL", help="Post an event here as each run ends.")] = None
+    on_change: Annotated[str | None, Option(metavar="URL", help="Post an event here as documents change.")] = None
+    delay: opt.Delay = None
+    settings: opt.Settings = None
 
 
 @dataclass(frozen=True)
 class RunFlags:
-    delay: opt.Delay = None
     max_time: Annotated[str | None, Option(metavar="S", help="Stop after this long, such as 90 or 10m.")] = None
     flower: Annotated[bool, Option("--flower", help="Show the workers in Flower, on loopback.")] = False
     output: opt.Output = None
     format: opt.Format = None
-    settings: opt.Settings = None
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

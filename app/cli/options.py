@@ -1,7 +1,8 @@
 """The options that several commands share, and the corpus that they name."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,9 +10,12 @@ from typer import Argument, Context, Option
 
 from longline.cli.output import say
 from longline.core.errors import UsageError
+from longline.core.settings.batch_settings import DEFAULT, given_settings, split_flags
 from longline.runtime.servers import Servers
-from longline.state.batches import find_batches
+from longline.state.batches import find_batches, with_other_values
 from longline.state.settings.sources import Layers, local_layers
+
+_KEEPERS_SHOWN = 10
 
 Data = Annotated[Path | None, Option(metavar="DIR", help="The data folder.  [default: ./longline-data]")]
 AsJson = Annotated[bool, Option("--json", help="Give JSON.")]
@@ -26,7 +30,7 @@ Format = Annotated[
     str | None,
     Option("--format", metavar="F", help="jsonl, csv, parquet, warc, text or markdown.  [default: by -o, or jsonl]"),
 ]
-Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting, for this run.")]
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting.")]
 
 
 def parse_flags(assignments: Sequence[str] | None, delay: float | None = None) -> dict[str, Any]:
@@ -48,6 +52,28 @@ def open_corpus(
 
         require_usable(local.settings)
     return Servers(local, create=create, upgrade=upgrade, notify=say, flags=flags)
+
+
+def parse_batch_flags(assignments: Sequence[str] | None, delay: float | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those of the corpus, and those of a batch."""
+    taken_away = {
+        key.strip() for key, _, value in (one.partition("=") for one in assignments or ()) if value == DEFAULT
+    }
+    rest = [one for one in assignments or () if one.partition("=")[0].strip() not in taken_away]
+    flags, of_batch = split_flags(parse_flags(rest, delay))
+    return flags, given_settings(dict.fromkeys(taken_away, DEFAULT), "--set KEY=default") | of_batch
+
+
+def tell_who_keeps(servers: Servers, given: Mapping[str, Any], when: str = "") -> None:
+    """Of values that were given for all batches."""
+    with servers.engine.connect() as connection:
+        found = with_other_values(connection, given)
+    for name, keys in islice(found.items(), _KEEPERS_SHOWN):
+        say(f"Batch {name} keeps its own {', '.join(keys)} {when}".strip())
+    if len(found) > _KEEPERS_SHOWN:
+        say(f"So do {len(found) - _KEEPERS_SHOWN:,} more batches")
+    if found:
+        say(f"`longline seed --name NAME --set {next(iter(found.values()))[0]}=default` takes a batch's own value away")
 
 
 def chosen_batches(servers: Servers, names: Sequence[str] | None) -> list[int] | None:

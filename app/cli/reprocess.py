@@ -9,6 +9,7 @@ from typer import Option
 from longline.cli import options as opt
 from longline.cli.live_line import LiveLine
 from longline.cli.output import cell, print_json, print_lines, say
+from longline.core.settings.batch_settings import split_flags
 from longline.core.settings.controls import EVERY_HOST
 from longline.core.units import count_of
 from longline.query.filter_options import given_filters
@@ -25,14 +26,16 @@ def reprocess(
 ) -> None:
     """Read stored pages again with the present extractor, site rules and plug-ins. It sends no request."""
     from longline.runtime import reprocess as reprocessing  # loads the parser, which would slow --help
-    from longline.runtime.run import Run
+    from longline.runtime.crawl_loop import CrawlLoop
 
     flags, filters, began = opt.parse_flags(settings), given_filters({"host": host}), time.monotonic()
+    flags, reading = split_flags(flags)
     with opt.open_corpus(data, flags) as servers:
+        opt.tell_who_keeps(servers, reading, "for its later visits")
         filters = filters.of_batches(opt.chosen_batches(servers, batch))
-        with Run(servers, flags, workers=servers.private) as run, LiveLine() as line:
+        with CrawlLoop(servers, flags, workers=servers.private) as run, LiveLine() as line:
             told = None
-            for report, trouble in reprocessing.reprocess(servers, run.tend, filters, dry_run):
+            for report, trouble in reprocessing.reprocess(servers, run.tend, filters, reading, dry_run):
                 if trouble and trouble != told:
                     line.say(trouble)
                 told = trouble

@@ -37,6 +37,7 @@ def up(delay: opt.Delay = None, settings: opt.Settings = None, data: opt.Data = 
     given = opt.parse_flags(settings, delay)
     with opt.open_corpus(data, given, create=True) as servers, ExitStack() as stack:
         flags = stack.enter_context(closing(StoredFlags(servers, given)))
+        opt.tell_who_keeps(servers, given)
         chosen = servers.settings()
         require_ready(chosen)
         nobody_expects_the_port = not chosen.callback_url and chosen.serve_port == Settings().serve_port

@@ -78,7 +78,7 @@ def show(
         else:
             document = _present(connection, storage, url) if moment is None else _past(connection, storage, url, moment)
             if explained:
-                _print_blocks(document, servers.settings(), as_json)
+                _print_blocks(connection, document, servers.settings(), as_json)
             else:
                 _print_document(document, html, as_json)
 
@@ -116,9 +116,10 @@ def _print_document(document: Document, html: bool, as_json: bool) -> None:
         print_lines(document.html.splitlines() if html else [*_heading(document), "", document.text])
 
 
-def _print_blocks(document: Document, settings: Settings, as_json: bool) -> None:
-    from longline.query.block_verdicts import as_html, block_verdicts  # loads the parser
+def _print_blocks(connection: Connection, document: Document, settings: Settings, as_json: bool) -> None:
+    from longline.query.block_verdicts import as_html, block_verdicts, reading_settings  # loads the parser
 
+    settings = reading_settings(connection, document, settings)
     blocks = block_verdicts(document, settings)
     if as_json:
         for block in blocks:

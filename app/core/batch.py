@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from longline.core.reasons import Reason
+from longline.core.settings.batch_settings import BatchSettings
 
 SCOPES = ("prefix", "host", "domain", "any")
 
@@ -30,6 +31,7 @@ class BatchRules(BatchOptions):
     id: int
     name: str
     revision: int  # rises when they change, which outdates the workers' caches
+    settings: BatchSettings
 
 
 class PriorityFeatures(NamedTuple):

@@ -15,10 +15,15 @@ SMALL_PAGES = 24  # a visit of no more may share its chain with others
 class Ticket(TypedDict):
     """What each task of a chain receives and returns, and what Flower shows of it."""
 
+    batch: NotRequired[str]
     host: str
     pages: int
     visit: str
     hosts: NotRequired[int]  # if visits to other hosts have joined it, and their pages with them
+    stored: NotRequired[int]  # pages that are documents now, or still
+    failed: NotRequired[int]  # requests, whether or not they will be tried again
+    reason: NotRequired[str]  # the commonest for those, or the trouble of its host
+    seconds_a_page: NotRequired[float]  # that the host took to answer
 
 
 def shared_queue_of(worker: str) -> str:

@@ -63,7 +63,7 @@ class Reason(StrEnum):
     DAMAGED = "damaged", "its stored bytes were damaged, and it has not been fetched since"
     CRASH = "crash", "workers died each time they held it"
     DOMAIN_BUDGET = "domain_budget", "it waits until more trusted domains are done"
-    PAUSED = "paused", "its host, or the whole crawl, is paused"
+    PAUSED = "paused", "its host, its batch or the whole crawl is paused"
     RETRY = "retry", "a try failed, and another will follow"
     RETRY_AFTER = "retry_after", "its host asked for a pause"
     OVERLOADED = "overloaded", "its host seems overloaded"

@@ -23,6 +23,7 @@ class StoredPage(NamedTuple):
     title: str | None
     link_bytes: int  # as they are packed
     failing: bool = False  # its last answer was an error
+    links_digest: str | None = None  # the MD5 of those bytes, as a literal
 
 
 class KeptCopy(Struct, frozen=True, omit_defaults=True):

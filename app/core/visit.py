@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from longline.core.batch import FoundLink, PriorityFeatures
 from longline.core.reasons import Reason
+from longline.core.settings.batch_settings import NO_SETTINGS, BatchSettings, read_as
+from longline.core.settings.model import Settings
 from longline.core.states import FeedKind, Rendering, Work
 
 # For the Last-Modified of a wall that was taken as real. The real page is older, and would get a 304 for good.
@@ -38,6 +40,7 @@ class PreviousFetch(Struct, frozen=True, omit_defaults=True):
     read_by: str | None = None  # the stamp of the handlers and extractors that read it
     dropped_type: str | None = None  # its media type, if its body was left out for that
     media_type: str | None = None  # if a handler read it
+    reader: BatchSettings | None = None  # of the batch that first stored it, if that is another
 
 
 class VisitUrl(Struct, frozen=True, omit_defaults=True):
@@ -57,6 +60,10 @@ class VisitUrl(Struct, frozen=True, omit_defaults=True):
     previous: PreviousFetch | None = None
     period: float | None = None  # a sitemap's hint of how often it changes
     feed_kind: FeedKind | None = None  # if it is a sitemap or feed, and no page
+    robots_token: str | None = None  # if a header for its host has named another agent than the settings do
+
+    def settings(self, of_batch: Settings) -> Settings:
+        return read_as(of_batch, self.previous.reader) if self.previous else of_batch
 
     def as_link(self) -> FoundLink:
         return FoundLink(self.id, self.url, self.depth, self.parent, self.hops, None, self.features)
@@ -90,3 +97,8 @@ class Visit:
     host: LeasedHost
     targets: list[VisitUrl]
     kind: Work = Work.PAGE
+    batch_name: str = ""
+    urgent: bool = False  # somebody is waiting for its one page
+    settings: BatchSettings = NO_SETTINGS
+    shared_delay: float = 0.0  # the longest of the other batches that have work on the host
+    leased_for: float = 0.0  # seconds

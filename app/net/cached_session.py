@@ -35,7 +35,7 @@ def cached_session(
     rate_limit: RateLimit,
     seconds: int,
     statuses: Collection[int],
-    edition: int = 0,
+    edition: str = "0",
 ) -> CachedSession:
     """`edition` is part of each cache key, so a new one invalidates all that was cached before."""
     session = CachedSession(

@@ -40,6 +40,10 @@ class Client:
     def has_session_for(self, url: str) -> bool:
         return self._transport.has_session_for(url)
 
+    def user_headers(self, url: str) -> dict[str, str]:
+        """The user agent and the other headers that users chose, as a request for this URL sends them. Lower case."""
+        return self._transport.user_headers(url)
+
     def get(
         self,
         url: str,

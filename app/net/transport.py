@@ -57,6 +57,13 @@ class Transport:
     def has_session_for(self, url: str) -> bool:
         return self.session is not None and self.session.covers(_target(url), lambda: self.address_of(url))
 
+    def user_headers(self, url: str) -> dict[str, str]:
+        target, session = _target(url), self.session
+        of_site = session.headers if session and target.name == session.host else {}
+        given = ({"User-Agent": self._options.user_agent}, self._options.headers_for(target))
+        layers = (*given, of_site) if of_site and self.has_session_for(url) else given
+        return {name.lower(): value for fields in layers for name, value in fields.items()}
+
     def exchange(
         self,
         method: str,

@@ -1,13 +1,17 @@
 """The stages that a prefork worker runs: parse, dedup and store, and reading stored pages again."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from statistics import mode
+from typing import TypeVar
 
 from longline.core.errors import LonglineError
 from longline.core.fetch_results import AlreadyFetched, NotModified
 from longline.core.parse_results import PageResult, ParseResult
 from longline.core.queue_names import Ticket
+from longline.core.reasons import Reason
+from longline.core.states import State
 from longline.core.timer import Every
 from longline.pipeline.dedup.folding import propose
 from longline.pipeline.parse.feed_parser import parse_feed
@@ -18,11 +22,15 @@ from longline.pipeline.reprocess.reprocess_stage import reprocess_chunk
 from longline.pipeline.stage import OUTAGES, Stages
 from longline.pipeline.store.commit import Arrival, Store
 from longline.pipeline.store.write_buffer import WriteBuffer
+from longline.plugins.runner import NotLoadable
 from longline.state.connections import Connections
 from longline.state.warc.stored_records import html_of
 
+T = TypeVar("T")
+
 _PATIENT_TRIES = 600
 _FINISH_SECONDS = 10
+_FOUND_LATER = (Reason.PARSE, Reason.HANDLER, Reason.RENDER, Reason.WALL)
 
 
 class ProcessStages(Stages):
@@ -40,7 +48,8 @@ class ProcessStages(Stages):
         self._buffer.stop(_FINISH_SECONDS)
 
     def _parse(self, ticket: Ticket) -> Ticket:
-        payload, settings = self.payload(ticket), self.servers.settings()
+        payload = self.payload(ticket)
+        settings = self._patiently(payload, lambda: self.settings_for(ticket))
         if settings.s3_url:
             self._buffer.start()  # for the visits that a dead process has left waiting
         strikes = payload.count_delivery()
@@ -74,8 +83,10 @@ class ProcessStages(Stages):
         payload = self.payload(ticket)
 
         def work() -> None:
-            with self.servers.engine.connect() as connection:
-                payload.put_folds(propose(connection, payload.signatures(), self.servers.settings()))
+            if signatures := payload.signatures():
+                settings = self.settings_for(ticket)
+                with self.servers.engine.connect() as connection:
+                    payload.put_folds(propose(connection, signatures, settings))
 
         self._patiently(payload, work)
         return ticket
@@ -84,34 +95,49 @@ class ProcessStages(Stages):
         payload = self.payload(ticket)
         arrival = Arrival(ticket["visit"], *payload.parsed_and_folds())
 
-        def work() -> None:
+        def work() -> Sequence[ParseResult]:
             settings = self.servers.settings()
             if settings.s3_url and (size := sum(map(_archived_size, arrival.results))):
                 self._buffer.hold(ticket, size)
-                return
+                return arrival.results
             with self._buffer.turn(ticket):
-                self._store.commit([arrival], settings)
+                taken = self._store.commit([arrival], settings)
             payload.discard()
+            return taken
 
-        self._patiently(payload, work)
-        return ticket
+        return _with_counts(ticket, self._patiently(payload, work))
 
     def reprocess(self, ticket: Ticket) -> None:
         with self._buffer.turn(ticket):
             reprocess_chunk(self.servers, self._store, ticket["visit"])
 
-    def _patiently(self, payload: Payload, work: Callable[[], None]) -> None:
+    def _patiently(self, payload: Payload, work: Callable[[], T]) -> T:
         """Waits out a full disk or a database that is away. The backlog stops the dispatcher meanwhile."""
-        for tries_left in reversed(range(_PATIENT_TRIES)):
+        tries_left = _PATIENT_TRIES
+        while True:
             try:
                 payload.mark_working(self.servers.settings().lease_seconds)
-                work()
-                return
+                return work()
             except OUTAGES as error:
-                if not tries_left:
+                tries_left -= 1
+                if not tries_left or isinstance(error, NotLoadable):
                     raise
                 self.report_storage_trouble(error)
                 time.sleep(1)
+
+
+def _with_counts(ticket: Ticket, results: Sequence[ParseResult]) -> Ticket:
+    """Adds what the fetch stage could not know."""
+    pages = [one for one in results if not one.target.feed_kind]
+    documents = sum(
+        isinstance(one, NotModified) or (isinstance(one, PageResult) and one.state is State.STORED) for one in pages
+    )
+    unread = [one.reason for one in pages if isinstance(one, PageResult) and one.reason in _FOUND_LATER]
+    counted = ticket.copy()
+    counted["stored"], counted["failed"] = documents, ticket.get("failed", 0) + len(unread)
+    if len(unread) > ticket.get("failed", 0):
+        counted["reason"] = str(mode(unread))
+    return counted
 
 
 def _archived_size(result: ParseResult) -> int:

@@ -8,8 +8,13 @@ from redis import RedisError
 
 from longline.core.errors import LonglineError
 from longline.core.queue_names import Ticket
+from longline.core.settings.batch_settings import NO_SETTINGS, for_batch
+from longline.core.settings.model import Settings
 from longline.pipeline.frontier import recovery
+from longline.pipeline.frontier.batch_plugins import pause_users_of
 from longline.pipeline.payload import Payload
+from longline.plugins.runner import NotLoadable
+from longline.state import visits
 from longline.state.connections import SERVER_ERRORS, Connections
 from longline.state.db.engine import cause_of, transact
 from longline.state.worker_trouble import report_trouble
@@ -29,6 +34,12 @@ class Stages:
     def payload(self, ticket: Ticket) -> Payload:
         return Payload(self.servers.redis, self.servers.prefix, ticket["visit"])
 
+    def settings_for(self, ticket: Ticket) -> Settings:
+        """Those of a fetched visit's batch. A visit that was taken back will store nothing, so any will do."""
+        with self.servers.engine.connect() as connection:
+            batch = visits.batch_of(connection, ticket["visit"])
+        return for_batch(self.servers.settings(), batch[1] if batch else NO_SETTINGS)
+
     def report(self, trouble: str, ticket: Ticket | None = None, *, storage: bool = False) -> None:
         """To the log, and to whoever is watching the crawl."""
         log.warning("%s", trouble, extra=ticket)
@@ -45,5 +56,7 @@ class Stages:
         if not count:
             time.sleep(1)  # the next visit would only meet the same fault
         with suppress(*OUTAGES):
+            if isinstance(error, NotLoadable):
+                pause_users_of(self.servers.engine, self.servers.settings(), error)
             transact(self.servers.engine, lambda db: recovery.reclaim(db, [ticket["visit"]], early=True, count=count))
             self.payload(ticket).discard()

@@ -18,6 +18,10 @@ def require_loadable(settings: Settings) -> None:
     runner().check(list(_named(settings)), settings)
 
 
+def names_plugin(settings: Settings, name: str) -> bool:
+    return any(own == name for _, own in _named(settings))
+
+
 def uses_plugins(settings: Settings) -> bool:
     return any(_named(settings))
 

@@ -34,6 +34,15 @@ _DEADLINES_SUSPENDED = 6
 Waiting = Callable[[], object]
 
 
+class NotLoadable(UsageError):
+    def __init__(self, kind: Kind, name: str, fault: str) -> None:
+        super().__init__(kind, name, fault)
+        self.name = name
+
+    def __str__(self) -> str:
+        return "cannot load the {} {}: {}".format(*self.args)
+
+
 @dataclass(slots=True)
 class _CrashStreak:
     crashes: int = 0
@@ -42,7 +51,7 @@ class _CrashStreak:
 
 
 class Runner:
-    """A plug-in that cannot be loaded is a fault of the set-up, and raises UsageError. Any other fault is an answer.
+    """A plug-in that cannot be loaded is a fault of the set-up, and raises NotLoadable. Any other fault is an answer.
 
     `waiting` is called each second while a plug-in works, so that the caller can keep its lease or its transaction.
     """
@@ -154,7 +163,7 @@ class Runner:
             except ProcessDied as crash:
                 answer = PluginAnswer(fault=str(crash))
             if answer.fault:
-                raise UsageError(f"cannot load the {kind} {name}: {answer.fault}")
+                raise NotLoadable(kind, name, answer.fault)
             self._descriptions[kind, name] = msgspec.convert(answer.value, Description)
             self._loaded.add((kind, name))
         return process

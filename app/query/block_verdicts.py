@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from jinja2 import Environment, PackageLoader
+from sqlalchemy import Connection
 from turbohtml import Element
 
 from longline.content.html.page import tree_of
@@ -14,9 +15,11 @@ from longline.content.text.main_text import Verdict
 from longline.content.text.selection import select_blocks
 from longline.core.errors import LonglineError
 from longline.core.plain_text import plain
+from longline.core.settings.batch_settings import NO_SETTINGS, BatchSettings, read_with
 from longline.core.settings.model import Settings
 from longline.core.settings.recipe import recipe_for
 from longline.query.documents import Document
+from longline.state.page_readers import readers_of
 
 _LEVELS = 4  # of a block's selector
 _is_plain_name = re.compile(r"[A-Za-z_][\w-]{0,60}", re.ASCII).fullmatch
@@ -47,6 +50,14 @@ class BlockVerdict:
     why: str
     selector: str  # CSS for the elements around it, to start a site rule from
     text: str
+
+
+def reading_settings(
+    connection: Connection, document: Document, settings: Settings, flags: BatchSettings = NO_SETTINGS
+) -> Settings:
+    """Those by which the page would be read now."""
+    page = document._stored.url_id
+    return read_with(settings, readers_of(connection, [page]).get(page, NO_SETTINGS), flags)
 
 
 def block_verdicts(document: Document, settings: Settings) -> list[BlockVerdict]:

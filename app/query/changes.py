@@ -5,13 +5,13 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from sqlalchemy import Connection, Engine, Row, text
+from sqlalchemy import Connection, Engine, Row, TextClause, text
 
 from longline.core.errors import LonglineError, UsageError
 from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import short_id
 from longline.query.damage import Damage
-from longline.query.document_filters import NO_FILTERS, Filters
+from longline.query.document_filters import AMONG_BATCHES, NO_FILTERS, Filters
 from longline.query.documents import DOCUMENT_COLUMNS, REACH, Document, document_of, has_text
 from longline.state.change_log import publish
 from longline.state.connections import explained
@@ -22,13 +22,36 @@ _CURSOR = re.compile(r"c([0-9a-f]{8})-([0-9a-f]{14})(?:-([0-9a-f]{14}))?")
 _START_OVER = "start again from cursor 0, with an empty copy"
 
 _POSITIONS = text("SELECT head, expired, (SELECT left(CAST(id AS text), 8) FROM corpus) AS tag FROM change_positions")
-_FILTERED = f"""
-    SELECT c.position, p.state, p.reason, (SELECT url FROM urls WHERE id = p.url_id) AS first_url, {DOCUMENT_COLUMNS},
-           {{filters.on_host}} AS on_host, {{filters.on_version}} AS wanted
-    FROM (SELECT * FROM changes WHERE position > :position ORDER BY position LIMIT {_CHUNK}) c
-    JOIN pages p USING (url_id) LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at), {REACH}
-    ORDER BY c.position
+_OF_CORPUS = f"SELECT url_id, position FROM changes WHERE position > :position ORDER BY position LIMIT {_CHUNK}"
+# Of a page's rows in the two feeds, the later one counts.
+_OF_BATCHES = f"""
+    (SELECT url_id, position FROM changes c WHERE position > :position
+       AND (SELECT bool_or(reached) FROM members WHERE url_id = c.url_id AND batch_id {AMONG_BATCHES})
+       AND position > (SELECT coalesce(max(position), 0) FROM batch_changes
+                       WHERE url_id = c.url_id AND batch_id {AMONG_BATCHES})
+     ORDER BY position LIMIT {_CHUNK})
+    UNION ALL
+    (SELECT url_id, position FROM batch_changes c WHERE batch_id {AMONG_BATCHES} AND position > :position
+       AND NOT coalesce(position < (SELECT position FROM changes WHERE url_id = c.url_id)
+           AND (SELECT bool_or(reached) FROM members WHERE url_id = c.url_id AND batch_id {AMONG_BATCHES}), false)
+     ORDER BY position LIMIT {_CHUNK})
+    ORDER BY position LIMIT {_CHUNK}
 """
+_STANDS_IN = f"""p.state = 'duplicate' AND EXISTS (
+    SELECT FROM batch_changes WHERE url_id = p.url_id AND batch_id {AMONG_BATCHES} AND original IS NOT NULL)"""
+
+
+def _after(filters: Filters) -> TextClause:
+    """A page that was deleted with its batch has no row in `pages`."""
+    return text(f"""
+        SELECT c.position, p.state, p.reason, (SELECT url FROM urls WHERE id = c.url_id) AS first_url, c.url_id AS id,
+               {DOCUMENT_COLUMNS}, {filters.on_host.replace("p.url_id", "c.url_id")} AS on_host,
+               {filters.on_version} AS wanted, {filters.in_batches} AS held,
+               p.state = 'stored' OR ({"false" if filters.batches is None else _STANDS_IN}) AS listed
+        FROM ({_OF_CORPUS if filters.batches is None else _OF_BATCHES}) c
+        LEFT JOIN pages p USING (url_id) LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at),
+        {REACH} ORDER BY c.position
+    """)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,13 +75,14 @@ class Changes:
         owner: object = None,
         filters: Filters = NO_FILTERS,
     ) -> None:
-        self._after, self._filters = text(_FILTERED.format(filters=filters)), filters.parameters
+        self._after, self._filters = _after(filters), filters.parameters
         self._owner = owner  # its servers stop when it is collected
         self._engine = engine
         self._storage = storage
         self._damage = Damage(engine, storage, None)  # to pass over a change would lose it for good
         self._rows: deque[Row[Any]] = deque()
         self._more = False
+        self._read_to = 0
         found = _CURSOR.fullmatch(str(since))
         if found is None and str(since) != "0":
             raise UsageError(f"bad cursor {str(since)[:80]!r}: give 0, or the cursor of a row of the change feed")
@@ -93,7 +117,8 @@ class Changes:
             if not row.on_host or (not row.wanted and row.position <= self._began):
                 self._position = self._rows.popleft().position
                 continue
-            document = document_of(row, self._engine, self._storage) if row.state == "stored" and row.wanted else None
+            is_live = row.listed and row.held and row.wanted
+            document = document_of(row, self._engine, self._storage) if is_live else None
             if document:
                 with self._damage.of_page(document.url):
                     is_there = has_text(document)
@@ -104,15 +129,17 @@ class Changes:
             return Change(
                 op="upsert" if document else "delete",
                 cursor=self.cursor,
-                id=short_id(row.url_id),
+                id=short_id(row.id),
                 url=row.url or row.first_url,
-                reason=None if document else {"gone": "gone", "stored": "filtered"}.get(row.state, row.reason),
+                reason=None if document else _why_deleted(row),
                 document=document,
             )
+        self._position = max(self._position, self._read_to)
         raise StopIteration
 
     def _read_on(self) -> None:
         with explained(), self._engine.connect() as connection:
+            self._read_to = connection.execute(_POSITIONS).one().head  # other batches' changes lie in between
             rows = connection.execute(self._after, {"position": self._position, "batches": []} | self._filters).all()
             self._require_unexpired(connection)  # afterwards, so that a delete cannot expire unnoticed in between
         self._rows, self._more = deque(rows), len(rows) == _CHUNK
@@ -122,3 +149,9 @@ class Changes:
             raise LonglineError(
                 f"cursor {self.cursor} has expired, as deletes after it were older than `retention`: {_START_OVER}"
             )
+
+
+def _why_deleted(row: Row[Any]) -> str | None:
+    if row.state is None:
+        return "deleted"
+    return {"gone": "gone", "stored": "filtered"}.get(row.state, row.reason) if row.held else "left_batch"

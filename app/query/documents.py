@@ -167,7 +167,7 @@ DOCUMENT_COLUMNS = f"""
 REACH = f"""LATERAL (
     SELECT coalesce(min(m.depth) FILTER (WHERE m.batch_id {AMONG_BATCHES}), min(m.depth)) AS depth,
            coalesce(max(m.topic_score) FILTER (WHERE m.batch_id {AMONG_BATCHES}), max(m.topic_score)) AS topic_score,
-           array_agg(b.name ORDER BY b.id) AS batches
+           coalesce(array_agg(b.name ORDER BY b.id) FILTER (WHERE b.expires_at IS NULL), '{{}}') AS batches
     FROM members m JOIN batches b ON b.id = m.batch_id WHERE m.url_id = p.url_id AND m.reached
 ) reach"""
 _DOCUMENTS = f"""
@@ -267,7 +267,7 @@ def document_of(row: Row[Any], engine: Engine, storage: StorageLocation) -> Docu
         published_at=row.published_at,
         language=row.language,
         canonical_url=row.canonical_url,
-        depth=row.depth,
+        depth=row.depth or 0,
         batches=row.batches,
         pagerank=row.pagerank,
         topic_score=row.topic_score,

@@ -1,5 +1,7 @@
 """Why a URL is where it is."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -9,13 +11,11 @@ from sqlalchemy import Connection, Row, text
 from longline.core.plain_text import one_line
 from longline.core.settings.model import Settings
 from longline.core.urls.keys import feed_id, host_id_of, url_id
-from longline.core.urls.resolve import host_of
-from longline.query.logins import failing_logins
-from longline.query.plugin_faults import faults_of
-from longline.query.url_lookup import URL_OF_ID, known_url
+from longline.query.url_lookup import known_url
 from longline.query.url_status import STANDING
 from longline.query.walls import explain_hold
-from longline.state.hosts import HOST_READY_AT
+from longline.state.db.engine import as_array
+from longline.state.host_gaps import HOST_READY_AT, gap_parameters
 
 _DEFAULTS = Settings()
 # Of the batches that know a URL, the one that has taken it furthest speaks for it.
@@ -45,67 +45,94 @@ class Explanation:
     batches: list[dict[str, Any]] = field(default_factory=list)  # its name, state, reason and depth in each
 
 
-_STANDINGS = text(f"{STANDING} WHERE m.url_id = :url ORDER BY m.batch_id DESC")
-_PAGE = text("""
-    SELECT p.state, p.reason, p.detail, p.attempts, p.status, p.checked_at, p.similarity, v.notes, v.unmatched,
+_IDS = "ANY(CAST(:ids AS uuid[]))"
+_STANDINGS = text(f"""
+    SELECT *, (SELECT url FROM urls WHERE id = s.parent) AS linked_from FROM (
+        {STANDING} WHERE m.url_id = {_IDS} AND (b.expires_at IS NULL OR b.id = ANY(:batches))
+        ORDER BY m.batch_id DESC) s
+""")
+_PAGES = text(f"""
+    SELECT p.url_id, p.state, p.reason, p.detail, p.attempts, p.status, p.checked_at, p.similarity, v.notes,
+           v.unmatched,
            (SELECT url FROM urls WHERE id = p.location) AS location,
            (SELECT url FROM urls WHERE id = p.similar_to) AS similar_to,
            (SELECT url FROM urls WHERE id = p.stands_in_for) AS stands_in_for,
-           (SELECT url FROM urls WHERE id = p.original) AS original
-    FROM pages p LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at) WHERE p.url_id = :url
+           (SELECT url FROM urls WHERE id = p.original) AS original,
+           EXISTS (SELECT FROM held_urls WHERE url_id = p.url_id) AS is_held
+    FROM pages p LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at) WHERE p.url_id = {_IDS}
 """)
-_LISTING = text("""
-    SELECT * FROM listings WHERE url_id = :id AND state <> 'removed' ORDER BY state = 'read' DESC, batch_id DESC LIMIT 1
+_LISTINGS = text(f"""
+    SELECT DISTINCT ON (url_id) * FROM listings WHERE url_id = {_IDS} AND state <> 'removed'
+    ORDER BY url_id, state = 'read' DESC, batch_id DESC
 """)
-_BLOCK = text("SELECT pattern FROM host_rules WHERE blocked AND pattern = ANY(patterns_of(:name)) LIMIT 1")
-_HOST = text(f"""
-    SELECT {HOST_READY_AT} AS ready_at, (SELECT origin FROM mirrors WHERE host_id = h.id AND marked) AS mirror_of
-    FROM hosts h WHERE id = :host
+_HOSTS = text(f"""
+    SELECT id, {HOST_READY_AT} AS ready_at, (SELECT origin FROM mirrors WHERE host_id = h.id AND marked) AS mirror_of,
+           (SELECT pattern FROM host_rules WHERE blocked AND pattern = ANY(patterns_of(h.name)) LIMIT 1) AS block,
+           (SELECT trouble FROM host_sessions WHERE host_id = h.id AND access IS NOT NULL) AS login_trouble
+    FROM hosts h WHERE id = ANY(CAST(:hosts AS bigint[]))
 """)
 
 
 def explain(connection: Connection, typed: str, settings: Settings = _DEFAULTS) -> Explanation:
     url = known_url(connection, typed)
-    key = {"url": url_id(url)}
-    standings = connection.execute(_STANDINGS, key).all()
-    listing = connection.execute(_LISTING, {"id": feed_id(url)}).first()
-    if listing and not any(row.reached and row.reason != "listing" for row in standings):
-        return _of_listing(url, listing)
-    if not standings:
+    return next(explain_each(connection, {url_id(url): url}, settings))
+
+
+def explain_each(
+    connection: Connection, urls: Mapping[str, str], settings: Settings, batches: Collection[int] | None = None
+) -> Iterator[Explanation]:
+    """`urls` are by id. With `batches`, only those speak for a URL."""
+    standings, ids = defaultdict(list), {"ids": as_array(urls)}
+    for row in connection.execute(_STANDINGS, ids | {"batches": list(batches or ())}):
+        standings[row.url_id].append(row)
+    pages = {row.url_id: row for row in connection.execute(_PAGES, ids)}
+    feeds = {row.url_id: row for row in connection.execute(_LISTINGS, {"ids": as_array(map(feed_id, urls.values()))})}
+    of_hosts = {"hosts": as_array(set(map(host_id_of, urls)))} | gap_parameters(settings)
+    hosts = {row.id: row for row in connection.execute(_HOSTS, of_hosts)}
+    for key, url in urls.items():
+        rows, page, host = standings[key], pages.get(key), hosts.get(host_id_of(key))
+        speakers = [row for row in rows if batches is None or row.batch_id in batches]
+        if (feed := feeds.get(feed_id(url))) and not any(row.reached and row.reason != "listing" for row in rows):
+            yield _of_listing(url, feed)
+            continue
+        found = _in_batches(url, rows, speakers, host)
+        if page and (batches is None or any(row.reached for row in speakers)):
+            found = _with_host(_with_page(found, page), host)
+            if hold := page.is_held and explain_hold(connection, key, settings.wall_patience):
+                note, probe_at = hold
+                soonest = min(filter(None, (probe_at, found.next_visit)), default=None)
+                found = replace(found, next_visit=None if host and host.block else soonest, notes=[*found.notes, note])
+        yield found
+
+
+def _in_batches(url: str, rows: list[Row[Any]], speakers: list[Row[Any]], host: Row[Any] | None) -> Explanation:
+    if not speakers:
         return Explanation(url=url, state="unknown", rule="no seed names it, and no page that was read links to it")
-    best = min(standings, key=lambda row: 0 if row.reached else _FURTHEST_FIRST[row.state])
-    host = connection.execute(_HOST, {"host": host_id_of(key["url"]), "delay": settings.delay}).first()
-    explanation = Explanation(
+    best = min(speakers, key=lambda row: 0 if row.reached else _FURTHEST_FIRST[row.state])
+    return Explanation(
         url=url,
         state=best.state,
         reason=best.reason,
         rule=best.rule and one_line(best.rule),
-        linked_from=best.parent and connection.scalar(URL_OF_ID, {"url": best.parent}),
+        linked_from=best.linked_from,
         depth=best.depth,
         attempts=best.tries or 0,
-        next_visit=_next_visit(list(standings), host.ready_at if host else None),
+        next_visit=_next_visit(speakers, host.ready_at if host else None),
         mirror_of=host.mirror_of if host else None,
         priority={part: round(points, 2) + 0 for part, points in best.priority.items()},
         topic_score=best.topic_score,
-        notes=faults_of(connection, key["url"]),
-        batches=[
-            {"name": row.batch, "state": row.state, "reason": row.reason, "depth": row.depth} for row in standings
-        ],
+        notes=sorted({note for row in rows for note in (row.plugin_faults or {}).values()}),
+        batches=[{"name": row.batch, "state": row.state, "reason": row.reason, "depth": row.depth} for row in rows],
     )
-    page = connection.execute(_PAGE, key).first()
-    if page is None:
-        return explanation
-    explanation = _with_page(explanation, page)
-    if hold := explain_hold(connection, key["url"], settings.wall_patience):
-        note, probe_at = hold
-        soonest = min(filter(None, (probe_at, explanation.next_visit)), default=None)
-        explanation = replace(explanation, next_visit=soonest, notes=[*explanation.notes, note])
-    for trouble in failing_logins(connection, host_of(url)).values():
-        explanation = replace(explanation, notes=[*explanation.notes, f"its host waits for its login: {trouble}"])
-    if pattern := connection.scalar(_BLOCK, {"name": host_of(url)}):
-        note = f"it is not fetched again until `longline unblock {pattern.removeprefix('*.')}`"
-        return replace(explanation, next_visit=None, notes=[*explanation.notes, note])
-    return explanation
+
+
+def _with_host(found: Explanation, host: Row[Any] | None) -> Explanation:
+    if host and host.login_trouble:
+        found = replace(found, notes=[*found.notes, f"its host waits for its login: {host.login_trouble}"])
+    if host and host.block:
+        note = f"it is not fetched again until `longline unblock {host.block.removeprefix('*.')}`"
+        return replace(found, next_visit=None, notes=[*found.notes, note])
+    return found
 
 
 def _of_listing(url: str, row: Row[Any]) -> Explanation:

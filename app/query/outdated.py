@@ -1,18 +1,25 @@
 """The stored pages that were read by another recipe, or other plug-ins, than those in force."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, TextClause, text
 
+from longline.core.settings.batch_settings import NO_SETTINGS, BatchSettings, read_with
 from longline.core.settings.model import Settings
 from longline.pipeline.reprocess.rereading import is_outdated
+from longline.plugins.active import readers_stamp
+from longline.plugins.runner import NotLoadable
 from longline.query.document_filters import AMONG_BATCHES, NO_FILTERS, Filters
 from longline.query.filter_options import given_filters
+from longline.state.batches import settings_of
 from longline.state.current_versions import REREADABLE
 from longline.state.db.engine import as_array, stream
+from longline.state.page_readers import READER_ID
 
 _PAGE = 2000
 _IN_BATCHES = f"p.url_id IN (SELECT url_id FROM members WHERE batch_id + 0 {AMONG_BATCHES} AND reached)"
@@ -25,14 +32,38 @@ _UNMATCHED = text("""
 """)
 
 
-def count_outdated(engine: Engine, settings: Settings, filters: Filters = NO_FILTERS, *, failed: bool = False) -> int:
-    """With `failed`, also the pages that no parser or handler could read."""
+def count_outdated(
+    engine: Engine,
+    settings: Settings,
+    filters: Filters = NO_FILTERS,
+    flags: BatchSettings = NO_SETTINGS,
+    *,
+    failed: bool = False,
+) -> int:
+    """With `failed`, also the pages that cannot be read: no parser or handler could, or a plug-in is missing."""
     query = text(f"""
-        SELECT v.recipe, p.read_by, h.name, count(*) AS pages {_chosen(filters)}
-          AND (:failed OR v.text_record IS NOT NULL) GROUP BY 1, 2, 3
+        SELECT v.recipe, p.read_by, h.name, {READER_ID} AS reader, count(*) AS pages {_chosen(filters)}
+          AND (:failed OR v.text_record IS NOT NULL) GROUP BY 1, 2, 3, 4
     """)
-    kinds = stream(engine, query, {"failed": failed} | filters.parameters)
-    return sum(kind.pages for kind in kinds if is_outdated(kind.recipe, kind.read_by, kind.name, settings))
+    judge = _judge(engine, settings, flags, unloadable=failed)
+    return sum(kind.pages for kind in stream(engine, query, {"failed": failed} | filters.parameters) if judge(kind))
+
+
+def _judge(engine: Engine, settings: Settings, flags: BatchSettings, *, unloadable: bool) -> Callable[[Row[Any]], bool]:
+    with engine.connect() as connection:
+        of_batches = settings_of(connection, None)
+
+    @cache
+    def reading(batch: int | None) -> Settings | None:
+        own = read_with(settings, of_batches.get(batch or 0, NO_SETTINGS), flags)
+        with suppress(NotLoadable):
+            readers_stamp(own)
+            return own
+        return None
+
+    return lambda row: (
+        is_outdated(row.recipe, row.read_by, row.name, own) if (own := reading(row.reader)) else unloadable
+    )
 
 
 def count_left_behind(engine: Engine, settings: Settings, pattern: str) -> int:
@@ -40,13 +71,16 @@ def count_left_behind(engine: Engine, settings: Settings, pattern: str) -> int:
     return count_outdated(engine, settings, filters=given_filters({} if pattern.startswith("*") else {"host": pattern}))
 
 
-def outdated_in_chunks(engine: Engine, settings: Settings, filters: Filters, size: int) -> Iterator[list[str]]:
+def outdated_in_chunks(
+    engine: Engine, settings: Settings, filters: Filters, flags: BatchSettings, size: int
+) -> Iterator[list[str]]:
     """Ids. Copies come with their original: read apart, they would be unfolded for a while, and show in the feed."""
     select = "SELECT p.url_id, coalesce(p.original, p.url_id) AS root, v.recipe, p.read_by, h.name"
-    select += _chosen(filters)
+    select += f", {READER_ID} AS reader {_chosen(filters)}"
+    judge = _judge(engine, settings, flags, unloadable=True)
 
     def is_due(row: Row[Any]) -> bool:
-        return row.url_id not in ahead and is_outdated(row.recipe, row.read_by, row.name, settings)
+        return row.url_id not in ahead and judge(row)
 
     following = text(f"{select} AND p.url_id > :after ORDER BY p.url_id LIMIT {_PAGE}")
     related = text(f"{select} AND (p.url_id = ANY(CAST(:roots AS uuid[])) OR p.original = ANY(CAST(:roots AS uuid[])))")

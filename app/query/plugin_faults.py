@@ -4,9 +4,6 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, text
 
-_OF_URL = text(
-    "SELECT DISTINCT note FROM members, jsonb_each_text(plugin_faults) f(label, note) WHERE url_id = :url ORDER BY 1"
-)
 # A URL's faults stand with its row in the batch, with its present version, or with its last visit.
 _FAILING = text("""
     WITH faults AS (
@@ -26,11 +23,6 @@ class Failing(NamedTuple):
     urls: int
     url: str  # one of them
     note: str
-
-
-def faults_of(connection: Connection, url_id: str) -> list[str]:
-    """Of filters and the scorer."""
-    return list(connection.scalars(_OF_URL, {"url": url_id}))
 
 
 def failing_plugins(connection: Connection, batch_id: int | None) -> list[Failing]:

@@ -1,11 +1,13 @@
 """How far a batch, or the whole corpus, has come."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, text
 
 from longline.query.over_limit import count_held_back, gauge_held_back
+from longline.state.batch_activity import IS_BUSY
 
 _COUNTED = ("queued", "in_flight", "stored", "duplicate", "redirected", "skipped", "failed", "gone")
 
@@ -23,10 +25,12 @@ class Progress:
     failed: int
     gone: int
     reasons: dict[str, dict[str, int]]
+    busy: bool = False
 
     @property
     def done(self) -> bool:
-        return self.queued + self.in_flight == 0
+        """As `Batch.wait` means it: no page, old or new, is due within a minute. Some may wait for a parked host."""
+        return not self.busy
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,18 @@ _TALLIES = text("""
     SELECT batch_id, state, reason, sum(count) AS count FROM tallies
     WHERE CAST(:batch AS int) IS NULL OR batch_id = :batch GROUP BY 1, 2, 3 HAVING sum(count) > 0
 """)
-_BATCHES = text("""
-    SELECT id, cancelled, used >= max_pages AS spent, max_pages_per_host, scope, coalesce(in_flight, 0) AS in_flight
-    FROM batches LEFT JOIN (
+_BATCHES = text(f"""
+    SELECT id, cancelled, used >= max_pages AS spent, max_pages_per_host, scope, coalesce(in_flight, 0) AS in_flight,
+           {IS_BUSY} AS busy
+    FROM batches b LEFT JOIN (
         SELECT batch_id AS id, sum(size) AS in_flight FROM visits WHERE kind IN ('page', 'retry') GROUP BY 1
     ) held USING (id) WHERE CAST(:batch AS int) IS NULL OR id = :batch
+""")
+# How often the batches' counts repeat a page that several of them hold.
+_REPEATS = text("""
+    SELECT state, reason, sum(holders - 1) FROM (
+        SELECT state, reason, count(*) AS holders FROM members
+        WHERE batch_id + 0 = ANY(:batches) AND reached GROUP BY url_id, 1, 2) pages GROUP BY 1, 2
 """)
 _PAGES = 0  # the batch under which pages are tallied
 
@@ -52,7 +63,19 @@ Counts = Counter[tuple[str, str | None]]
 
 
 def batch_progress(connection: Connection, batch_id: int) -> Progress:
-    return _progress(_read(connection, batch_id)[0][batch_id])
+    by_batch, busy, _ = _read(connection, batch_id)
+    return _progress(by_batch[batch_id], batch_id in busy)
+
+
+def joint_progress(connection: Connection, batches: Sequence[int]) -> Progress:
+    """Of some batches, counted as `corpus_progress` counts all."""
+    total, busy = Counts(), False
+    for batch in batches:
+        by_batch, is_busy, _ = _read(connection, batch)
+        total, busy = total + by_batch[batch], busy or bool(is_busy)
+    for state, reason, repeats in connection.execute(_REPEATS, {"batches": list(batches)}) if batches[1:] else ():
+        total[state, reason] -= int(repeats)
+    return _progress(total, busy)
 
 
 def progress_by_batch(connection: Connection) -> dict[int, Progress]:
@@ -69,20 +92,26 @@ def overview(connection: Connection) -> Overview:
     return _overview(*_read(connection, None, quickly=True))
 
 
-def _overview(by_batch: dict[int, Counts], estimated: bool) -> Overview:
+def _overview(by_batch: dict[int, Counts], busy: set[int], estimated: bool) -> Overview:
     total = by_batch.pop(_PAGES, Counter())
     of_pages = set(total)
     for counts in by_batch.values():
         total.update({key: count for key, count in counts.items() if key not in of_pages})
-    return Overview(_progress(total), {batch: _progress(counts) for batch, counts in by_batch.items()}, estimated)
+    batches = {batch: _progress(counts, batch in busy) for batch, counts in by_batch.items()}
+    return Overview(_progress(total, bool(busy)), batches, estimated)
 
 
-def _read(connection: Connection, batch_id: int | None, *, quickly: bool = False) -> tuple[dict[int, Counts], bool]:
+def _read(
+    connection: Connection, batch_id: int | None, *, quickly: bool = False
+) -> tuple[dict[int, Counts], set[int], bool]:
     """URLs beyond a limit stay in the frontier, in case it is raised, but they are not waiting for anything."""
     by_batch: dict[int, Counts] = defaultdict(Counter)
+    batches, queued = (
+        connection.execute(_BATCHES, {"batch": batch_id}).all(),
+        {},
+    )  # first, so that done counts are final
     for tallied, state, reason, count in connection.execute(_TALLIES, {"batch": batch_id}):
         by_batch[tallied][state, reason] = int(count)
-    batches, queued = connection.execute(_BATCHES, {"batch": batch_id}).all(), {}
     for batch in batches:
         counts = by_batch[batch.id]
         counts["in_flight", None] = min(counts["queued", None], batch.in_flight)
@@ -97,14 +126,14 @@ def _read(connection: Connection, batch_id: int | None, *, quickly: bool = False
         held_back = queued[batch.id] if batch.cancelled else over_limit.get(batch.id, 0)
         by_batch[batch.id]["skipped", "cancelled" if batch.cancelled else "budget"] = held_back
         by_batch[batch.id]["queued", None] = queued[batch.id] - held_back
-    return by_batch, estimated
+    return by_batch, {batch.id for batch in batches if batch.busy}, estimated
 
 
-def _progress(counts: Counts) -> Progress:
+def _progress(counts: Counts, busy: bool) -> Progress:
     states = dict.fromkeys(_COUNTED, 0)
     reasons: dict[str, dict[str, int]] = {}
     for (state, reason), count in counts.most_common():
         states[state] += count
         if reason and count:
             reasons.setdefault(state, {})[reason] = count
-    return Progress(**states, reasons=reasons)
+    return Progress(**states, reasons=reasons, busy=busy)

@@ -4,11 +4,11 @@ from longline.state.frontier_rank import priority_parts
 from longline.state.hosts import HOST_TROUBLE
 
 _PARTS = ", ".join(f"'{name}', {points}" for name, points in priority_parts("u").items())
-_PAUSED = "h.paused OR (SELECT paused FROM host_rules WHERE pattern = '*')"
+_PAUSED = "h.paused OR b.paused IS NOT NULL OR (SELECT paused FROM host_rules WHERE pattern = '*')"
 
 # Ends in a FROM clause, with the batch URL as `m`.
 STANDING = f"""
-    SELECT m.url_id, b.name AS batch, m.depth, m.parent, m.reached, f.tries, m.topic_score,
+    SELECT m.url_id, m.batch_id, b.name AS batch, m.depth, m.parent, m.reached, f.tries, m.topic_score, m.plugin_faults,
         CASE WHEN NOT b.cancelled THEN coalesce(f.due_at, m.due_at) END AS due_at,
         (SELECT json_build_object('batch', b.priority, {_PARTS}) FROM (
             SELECT m.depth, coalesce(f.merit, m.merit) AS merit) u) AS priority,
@@ -22,6 +22,7 @@ STANDING = f"""
         CASE WHEN m.reached THEN (SELECT detail FROM pages WHERE url_id = m.url_id)
              WHEN m.state <> 'queued' THEN m.detail
              WHEN c.visit IS NOT NULL THEN NULL WHEN held.reason IS NOT NULL THEN held.rule
+             WHEN b.paused IS NOT NULL THEN 'its batch is paused (' || b.paused || '), until `longline batches resume`'
              WHEN h.paused THEN 'until `longline resume ' || h.name || '`'
              WHEN {_PAUSED} THEN 'until `longline resume`'
              WHEN h.next_at > now() AND h.trouble IS NOT NULL THEN 'its host is left alone after ' || {HOST_TROUBLE}

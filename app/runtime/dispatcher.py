@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from longline.core.queue_names import PROCESS_QUEUES, RENDER_QUEUE
@@ -10,11 +11,13 @@ from longline.core.settings.model import Settings
 from longline.core.timer import Every
 from longline.pipeline.fetch.rate_caps import RateCaps
 from longline.pipeline.frontier import recovery, trust_budgets
+from longline.pipeline.frontier.batch_removal import drop_expired
 from longline.pipeline.frontier.leasing import Lease, lease_visits
-from longline.pipeline.frontier.requeue import follow_strategy
+from longline.pipeline.frontier.requeue import follow_settings
+from longline.pipeline.frontier.run_endings import end_runs
 from longline.pipeline.payload import Payload, wake_channel
-from longline.pipeline.policies.render_policy import is_on
 from longline.pipeline.render.render_monitor import RenderMonitor
+from longline.runtime.events.courier import Courier
 from longline.runtime.sender import Sender, in_groups
 from longline.runtime.servers import Servers
 from longline.state import visits
@@ -32,6 +35,7 @@ _LONGEST_NAP = 0.1  # nothing wakes the dispatcher when a gap ends or a retry co
 # The more visits are under way, the less one more matters: rounds then rest longer, and each hands out more.
 _REST_A_VISIT = 0.002
 _LONGEST_REST = 0.2
+_URGENT_ROOM = 10
 _REVIEW_REST_FACTOR = 10  # a review reads all the links between domains
 _LEAST_REVIEW_REST = 0.3
 
@@ -43,6 +47,7 @@ class Dispatcher:
         self._caps = RateCaps(servers.redis, servers.prefix)
         self._known_workers: set[str] = set()
         self._sender = Sender(servers)
+        self.courier = Courier(servers)
         self._renders = RenderMonitor(servers.redis, servers.prefix, self._sender.render)
         self._wakes = servers.redis.pubsub(ignore_subscribe_messages=True)
         self._wakes.subscribe(wake_channel(servers.prefix))
@@ -54,6 +59,7 @@ class Dispatcher:
             (Every(1), self._registry.announce_dispatcher),
             (Every(1), self._reclaim_lost_visits),
             (Every(1), lambda: transact(servers.engine, bring_forward)),
+            (Every(0.5), lambda: end_runs(servers.engine, None)),
             (Every(5), lambda: transact(servers.engine, sum_tallies)),
             (Every(10), self._ask_for_refill),
             (Every(30), lambda: transact(servers.engine, sum_throughput)),
@@ -64,13 +70,13 @@ class Dispatcher:
     def seconds_without_workers(self) -> float:
         return time.monotonic() - self._workerless_since if self._workerless_since else 0.0
 
-    def dispatch(self, batches: Sequence[int] | None) -> int:
-        """One round, for these batches or for all. Returns the number of visits sent."""
+    def dispatch(self, batches: Sequence[int] | None, *, urgent: bool = False) -> int:
+        """One round, for these batches or for all. Returns the number of visits sent. `urgent` overfills the pools."""
         for due, task in self._periodic:
             if due():
                 task()
         if self._each_second():
-            transact(self._servers.engine, lambda db: follow_strategy(db, batches, self._servers.settings().strategy))
+            transact(self._servers.engine, lambda db: follow_settings(db, batches, self._servers.settings()))
         if time.monotonic() > self._review_at:
             self.review_budgets(batches)
         workers = self._registry.live()
@@ -81,6 +87,11 @@ class Dispatcher:
         self._known_workers = names
         settings, sent, fetching = self._servers.settings(), 0, 0
         for pool in [] if settings.controls.paused else self._pools(workers, settings):
+            pool = (
+                replace(pool, visits=pool.visits + _URGENT_ROOM, pages=2 * pool.pages + settings.visit_pages)
+                if urgent
+                else pool
+            )
             lease = partial(lease_visits, settings=settings, batches=batches, pool=pool, round_number=self._rounds)
             leases, under_way = transact(self._servers.engine, lease)
             if leases:
@@ -95,19 +106,20 @@ class Dispatcher:
         engine, settings, began = self._servers.engine, self._servers.settings(), time.monotonic()
         with engine.connect() as connection:
             budgeted = of_scope_any(connection, batches)
-        review = partial(trust_budgets.review_budgets, delay=settings.delay, enforced=settings.trust_budgets)
+        review = partial(trust_budgets.review_budgets, enforced=settings.trust_budgets)
         woken = [transact(engine, partial(review, batch=batch)) for batch in budgeted]
         self._review_at = time.monotonic() + max(_LEAST_REVIEW_REST, _REVIEW_REST_FACTOR * (time.monotonic() - began))
         return any(woken)
 
-    def nap(self, longest: float = _LONGEST_NAP) -> None:
+    def nap(self, longest: float = _LONGEST_NAP, *, rest: bool = True) -> None:
         """Returns when a worker has ended a stage that may have freed some work, or after a moment."""
-        time.sleep(max(0.0, self._rest_until - time.monotonic()))
+        time.sleep(max(0.0, self._rest_until - time.monotonic()) if rest else 0)
         timeout = longest
         while self._wakes.get_message(timeout=timeout):
             timeout = 0
 
     def close(self) -> None:
+        self.courier.close()
         self._wakes.close()
         self._sender.close()
 
@@ -127,11 +139,11 @@ class Dispatcher:
         for lease in leases:
             route = route_of(lease.host, lease.queue, workers)
             assert route, "its pool has a worker"
-            by_queue[route.queue].append(lease)
+            by_queue[route.queue, lease.batch].append(lease)
             if lease.backlog or lease.queue:
                 backlogs[route.owner].append(route.wanted)
         capacity = min(worker.capacity for worker in workers)
-        self._sender.fetch((queue, group) for queue, own in by_queue.items() for group in in_groups(own, capacity))
+        self._sender.fetch((queue, group) for (queue, _), own in by_queue.items() for group in in_groups(own, capacity))
         for name, queues in backlogs.items():
             self._registry.report_backlog(name, queues)
 
@@ -148,8 +160,7 @@ class Dispatcher:
         waiting = self._sender.waiting_visits(PROCESS_QUEUES)
         payloads = {token: Payload(servers.redis, servers.prefix, token) for token in fetched | expired}
         alive = {token for token in fetched if token in waiting or payloads[token].is_working()}
-        if is_on(servers.settings()):
-            alive |= self._renders.tend(fetched, self._sender.waiting_visits([RENDER_QUEUE]))
+        alive |= self._renders.tend(fetched, self._sender.waiting_visits([RENDER_QUEUE]))
         transact(servers.engine, lambda db: visits.extend(db, alive, lease))
         transact(servers.engine, lambda db: recovery.reclaim(db, expired - alive))
         for token in expired - alive:
@@ -164,4 +175,5 @@ class Dispatcher:
         settings = self._servers.settings()
         seal_abandoned_files(self._servers.engine, settings.storage.folder)
         transact(self._servers.engine, lambda db: recovery.give_up_dead_hosts(db, settings.host_patience))
+        drop_expired(self._servers.engine)
         transact(self._servers.engine, lambda db: expire_requests(db, settings.request_log_retention))

@@ -3,9 +3,13 @@
 import ipaddress
 import logging
 import os
+from ast import literal_eval
+from contextlib import suppress
+from typing import Any
 
 from longline.core.errors import UsageError
 from longline.core.settings.model import Settings
+from longline.core.units import count_of
 from longline.runtime.endpoint import listen, url_of
 from longline.runtime.processes import Child
 from longline.runtime.roles import ProcessRole
@@ -14,8 +18,9 @@ from longline.runtime.servers import Servers
 USER = "longline"
 # Flower would keep 100,000 tasks, and every worker that ever ran: each start has a name of its own.
 _LIMITS = ("--max_tasks=10000", "--purge_offline_workers=600")
-_COLUMNS = "--tasks_columns=name,args,state,received,runtime,worker"  # the arguments say the host and the page count
-_OPTIONS = ("--read_only", f"--conf={os.devnull}", "--logging=none", _COLUMNS, *_LIMITS)
+_COLUMNS = "name,args,result,state,received,runtime,worker"
+_OPTIONS = ("--read_only", f"--conf={os.devnull}", "--logging=none", *_LIMITS)
+_NO_TICKET = (ValueError, SyntaxError, TypeError, KeyError)
 _REFRESH_MILLISECONDS = 10_000
 
 
@@ -51,7 +56,25 @@ def adapt_flower(settings: Settings) -> None:
         options.address = "127.0.0.1"
     elif not options.address and settings.flower_address:
         options.address = settings.flower_address
+    if options.tasks_columns == options._options["tasks-columns"].default:
+        options.tasks_columns = _COLUMNS
+    options.format_task = options.format_task or _legible
     _keep_queues_fresh()
+
+
+def _legible(task: Any) -> Any:
+    """Flower's pages, though not its API, pass it a copy of each task, with tickets as Python prints them."""
+    with suppress(*_NO_TICKET):
+        [ticket] = literal_eval(task.args)
+        others = f" and {ticket['hosts'] - 1} more" if "hosts" in ticket else ""
+        task.args = f"{ticket['batch']}: {ticket['host']}{others}, {count_of(ticket['pages'], 'page')}"
+    with suppress(*_NO_TICKET):
+        ticket = literal_eval(task.result)
+        stored = f"{ticket['stored']} stored, " if "stored" in ticket else ""
+        reason = f" ({ticket['reason']})" if "reason" in ticket else ""
+        pace = f", {ticket['seconds_a_page']:.2f} s a page" if "seconds_a_page" in ticket else ""
+        task.result = f"{stored}{ticket['failed']} failed{reason}{pace}"
+    return task
 
 
 def _keep_queues_fresh() -> None:

@@ -3,20 +3,22 @@
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 from longline.core.errors import LonglineError
 from longline.core.queue_names import PARSE_QUEUE, Ticket
+from longline.core.settings.batch_settings import for_batch, reading_flags
 from longline.core.settings.recipe import shaping_values
 from longline.core.timer import Every
 from longline.pipeline.reprocess.chunk import Chunk, ChunkOrder, ChunkReport
 from longline.pipeline.stage import OUTAGES
-from longline.plugins.active import require_loadable
 from longline.query.document_filters import Filters
 from longline.query.outdated import count_outdated, outdated_in_chunks
+from longline.runtime.preflight import require_usable
 from longline.runtime.sender import Sender
 from longline.runtime.servers import Servers
 from longline.state.worker_registry import Presence
@@ -46,16 +48,16 @@ class ReprocessReport:
 
 
 def reprocess(
-    servers: Servers, tend: Callable[[], object], filters: Filters, dry_run: bool
+    servers: Servers, tend: Callable[[], object], filters: Filters, flags: Mapping[str, Any], dry_run: bool
 ) -> Iterator[tuple[ReprocessReport, str | None]]:
     """Yields many times a second what is done so far, and what holds the work up. `tend` keeps the workers running."""
-    settings = servers.settings.refresh()
-    require_loadable(settings)
-    report = ReprocessReport(outdated=count_outdated(servers.engine, settings, filters, failed=True))
+    settings, reading = servers.settings.refresh(), reading_flags(flags)
+    require_usable(for_batch(settings, reading))
+    report = ReprocessReport(outdated=count_outdated(servers.engine, settings, filters, reading, failed=True))
     yield report, None
     if not report.outdated:
         return
-    chunks = outdated_in_chunks(servers.engine, settings, filters, _CHUNK_PAGES)
+    chunks = outdated_in_chunks(servers.engine, settings, filters, reading, _CHUNK_PAGES)
     presence, each_second = Presence(servers.redis, servers.prefix), Every(1)
     workers, served_at = 0, time.monotonic()
     with closing(_ChunksUnderWay(servers)) as under_way:
@@ -68,7 +70,7 @@ def reprocess(
             # Enough to keep the workers busy, and too few to hold up a crawl's pages in the same queue.
             room = 2 * max(workers, 1) * (settings.parse_processes or os.cpu_count() or 1) - len(under_way)
             for ids in islice(chunks, max(room, 0)):
-                under_way.send(uuid.uuid4().hex, ChunkOrder(ids, dry_run, shaping_values(settings)))
+                under_way.send(uuid.uuid4().hex, ChunkOrder(ids, dry_run, shaping_values(settings), reading))
             if not under_way:
                 return
             time.sleep(_NAP_SECONDS)

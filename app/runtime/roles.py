@@ -50,12 +50,16 @@ def worker_role(
     return ProcessRole(role, lambda name, log: Child(servers, ["worker", f"--hostname={name}", *options], log))
 
 
-def crawl_roles(servers: Servers, events: bool) -> list[ProcessRole]:
-    """The workers that one machine needs to take pages from fetch to store."""
+def crawl_roles(servers: Servers, events: bool, renders: bool = False) -> list[ProcessRole]:
+    """The workers that one machine needs to take pages from fetch to store. The browser may wait for a first page."""
     names = [*["fetch"] * servers.settings.refresh().fetch_workers, "process"]
-    if is_on(servers.settings()):
+    if renders or is_on(servers.settings()):
         require_browser(servers.settings())
-    render = replace(worker_role(servers, "render", events=events), wanted=lambda: is_on(servers.settings()))
+
+    def wanted() -> bool:
+        return renders or is_on(servers.settings()) or bool(servers.redis.llen(servers.prefix + RENDER_QUEUE))
+
+    render = replace(worker_role(servers, "render", events=events), wanted=wanted)
     return [*(worker_role(servers, name, events=events) for name in names), render]
 
 

@@ -9,15 +9,19 @@ from longline.pipeline.stage import OUTAGES
 from longline.runtime.servers import Servers
 from longline.state.db.engine import transact
 from longline.state.settings.live import CACHE_SECONDS
-from longline.state.settings.stored import RunSettings
+from longline.state.settings.stored import CommandFlags
 
 _SILENT_RUN_SECONDS = 3.0
 
 
 class StoredFlags:
-    def __init__(self, servers: Servers, flags: Mapping[str, Any]) -> None:
+    def __init__(
+        self, servers: Servers, flags: Mapping[str, Any], batch_flags: Mapping[str, Any] | None = None
+    ) -> None:
+        """`batch_flags` are only for the batches on which the command works."""
         self._engine = servers.engine
-        self._stored = RunSettings(flags)
+        self._stored = CommandFlags(servers.settings.command, flags, batch_flags or {})
+        self._for_corpus = bool(flags)
         self._renewed_at = self._in_effect_at = 0.0
         self.renew()
         servers.settings.flags = {}
@@ -28,16 +32,22 @@ class StoredFlags:
         """Whether workers that were running already have had time to read them."""
         return time.monotonic() > self._in_effect_at
 
+    @property
+    def corpus_has_heard(self) -> bool:
+        """The same, for a batch that needs none of the `batch_flags`."""
+        return self.are_in_effect or not self._for_corpus
+
     def renew(self) -> None:
         """To be called each second."""
-        transact(self._engine, self._stored.renew)
+        changed = transact(self._engine, self._stored.renew)
         if time.monotonic() - self._renewed_at > _SILENT_RUN_SECONDS:
-            self.drop_others(_SILENT_RUN_SECONDS)
+            changed |= self.drop_others(_SILENT_RUN_SECONDS)
+        if changed or not self._renewed_at:  # a new command also gives workers time to hear of what came before it
             self._in_effect_at = time.monotonic() + CACHE_SECONDS
         self._renewed_at = time.monotonic()
 
-    def drop_others(self, silent_for: float) -> None:
-        transact(self._engine, lambda db: self._stored.drop_others(db, silent_for))
+    def drop_others(self, silent_for: float) -> bool:
+        return transact(self._engine, lambda db: self._stored.drop_others(db, silent_for))
 
     def close(self) -> None:
         with suppress(*OUTAGES):

@@ -5,7 +5,14 @@ from typing import cast
 
 import msgspec
 
-from longline.core.queue_names import PARSE_QUEUE, PERIODIC_QUEUE, PROCESS_QUEUES, RENDER_QUEUE, SMALL_PAGES, Ticket
+from longline.core.queue_names import (
+    PARSE_QUEUE,
+    PERIODIC_QUEUE,
+    PROCESS_QUEUES,
+    RENDER_QUEUE,
+    SMALL_PAGES,
+    Ticket,
+)
 from longline.pipeline.frontier.leasing import Lease
 from longline.runtime.celery_config import GuestCelery, celery_config, direct_queue
 from longline.runtime.servers import Servers
@@ -48,7 +55,8 @@ class Sender:
         """A chain for each group, on its queue."""
         with self._celery.producer_or_acquire() as producer, producer.batch():
             for queue, (first, *others) in groups:
-                ticket = Ticket(host=first.host, pages=first.pages + sum(o.pages for o in others), visit=first.token)
+                pages = first.pages + sum(other.pages for other in others)
+                ticket = Ticket(batch=first.batch, host=first.host, pages=pages, visit=first.token)
                 if others:
                     ticket["hosts"] = 1 + len(others)
                 self._celery.send_task(

@@ -59,6 +59,11 @@ _REFUSE = text("""
     FROM json_to_recordset(:rows) AS o(id uuid, state text, reason text, detail text, subject text)
     WHERE m.url_id = o.id AND m.batch_id = :batch AND NOT m.reached
 """)
+_LEAVE = text("""
+    UPDATE members m SET reached = false, due_at = NULL, state = o.state, reason = o.reason, detail = o.detail
+    FROM json_to_recordset(:rows) AS o(id uuid, state text, reason text, detail text)
+    WHERE m.url_id = o.id AND m.batch_id = :batch AND m.reached AND m.parent IS NOT NULL RETURNING m.url_id
+""")
 # These are not worth asking for again.
 _NEVER_AGAIN = "('not_html', 'listing', 'purged')"
 _REACH = text(f"""
@@ -107,6 +112,15 @@ _MARK_PURGED = text(f"""
     UPDATE members SET reached = true, state = 'skipped', reason = 'purged', detail = NULL, subject = NULL,
         topic_score = NULL, due_at = NULL
     WHERE {_OF_IDS} AND (reached OR state = 'queued')
+""")
+_UNMARK_PURGED = text(f"""
+    UPDATE members SET reached = false, state = 'queued', reason = NULL WHERE {_OF_IDS} AND reason = 'purged'
+      AND batch_id IN (SELECT id FROM batches WHERE NOT deleting) RETURNING batch_id, {_AS_LINK}
+""")
+REMOVED_AT_ONCE = 5000
+_REMOVE_SOME = text(f"""
+    DELETE FROM members WHERE batch_id = :batch AND url_id = ANY(ARRAY(
+        SELECT url_id FROM members WHERE batch_id + 0 = :batch LIMIT {REMOVED_AT_ONCE})) RETURNING url_id
 """)
 _PLAN = text(f"""
     UPDATE members m SET due_at = coalesce(CAST(:at AS timestamptz), p.checked_at + make_interval(secs => :seconds))
@@ -200,6 +214,11 @@ def refuse(connection: Connection, batch: int, refusals: Sequence[Refused]) -> N
         connection.execute(_REFUSE, {"rows": as_json(refusals), "batch": batch})
 
 
+def leave(connection: Connection, batch: int, refusals: Sequence[Refused]) -> Sequence[str]:
+    """Gives those that the batch had reached, and now holds no more."""
+    return connection.scalars(_LEAVE, {"rows": as_json(refusals), "batch": batch}).all()
+
+
 def mark_reached(connection: Connection, batch: int, reached: Sequence[Reached]) -> Sequence[tuple[str, int, bool]]:
     """Gives each one's `url_id`, its `depth`, and whether an HTTP redirect only `passed_through` it."""
     values = {"rows": as_json(reached), "ids": as_array(one.id for one in reached), "batch": batch}
@@ -267,6 +286,15 @@ def mark_as_feed(connection: Connection, url_id: str) -> None:
 
 def mark_purged(connection: Connection, ids: Collection[str]) -> None:
     connection.execute(_MARK_PURGED, {"ids": as_array(ids)})
+
+
+def unmark_purged(connection: Connection, ids: Collection[str]) -> list[tuple[int, FoundLink]]:
+    """Gives each with its batch, for the caller to queue."""
+    return [(batch, FoundLink(*link)) for batch, *link in connection.execute(_UNMARK_PURGED, {"ids": as_array(ids)})]
+
+
+def remove_some(connection: Connection, batch: int) -> Sequence[str]:
+    return connection.scalars(_REMOVE_SOME, {"batch": batch}).all()
 
 
 def plan_recrawls(connection: Connection, batch: int, at: datetime | None, seconds: float | None) -> None:

@@ -1,31 +1,72 @@
 """Owns `batches`: each batch's options, and what it has used of its limits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, fields
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 from sqlalchemy import Connection, text
 
 from longline.core.batch import BatchOptions, BatchRules
 from longline.core.errors import LonglineError
+from longline.core.events import EventType, Receiver
 from longline.core.plain_text import one_line
+from longline.core.settings.batch_settings import BatchSettings, as_stored
+from longline.state.db.engine import as_json
 from longline.state.db.locks import RENEWAL_LOCK, try_lock
 
+ON_REQUEST = "on request"  # of a pause that a user asked for, which an enqueue does not lift
 OPTIONS = [option.name for option in fields(BatchOptions)]
 
-_READ = text(f"SELECT {', '.join(column.name for column in fields(BatchRules))} FROM batches WHERE id = :batch")
+# The fields of the `BatchSettings` of a batch, as `b`.
+SETTINGS = "CAST(b.settings AS text), b.command"
+IS_RUNNING = "NOT b.cancelled AND b.paused IS NULL"
+
+_READ = text(f"SELECT {SETTINGS}, id, name, revision, {', '.join(OPTIONS)} FROM batches b WHERE id = :batch")
+_SETTINGS_OF = text(f"SELECT id, {SETTINGS} FROM batches b WHERE :all OR id = ANY(:batches)")
+_SET_SETTINGS = text("UPDATE batches SET settings = CAST(:own AS jsonb) WHERE id = :batch")
+_RECEIVERS = text("SELECT CAST(receivers AS text) FROM batches WHERE id = :batch")
+_SET_RECEIVERS = text("UPDATE batches SET receivers = CAST(:receivers AS jsonb) WHERE id = :batch")
+_WORK_ON = text("UPDATE batches SET command = :command WHERE id = ANY(:batches) AND command IS DISTINCT FROM :command")
+_ALIKE = text(
+    f"SELECT array_agg(id), delay, strategy, {SETTINGS} FROM batches b WHERE {IS_RUNNING} GROUP BY 2, 3, 4, 5"
+)
+_ADOPT_DELAY = text("UPDATE batches SET delay = :delay WHERE id = ANY(:batches)")
+_OWN_VALUES = text("""
+    SELECT name, key FROM batches, jsonb_each(settings) own JOIN jsonb_each(CAST(:given AS jsonb)) given USING (key)
+    WHERE NOT cancelled AND expires_at IS NULL AND own.value <> given.value ORDER BY id, key
+""")
+_PAUSE = text("UPDATE batches SET paused = :why WHERE id = :batch AND paused IS NULL")
+_PAUSES = text("SELECT name, paused FROM batches WHERE paused IS NOT NULL AND (:all OR id = ANY(:batches)) ORDER BY id")
+_GO_ON = text(
+    """
+    UPDATE batches SET paused = NULL, cancelled = false
+    WHERE id = :batch AND (paused IS NOT NULL OR cancelled) AND NOT deleting
+"""
+)
 _BY_NAME = text("SELECT id FROM batches WHERE name = :name")
+_NAMES = text("SELECT id, name FROM batches WHERE expires_at IS NULL ORDER BY id")
 _BY_IDENTITY = text("SELECT id FROM batches WHERE identity = :identity")
 _CREATE = text(f"""
-    INSERT INTO batches (name, identity, {", ".join(OPTIONS)})
-    VALUES (:name, :identity, {", ".join(f":{option}" for option in OPTIONS)}) RETURNING id
+    INSERT INTO batches (name, identity, expires_at, {", ".join(OPTIONS)})
+    VALUES (:name, :identity, now() + make_interval(secs => :lifetime), {", ".join(f":{one}" for one in OPTIONS)})
+    RETURNING id
 """)
 _CHANGE = text(f"""
-    UPDATE batches SET cancelled = false, revision = revision + :step,
+    UPDATE batches SET cancelled = false, paused = CASE WHEN paused = '{ON_REQUEST}' THEN paused END,
+        revision = revision + :step,
         {", ".join(f"{option} = :{option}" for option in OPTIONS)}
     WHERE id = :batch
 """)
+_DELETING = text("SELECT deleting FROM batches WHERE id = :batch")
+_BEGIN_DELETING = text("""
+    UPDATE batches SET cancelled = true, deleting = true, receivers = '{}',
+        expires_at = CASE WHEN expires_at IS NOT NULL THEN now() END
+    WHERE id = :batch
+""")
+_REMOVE = text("DELETE FROM batches WHERE id = :batch")
+_EXPIRED = text("SELECT id FROM batches WHERE expires_at < now()")
 _CANCEL = text("UPDATE batches SET cancelled = true WHERE id = :batch")
 _RAISE_REVISION = text("UPDATE batches SET revision = revision + 1 WHERE id = :batch")
 _JUDGED = text("SELECT judged FROM batches WHERE id = :batch")
@@ -40,16 +81,12 @@ _ADOPT_STRATEGY = text("""
 """)
 _OF_SCOPE_ANY = text("SELECT id FROM batches WHERE scope = 'any' AND NOT cancelled AND (:all OR id = ANY(:batches))")
 _RESCALE = text("UPDATE batches SET trust_scale = :scale WHERE id = :batch AND trust_scale < :scale")
-_DUE_BATCHES = text("""
+_DUE_BATCHES = text(f"""
     SELECT id, now(), renews_at <= now() AND (max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL) AS renews
-    FROM batches b WHERE NOT cancelled AND (:all OR id = ANY(:batches)) AND (
+    FROM batches b WHERE {IS_RUNNING} AND (:all OR id = ANY(:batches)) AND (
         (renews_at <= now() AND (max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL))
         OR (SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id) <= now()
         OR (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id) <= now())
-""")
-_DUE_SOON = text("""
-    SELECT EXISTS (SELECT FROM batches b WHERE NOT cancelled AND (:all OR id = ANY(:batches))
-                   AND (SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id) <= now() + interval '1 minute')
 """)
 _RENEWAL = text("""
     SELECT renewing_since, renewing_since < now() - interval '10 minutes' OR NOT EXISTS (
@@ -68,6 +105,13 @@ class DueBatch(NamedTuple):
     renews: bool | None  # its page limits are due to start afresh
 
 
+class AlikeBatches(NamedTuple):
+    ids: list[int]
+    delay: float | None  # these two as the dispatcher goes by them at present
+    strategy: str
+    settings: BatchSettings
+
+
 class Renewal(NamedTuple):
     begun_at: datetime | None
     seeds_are_read: bool
@@ -79,11 +123,70 @@ def batch_filter(batches: Sequence[int] | None) -> dict[str, object]:
 
 
 def read_rules(connection: Connection, batch: int) -> BatchRules:
-    return BatchRules(**connection.execute(_READ, {"batch": batch}).one()._mapping)
+    own, command, *rest = connection.execute(_READ, {"batch": batch}).one()
+    named = dict(zip(("id", "name", "revision", *OPTIONS), rest, strict=True))
+    return BatchRules(**named, settings=BatchSettings(own, command))
+
+
+def settings_of(connection: Connection, batches: Sequence[int] | None) -> dict[int, BatchSettings]:
+    return {batch: BatchSettings(*row) for batch, *row in connection.execute(_SETTINGS_OF, batch_filter(batches))}
+
+
+def set_settings(connection: Connection, batch: int, values: Mapping[str, Any]) -> None:
+    connection.execute(_SET_SETTINGS, {"batch": batch, "own": as_stored(values)})
+
+
+def receivers_of(connection: Connection, batch: int) -> dict[EventType, Receiver]:
+    stored = connection.scalar(_RECEIVERS, {"batch": batch})
+    return msgspec.json.decode(stored or "{}", type=dict[EventType, Receiver])
+
+
+def set_receivers(connection: Connection, batch: int, receivers: Mapping[EventType, Receiver]) -> None:
+    connection.execute(_SET_RECEIVERS, {"batch": batch, "receivers": as_json(receivers)})
+
+
+def work_on(connection: Connection, batches: Sequence[int], command: str) -> None:
+    """The command's flags then govern them, for as long as it runs."""
+    connection.execute(_WORK_ON, {"batches": list(batches), "command": command})
+
+
+def alike_in_settings(connection: Connection) -> list[AlikeBatches]:
+    return [AlikeBatches(ids, delay, by, BatchSettings(*own)) for ids, delay, by, *own in connection.execute(_ALIKE)]
+
+
+def adopt_delay(connection: Connection, batches: Sequence[int], delay: float | None) -> None:
+    connection.execute(_ADOPT_DELAY, {"batches": list(batches), "delay": delay})
+
+
+def with_other_values(connection: Connection, given: Mapping[str, Any]) -> dict[str, list[str]]:
+    """By name, the batches that have values of their own for some of these settings, and for which."""
+    found: dict[str, list[str]] = {}
+    for name, key in connection.execute(_OWN_VALUES, {"given": as_stored(given)}):
+        found.setdefault(name, []).append(key)
+    return found
+
+
+def pause(connection: Connection, batch: int, why: str = ON_REQUEST) -> bool:
+    """False if it was paused already."""
+    return connection.execute(_PAUSE, {"batch": batch, "why": why}).rowcount > 0
+
+
+def pauses_of(connection: Connection, batches: Sequence[int] | None) -> dict[str, str]:
+    """By name, why each is paused."""
+    return dict(connection.execute(_PAUSES, batch_filter(batches)).all())
+
+
+def go_on(connection: Connection, batch: int) -> bool:
+    """False if it was neither paused nor cancelled."""
+    return connection.execute(_GO_ON, {"batch": batch}).rowcount > 0
 
 
 def named(connection: Connection, name: str) -> int | None:
     return connection.execute(_BY_NAME, {"name": name}).scalar_one_or_none()
+
+
+def all_names(connection: Connection) -> dict[int, str]:
+    return dict(connection.execute(_NAMES).all())
 
 
 def with_identity(connection: Connection, identity: str) -> int | None:
@@ -101,8 +204,15 @@ def find_batches(connection: Connection, names: Iterable[str] | None) -> list[in
     return None if names is None else sorted({find_batch(connection, name) for name in names})
 
 
-def create(connection: Connection, name: str, identity: str | None, options: BatchOptions) -> int:
-    return int(connection.execute(_CREATE, asdict(options) | {"name": name, "identity": identity}).scalar_one())
+def create(
+    connection: Connection, name: str, identity: str | None, options: BatchOptions, lifetime: float | None
+) -> int:
+    row = asdict(options) | {"name": name, "identity": identity, "lifetime": lifetime}
+    return int(connection.execute(_CREATE, row).scalar_one())
+
+
+def is_being_deleted(connection: Connection, batch: int) -> bool:
+    return bool(connection.scalar(_DELETING, {"batch": batch}))
 
 
 def resume(connection: Connection, batch: int, options: BatchOptions, *, rules_changed: bool) -> None:
@@ -112,6 +222,18 @@ def resume(connection: Connection, batch: int, options: BatchOptions, *, rules_c
 def cancel_batch(connection: Connection, batch_id: int) -> None:
     """No more of its URLs are handed out. They stay in the frontier, so enqueueing the batch again resumes it."""
     connection.execute(_CANCEL, {"batch": batch_id})
+
+
+def begin_deleting(connection: Connection, batch: int) -> None:
+    connection.execute(_BEGIN_DELETING, {"batch": batch})
+
+
+def remove(connection: Connection, batch: int) -> None:
+    connection.execute(_REMOVE, {"batch": batch})
+
+
+def expired(connection: Connection) -> Sequence[int]:
+    return connection.scalars(_EXPIRED).all()
 
 
 def raise_revision(connection: Connection, batch: int) -> None:
@@ -175,8 +297,3 @@ def begin_renewal(connection: Connection, batch: int) -> None:
 
 def finish_renewal(connection: Connection, batch: int, next_at: datetime | None) -> None:
     connection.execute(_RENEW, {"batch": batch, "later": next_at})
-
-
-def recrawl_is_near(connection: Connection, batches: Sequence[int] | None) -> bool:
-    """Whether a page comes due within a minute. Sitemaps and feeds do not count."""
-    return bool(connection.scalar(_DUE_SOON, batch_filter(batches)))

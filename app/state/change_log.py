@@ -1,14 +1,18 @@
-"""Turns the log that a trigger on `pages` writes into the change feed, and drops the feed's old deletes."""
+"""Turns the log that a trigger on `pages` writes into the change feed and its events, and drops old deletes."""
 
 from collections.abc import Collection
 from datetime import datetime
 
 from sqlalchemy import Connection, Engine, text
 
+from longline.core.events import EventType
+from longline.core.urls.keys import short_id
+from longline.state import batch_changes, events
 from longline.state.db.engine import as_array, transact
 from longline.state.versions import DIFFERS
 
-_CHUNK = 5000
+_CHUNK = batch_changes.CHUNK
+_IDS_AN_EVENT = 500
 
 # The trigger sees only a new version or state. With no version before, the change is published whatever that said.
 _NOTE_CHANGED = text("""
@@ -16,7 +20,14 @@ _NOTE_CHANGED = text("""
     SELECT url_id, version_at FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[])) AND state = 'stored'
     ON CONFLICT (began_at, transaction_id, url_id) DO UPDATE SET before = NULL
 """)
-_TAKE_TURN = text("SELECT FROM change_positions FOR UPDATE")
+_TAKE_TURN = text("SELECT head FROM change_positions FOR UPDATE")
+_HEAD = text("SELECT head, (SELECT left(CAST(id AS text), 8) FROM corpus) FROM change_positions")
+_MOVE_HEAD = text("UPDATE change_positions SET head = :head")
+_NEXT = text("SELECT greatest(head, CAST(extract(epoch FROM now()) * 1e6 AS bigint)) FROM change_positions")
+_IS_AWAITED = text("""
+    SELECT EXISTS (SELECT FROM batches WHERE receivers ? 'documents.changed')
+       AND (EXISTS (SELECT FROM change_log) OR EXISTS (SELECT FROM batch_change_log))
+""")
 # Only committed rows are seen, so a transaction that commits late gets late positions, and holds nobody up.
 # Positions also keep up with the clock: a corpus restored from an older dump does not give the same ones again.
 _PUBLISH = text(f"""
@@ -33,14 +44,18 @@ _PUBLISH = text(f"""
         INSERT INTO changes
         SELECT url_id, row_number() OVER (ORDER BY at, url_id)
                    + (SELECT greatest(head, CAST(extract(epoch FROM now()) * 1e6 AS bigint)) FROM change_positions),
-               (SELECT now() FROM pages WHERE url_id = c.url_id AND state <> 'stored')
+               CASE WHEN (SELECT state FROM pages WHERE url_id = c.url_id) IS DISTINCT FROM 'stored' THEN now() END
         FROM changed c
         ON CONFLICT (url_id) DO UPDATE SET position = excluded.position, deleted_at = excluded.deleted_at
-        RETURNING position
+        RETURNING url_id, position, deleted_at
     ), moved AS (
         UPDATE change_positions SET head = (SELECT max(position) FROM placed) WHERE EXISTS (SELECT FROM placed)
     )
-    SELECT count(*) FROM taken
+    SELECT (SELECT count(*) FROM taken), ARRAY(SELECT url_id FROM placed WHERE deleted_at IS NOT NULL), (
+        SELECT json_agg(json_build_array(m.batch_id, url_id) ORDER BY position) FROM placed, LATERAL (
+            SELECT batch_id FROM members WHERE url_id = placed.url_id AND reached OFFSET 0) m
+        WHERE m.batch_id IN (SELECT id FROM batches WHERE receivers ? 'documents.changed')
+          AND EXISTS (SELECT FROM batches WHERE receivers ? 'documents.changed'))
 """)
 _EXPIRE = text(f"""
     WITH dropped AS (
@@ -59,8 +74,19 @@ def note_changed(connection: Connection, ids: Collection[str]) -> None:
 
 def publish(engine: Engine) -> None:
     """Gives each committed change its place in the feed."""
-    while transact(engine, _publish_some) == _CHUNK:
+    while transact(engine, _publish_some):
         pass
+
+
+def is_awaited(connection: Connection) -> bool:
+    """Whether there is something to publish, and a batch that wants events of it."""
+    return bool(connection.scalar(_IS_AWAITED))
+
+
+def cursor_at(connection: Connection, position: int | None = None) -> str:
+    """None means the head."""
+    head, corpus = connection.execute(_HEAD).one()
+    return f"c{corpus}-{head if position is None else position:014x}"
 
 
 def expire_deletes(engine: Engine, cutoff: datetime) -> int:
@@ -76,6 +102,20 @@ def expire_deletes(engine: Engine, cutoff: datetime) -> int:
     return total
 
 
-def _publish_some(connection: Connection) -> int:
-    connection.execute(_TAKE_TURN)
-    return int(connection.scalar(_PUBLISH))
+def _publish_some(connection: Connection) -> bool:
+    """True if more may be left."""
+    before = connection.scalar(_TAKE_TURN)
+    taken, deleted, heard = connection.execute(_PUBLISH).one()
+    batch_changes.note_copies(connection, deleted)
+    more, last, of_batches = batch_changes.publish_some(connection, connection.scalar(_NEXT))
+    if last:
+        connection.execute(_MOVE_HEAD, {"head": last})
+    by_batch: dict[int, dict[str, None]] = {}
+    for batch, page in (*(heard or ()), *of_batches):
+        by_batch.setdefault(batch, {})[short_id(page.replace("-", ""))] = None
+    cursors = {"since": cursor_at(connection, before), "cursor": cursor_at(connection)} if by_batch else {}
+    for batch, pages in by_batch.items():
+        ids = list(pages)
+        for start in range(0, len(ids), _IDS_AN_EVENT):
+            events.add(connection, batch, EventType.CHANGED, {"ids": ids[start : start + _IDS_AN_EVENT], **cursors})
+    return _CHUNK in (taken, more)

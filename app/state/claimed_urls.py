@@ -10,9 +10,10 @@ from longline.core.batch import PriorityFeatures
 from longline.core.states import FeedKind
 from longline.core.visit import PreviousFetch, Validators, VisitUrl
 from longline.state.db.engine import as_array
+from longline.state.page_readers import READER
 
 # A page is fresh enough if it was fetched since the batch's `--max-age`, or for a recrawl since it came due.
-_PAGES = text("""
+_PAGES = text(f"""
     SELECT c.visit, c.url_id, (SELECT url FROM urls WHERE id = c.url_id), m.depth, m.parent, f.hops, f.tries, f.lost,
            CASE WHEN p.state IS NULL THEN false
                 WHEN p.reason = 'purged' AND NOT EXISTS (SELECT FROM seeds WHERE (batch_id, key) = (:batch, c.url_id))
@@ -23,13 +24,15 @@ _PAGES = text("""
            CASE WHEN p.state IS NOT NULL THEN (
                SELECT json_build_object(
                    'age', date_part('epoch', now() - p.checked_at), 'is_document', p.state IN ('stored', 'duplicate'),
-                   'status', p.status, 'digest', encode(p.text_hash, 'base64'), 'history', coalesce(k.history, '{}'),
+                   'status', p.status, 'digest', encode(p.text_hash, 'base64'), 'history', coalesce(k.history, '{{}}'),
                    'validators', json_build_object('etag', k.etag, 'last_modified', k.last_modified),
                    'pagerank', (SELECT pagerank * ranked_pages FROM ranks WHERE url_id = c.url_id),
                    'rendering', v.rendering, 'read_by', p.read_by, 'media_type', v.media_type,
                    'recipe', v.recipe, 'content_hash', encode(p.content_hash, 'base64'),
-                   'dropped_type', CASE WHEN p.reason = 'not_html' THEN p.detail END)
-               FROM corpus LEFT JOIN checks k ON k.url_id = c.url_id
+                   'dropped_type', CASE WHEN p.reason = 'not_html' THEN p.detail END,
+                   'reader', CASE WHEN r.id <> :batch AND p.state IN ('stored', 'duplicate')
+                             THEN json_build_object('own', CAST(r.settings AS text), 'command', r.command) END)
+               FROM corpus {READER} LEFT JOIN checks k ON k.url_id = c.url_id
                LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (c.url_id, p.version_at)) END
     FROM claims c JOIN batches b ON b.id = :batch
     CROSS JOIN LATERAL (SELECT * FROM frontier WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) f

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, text
 
 from longline.state.db.engine import as_array, as_json
-from longline.state.host_queues import HAS_ROOM
+from longline.state.host_gaps import HAS_ROOM
 
 _ADD_SEEDS = text("""
     INSERT INTO domains (batch_id, id, seed) SELECT :batch, id, true FROM unnest(CAST(:ids AS bigint[])) AS id
@@ -29,6 +29,7 @@ _WAITING = text(f"""
       AND EXISTS (SELECT FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind))
       AND NOT EXISTS (SELECT FROM visits v WHERE (v.host_id, v.batch_id) = (l.host_id, l.batch_id))
 """)
+_REMOVE_BATCH = text("DELETE FROM domains WHERE batch_id = :batch; DELETE FROM domain_links WHERE batch_id = :batch")
 _GRAPH = text("""
     SELECT array_agg(source), array_agg(target), array_agg(weight),
            ARRAY(SELECT id FROM domains WHERE batch_id = :batch AND seed)
@@ -74,3 +75,7 @@ def link_graph(connection: Connection, batch: int) -> Sequence[Any]:
 def grant(connection: Connection, batch: int, budgets: Mapping[int, int]) -> None:
     rows = as_json([{"id": domain, "budget": pages} for domain, pages in budgets.items()])
     connection.execute(_GRANT, {"batch": batch, "budgets": rows})
+
+
+def remove_batch(connection: Connection, batch: int) -> None:
+    connection.execute(_REMOVE_BATCH, {"batch": batch})

@@ -44,24 +44,33 @@ _QUEUE_DUE = text(f"""
     FROM members m JOIN batches b ON b.id = m.batch_id WHERE m.{_OF_IDS} AND m.batch_id = :batch ORDER BY m.due_at
     ON CONFLICT DO NOTHING RETURNING {_QUEUES}
 """)
-# Each page is recrawled once, under the newest batch that has reached it.
+# Under each batch, so that each follows the page's links; only the first sends a request.
 _RECRAWL = text(f"""
     WITH due AS (
         INSERT INTO frontier AS f (url_id, batch_id, host_id, kind, depth, merit, rank)
-        SELECT DISTINCT ON (m.url_id) m.url_id, m.batch_id, host_of(m.url_id), 'recrawl', m.depth, m.merit,
-            {rank_of("m")}
+        SELECT m.url_id, m.batch_id, host_of(m.url_id), 'recrawl', m.depth, m.merit, {rank_of("m")}
         FROM members m JOIN pages p USING (url_id) JOIN batches b ON b.id = m.batch_id
         WHERE m.reached AND NOT b.cancelled AND (:all OR m.batch_id + 0 = ANY(:batches))
           AND (CAST(:ids AS uuid[]) IS NULL OR m.url_id = ANY(CAST(:ids AS uuid[])))
-          AND p.checked_at <= now() - make_interval(secs => :age)
-        ORDER BY m.url_id, m.batch_id DESC
+          AND p.checked_at <= now() - make_interval(secs => :age) AND b.expires_at IS NULL
+          AND (NOT :only_failed OR p.state = 'failed' OR p.failing)
+        ORDER BY m.url_id, m.batch_id
         ON CONFLICT (url_id, batch_id) DO UPDATE SET kind = 'recrawl', due_at = now()
-        RETURNING host_id, batch_id
+        RETURNING url_id, host_id, batch_id
     )
-    SELECT host_id, batch_id, count(*) AS pages FROM due GROUP BY 1, 2
+    SELECT host_id, batch_id, count(*) FILTER (WHERE is_first) FROM (
+        SELECT *, batch_id = min(batch_id) OVER (PARTITION BY url_id) AS is_first FROM due) counted GROUP BY 1, 2
 """)
-# Under each batch, so that each follows the page's links; only the first sends a request. It is due after the page's
-# last check, which a transaction that began later may have written.
+# It came due before the new version, so it needs no request and finds the page changed.
+_SHARE = text(f"""
+    INSERT INTO frontier AS f (url_id, batch_id, host_id, kind, depth, merit, rank, due_at)
+    SELECT m.url_id, b.id, host_of(m.url_id), 'recrawl', m.depth, m.merit, {rank_of("m")},
+           least(now(), (SELECT version_at FROM pages WHERE url_id = m.url_id)) - interval '1 ms'
+    FROM members m JOIN batches b ON b.id = m.batch_id
+    WHERE m.{_OF_IDS} AND m.reached AND NOT b.cancelled AND b.expires_at IS NULL AND b.id <> :batch
+    ORDER BY 1, 2 ON CONFLICT DO NOTHING RETURNING {_QUEUES}
+""")
+# Likewise under each batch. It is due after the page's last check, which a later transaction may have written.
 _RECHECK = text(f"""
     INSERT INTO frontier AS f (url_id, batch_id, host_id, kind, depth, merit, rank, due_at)
     SELECT m.url_id, b.id, host_of(m.url_id), 'recrawl', m.depth, m.merit, {rank_of("m")} + :turn,
@@ -192,11 +201,22 @@ def add_due_recrawls(connection: Connection, batch: int, ids: Collection[str]) -
 
 
 def add_recrawls(
-    connection: Connection, batches: Sequence[int] | None, ids: Collection[str] | None, older_than: float
+    connection: Connection,
+    batches: Sequence[int] | None,
+    ids: Collection[str] | None,
+    older_than: float,
+    *,
+    only_failed: bool = False,
 ) -> dict[HostQueue, int]:
-    """None means every batch, or every page. Counts the pages for each queue."""
+    """None means every batch, or every page. Counts each page for one of its queues."""
     choice = batch_filter(batches) | {"ids": None if ids is None else as_array(ids), "age": older_than}
+    choice["only_failed"] = only_failed
     return {HostQueue(host, batch, Work.RECRAWL): pages for host, batch, pages in connection.execute(_RECRAWL, choice)}
+
+
+def share_changes(connection: Connection, batch: int, ids: Collection[str]) -> set[HostQueue]:
+    """Has the other batches that hold these pages follow their links anew."""
+    return queues_in(connection.execute(_SHARE, {"batch": batch, "ids": as_array(ids)})) if ids else set()
 
 
 def add_rechecks(

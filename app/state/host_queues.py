@@ -7,18 +7,9 @@ from msgspec import Struct
 from sqlalchemy import Connection, text
 
 from longline.core.states import Work
-from longline.state.batches import batch_filter
 from longline.state.db.engine import as_array, as_json
-from longline.state.hosts import HOST_HELD_UNTIL, HOST_READY_AT
+from longline.state.host_gaps import HAS_ROOM, HOST_HELD_UNTIL
 
-# Whether the limits of a batch, as `b`, leave room for the work of a queue, as `l`.
-HOST_IS_SPENT = """b.max_pages_per_host IS NOT NULL AND b.max_pages_per_host <= (
-    SELECT coalesce(max(used), 0) FROM lanes own
-    WHERE (own.host_id, own.batch_id, own.kind) = (l.host_id, b.id, 'page'))"""
-HAS_ROOM = f"""
-    NOT b.cancelled
-    AND (l.kind NOT IN ('page', 'listing') OR (b.used < coalesce(b.max_pages, b.used + 1) AND NOT ({HOST_IS_SPENT})))
-"""
 # The row is locked even where it is not changed. The dispatcher therefore cannot put a queue to sleep between a
 # writer's look at it and that writer's commit.
 _WAKE = text(f"""
@@ -37,17 +28,6 @@ _WAKE = text(f"""
 _BRING_FORWARD = text("""
     UPDATE lanes SET soon = true WHERE ctid = ANY(ARRAY(
         SELECT ctid FROM lanes WHERE NOT soon AND ready_at < now() + interval '1 minute' FOR UPDATE SKIP LOCKED))
-""")
-# One snapshot sees a URL either in a visit or in the frontier, so nothing slips between the two.
-_VISITING = "SELECT EXISTS (SELECT FROM visits WHERE (:all OR batch_id = ANY(:batches)) AND kind LIKE :kind)"
-_BUSY = text(f"""
-    {_VISITING} OR EXISTS (
-        SELECT FROM batches b JOIN lanes l ON l.batch_id = b.id JOIN hosts h ON h.id = l.host_id
-        WHERE (:all OR b.id = ANY(:batches)) AND l.kind LIKE :kind AND {HAS_ROOM}
-          AND l.ready_at <= now() + interval '1 minute'
-          AND coalesce({HOST_READY_AT}, now()) <= now() + interval '1 minute'
-          AND EXISTS (SELECT FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind)
-                      AND f.due_at <= now() + interval '1 minute'))
 """)
 # A queue with a backlog goes to the back of the line. Any other sleeps until its next URL is due, or until a visit's
 # end or a new link wakes it; one that waits for another batch's visit looks again shortly.
@@ -76,6 +56,7 @@ _REFUND = text("""
     UPDATE lanes SET used = 0 WHERE ctid = ANY(ARRAY(
         SELECT ctid FROM lanes WHERE batch_id = :batch AND used > 0 ORDER BY host_id, kind FOR NO KEY UPDATE))
 """)
+_REMOVE = text("DELETE FROM lanes WHERE host_id = ANY(CAST(:hosts AS bigint[])) AND batch_id = :batch")
 _OF_HOSTS = text("SELECT host_id, batch_id, kind FROM lanes WHERE host_id = ANY(CAST(:hosts AS bigint[]))")
 _AWAKE = text("SELECT host_id, batch_id, kind FROM lanes WHERE batch_id = :batch AND ready_at IS NOT NULL")
 _ASLEEP_WITH_WORK = text("""
@@ -144,15 +125,13 @@ def refund_pages(connection: Connection, batch: int) -> None:
     connection.execute(_REFUND, {"batch": batch})
 
 
+def remove(connection: Connection, batch: int, hosts: Collection[int]) -> None:
+    connection.execute(_REMOVE, {"batch": batch, "hosts": as_array(hosts)})
+
+
 def bring_forward(connection: Connection) -> None:
     """Lets the queues whose time is near take part in the choice of hosts."""
     connection.execute(_BRING_FORWARD)
-
-
-def has_work_soon(connection: Connection, batches: Sequence[int] | None, delay: float, kind: str = "%") -> bool:
-    """Whether a visit is under way or a page is due within a minute, in these batches or in any."""
-    choice = batch_filter(batches) | {"delay": delay, "kind": kind}
-    return any(connection.scalar(query, choice) for query in (text(_VISITING), _BUSY))  # the first is far cheaper
 
 
 def has_work_within(connection: Connection, host: int, seconds: float) -> bool:

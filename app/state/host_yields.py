@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec import Struct
 from sqlalchemy import Connection, Engine, text
 
+from longline.core.urls.keys import id_range
 from longline.state.db.engine import as_array, as_json, stream
 
 _LOCK = text("""
@@ -16,6 +17,12 @@ _SAVE = text("""
     UPDATE host_yields y SET shapes = r.shapes, phrases = decode(r.phrases, 'base64')
     FROM json_to_recordset(:rows) AS r(host bigint, shapes text, phrases text)
     WHERE y.host_id = ANY(CAST(:hosts AS bigint[])) AND y.host_id = r.host
+""")
+_FORGET = text("""
+    DELETE FROM variants WHERE id BETWEEN :first AND :last;
+    UPDATE host_yields SET phrases = '',
+        shapes = CASE WHEN EXISTS (SELECT FROM pages WHERE url_id BETWEEN :first AND :last) THEN shapes END
+    WHERE host_id = :host
 """)
 _LOCK_SHAPES = text("SELECT shapes FROM host_yields WHERE host_id = :host FOR UPDATE")
 _SAVE_SHAPES = text("UPDATE host_yields SET shapes = :shapes WHERE host_id = :host")
@@ -47,6 +54,12 @@ def save(connection: Connection, yields: Sequence[HostYields], variants: Collect
     """`variants` are the ids that fetched URLs would have without one of their parameters."""
     hosts = as_array(own.host for own in yields)
     connection.execute(_SAVE, {"hosts": hosts, "rows": as_json(yields), "variants": as_array(variants)})
+
+
+def forget(connection: Connection, host: int) -> None:
+    """After some of its pages were erased, which must not seem to say nothing new when they are fetched again."""
+    first, last = id_range(host)
+    connection.execute(_FORGET, {"host": host, "first": first, "last": last})
 
 
 def lock_shapes(connection: Connection, host: int) -> str | None:

@@ -9,17 +9,15 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from longline.core.reasons import Reason
+from longline.core.settings.model import Settings
 from longline.core.urls.domains import domain_id, without_www
 from longline.core.urls.keys import host_id
 from longline.core.urls.resolve import host_of, is_ip_literal
 from longline.core.visit import LeasedHost
 from longline.state.batches import batch_filter
 from longline.state.db.engine import as_array, as_json
+from longline.state.host_gaps import HOST_HELD_UNTIL, chosen_gap, gap_parameters, host_ready_at
 
-# The gap of a host, as `h`, and when it may next be asked.
-HOST_GAP = "greatest(h.crawl_delay, coalesce(h.delay, :delay))"
-HOST_HELD_UNTIL = "greatest(h.next_at, h.walled_until)"
-HOST_READY_AT = f"greatest({HOST_HELD_UNTIL}, h.last_request_at + make_interval(secs => {HOST_GAP}))"
 # The arms of a CASE that name its state while failures, Retry-After or a wall hold it back, and the cause in words.
 WHEN_HELD_BACK = f"""WHEN {HOST_HELD_UNTIL} > now() + interval '1 minute' THEN 'parked'
                      WHEN {HOST_HELD_UNTIL} > now() THEN 'backing_off'"""
@@ -54,19 +52,22 @@ _APPLY_TO_MANY = text("""
     SELECT apply_host_rules(ARRAY(SELECT id FROM hosts WHERE right('.' || name, length(:ending)) = :ending))
 """)
 _LEASE = text("""
-    UPDATE hosts SET lease = l.token FROM json_to_recordset(:leases) AS l(host bigint, token uuid) WHERE id = l.host
+    UPDATE hosts SET lease = l.token, last_batch = l.batch
+    FROM json_to_recordset(:leases) AS l(host bigint, token uuid, batch int) WHERE id = l.host
 """)
+_BORROWERS_GAP = chosen_gap("(SELECT coalesce(max(delay), :delay) FROM batches WHERE id = :batch)")
+_READY_TO_LEND = host_ready_at(f"greatest(h.crawl_delay, {_BORROWERS_GAP})")
 # It never waits, as the borrower holds a lease already.
 _BORROW = text(f"""
     UPDATE hosts h SET lease = :token, wanted_until = NULL
-    WHERE id = :host AND lease IS NULL AND NOT paused AND coalesce({HOST_READY_AT}, now()) <= now()
+    WHERE id = :host AND lease IS NULL AND NOT paused AND coalesce({_READY_TO_LEND}, now()) <= now()
     RETURNING {LEASED_HOST}
 """)
 # Keeps the dispatcher off a busy host for long enough that the borrower finds it free when it comes back.
 _ASK_FOR = text(f"""
-    UPDATE hosts h SET wanted_until = greatest(now(), {HOST_READY_AT}) + make_interval(secs => 3 + random())
+    UPDATE hosts h SET wanted_until = greatest(now(), {_READY_TO_LEND}) + make_interval(secs => 3 + random())
     WHERE id = :host
-    RETURNING greatest(date_part('epoch', greatest(now(), {HOST_READY_AT}) - now()), CASE WHEN paused THEN 2 END)
+    RETURNING greatest(date_part('epoch', greatest(now(), {_READY_TO_LEND}) - now()), CASE WHEN paused THEN 2 END)
 """)
 _RELEASE = text("""
     UPDATE hosts h SET lease = NULL, last_request_at = now() - make_interval(secs => r.idle_for),
@@ -166,15 +167,15 @@ def apply_rules(connection: Connection, pattern: str) -> None:
         connection.execute(_APPLY_TO_HOST, {"host": host_id(pattern)})
 
 
-def lease(connection: Connection, tokens_by_host: Mapping[int, str]) -> None:
-    """For hosts that the caller has locked and found free."""
-    leases = [{"host": host, "token": token} for host, token in tokens_by_host.items()]
+def lease(connection: Connection, visits: Iterable[tuple[int, str, int]]) -> None:
+    """For hosts that the caller has locked and found free, each with the token and the batch of its visit."""
+    leases = [{"host": host, "token": token, "batch": batch} for host, token, batch in visits]
     connection.execute(_LEASE, {"leases": as_json(leases)})
 
 
-def borrow(connection: Connection, host: int, token: str, delay: float) -> LeasedHost | float:
+def borrow(connection: Connection, host: int, token: str, batch: int, settings: Settings) -> LeasedHost | float:
     """Leases a host that is free now, or else gives the seconds after which to ask again."""
-    key = {"token": token, "host": host, "delay": delay}
+    key = {"token": token, "host": host, "batch": batch} | gap_parameters(settings)
     row = connection.execute(_BORROW, key).first()
     return leased_host(row) if row else float(connection.scalar(_ASK_FOR, key))
 

@@ -1,5 +1,6 @@
 """Owns `pages`: the present state of each URL that was requested. Triggers turn its changes into the change feed."""
 
+import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ _OF_VERSION = "(SELECT {} FROM versions v WHERE (v.url_id, v.fetched_at) = (p.ur
 _LOCK_STORED = text(f"""
     SELECT url_id, state, reason, version_at, misses, content_hash, text_hash, canonical,
            sketch IS NOT NULL AS has_sketch, {", ".join(map(_OF_VERSION.format, ("media_type", "recipe", "title")))},
-           coalesce(octet_length(links), 0), failing
+           coalesce(octet_length(links), 0), failing, md5(CAST(links AS text))
     FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[])) ORDER BY url_id FOR NO KEY UPDATE
 """)
 _LOCK = text(f"SELECT FROM pages WHERE {_OF_IDS} ORDER BY url_id FOR NO KEY UPDATE")
@@ -47,9 +48,9 @@ _COLUMNS = {
 }
 _ROWS = f"json_to_recordset(:pages) AS r({', '.join(f'{name} {kind}' for name, kind in _COLUMNS.items())})"
 _REPLACE = text(f"""
-    INSERT INTO pages (checked_at, {", ".join(_COLUMNS)}) SELECT now(), * FROM {_ROWS}
+    INSERT INTO pages AS p (checked_at, reader, {", ".join(_COLUMNS)}) SELECT now(), :batch, * FROM {_ROWS}
     ON CONFLICT (url_id) DO UPDATE SET checked_at = now(), misses = 0, original = NULL, similarity = NULL,
-        failing = false,
+        failing = false, reader = CASE WHEN p.state IN ('stored', 'duplicate') THEN p.reader ELSE :batch END,
         {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)}
 """)
 # The same document in new bytes keeps its place among its copies.
@@ -140,6 +141,7 @@ _MARK_PURGED = text(f"""
     ON CONFLICT (url_id) DO UPDATE SET checked_at = now(), misses = 0,
         {", ".join(f"{name} = excluded.{name}" for name in ("state", "reason", "detail", *_EMPTIED.split()))}
 """)
+_FORGET = text(f"DELETE FROM pages WHERE {_OF_IDS} AND reason = 'purged'")
 _MARK_WALLED = text(f"""
     UPDATE pages SET state = 'skipped', reason = 'wall', detail = :detail, location = NULL,
         original = NULL, similarity = NULL, content_hash = NULL, text_hash = NULL, bands = NULL, sketch = NULL
@@ -168,6 +170,11 @@ def lock_stored(connection: Connection, ids: Collection[str]) -> dict[str, Store
     return {row[0]: StoredPage(*row) for row in connection.execute(_LOCK_STORED, {"ids": as_array(ids)})}
 
 
+def has_other_links(result: PageResult, old: StoredPage) -> bool:
+    packed = pack_links(old.id, result.outlinks.links)
+    return old.links_digest != hashlib.md5(packed.encode(), usedforsecurity=False).hexdigest()
+
+
 def lock(connection: Connection, ids: Collection[str]) -> None:
     connection.execute(_LOCK, {"ids": as_array(ids)})
 
@@ -182,10 +189,13 @@ def refresh(connection: Connection, results: Sequence[PageResult], version_times
         connection.execute(_REFRESH, {"pages": as_json([_row(result, version_times) for result in results])})
 
 
-def put(connection: Connection, results: Sequence[PageResult], version_times: Mapping[str, datetime]) -> None:
+def put(
+    connection: Connection, batch: int, results: Sequence[PageResult], version_times: Mapping[str, datetime]
+) -> None:
     """Adds or replaces them. Each document is an original until it is folded."""
     if results:
-        connection.execute(_REPLACE, {"pages": as_json([_row(result, version_times) for result in results])})
+        rows = as_json([_row(result, version_times) for result in results])
+        connection.execute(_REPLACE, {"pages": rows, "batch": batch})
 
 
 def note_readings(connection: Connection, results: Sequence[PageResult]) -> None:
@@ -287,6 +297,11 @@ def mark_as_feed(connection: Connection, url_id: str) -> None:
 def mark_purged(connection: Connection, ids: Collection[str]) -> None:
     if ids:
         connection.execute(_MARK_PURGED, {"ids": as_array(ids)})
+
+
+def forget_purged(connection: Connection, ids: Collection[str]) -> None:
+    """They are then as if never fetched."""
+    connection.execute(_FORGET, {"ids": as_array(ids)})
 
 
 def mark_walled(connection: Connection, ids: Collection[str], detail: str) -> None:

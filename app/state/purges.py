@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, text
 
+from longline.core.urls.keys import host_id_of
 from longline.state.db.engine import as_array
 from longline.state.db.locks import PURGE_LOCK
 
@@ -19,18 +20,19 @@ _PURGES = text(f"""
     SELECT first_id, last_id, finished FROM purges WHERE host_id = ANY(CAST(:hosts AS bigint[]))
 """)
 _REOPEN_HOSTS = text("DELETE FROM purges WHERE host_id = ANY(CAST(:hosts AS bigint[])) AND finished")
-_THIS_PURGE = "(host_id, first_id, last_id) = (:host, :first, :last)"
-# Given a `Purge`. Its steps do nothing once another run has finished it.
+_THIS_PURGE = "(host_id, first_id, last_id) = (host_of(CAST(:first AS uuid)), :first, :first_end)"
+# Given a `Purge`'s parameters. Its steps do nothing once another run has finished it.
 IS_UNFINISHED = f"EXISTS (SELECT FROM purges WHERE {_THIS_PURGE} AND NOT finished)"
 
-_BEGIN = text("""
-    INSERT INTO purges VALUES (:first, :last, :host)
-    ON CONFLICT (host_id, first_id, last_id) DO UPDATE SET finished = false
+_ROWS = "unnest(CAST(:firsts AS uuid[]), CAST(:lasts AS uuid[])) AS r(first_id, last_id)"
+_BEGIN = text(f"""
+    INSERT INTO purges AS p (first_id, last_id, host_id, bars) SELECT *, host_of(first_id), :bars FROM {_ROWS}
+    ON CONFLICT (host_id, first_id, last_id) DO UPDATE SET finished = false, bars = p.bars OR excluded.bars
 """)
-_UNFINISHED = text("SELECT first_id, last_id, host_id FROM purges WHERE NOT finished")
-_FINISH = text(f"""
-    UPDATE purges SET finished = true WHERE {_THIS_PURGE}; DELETE FROM purges WHERE {_THIS_PURGE} AND first_id = last_id
-""")
+_UNFINISHED = text("SELECT first_id, last_id, bars FROM purges WHERE NOT finished")
+_OF_ROWS = "(p.host_id, p.first_id, p.last_id) = (host_of(r.first_id), r.first_id, r.last_id)"
+_FINISH_HOST = text(f"UPDATE purges p SET finished = true FROM {_ROWS} WHERE {_OF_ROWS}")
+_FINISH_URLS = text(f"DELETE FROM purges p USING {_ROWS} WHERE {_OF_ROWS} RETURNING p.first_id, p.bars")
 
 
 class PurgedRange(NamedTuple):
@@ -53,25 +55,52 @@ def reopen_hosts(connection: Connection, hosts: Collection[int]) -> None:
 
 
 class Purge(NamedTuple):
-    """Of the URLs with these ids or between them: one URL, or all of a host's."""
+    """Of all of a host's URLs, whose ids run from `first` to `last`, or `only` of some URLs."""
 
     first: str
     last: str
-    host: int
-    feed: str | None = None  # a lone URL's id as a sitemap or feed
+    only: tuple[str, ...] = ()
+    bars: bool = True  # whether they are kept from coming back
+
+    @classmethod
+    def of_urls(cls, ids: Collection[str], *, bars: bool = True) -> "Purge":
+        return cls(min(ids), max(ids), tuple(sorted(ids)), bars)
+
+    @property
+    def spans(self) -> list[tuple[str, str]]:
+        return [(one, one) for one in self.only] or [(self.first, self.last)]
+
+    def covers(self, column: str) -> str:
+        """As SQL, which takes `parameters`."""
+        return f"{column} = ANY(CAST(:only AS uuid[]))" if self.only else f"{column} BETWEEN :first AND :last"
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        first_end = self.first if self.only else self.last
+        return {"first": self.first, "last": self.last, "first_end": first_end, "only": as_array(self.only)}
 
 
 def begin(connection: Connection, purge: Purge) -> None:
-    """Waits for the host's stores that are under way, and makes the purge known to all later ones."""
-    hold_off_stores(connection, purge.host)
-    connection.execute(_BEGIN, purge._asdict())
+    """Waits for the hosts' stores that are under way, and makes the purge known to all later ones."""
+    for host in sorted({host_id_of(first) for first, _ in purge.spans}):
+        hold_off_stores(connection, host)
+    connection.execute(_BEGIN, _rows(purge) | {"bars": purge.bars})
 
 
 def unfinished(connection: Connection) -> list[Purge]:
     """Those that are under way, or were interrupted."""
-    return [Purge(*row) for row in connection.execute(_UNFINISHED)]
+    rows = connection.execute(_UNFINISHED)
+    return [Purge(first, last, (first,) if first == last else (), bars) for first, last, bars in rows]
 
 
-def finish(connection: Connection, purge: Purge) -> None:
-    """A host's row stays, to keep its pages out. A lone URL's own row in `pages` does that."""
-    connection.execute(_FINISH, purge._asdict())
+def finish(connection: Connection, purge: Purge) -> list[str]:
+    """A host's row stays, to keep its pages out; a URL's row in `pages` does that. Gives the URLs not barred."""
+    if not purge.only:
+        connection.execute(_FINISH_HOST, _rows(purge))
+        return []
+    return [page for page, bars in connection.execute(_FINISH_URLS, _rows(purge)) if not bars]
+
+
+def _rows(purge: Purge) -> dict[str, object]:
+    firsts, lasts = zip(*purge.spans, strict=True)
+    return {"firsts": as_array(firsts), "lasts": as_array(lasts)}

@@ -9,10 +9,9 @@ from sqlalchemy import Connection, TextClause, text
 
 from longline.core.settings.model import Settings
 from longline.core.states import Work
-from longline.state.batches import batch_filter
+from longline.state.batches import IS_RUNNING, batch_filter
 from longline.state.frontier_rank import TOPIC_POINTS
-from longline.state.host_queues import HOST_IS_SPENT
-from longline.state.hosts import HOST_GAP, HOST_READY_AT
+from longline.state.host_gaps import AWAITED_HOSTS, HOST_GAP, HOST_IS_SPENT, HOST_READY_AT, gap_parameters
 
 # A focused crawl always takes links that score this much. Lesser ones wait while clearly better ones are about, even
 # if their own host is idle: else every host would be crawled at full pace, whatever its links scored.
@@ -48,6 +47,7 @@ class ReadyQueue(NamedTuple):
     gap: float
     in_use: bool | None  # its host was asked a moment ago
     batch_id: int
+    batch_name: str
     kind: Work
     steered_size: int | None  # the most URLs a visit, where what one finds must steer the next
     horizon: float | None  # the worst rank that a focused crawl takes for now
@@ -71,7 +71,7 @@ def _ready(condition: str, queue_order: str, order: str) -> TextClause:
             SELECT v.host_id, h.domain_id, batch_id, kind, count(*) AS visits, sum(size) AS pages
             FROM visits v JOIN hosts h ON h.id = v.host_id GROUP BY 1, 2, 3, 4
         ), active AS MATERIALIZED (
-            SELECT b.id, b.priority, b.max_pages_per_host, k.kind,
+            SELECT b.id, b.name, b.expires_at, b.priority, b.max_pages_per_host, k.kind,
                    first AND b.scope = 'any' AND :budgets AS budgeted,
                    CASE WHEN NOT first THEN NULL WHEN b.strategy = 'depth-first' THEN 1
                         WHEN b.topic IS NOT NULL THEN 8 END AS steered_size,
@@ -80,11 +80,11 @@ def _ready(condition: str, queue_order: str, order: str) -> TextClause:
                    CASE WHEN first THEN b.max_pages - b.used
                         - coalesce((SELECT sum(pages) FROM open WHERE batch_id = b.id AND kind = 'page'), 0) END AS room
             FROM batches b, unnest(CAST(:kinds AS text[])) AS k(kind), LATERAL (SELECT k.kind = 'page' AS first) f
-            WHERE NOT b.cancelled AND (:all OR b.id = ANY(:batches))
+            WHERE {IS_RUNNING} AND (:all OR b.id = ANY(:batches))
               AND (SELECT min(ready_at) FROM lanes l WHERE l.batch_id = b.id AND l.kind = k.kind) <= now()
               AND (k.kind <> 'listing' OR b.used < coalesce(b.max_pages, b.used + 1))
         )
-        SELECT l.*, b.id AS batch_id, b.kind, b.steered_size, b.horizon, b.room AS batch_room,
+        SELECT l.*, b.id AS batch_id, b.name AS batch_name, b.kind, b.steered_size, b.horizon, b.room AS batch_room,
                CASE WHEN b.kind = 'listing' AND {HOST_IS_SPENT} THEN 0
                     ELSE b.per_host - l.used - coalesce(o.pages, 0) END AS host_room,
                CASE WHEN b.budgeted THEN (
@@ -97,7 +97,7 @@ def _ready(condition: str, queue_order: str, order: str) -> TextClause:
                    h.last_request_at > now() - make_interval(secs => {HOST_GAP} + 5) AS in_use
             FROM lanes l JOIN hosts h ON h.id = l.host_id
             WHERE l.batch_id = b.id AND l.kind = b.kind AND l.ready_at <= now() AND h.lease IS NULL AND {condition}
-              AND NOT h.paused AND {IN_POOL}
+              AND NOT h.paused AND {IN_POOL} AND (b.expires_at IS NOT NULL OR l.host_id <> ALL({AWAITED_HOSTS}))
               AND coalesce(greatest({HOST_READY_AT}, h.wanted_until), now()) <= now()
               AND l.host_id NOT IN (SELECT host_id FROM open WHERE batch_id = b.id AND kind = b.kind
                                     AND visits >= CASE WHEN b.steered_size IS NULL THEN 2 ELSE 1 END)
@@ -126,7 +126,7 @@ def lock_ready(
 ) -> list[ReadyQueue]:
     """Locks the queues and their hosts. Within a batch's priority, the `kinds` go in the order given."""
     choice = batch_filter(batches) | {"limit": limit, "kinds": list(kinds), "budgets": settings.trust_budgets}
-    choice |= {"delay": settings.delay, "max_wait": settings.max_wait} | pool.choice
+    choice |= gap_parameters(settings) | {"max_wait": settings.max_wait} | pool.choice
     queries = (_STARVED, _BEST) if starved_first else (_BEST,)
     found = [ReadyQueue(*row) for query in queries for row in connection.execute(query, choice)]
     return [queue._replace(kind=Work(queue.kind)) for queue in found]

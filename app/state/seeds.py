@@ -6,6 +6,7 @@ from sqlalchemy import Connection, text
 
 from longline.core.urls.keys import id_range
 from longline.state.db.engine import as_array
+from longline.state.purges import Purge
 
 _ADD_SEEDS = text("""
     INSERT INTO seeds (batch_id, key, text, error, weight)
@@ -16,9 +17,8 @@ _WEIGHT = text("SELECT weight FROM seeds WHERE batch_id = :batch AND key = :id")
 _AMONG = text("""
     SELECT key FROM seeds WHERE batch_id = ANY(ARRAY(SELECT id FROM batches)) AND key = ANY(CAST(:ids AS uuid[]))
 """)
-_REMOVE = text("""
-    DELETE FROM seeds WHERE batch_id = ANY(ARRAY(SELECT id FROM batches)) AND key BETWEEN :first AND :last
-""")
+_REMOVE = "DELETE FROM seeds WHERE batch_id = ANY(ARRAY(SELECT id FROM batches)) AND {}"
+_REMOVE_BATCH = text("DELETE FROM seeds WHERE batch_id = :batch; DELETE FROM scopes WHERE batch_id = :batch")
 _ADD_SCOPES = text("""
     INSERT INTO scopes SELECT :batch, CAST(md5(key) AS uuid), key FROM unnest(CAST(:keys AS text[])) AS key
     ORDER BY 2 ON CONFLICT DO NOTHING
@@ -56,8 +56,12 @@ def among(connection: Connection, ids: Collection[str]) -> set[str]:
     return set(connection.scalars(_AMONG, {"ids": as_array(ids)}))
 
 
-def remove_between(connection: Connection, first: str, last: str) -> None:
-    connection.execute(_REMOVE, {"first": first, "last": last})
+def remove_purged(connection: Connection, purge: Purge) -> None:
+    connection.execute(text(_REMOVE.format(purge.covers("key"))), purge.parameters)
+
+
+def remove_batch(connection: Connection, batch: int) -> None:
+    connection.execute(_REMOVE_BATCH, {"batch": batch})
 
 
 def widen_scope(connection: Connection, batch: int, keys: Collection[str]) -> bool:

@@ -18,6 +18,7 @@ from longline.core.urls.refusals import Refusal
 from longline.state.batches import batch_filter
 from longline.state.db.engine import as_array, as_json
 from longline.state.frontier import FeedToRead
+from longline.state.purges import Purge
 
 _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
 # Whether a row, as `l`, is a feed that its batch goes on reading.
@@ -119,9 +120,8 @@ _REMOVE = text("""
     UPDATE listings SET state = 'removed', due_at = NULL WHERE url_id = :id AND state <> 'removed'
     RETURNING CASE WHEN reason = 'redirect' THEN detail END
 """)
-_REMOVE_BETWEEN = text("""
-    UPDATE listings SET state = 'removed', due_at = NULL WHERE url_id BETWEEN :first AND :last OR url_id = :also
-""")
+_REMOVE_PURGED = "UPDATE listings SET state = 'removed', due_at = NULL WHERE {} OR url_id = ANY(CAST(:feeds AS uuid[]))"
+_REMOVE_BATCH = text("DELETE FROM listings WHERE batch_id + 0 = :batch RETURNING url_id")
 _URL = text("SELECT url FROM listings WHERE url_id = :feed ORDER BY batch_id LIMIT 1")
 _LOCK_FOLLOWERS = text(f"""
     SELECT batch_id, url, depth FROM listings l WHERE url_id = :feed AND {FOLLOWED} ORDER BY batch_id FOR UPDATE OF l
@@ -218,8 +218,15 @@ def remove(connection: Connection, feed: str) -> Sequence[str | None]:
     return connection.scalars(_REMOVE, {"id": feed}).all()
 
 
-def remove_between(connection: Connection, first: str, last: str, also: str | None) -> None:
-    connection.execute(_REMOVE_BETWEEN, {"first": first, "last": last, "also": also})
+def remove_purged(connection: Connection, purge: Purge, feeds: Collection[str]) -> None:
+    """`feeds` are the ids that its URLs have as sitemaps or feeds."""
+    connection.execute(
+        text(_REMOVE_PURGED.format(purge.covers("url_id"))), purge.parameters | {"feeds": as_array(feeds)}
+    )
+
+
+def remove_batch(connection: Connection, batch: int) -> Sequence[str]:
+    return connection.scalars(_REMOVE_BATCH, {"batch": batch}).all()
 
 
 def url_of(connection: Connection, feed: str) -> str | None:

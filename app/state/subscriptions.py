@@ -8,10 +8,11 @@ from typing import Any
 from sqlalchemy import Connection, Row, text
 
 from longline.core.plain_text import one_line
+from longline.core.settings.model import Settings
 from longline.core.urls.keys import host_id
 from longline.core.urls.resolve import host_of
 from longline.state.db.engine import as_json
-from longline.state.hosts import HOST_READY_AT
+from longline.state.host_gaps import HOST_READY_AT, gap_parameters
 from longline.state.sitemaps_and_feeds import FOLLOWED
 
 PATH = "/websub"
@@ -140,9 +141,9 @@ def find(connection: Connection, number: int, token: str, *, lock: bool = False)
     return Subscription(*row) if row and hmac.compare_digest(row.token.encode(), token.encode()) else None
 
 
-def due_hosts(connection: Connection, within: float, delay: float) -> list[str]:
+def due_hosts(connection: Connection, within: float, settings: Settings) -> list[str]:
     """Of the hubs at which a request is due, and may politely be made, `within` so many seconds."""
-    return [host_of(url) for url in connection.scalars(_DUE_ENDPOINTS, {"wait": within, "delay": delay})]
+    return [host_of(url) for url in connection.scalars(_DUE_ENDPOINTS, {"wait": within} | gap_parameters(settings))]
 
 
 def next_due(connection: Connection, host: str, within: float) -> tuple[float, Subscription] | None:

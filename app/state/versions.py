@@ -58,15 +58,12 @@ _CONFIRM = text("INSERT INTO confirmations SELECT * FROM json_populate_recordset
 EXPIRED_VERSION = "superseded_at < :cutoff"
 # A 304 comes before its version's end, so it never outlasts the record that it refers to.
 EXPIRED_CONFIRMATION = "fetched_at < :cutoff"
-_PURGED = f"url_id BETWEEN :first AND :last AND {IS_UNFINISHED}"
 # The condition is repeated, as a ctid is unique only within a partition. IS TRUE keeps the plan a scan by ctid.
 _SOME = "ctid = ANY(ARRAY(SELECT ctid FROM {0} WHERE {1} LIMIT 1000)) AND ({1}) IS TRUE"
 _REMOVE_VERSIONS = f"DELETE FROM versions WHERE {_SOME} RETURNING url_id, record, text_record, dom_record, content_hash"
 _REMOVE_CONFIRMATIONS = f"DELETE FROM confirmations WHERE {_SOME} RETURNING record, url_id"
 _REMOVE_EXPIRED = text(_REMOVE_VERSIONS.format("versions", EXPIRED_VERSION))
-_REMOVE_PURGED = text(_REMOVE_VERSIONS.format("versions", _PURGED))
 _REMOVE_EXPIRED_CONFIRMATIONS = text(_REMOVE_CONFIRMATIONS.format("confirmations", EXPIRED_CONFIRMATION))
-_REMOVE_PURGED_CONFIRMATIONS = text(_REMOVE_CONFIRMATIONS.format("confirmations", _PURGED))
 # No index leads from a record to its 304, so this reads them all.
 _REMOVE_DAMAGED_CONFIRMATIONS = text("DELETE FROM confirmations USING bad_records bad WHERE record = bad.id")
 _SUPERSEDE_STRAYS = text("""
@@ -84,10 +81,10 @@ _REMOVE_UNUSED_BODIES = text("""
 """)
 _REMOVE_BODIES = text("DELETE FROM bodies WHERE content_hash = ANY(:hashes) AND record = ANY(CAST(:records AS uuid[]))")
 _LEAVE_BODY = text("UPDATE bodies SET left_by = :url WHERE content_hash = :hash")
-_LOCK_LEFT_BODY = text(f"""
+_LOCK_LEFT_BODY = f"""
     SELECT content_hash, record, left_by, {location_sql("b.record")} AS place FROM bodies b
-    WHERE left_by BETWEEN :first AND :last LIMIT 1 FOR UPDATE OF b
-""")
+    WHERE {{}} LIMIT 1 FOR UPDATE OF b
+"""
 _MOVE_BODY = text("""
     UPDATE bodies SET record = :record, fetched_at = :fetched_at, url = :url, payload_digest = :payload_digest,
         left_by = NULL
@@ -198,15 +195,20 @@ def confirm(connection: Connection, confirmations: Sequence[Confirmation]) -> No
 def remove_some(connection: Connection, which: Purge | datetime) -> Sequence[Row[Any]]:
     """Versions of a purge's URLs, or those superseded before a time. Gives each one's URL, records and hash."""
     if isinstance(which, Purge):
-        return connection.execute(_REMOVE_PURGED, which._asdict()).all()
+        return connection.execute(text(_REMOVE_VERSIONS.format("versions", _purged(which))), which.parameters).all()
     return connection.execute(_REMOVE_EXPIRED, {"cutoff": which}).all()
 
 
 def remove_some_confirmations(connection: Connection, which: Purge | datetime) -> Sequence[Row[Any]]:
     """The 304s of a purge's URLs, or those from before a time. Gives each one's record and URL."""
     if isinstance(which, Purge):
-        return connection.execute(_REMOVE_PURGED_CONFIRMATIONS, which._asdict()).all()
+        statement = text(_REMOVE_CONFIRMATIONS.format("confirmations", _purged(which)))
+        return connection.execute(statement, which.parameters).all()
     return connection.execute(_REMOVE_EXPIRED_CONFIRMATIONS, {"cutoff": which}).all()
+
+
+def _purged(purge: Purge) -> str:
+    return f"{purge.covers('url_id')} AND {IS_UNFINISHED}"
 
 
 def remove_damaged_confirmations(connection: Connection) -> None:
@@ -241,7 +243,7 @@ def leave_body(connection: Connection, content_hash: bytes, url_id: str) -> None
 
 def lock_left_body(connection: Connection, purge: Purge) -> Row[Any] | None:
     """One that a purged URL left. The lock orders us with the stores that write a revisit record naming it."""
-    return connection.execute(_LOCK_LEFT_BODY, purge._asdict()).first()
+    return connection.execute(text(_LOCK_LEFT_BODY.format(purge.covers("left_by"))), purge.parameters).first()
 
 
 def move_body(connection: Connection, content_hash: bytes, body: Body) -> None:

@@ -13,13 +13,17 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from sqlalchemy import Connection, text
 
+from longline.core.settings.batch_settings import NO_SETTINGS, BatchSettings, for_batch
+from longline.core.settings.model import Settings
 from longline.core.states import FEED_WORK, State, Work
 from longline.core.urls.keys import host_id
 from longline.core.urls.resolve import host_of
 from longline.core.visit import LeasedHost, Visit
 from longline.state import hosts, pages
+from longline.state.batches import SETTINGS, settings_of
 from longline.state.claimed_urls import claimed_feeds, claimed_pages
 from longline.state.db.engine import as_array, as_json
+from longline.state.host_gaps import gap_parameters, longest_delay
 from longline.state.host_queues import HostQueue, queues_in
 from longline.state.hosts import LEASED_HOST, leased_host
 from longline.state.ready_queues import IN_POOL, Pool
@@ -40,16 +44,20 @@ _OPEN = text("""
     INSERT INTO visits (token, host_id, batch_id, kind, size, rank, expires_at)
     SELECT token, host, batch, kind, cardinality(urls), rank, now() + make_interval(secs => :lease) FROM planned
 """)
-_OPEN_EMPTY = text("""
+_OPEN_EMPTY = text(f"""
     INSERT INTO visits (token, host_id, batch_id, kind, size, stage, expires_at)
     VALUES (:token, :host, :batch, 'page', 0, 'fetching', now() + make_interval(secs => :lease))
+    RETURNING (SELECT {longest_delay(":batch")} FROM hosts h WHERE id = :host)
 """)
+_FETCHING_LEASE = "coalesce(CAST(b.settings ->> 'fetch_deadline' AS float8), :deadline) + :lease"
 # Compare-and-set: a message that is delivered twice, or too late, ends here.
 _START = text(f"""
-    UPDATE visits v SET stage = 'fetching', expires_at = now() + make_interval(secs => :lease)
-    FROM hosts h WHERE v.token = ANY(CAST(:tokens AS uuid[])) AND v.stage = 'sent'
-      AND h.id = v.host_id AND h.lease = v.token
-    RETURNING v.token, v.batch_id, v.kind, {LEASED_HOST}
+    UPDATE visits v SET stage = 'fetching', expires_at = now() + make_interval(secs => {_FETCHING_LEASE})
+    FROM hosts h, batches b WHERE v.token = ANY(CAST(:tokens AS uuid[])) AND v.stage = 'sent'
+      AND h.id = v.host_id AND h.lease = v.token AND b.id = v.batch_id
+    RETURNING v.token, v.batch_id, v.kind, b.name, b.expires_at IS NOT NULL, {SETTINGS},
+              coalesce({longest_delay("v.batch_id")}, 0),
+              {_FETCHING_LEASE}, {LEASED_HOST}
 """)
 _RENEW = text("UPDATE visits SET expires_at = now() + make_interval(secs => :lease) WHERE token = :token")
 _CLAIM_URL = text("""
@@ -88,9 +96,10 @@ _TAKE_BACK = text("""
     SELECT token, host_id, batch_id, kind, stage, coalesce(urls, '{}')
     FROM ended LEFT JOIN (SELECT visit, array_agg(url_id) AS urls FROM freed GROUP BY 1) held ON visit = token
 """)
+_OF_BATCH = text("SELECT token, stage FROM visits WHERE batch_id = :batch")
 _ALL = text("SELECT token FROM visits")
 _UNSTARTED = text("SELECT token FROM visits WHERE stage = 'sent' FOR UPDATE SKIP LOCKED")
-_BATCH = text("SELECT batch_id FROM visits WHERE parcel = :token LIMIT 1")
+_BATCH = text(f"SELECT b.id, {SETTINGS} FROM visits JOIN batches b ON b.id = batch_id WHERE parcel = :token LIMIT 1")
 _OTHERS_UNDER_WAY = text(
     "SELECT EXISTS (SELECT FROM visits WHERE coalesce(parcel, token) <> ALL(CAST(:held AS uuid[])))"
 )
@@ -127,24 +136,31 @@ def load(connection: Connection, pool: Pool) -> tuple[int, int]:
 def open_visits(connection: Connection, planned: Sequence[PlannedVisit], lease: float) -> None:
     if planned:
         connection.execute(_OPEN, {"visits": as_json(planned), "lease": lease})
-        hosts.lease(connection, {visit.host: visit.token for visit in planned})
+        hosts.lease(connection, ((visit.host, visit.token, visit.batch) for visit in planned))
 
 
-def borrow_host(connection: Connection, url: str, batch_id: int, delay: float, lease: float) -> Visit | float:
+def borrow_host(connection: Connection, url: str, batch: int, settings: Settings) -> Visit | float:
     """A visit without URLs to the host of `url`, or the seconds after which to ask again."""
     token, host = uuid.uuid4().hex, host_id(host_of(url))
     hosts.add(connection, {host: url})
-    leased = hosts.borrow(connection, host, token, delay)
+    leased = hosts.borrow(connection, host, token, batch, settings)
     if not isinstance(leased, LeasedHost):
         return leased
-    connection.execute(_OPEN_EMPTY, {"token": token, "host": host, "batch": batch_id, "lease": lease})
-    return Visit(token, batch_id, leased, [])
+    own = settings_of(connection, [batch]).get(batch, NO_SETTINGS)
+    lease = for_batch(settings, own).fetch_deadline + settings.lease_seconds
+    row = {"token": token, "host": host, "batch": batch, "lease": lease}
+    shared = connection.scalar(_OPEN_EMPTY, row | gap_parameters(settings))
+    return Visit(token, batch, leased, [], settings=own, shared_delay=shared or 0.0, leased_for=lease)
 
 
-def start_visits(connection: Connection, tokens: Sequence[str], lease: float) -> list[Visit]:
+def start_visits(connection: Connection, tokens: Sequence[str], settings: Settings) -> list[Visit]:
     """Those that are still to be made."""
-    started = connection.execute(_START, {"tokens": as_array(tokens), "lease": lease})
-    visits = {token: Visit(token, batch, leased_host(host), [], Work(kind)) for token, batch, kind, *host in started}
+    lease = {"deadline": settings.fetch_deadline, "lease": settings.lease_seconds}
+    started = connection.execute(_START, {"tokens": as_array(tokens)} | lease | gap_parameters(settings))
+    visits = {
+        token: Visit(token, batch, leased_host(host), [], Work(kind), name, urgent, BatchSettings(own, by), gap, length)
+        for token, batch, kind, name, urgent, own, by, gap, length, *host in started
+    }
     alike = defaultdict(list)
     for visit in visits.values():
         alike[visit.batch_id, visit.kind in FEED_WORK].append(visit.token)
@@ -207,6 +223,10 @@ def take_back(connection: Connection, tokens: Collection[str], *, early: bool) -
     ]
 
 
+def of_batch(connection: Connection, batch: int) -> dict[str, VisitStage]:
+    return {token: VisitStage(stage) for token, stage in connection.execute(_OF_BATCH, {"batch": batch})}
+
+
 def all_tokens(connection: Connection) -> Sequence[str]:
     return connection.scalars(_ALL).all()
 
@@ -221,9 +241,10 @@ def lock_unstarted(connection: Connection) -> Sequence[str]:
     return connection.scalars(_UNSTARTED).all()
 
 
-def batch_of(connection: Connection, token: str) -> int | None:
+def batch_of(connection: Connection, token: str) -> tuple[int, BatchSettings] | None:
     """Of fetched visits, unless they have ended."""
-    return connection.execute(_BATCH, {"token": token}).scalar_one_or_none()
+    row = connection.execute(_BATCH, {"token": token}).first()
+    return (row[0], BatchSettings(*row[1:])) if row else None
 
 
 def any_besides(connection: Connection, tokens: Iterable[str]) -> bool:

@@ -33,7 +33,7 @@ def test_the_name_gives_the_format_unless_that_is_named():
         ("a.warc", None, {"fields": ["url"]}, "--fields"),
         ("a.warc", None, {"links": True}, "--links gives rows"),
         ("a", "markdown", {"since": "0"}, "--since gives rows"),
-        (None, None, {"since": "0", "of_batch": True}, "--batch"),
+        (None, None, {"since": "0", "duplicates": True}, "--all"),
         (None, None, {"since": "0", "filters": given_filters({"fetched_from": "7d"})}, "no dates"),
         ("a", "markdown", {"chunks": True}, "--chunks gives rows"),
         (None, None, {"chunks": True, "links": True}, "choose one"),

@@ -52,7 +52,7 @@ class HandCrawl:
     def fetch(self, lease):
         """The visit, as a fetch worker leaves it."""
         with self.engine.begin() as db:
-            [visit] = visits.start_visits(db, [lease.token], 60)
+            [visit] = visits.start_visits(db, [lease.token], self.settings)
             visits.end_fetches(db, [visit.token], (), 60)
             hosts.release(db, [hosts.HostReport(visit.token, visit.host.id, None, 0, 0, None, None, None, None)])
         return visit

@@ -6,6 +6,7 @@ import pytest
 from pipeline.in_process import command
 from pipeline.rig import longline
 
+from longline.core.settings.batch_settings import NO_SETTINGS
 from longline.core.urls.keys import url_id
 from longline.pipeline.parse.body_reader import BodyReader
 from longline.pipeline.policies.freshness.change_rate import change_rate, observe
@@ -187,7 +188,7 @@ def test_a_reading_that_is_overtaken_is_not_stored(crawler, crawl, site, change)
     getattr(crawler, change)(site.url())
     assert batch.wait(60)
     with servers.engine.begin() as connection:
-        assert rewrite(connection, [late], settings, lambda records: pytest.fail("it wrote bytes")) == 0
+        assert rewrite(connection, [late], settings, NO_SETTINGS, lambda records: pytest.fail("it wrote bytes")) == 0
     assert [one.text for one in batch.documents()] == ([] if change == "purge" else ["Closed today"])
 
 

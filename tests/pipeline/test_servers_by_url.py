@@ -1,6 +1,7 @@
 """The same code on a PostgreSQL and a Redis that the user runs, beside whatever else uses them."""
 
 import json
+import re
 import subprocess
 import sys
 import textwrap
@@ -41,6 +42,11 @@ def test_flower_lists_the_four_tasks_and_a_queue_for_each_busy_host(by_url, new_
         except OSError:
             return {}
 
+    def shown():
+        query = "draw=1&start=0&length=1000&order[0][column]=0&columns[0][data]=received"
+        with urlopen(f"http://127.0.0.1:{port}/tasks/datatable?{query}", timeout=20) as answer:
+            return {(row["args"], row["result"] or "") for row in json.load(answer)["data"]}
+
     def queues():
         return {queue["name"] for queue in api("queues/length").get("active_queues", ())}
 
@@ -52,6 +58,14 @@ def test_flower_lists_the_four_tasks_and_a_queue_for_each_busy_host(by_url, new_
         wait_until(lambda: {task["name"] for task in api("tasks").values()} >= stages)
         wait_until(lambda: any(f"'host': '{sites[0].host}', 'pages'" in t["args"] for t in api("tasks").values()))
         assert {task["name"] for task in api("tasks").values()} - {None} == stages
+
+        dead = f"http://127.3.0.3:{free_port()}/"
+        assert longline("seed", dead, "--name", "<b>dead</b>", **by_url).returncode == 0
+        told = ("<b>dead</b>: 127.3.0.3, 1 page", "0 stored, 1 failed (connection)")
+        wait_until(lambda: told in {(args, result.partition(", 0.")[0]) for args, result in shown()})
+        assert any(re.fullmatch(r"[1-9]\d* stored, 0 failed, 0\.\d\d s a page", result) for _, result in shown())
+        with urlopen(f"http://127.0.0.1:{port}/metrics", timeout=20) as metrics:
+            assert b"dead<" not in metrics.read()
         up.terminate()
         assert up.wait(60) == 0
     assert min(site.shortest_gap() for site in sites) >= 0.1

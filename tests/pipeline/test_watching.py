@@ -18,6 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from servers.rig import postmaster, process_with
 from sqlalchemy import text
 
+from longline.core.settings.model import Settings
 from longline.query import over_limit
 from longline.query.progress import corpus_progress, overview
 from longline.query.status import host_activity
@@ -170,7 +171,7 @@ def test_a_large_frontier_is_sampled_but_its_last_work_is_counted(watched, monke
     monkeypatch.setattr(over_limit, "_MOST_WAITING", 1000)
     with watched.servers.engine.connect() as connection:
         connection.execute(text(LARGE))
-        found, counts = host_activity.read_hosts(connection, 1, 30), overview(connection)
+        found, counts = host_activity.read_hosts(connection, Settings(), 30), overview(connection)
         assert (found.estimated, found.states["ready"]) == (True, 4)
         assert found.states["parked"] == pytest.approx(396, rel=0.2)
         assert (counts.estimated, counts.corpus.queued, corpus_progress(connection).queued) == (True, 4000, 4000)

@@ -73,4 +73,4 @@ def agree(released, present):
     """For the values of a snapshot, in which only a signature starts with a parenthesis."""
     if all(isinstance(value, str) and value.startswith("(") for value in (released, present)):
         return takes_every_call_of(released, present)
-    return released == present
+    return present in (released, f"{released}, repeatable")

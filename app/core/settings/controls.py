@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 EVERY_HOST = "*"
 
@@ -21,6 +21,13 @@ class HostRule(NamedTuple):
 _NO_RULE = HostRule()
 
 
+class Flag(NamedTuple):
+    """A setting that a running command has for the batches on which it works."""
+
+    given: Any
+    in_force: Any  # another, if `config set` came later
+
+
 def patterns_of(host: str) -> Iterator[str]:
     """The patterns that match a host, the nearest first."""
     yield host
@@ -33,8 +40,10 @@ def patterns_of(host: str) -> Iterator[str]:
 @dataclass(frozen=True)
 class Controls:
     rules: Mapping[str, HostRule] = field(default_factory=dict)  # by pattern
-    cancelled: frozenset[int] = frozenset()  # batches
+    halted: frozenset[int] = frozenset()  # the batches that are cancelled or paused
     revision: int = 0
+    flags: Mapping[str, Mapping[str, Flag]] = field(default_factory=dict, repr=False)  # by command and key
+    awaited: frozenset[int] = frozenset()  # the hosts from which somebody is waiting for one page
 
     @property
     def paused(self) -> bool:

@@ -1,7 +1,7 @@
 """Every setting, with its type, bounds and default."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Literal
@@ -20,7 +20,9 @@ HeaderText = Annotated[str, Meta(pattern=r"\A[ -~]+\Z")]
 LONGEST_URL = 16_384
 # These say where the corpus is, so they cannot be kept in it.
 LOCATION_KEYS = frozenset({"data", "database_url", "redis_url"})
-SECRET_KEYS = frozenset({"database_url", "redis_url", "search_url", "proxy", "host_headers", "flower_password"})
+SECRET_KEYS = frozenset(
+    {"database_url", "redis_url", "search_url", "proxy", "host_headers", "flower_password", "webhook_secret"}
+)
 
 
 @cache
@@ -39,6 +41,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     s3_wait: Annotated[float, Meta(ge=0, le=60)] = 3.0
 
     delay: Annotated[float, Meta(ge=0, le=86_400)] = 1.0
+    min_delay: Annotated[float, Meta(ge=0, le=86_400)] = 0.0
     contact: HeaderText | None = None
     user_agent: HeaderText | None = None
     max_per_address: Count = 8
@@ -113,6 +116,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     search_url: str | None = None
     search_index: Literal["auto", "always", "on-demand"] = "auto"
 
+    webhook_secret: str | None = None
+
     callback_url: str | None = None
     serve_address: str = "127.0.0.1"
     serve_port: Annotated[int, Meta(ge=1, le=65_535)] = 8480
@@ -159,7 +164,11 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def robots_token(self) -> str:
-        """The name that robots.txt groups and robots directives are matched against."""
-        agent = self.user_agent or "longline"
-        found = re.search(r"compatible; *([\w-]+)", agent) or re.search(r"([\w-]+)", agent)
-        return found[1].lower() if found else "longline"
+        return robots_token(self.agent)
+
+
+@lru_cache(maxsize=256)
+def robots_token(agent: str) -> str:
+    """The name in a User-Agent header that robots.txt groups and robots directives are matched against."""
+    found = re.search(r"compatible; *([\w-]+)", agent) or re.search(r"([\w-]+)", agent)
+    return found[1].lower() if found else "longline"

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+from contextlib import suppress
 from typing import Any, Literal
 
 from longline.core.plain_text import one_line
@@ -22,10 +23,13 @@ def as_named(given: Any) -> Any:
         # Workers may not share this process's import path, but a package is installed.
         if "." in given.__module__:
             return f"{given.__module__}:{given.__qualname__}"
-        try:
-            return f"{inspect.getfile(given)}:{given.__qualname__}"
-        except (OSError, TypeError):
-            raise ValueError("it must be defined in a file, which the workers can load") from None
+        with suppress(OSError, TypeError):
+            if os.path.isfile(path := inspect.getfile(given)) and "ipykernel_" not in path:
+                return f"{path}:{given.__qualname__}"
+        raise ValueError(
+            "it must be defined in a file, which the workers can load. In a notebook, begin its cell with "
+            f'`%%writefile plugins.py`, with its imports, and give "plugins.py:{given.__name__}"'
+        )
     return given
 
 

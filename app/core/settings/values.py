@@ -13,6 +13,7 @@ import msgspec
 
 from longline.core.durations import seconds_of
 from longline.core.errors import UsageError
+from longline.core.events import signing_key
 from longline.core.settings.controls import EVERY_HOST
 from longline.core.settings.model import SECRET_KEYS, Period, Settings
 from longline.core.settings.plugin_names import PLUGIN_KEYS, as_named, full_name
@@ -171,6 +172,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "serve_address": ipaddress.ip_address,
     "flower_address": ipaddress.ip_address,
     "flower_password": _check_password,
+    "webhook_secret": signing_key,
     "allow_networks": _check_networks,
     "dns_servers": _check_dns_servers,
     "host_headers": _check_headers,

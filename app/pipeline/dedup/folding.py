@@ -9,10 +9,12 @@ from sqlalchemy import Connection
 
 from longline.core.parse_results import Fold, Signature
 from longline.core.reasons import Reason
+from longline.core.settings.batch_settings import NO_SETTINGS, BatchSettings, read_with
 from longline.core.settings.model import Settings
 from longline.pipeline.dedup.comparison import Findings, compare
 from longline.pipeline.policies.fold_rule import likeness
 from longline.state import bands, copies, pages
+from longline.state.page_readers import readers_of
 
 
 class Folded(NamedTuple):
@@ -35,6 +37,26 @@ def propose(connection: Connection, signatures: Sequence[Signature], settings: S
         if matches:
             folds.append(max(matches, key=lambda fold: (fold.reason is Reason.EXACT_DUPLICATE, fold.similarity)))
     return folds
+
+
+def fold_each(
+    connection: Connection,
+    signatures: Mapping[str, Signature],
+    proposals: Sequence[Fold],
+    settings: Settings,
+    flags: BatchSettings = NO_SETTINGS,
+) -> Folded:
+    """As `fold_all`, for pages that various batches may have stored. Each is folded as its own batch asks."""
+    groups: dict[tuple[bool, float | None], tuple[Settings, dict[str, Signature]]] = {}
+    readers = readers_of(connection, signatures) if signatures else {}
+    for page, signature in signatures.items():
+        own = read_with(settings, readers.get(page, NO_SETTINGS), flags)
+        groups.setdefault((own.near_duplicates, own.near_duplicate_threshold), (own, {}))[1][page] = signature
+    total = Folded([], [], set())
+    for own, group in groups.values():
+        folds, regrouped, repeats = fold_all(connection, group, proposals, own)
+        total = Folded(total.folds + folds, total.regrouped + regrouped, total.repeats | repeats)
+    return total
 
 
 def fold_all(
@@ -78,7 +100,8 @@ def _fold(
 ) -> Findings:
     waiting = {page.id: page for page in sorted(signatures, key=_claim_to_be_original)}
     # A proposal rests on sketches alone, so it is taken only for the same text. The rest get a closer look.
-    sure = [one for one in proposals if one.id in waiting and one.original not in waiting]
+    allowed = (one for one in proposals if settings.near_duplicates or one.reason is Reason.EXACT_DUPLICATE)
+    sure = [one for one in allowed if one.id in waiting and one.original not in waiting]
     early = pages.fold(connection, sure, only_same_text=True)
     for done in early:
         del waiting[done.id]

@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from longline.core.queue_names import SMALL_PAGES
 from longline.pipeline.fetch.pacer import Pacer
+from longline.pipeline.fetch.visit_report import VisitReport
 from longline.pipeline.payload import Payload
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ class FetchedVisit(NamedTuple):
     pacer: Pacer  # which has yet to release its host
     payload: Payload  # which has yet to be closed
     pages: int
+    report: VisitReport
 
 
 @dataclass
@@ -77,7 +79,7 @@ class Coalescer(Generic[T]):
     def _is_worth_waiting(self, fetched: FetchedVisit) -> bool:
         """URLs whose visit was lost before travel alone, in case they caused that."""
         visit, now = fetched.pacer.visit, time.monotonic()
-        if fetched.pages > SMALL_PAGES or fetched.pacer.bytes_received > _MAX_BYTES // 2:
+        if fetched.pages > SMALL_PAGES or fetched.pacer.bytes_received > _MAX_BYTES // 2 or fetched.report.stands_out:
             return False
         self._ended_at.pop(visit.host.id, None)
         self._ended_at[visit.host.id] = now

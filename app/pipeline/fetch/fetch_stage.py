@@ -21,6 +21,7 @@ from longline.pipeline.fetch.robots_cache import Robots
 from longline.pipeline.fetch.shutdown import Stopping
 from longline.pipeline.fetch.subresource_fetcher import SubresourceFetcher
 from longline.pipeline.fetch.visit_fetcher import fetch_visit, start_visits
+from longline.pipeline.fetch.visit_report import VisitReport, described
 from longline.pipeline.payload import Payload
 from longline.pipeline.policies.render_policy import mode_of
 from longline.pipeline.stage import Stages
@@ -50,7 +51,7 @@ class FetchStage(Stages):
             feed_cache(redis, prefix),
             RateCaps(redis, prefix),
             crowded=lambda: self._visits > self.capacity,
-            fetch_issuer=lambda missing, own: fetch_issuer(missing, own, self._robots.turn, servers.settings()),
+            fetch_issuer=lambda missing, own: fetch_issuer(missing, own, self._robots.turn, own.settings()),
         )
         self._robots = Robots(self._tools, servers.redis, servers.prefix)
         self.hubs = Hubs(self._tools)
@@ -107,11 +108,13 @@ class FetchStage(Stages):
     def _visit(self, pacer: Pacer) -> Ticket | None:
         try:
             payload = Payload(self.servers.redis, self.servers.prefix, pacer.visit.token)
-            fetched = FetchedVisit(pacer, payload, fetch_visit(self._tools, self._robots, pacer, payload.put_fetched))
+            report = VisitReport(pacer)
+            pages = fetch_visit(self._tools, self._robots, pacer, lambda got: payload.put_fetched(report.watching(got)))
+            fetched = FetchedVisit(pacer, payload, pages, report)
         finally:
             self._visits -= 1
         # One browser takes a payload's pages in turn, gaps and all, and the other hosts' pages would wait for that.
-        alone = mode_of(self.servers.settings(), pacer.visit.host.name) != "never"
+        alone = pacer.visit.urgent or mode_of(pacer.settings(), pacer.visit.host.name) != "never"
         return self._send_on([fetched]) if alone else self._coalescer.join(fetched)
 
     def _send_on(self, members: Sequence[FetchedVisit]) -> Ticket | None:
@@ -120,11 +123,12 @@ class FetchStage(Stages):
         kept = [member for member in members if member.pacer.visit.token in held]
         if not kept:
             return None
-        ticket = Ticket(host=first.visit.host.name, pages=sum(one.pages for one in kept), visit=first.visit.token)
+        visit, pages = first.visit, sum(one.pages for one in kept)
+        ticket = Ticket(batch=visit.batch_name, host=visit.host.name, pages=pages, visit=visit.token)
         if others:
             ticket["hosts"] = len(kept)
         members[0].payload.close([member.payload for member in members[1:]])
-        return ticket
+        return described(ticket, (one.report for one in kept))
 
 
 def _wait_cooperatively(connection: psycopg2.extensions.connection) -> None:

@@ -7,18 +7,16 @@ from functools import partial
 
 from longline.core.settings.model import Settings
 from longline.core.urls.resolve import BadUrl, host_of, resolve_location
-from longline.core.visit import Visit
 from longline.net.fetch_error import FetchError
 from longline.net.response import Response, is_transient
 from longline.pipeline.fetch.host_health import LONGEST_PAUSE
-from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
+from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient
 from longline.pipeline.fetch.shutdown import Interrupted
 from longline.pipeline.policies.block_lists import blocked
 from longline.pipeline.websub.hub_requests import LOOK_AHEAD, Result, end_request, has_pages_waiting, next_request
 from longline.pipeline.websub.subscription import LONGEST_LEASE
 from longline.state.db.engine import transact
 from longline.state.subscriptions import Subscription, begin_request
-from longline.state.visits import borrow_host
 
 log = logging.getLogger(__name__)
 
@@ -56,19 +54,18 @@ class Hubs:
 
     def _visit(self, due: Subscription) -> float:
         """Returns the seconds to wait if the host is not free."""
-        engine, settings = self._tools.engine, self._tools.settings()
-        asked_at, lease, host = time.monotonic(), lease_length(settings), host_of(due.endpoint)
+        engine, asked_at, host = self._tools.engine, time.monotonic(), host_of(due.endpoint)
         # A site may be its own hub. Short leases, or many, must not take every turn from its pages.
         self._pages_first_until = {name: end for name, end in self._pages_first_until.items() if end > asked_at}
         if host in self._pages_first_until and transact(engine, lambda db: has_pages_waiting(db, host)):
             return _BUSY_SLEEP_SECONDS
-        visit = transact(engine, lambda db: borrow_host(db, due.endpoint, due.batch_id, settings.delay, lease))
-        if not isinstance(visit, Visit):
-            return max(visit, _BUSY_SLEEP_SECONDS)
-        pacer = Pacer(self._tools, visit, asked_at + lease)
+        pacer = Pacer.borrow(self._tools, due.endpoint, due.batch_id)
+        if not isinstance(pacer, Pacer):
+            return max(pacer, _BUSY_SLEEP_SECONDS)
+        lease = pacer.visit.leased_for
         try:
             if asked := transact(engine, lambda db: begin_request(db, due, lease)):
-                result = _ask(asked, pacer, settings)
+                result = _ask(asked, pacer, pacer.settings())
                 if result.trouble:
                     result = replace(result, trouble=asked.quotable(result.trouble))
                     log.warning("cannot %s %s at %s: %s", asked.mode, asked.topic, host, result.trouble)

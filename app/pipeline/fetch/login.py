@@ -1,6 +1,5 @@
 """One attempt to log in: gets the form, sends it, and follows the answer. Each request waits its turn."""
 
-import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -9,16 +8,13 @@ from longline.content.html.login_form import LoginForm
 from longline.core.plain_text import one_line
 from longline.core.urls.resolve import host_of, origin_of
 from longline.core.urls.session_links import is_logout
-from longline.core.visit import Visit
 from longline.net.fetch_error import FetchError
 from longline.net.response import Response, is_transient
-from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
+from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient
 from longline.pipeline.fetch.responses import describe_status
 from longline.pipeline.fetch.shutdown import Interrupted
 from longline.pipeline.policies.block_lists import blocked
 from longline.pipeline.policies.session_signs import is_login_page, location_of, page_of, shows_form
-from longline.state.db.engine import transact
-from longline.state.visits import borrow_host
 
 _MOST_HOPS = 10
 _ACCEPT = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
@@ -141,7 +137,7 @@ class LoginAttempt(ExitStack):
         raise LoginUnavailable(f"the login redirects more than {_MOST_HOPS} times")
 
     def _send(self, url: str, post: _Post | None) -> Response:
-        settings, client = self._tools.settings(), self._client
+        settings, client = self._own.settings(), self._client
         if refusal := blocked(settings, url):
             raise LoginUnavailable(f"{_bare(url)} is blocked: {refusal.rule}")
         pacer = self._pacers.get(host_of(url)) or self._borrow(url)
@@ -158,14 +154,12 @@ class LoginAttempt(ExitStack):
             raise LoginUnavailable(f"{_bare(url)} gave no answer ({error})", transient=error.transient) from None
 
     def _borrow(self, url: str) -> Pacer:
-        settings, batch = self._tools.settings(), self._own.visit.batch_id
-        asked_at, lease = time.monotonic(), lease_length(settings)
-        visit = transact(self._tools.engine, lambda db: borrow_host(db, url, batch, settings.delay, lease))
-        if not isinstance(visit, Visit):
-            raise Interrupted(pause=max(visit, 0.25))
-        pacer = self._pacers[visit.host.name] = Pacer(self._tools, visit, asked_at + lease)
+        pacer = Pacer.borrow(self._tools, url, self._own.visit.batch_id)
+        if not isinstance(pacer, Pacer):
+            raise Interrupted(pause=max(pacer, 0.25))
+        self._pacers[pacer.visit.host.name] = pacer
         self.callback(pacer.release)
-        self._client.meet(visit.host)
+        self._client.meet(pacer.visit.host)
         return pacer
 
 

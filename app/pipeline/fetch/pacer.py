@@ -13,6 +13,7 @@ from requests_cache.backends.redis import RedisCache
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 
+from longline.core.settings.batch_settings import for_batch
 from longline.core.settings.model import Settings
 from longline.core.visit import LeasedHost, Visit
 from longline.net.address_guard import permitted
@@ -52,10 +53,6 @@ class FetchTools:
     fetch_issuer: "Callable[[MissingIssuer, Pacer], None] | None" = None
 
 
-def lease_length(settings: Settings) -> float:
-    return settings.fetch_deadline + settings.lease_seconds
-
-
 @lru_cache(maxsize=1)
 def _resolver(servers: tuple[str, ...], cache_size: int, hosts_file: str) -> Resolver:
     return Resolver(servers, cache_size, Path(hosts_file))
@@ -90,13 +87,13 @@ class VisitClient(Client):
 
 
 class Pacer:
-    def __init__(self, tools: FetchTools, visit: Visit, leased_until: float) -> None:
-        """`leased_until` is on the monotonic clock, reckoned from before the lease was asked for."""
+    def __init__(self, tools: FetchTools, visit: Visit, asked_at: float) -> None:
+        """`asked_at` is a monotonic time from before the lease was asked for."""
         self.visit = visit
         self.health = HostHealth.of(visit.host)
         self.session = HostSession(visit)
         self._tools = tools
-        self._leased_until = leased_until
+        self._leased_until = asked_at + visit.leased_for
         self._crawl_delay = visit.host.crawl_delay
         self._last_ended = None if visit.host.idle_for is None else time.monotonic() - visit.host.idle_for
         self._slot: Slot | None = None
@@ -105,11 +102,23 @@ class Pacer:
         self._requests: list[LoggedRequest] = []
         self._began = 0.0
 
+    @classmethod
+    def borrow(cls, tools: FetchTools, url: str, batch: int) -> "Pacer | float":
+        """For a host that no visit was sent to. If that is not free, the seconds after which to ask again."""
+        asked_at, settings = time.monotonic(), tools.settings()
+        visit = transact(tools.engine, lambda db: visits.borrow_host(db, url, batch, settings))
+        return cls(tools, visit, asked_at) if isinstance(visit, Visit) else visit
+
+    def settings(self) -> Settings:
+        """Those of its batch, as they are now."""
+        return for_batch(self._tools.settings(), self.visit.settings)
+
     def wait_needed(self) -> float:
         if self._last_ended is None:
             return 0.0
-        delay = self._tools.settings().delay if self._rule.delay is None else self._rule.delay
-        return self._last_ended + max(delay, self._crawl_delay) - time.monotonic()
+        settings = self.settings()
+        delay = max(settings.delay, self.visit.shared_delay) if self._rule.delay is None else self._rule.delay
+        return self._last_ended + max(delay, settings.min_delay, self._crawl_delay) - time.monotonic()
 
     def obey_crawl_delay(self, seconds: float) -> None:
         """Stored at once, so that it holds even if this worker dies."""
@@ -176,6 +185,10 @@ class Pacer:
     def bytes_received(self) -> int:
         return sum(request.bytes for request in self._requests)
 
+    @property
+    def request_seconds(self) -> list[float]:
+        return [request.seconds for request in self._requests]
+
     def free_slot(self, *, unless_spare: bool = False) -> None:
         if self._slot and not (unless_spare and self._slot.spare and time.monotonic() < self._slot_until):
             self._tools.slots.give_back(self._slot)
@@ -197,7 +210,9 @@ class Pacer:
         rule = settings.controls.of(self.visit.host.name)
         if self._tools.stopping.asked.is_set() or rule.paused or rule.blocked or rule != self._rule:
             raise Interrupted
-        if self.visit.targets and (self.visit.batch_id in settings.controls.cancelled or self._tools.crowded()):
+        if self.visit.targets and (self.visit.batch_id in settings.controls.halted or self._tools.crowded()):
+            raise Interrupted
+        if self._requests and self.visit.host.id in settings.controls.awaited and not self.visit.urgent:
             raise Interrupted
         # A pattern that happens to match robots.txt must not keep us from the rules.
         if settings.block_lists and not url.endswith("/robots.txt") and blocked(settings, url):
@@ -250,7 +265,7 @@ class Pacer:
 
     def hold_lease(self, seconds: float) -> None:
         """Makes sure that the lease outlasts the next `seconds`, with time to spare for handing it back."""
-        settings = self._tools.settings()
+        settings = self.settings()
         while (now := time.monotonic()) + seconds + settings.lease_seconds / 2 > self._leased_until:
             length = max(seconds, settings.fetch_deadline) + settings.lease_seconds
             if not self._renew(length):

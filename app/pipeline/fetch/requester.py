@@ -10,7 +10,7 @@ from requests_cache.backends.redis import RedisCache
 
 from longline.core.fetch_results import Deferred, Downloaded, FetchResult, NotModified, NotRequested, Unusable
 from longline.core.reasons import Reason
-from longline.core.settings.model import Settings
+from longline.core.settings.model import Settings, robots_token
 from longline.core.settings.recipe import recipe_for
 from longline.core.states import FeedKind, State
 from longline.core.urls.resolve import host_of, origin_of
@@ -48,11 +48,13 @@ class Requester:
         self.bytes = 0  # decoded, and one for each request
 
     def ask(self, target: VisitUrl, settings: Settings) -> FetchResult:
-        health, conditions = self._pacer.health, conditions_for(target)
+        health, conditions, settings = self._pacer.health, conditions_for(target), target.settings(settings)
         if conditions and not target.feed_kind and _must_be_read(target, settings):
             conditions = {}
         self.bytes += 1
         try:
+            if (token := robots_token(self._client.user_headers(target.url)["user-agent"])) != settings.robots_token:
+                target = replace(target, robots_token=token)
             if conditions and self._pacer.visit.host.head_first and target.feed_kind is not FeedKind.FEED:
                 with self._pacer.turn(self._client, target.url):
                     response = self._client.head(target.url)
@@ -81,8 +83,8 @@ class Requester:
         return result
 
     def _get(self, target: VisitUrl, conditions: dict[str, str], settings: Settings) -> Response:
-        cap = MAX_SITEMAP_BYTES if target.feed_kind else None
-        wanted = False if cap else wanted_by(settings)
+        cap = MAX_SITEMAP_BYTES if target.feed_kind else settings.max_page_bytes
+        wanted = False if target.feed_kind else wanted_by(settings)
         with self._pacer.turn(self._client, target.url):
             self._began = time.monotonic()
             return self._client.get(target.url, headers=conditions, html_only=wanted, max_bytes=cap)

@@ -1,6 +1,6 @@
 """Gets an origin's robots.txt as RFC 9309 says: politely, through redirects, and at most once a day."""
 
-import time
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,18 +10,16 @@ from redis import Redis
 from requests_cache.backends.redis import RedisCache
 
 from longline.core.reasons import Reason
+from longline.core.settings.model import robots_token
 from longline.core.urls.resolve import BadUrl, host_of, resolve_location
-from longline.core.visit import Visit
 from longline.net.adapter import exact_request, from_session
 from longline.net.cached_session import cached_session
 from longline.net.fetch_error import FetchError
 from longline.net.response import Response
 from longline.net.robots_txt import MAX_ROBOTS_BYTES, RobotsRules
-from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
+from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient
 from longline.pipeline.fetch.shutdown import Interrupted
 from longline.pipeline.policies.block_lists import blocked
-from longline.state.db.engine import transact
-from longline.state.visits import borrow_host
 
 REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_HOPS = 10
@@ -48,7 +46,7 @@ class Robots:
         self._tools = tools
         self._cache = RedisCache(f"{prefix}robots", connection=redis, serializer="json", ttl_offset=0)
         # Each entry holds the rules and about how many bytes they take.
-        self._parsed: TTLCache[tuple[str, str, int], tuple[RobotsRules, int]] = TTLCache(
+        self._parsed: TTLCache[tuple[str, str], tuple[RobotsRules, int]] = TTLCache(
             _MEMORY_BYTES, _MEMORY_SECONDS, getsizeof=lambda entry: entry[1]
         )
 
@@ -66,15 +64,17 @@ class Robots:
             return RobotsRules()
 
     def _rules(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool, edition: int) -> RobotsRules:
-        token = self._tools.settings().robots_token
-        if not fresh and (entry := self._parsed.get((origin, token, edition))):
+        """A server may answer each agent, or whoever lacks a key, with other rules. So no two share them."""
+        headers = client.user_headers(f"{origin}/")
+        variant = f"{edition}-{hashlib.sha256(repr(sorted(headers.items())).encode()).hexdigest()[:16]}"
+        if not fresh and (entry := self._parsed.get((origin, variant))):
             return entry[0]
-        body = self._read(origin, client, pacer, fresh, edition)
-        rules = RobotsRules.parse(body, token)
-        self._parsed[origin, token, edition] = rules, len(body) + _ENTRY_BYTES
+        body = self._read(origin, client, pacer, fresh, variant)
+        rules = RobotsRules.parse(body, robots_token(headers["user-agent"]))
+        self._parsed[origin, variant] = rules, len(body) + _ENTRY_BYTES
         return rules
 
-    def _read(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool, edition: int) -> bytes:
+    def _read(self, origin: str, client: VisitClient, pacer: Pacer, fresh: bool, edition: str) -> bytes:
         adapter, turn = client.adapter_for(MAX_ROBOTS_BYTES + 1), partial(self.turn, client=client, own=pacer)
         session = cached_session(self._cache, adapter, turn, _CACHE_SECONDS, _FINAL_STATUSES, edition)
         url = f"{origin}/robots.txt"
@@ -107,14 +107,12 @@ class Robots:
                 yield
             return
         own.free_slot()
-        asked_at, lease = time.monotonic(), lease_length(settings)
-        visit = transact(self._tools.engine, lambda db: borrow_host(db, url, own.visit.batch_id, settings.delay, lease))
-        if not isinstance(visit, Visit):
+        other = Pacer.borrow(self._tools, url, own.visit.batch_id)
+        if not isinstance(other, Pacer):
             if settings.controls.of(host_of(url)).paused:
                 own.health.trouble, own.health.detail = Reason.PAUSED, f"its robots.txt redirects to {host_of(url)}"
-            raise Interrupted(pause=max(visit, 0.25))
-        other = Pacer(self._tools, visit, asked_at + lease)
-        client.meet(visit.host)
+            raise Interrupted(pause=max(other, 0.25))
+        client.meet(other.visit.host)
         try:
             own.hold_lease(client.deadline + settings.lease_seconds)
             with other.turn(client, url):

@@ -13,10 +13,10 @@ from longline.core.errors import UsageError
 from longline.core.http.headers import Headers
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
+from longline.core.settings.batch_settings import NO_SETTINGS, for_batch
 from longline.core.settings.model import Settings
 from longline.core.urls.resolve import host_of, origin_of
 from longline.core.urls.session_links import is_logout
-from longline.core.visit import Visit
 from longline.net.browser.browser_messages import Answer, Subresource
 from longline.net.cookies import CookieJar
 from longline.net.fetch_error import FetchError
@@ -24,7 +24,7 @@ from longline.net.http_options import HttpOptions
 from longline.net.request_target import Target
 from longline.net.response import Response, is_transient
 from longline.pipeline.fetch.host_health import HostHealth
-from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
+from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient
 from longline.pipeline.fetch.robots_cache import Robots, RobotsUnavailable
 from longline.pipeline.fetch.session_keeper import LoginFailed, NoAnswer, SessionKeeper
 from longline.pipeline.fetch.shutdown import Interrupted
@@ -32,9 +32,8 @@ from longline.pipeline.fetch.validators import validators_of
 from longline.pipeline.policies.block_lists import blocked
 from longline.pipeline.subresources.mailbox import Mailbox
 from longline.pipeline.subresources.subresource_cache import AnswerCache, is_current
+from longline.state.batches import settings_of
 from longline.state.connections import SERVER_ERRORS
-from longline.state.db.engine import transact
-from longline.state.visits import borrow_host
 
 # Each look renews the host's `wanted_until`, which keeps the dispatcher from taking the turn that we wait for.
 _BUSY_NAP, _LONGEST_NAP = 0.02, 1.0
@@ -47,7 +46,7 @@ class _Line:
 
     turn: threading.Semaphore = field(default_factory=threading.Semaphore)
     length: int = 0
-    clients: dict[tuple[bool, bool], VisitClient] = field(default_factory=dict)
+    clients: dict[tuple[int, bool, bool], VisitClient] = field(default_factory=dict)
 
 
 class SubresourceFetcher:
@@ -99,9 +98,11 @@ class SubresourceFetcher:
         cached = self._cache.get(subresource)
         if cached and is_current(cached, subresource):  # another page has had it fetched meanwhile
             return cached
+        with self._tools.engine.connect() as connection:
+            own = settings_of(connection, [subresource.batch_id]).get(subresource.batch_id, NO_SETTINGS)
         wait, tries = 0.0, 0
         while not self._tools.stopping.asked.wait(min(wait, _LONGEST_NAP)) and mailbox.is_awaited():
-            settings = self._tools.settings()
+            settings = for_batch(self._tools.settings(), own)
             if refusal := blocked(settings, subresource.request.url):
                 return Answer(refusal=f"{refusal.reason}: {refusal.rule}")
             answer = self._visit(subresource, cached, line, settings)
@@ -120,18 +121,16 @@ class SubresourceFetcher:
         self, subresource: Subresource, cached: Answer | None, line: _Line, settings: Settings
     ) -> Answer | float:
         """The seconds to wait, if the host is not free."""
-        url, asked_at, lease = subresource.request.url, time.monotonic(), lease_length(settings)
-        visit = transact(
-            self._tools.engine, lambda db: borrow_host(db, url, subresource.batch_id, settings.delay, lease)
-        )
-        if not isinstance(visit, Visit):
-            return visit or 5 * _BUSY_NAP
-        pacer, began = Pacer(self._tools, visit, asked_at + lease), time.monotonic()
+        url = subresource.request.url
+        pacer = Pacer.borrow(self._tools, url, subresource.batch_id)
+        if not isinstance(pacer, Pacer):
+            return pacer or 5 * _BUSY_NAP
+        began = time.monotonic()
         try:
-            rights = (subresource.own_site, subresource.private)
+            rights = (subresource.batch_id, subresource.own_site, subresource.private)
             client = line.clients[rights] = line.clients.get(rights) or _client_for(subresource, settings)
             if subresource.private:
-                client.meet(visit.host)
+                client.meet(pacer.visit.host)
             keeper = SessionKeeper(self._tools, pacer, client) if subresource.own_site else None
             if keeper and pacer.session.access and is_logout(url):
                 return Answer(refusal=f"{Reason.LOGOUT}: it would end the session")

@@ -23,7 +23,7 @@ from longline.core.urls.session_links import is_logout
 from longline.core.visit import VisitUrl
 from longline.net.fetch_error import FetchError
 from longline.net.robots_txt import RobotsRules
-from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient, lease_length
+from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient
 from longline.pipeline.fetch.requester import Requester
 from longline.pipeline.fetch.responses import describe_status, retry_or
 from longline.pipeline.fetch.robots_cache import Robots, RobotsUnavailable
@@ -49,9 +49,9 @@ RobotsAnswer = RobotsRules | FetchError | RobotsUnavailable
 
 def start_visits(tools: FetchTools, tokens: Sequence[str]) -> list[Pacer]:
     """Less those that are not ours: their message came twice, or too late."""
-    asked_at, lease = time.monotonic(), lease_length(tools.settings())
-    started = transact(tools.engine, lambda db: visits.start_visits(db, tokens, lease))
-    return [Pacer(tools, visit, asked_at + lease) for visit in started]
+    asked_at, settings = time.monotonic(), tools.settings()
+    started = transact(tools.engine, lambda db: visits.start_visits(db, tokens, settings))
+    return [Pacer(tools, visit, asked_at) for visit in started]
 
 
 def fetch_visit(
@@ -59,7 +59,7 @@ def fetch_visit(
 ) -> int:
     """`hand_on` counts the pages. Unless this raises, the pacer has yet to release its host."""
     try:
-        with VisitClient(tools.settings()) as client:
+        with VisitClient(pacer.settings()) as client:
             client.meet(pacer.visit.host)
             pages = hand_on(_Fetcher(tools, robots, client, pacer).results())
     except BaseException:
@@ -76,7 +76,7 @@ class _Fetcher:
         self._client = client
         self._pacer = pacer
         self._visit = pacer.visit
-        self._settings = tools.settings()
+        self._settings = pacer.settings()
         self._pending: dict[str, VisitUrl] = {}
         self._robots_answers: dict[str, RobotsAnswer] = {}
         self._redirected: set[str] = set()
@@ -94,7 +94,7 @@ class _Fetcher:
         try:
             while self._pending and not self._must_end:
                 target = self._pending.pop(next(iter(self._pending)))
-                self._settings = self._tools.settings()
+                self._settings = self._pacer.settings()
                 passed_over = self._without_request(target) or refused.get(target.id)
                 yield from [passed_over] if passed_over else self._reach(target)
         except Interrupted as interruption:

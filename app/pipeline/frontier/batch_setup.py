@@ -1,96 +1,42 @@
-"""Checks a batch's options, and creates or resumes the batch."""
+"""Creates or resumes a batch, and says what that changes."""
 
 import hashlib
 import itertools
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from datetime import timedelta
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
 
+import msgspec
 from sqlalchemy import Connection
 
-from longline.core.batch import SCOPES, BatchOptions
+from longline.core.batch import BatchOptions, BatchRules
 from longline.core.errors import UsageError
-from longline.core.plain_text import one_line
+from longline.core.events import OPTION_OF, EventType, Receiver, Webhook, new_secret
+from longline.core.settings.batch_settings import for_batch, masked
 from longline.core.settings.model import Settings
-from longline.pipeline.policies.freshness.recrawl_rule import parse_rule
+from longline.pipeline.frontier.batch_order import BatchOrder, checked_options
 from longline.pipeline.policies.freshness.schedule import next_period, rule_of, usual_visit
-from longline.pipeline.policies.topic import read_topic
-from longline.state import batch_urls, batches, sitemaps_and_feeds
+from longline.state import batch_urls, batches, events, sitemaps_and_feeds
 from longline.state.batches import read_rules
 from longline.state.db.engine import as_json, database_time
 from longline.state.db.locks import NAMING_LOCK, take_lock
 
-_LARGEST = 2**31 - 1
 
-
-def given_options(
-    name: str | None,
-    scope: str | None,
-    include: Iterable[str] | str | None,
-    exclude: Iterable[str] | str | None,
-    max_pages: int | None,
-    max_pages_per_host: int | None,
-    max_depth: int | None,
-    priority: int | None,
-    topic: Iterable[str] | str | None,
-    recrawl: str | float | timedelta | None,
-) -> dict[str, Any]:
-    """Those that are not None, checked."""
-    limits = (max_pages, max_pages_per_host, max_depth)
-    words = None if topic is None else one_line(" ".join(map(str, _patterns(topic) or ())), 10_000)
-    rule = None if recrawl is None else parse_rule(recrawl).text
-    values = (scope, _patterns(include), _patterns(exclude), *limits, priority, words, rule)
-    given = {option: value for option, value in zip(batches.OPTIONS, values, strict=True) if value is not None}
-    _checked(name, given)
-    return given
-
-
-def _patterns(given: Iterable[str] | str | None) -> list[str] | None:
-    if given is None:
-        return None
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
-def _checked(name: str | None, given: Mapping[str, Any]) -> BatchOptions:
-    if name is not None and (not name or not isinstance(name, str) or name != one_line(name, 200)):
-        raise UsageError("a batch's name must be one line of 1 to 200 characters, without spaces at its ends")
-    options = replace(BatchOptions(include=[], exclude=[]), **given)
-    if options.scope not in SCOPES:
-        raise UsageError(f"unknown scope {options.scope!r}: choose one of {', '.join(SCOPES)}")
-    if options.topic is not None:
-        read_topic(options.topic)
-    for pattern in options.include + options.exclude:
-        if not isinstance(pattern, str):
-            raise UsageError(f"a regular expression must be given as text, not as {type(pattern).__name__}")
-        if re.search("[\0\ud800-\udfff]", pattern):
-            raise UsageError(f"bad regular expression {pattern!r}: it is not text; URLs are matched in ASCII")
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            raise UsageError(f"bad regular expression {pattern!r}: {error}") from None
-    for name, least in (("max_pages", 1), ("max_pages_per_host", 1), ("max_depth", 0), ("priority", -_LARGEST)):
-        value = getattr(options, name)
-        if value is not None and (type(value) is not int or not least <= value <= _LARGEST):
-            raise UsageError(f"{name} must be a whole number from {least:,} to {_LARGEST:,}, not {value!r}")
-    return options
+class Opened(NamedTuple):
+    rules: BatchRules
+    is_new: bool
+    changes: list[str]  # of a batch that was resumed, in words
 
 
 def open_batch(
-    connection: Connection,
-    name: str | None,
-    seeds_digest: str,
-    first_host: str | None,
-    given: Mapping[str, Any],
-    settings: Settings,
-) -> tuple[int, bool]:
-    """The id of the batch with this name, or else with these seeds, scope and filters, and whether it is new.
+    connection: Connection, order: BatchOrder, seeds_digest: str, first_host: str | None, settings: Settings
+) -> Opened:
+    """The batch with this name, or else with these seeds, scope and filters.
 
-    A named batch keeps each option that is not given. A batch without a name is described whole by each call, so a
-    limit that is left out is lifted.
+    A named batch keeps each option and setting that is not given. A batch without a name is described whole by each
+    call, so a limit that is left out is lifted.
     """
-    options = _checked(name, given)
+    name, options = order.name, checked_options(order.name, order.options)
     take_lock(connection, NAMING_LOCK)
     identity = None
     if name is None:
@@ -98,27 +44,68 @@ def open_batch(
             [seeds_digest, options.scope, sorted(options.include), sorted(options.exclude), options.topic]
         )
         identity = hashlib.sha256(described.encode()).hexdigest()
-    batch_id = batches.with_identity(connection, identity) if identity else batches.named(connection, name or "")
-    if batch_id is None:
+    batch = batches.with_identity(connection, identity) if identity else batches.named(connection, name or "")
+    old = None if batch is None else read_rules(connection, batch)
+    if old:
+        _resume(connection, old, order, options)
+    else:
         name = name or _free_name(connection, first_host or "batch")
-        batch_id = batches.create(connection, name, identity, options)
-        _adopt_rule(connection, batch_id, options.recrawl, settings)
-        return batch_id, True
+    batch = old.id if old else batches.create(connection, name or "", identity, options, order.lifetime)
+    kept = old.settings.values if old and order.name else {}
+    batches.set_settings(connection, batch, {**kept, **order.settings})
+    rules, heard = read_rules(connection, batch), batches.receivers_of(connection, batch)
+    own = for_batch(settings, rules.settings)
+    receivers = _receivers(heard, order, own)
+    if heard or receivers:
+        batches.set_receivers(connection, batch, receivers)
+        events.follow_receivers(connection, batch)
+    if old is None or rules.recrawl != old.recrawl:
+        _adopt_rule(connection, batch, rules.recrawl, own)
+    return Opened(rules, old is None, list(_changes(_facts(old, heard), _facts(rules, receivers))) if old else [])
 
-    old = read_rules(connection, batch_id)
-    if name:
-        options = replace(
-            options, **{option: getattr(old, option) for option in batches.OPTIONS if option not in given}
-        )
+
+def _resume(connection: Connection, old: BatchRules, order: BatchOrder, options: BatchOptions) -> None:
+    if batches.is_being_deleted(connection, old.id):
+        raise UsageError(f"batch {old.name} is being deleted: if that was stopped, repeat `longline batches delete`")
+    if order.new:
+        same = "exists" if order.name else "has the same seeds, scope and filters"
+        raise UsageError(f"batch {old.name} {same}, and a new one was asked for: choose another name")
+    if order.name:
+        options = replace(options, **{key: getattr(old, key) for key in batches.OPTIONS if key not in order.options})
     for option in ("scope", "topic"):
         if getattr(options, option) != (was := getattr(old, option)):
             has = f"{option} {was}" if was else f"no {option}"
             raise UsageError(f"batch {old.name} has {has}, which cannot change: give the new one another name")
     changed = any(getattr(options, option) != getattr(old, option) for option in ("include", "exclude", "max_depth"))
-    batches.resume(connection, batch_id, options, rules_changed=changed)
-    if options.recrawl != old.recrawl:
-        _adopt_rule(connection, batch_id, options.recrawl, settings)
-    return batch_id, False
+    batches.resume(connection, old.id, options, rules_changed=changed)
+
+
+def _receivers(old: Mapping[EventType, Receiver], order: BatchOrder, settings: Settings) -> dict[EventType, Receiver]:
+    """A batch's webhooks share one secret: the setting, or else one that is made once."""
+    merged = {**(old if order.name else {}), **order.receivers}
+    had = next((one.secret for one in old.values() if isinstance(one, Webhook)), None)
+    secret = settings.webhook_secret or had or new_secret()
+    return {
+        kind: msgspec.structs.replace(one, secret=secret) if isinstance(one, Webhook) else one
+        for kind, one in merged.items()
+        if one
+    }
+
+
+def _facts(rules: BatchRules, receivers: Mapping[EventType, Receiver]) -> dict[str, tuple[Any, Any]]:
+    """Each as it is, and as it may be shown."""
+    options = {key: value for key, value in asdict(rules).items() if key in batches.OPTIONS and value not in (None, [])}
+    shown = masked(rules.settings.values)
+    facts = {key: (value, value) for key, value in options.items()}
+    facts |= {key: (value, shown[key]) for key, value in rules.settings.values.items()}
+    return facts | {OPTION_OF[kind]: (one, repr(one)) for kind, one in receivers.items()}
+
+
+def _changes(old: Mapping[str, tuple[Any, Any]], new: Mapping[str, tuple[Any, Any]]) -> Iterator[str]:
+    for key in dict.fromkeys((*old, *new)):
+        if old.get(key) != new.get(key):
+            before, after = (as_json(side[key][1]) if key in side else "not set" for side in (old, new))
+            yield f"{key} was {before}, and is now {after}"
 
 
 def _free_name(connection: Connection, host: str) -> str:

@@ -1,30 +1,34 @@
 """Enqueues a batch of seeds: creates or resumes the batch, sets its scope, and admits the seeds."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
 
 from sqlalchemy import Connection, Engine
 
 from longline.core.batch import BatchRules, FoundLink, PriorityFeatures
 from longline.core.reasons import Reason
+from longline.core.runs import RunKind
+from longline.core.settings.batch_settings import BatchSettings, as_stored, for_batch
 from longline.core.settings.model import Settings
 from longline.core.urls.domains import domain_id
 from longline.core.urls.resolve import host_of
 from longline.pipeline.frontier import requeue
 from longline.pipeline.frontier.admission import admit
-from longline.pipeline.frontier.batch_setup import open_batch
+from longline.pipeline.frontier.batch_order import BatchOrder
+from longline.pipeline.frontier.batch_setup import Opened, open_batch
 from longline.pipeline.frontier.feed_admission import judge_feeds_again
+from longline.pipeline.frontier.leaving import drop_all_refused
 from longline.pipeline.frontier.spool import Spool, SpooledSeed, grouped_by_host, new_sites
+from longline.pipeline.policies.freshness.schedule import next_period, rule_of
 from longline.pipeline.policies.link_rules import folder_key
 from longline.pipeline.policies.priority import seed_weight
 from longline.pipeline.policies.seed_scope import first_key
-from longline.plugins.active import require_loadable, wanted_after_all
-from longline.state import batches, domain_budgets, host_queues, hosts, seeds
+from longline.plugins.active import wanted_after_all
+from longline.state import batches, domain_budgets, host_queues, hosts, runs, seeds
 from longline.state.batches import read_rules
-from longline.state.db.engine import transact
+from longline.state.db.engine import allow_idling, database_time, transact
 from longline.state.unhandled_pages import left_out_urls
 
 _THREADS = 2
@@ -35,22 +39,42 @@ def enqueue(
     engine: Engine,
     settings: Settings,
     spool: Spool,
-    name: str | None,
-    options: Mapping[str, Any],
+    order: BatchOrder,
     trust_hosts: bool,
-    max_age: float | None,
-) -> BatchRules:
-    """Safe to repeat, and so to interrupt. `trust_hosts` lets the seeds' hosts have private addresses."""
-    require_loadable(settings)
+    check: Callable[[Settings], None],
+) -> Opened:
+    """Safe to repeat, and so to interrupt. `trust_hosts` lets the seeds' hosts have private addresses.
+
+    `check` gets the settings that the batch would have, and may refuse them before anything is changed.
+    """
     host = host_of(spool.first_url) if spool.first_url else None
-    batch_id, created = transact(engine, lambda db: open_batch(db, name, spool.digest, host, options, settings))
-    transact(engine, lambda db: requeue.follow_strategy(db, [batch_id], settings.strategy))
+
+    def begin(connection: Connection) -> Opened:
+        allow_idling(connection)  # a plug-in may be slow to load
+        opened = open_batch(connection, order, spool.digest, host, settings)
+        own = for_batch(settings, opened.rules.settings)
+        check(own)
+        until = next_period(rule_of(opened.rules.recrawl), own, database_time(connection))
+        if opened.is_new:  # before workers elsewhere can take its seeds
+            batches.set_max_age(connection, [opened.rules.id], order.max_age)
+        runs.begin(connection, opened.rules.id, RunKind.ENQUEUE, until, loading=True)
+        return opened
+
+    def finish(connection: Connection) -> None:
+        requeue.unpark_hosts(connection, [batch_id])
+        if not opened.is_new:
+            requeue.refresh_older_than(connection, [batch_id], order.max_age)
+        runs.mark_loaded(connection, batch_id)
+
+    check(for_batch(settings, BatchSettings(as_stored(order.settings))))  # mostly, no lock is held while they load
+    opened = transact(engine, begin)
+    batch_id, own = opened.rules.id, for_batch(settings, opened.rules.settings)
+    transact(engine, lambda db: requeue.follow_settings(db, [batch_id], settings))
     with _recording(engine, spool, batch_id) as listed:
-        rules = _settle_rules(engine, settings, spool, batch_id, created, trust_hosts)
-        _in_parallel(engine, partial(_admit_seeds, rules=rules, settings=settings), grouped_by_host(listed))
-    transact(engine, lambda db: requeue.unpark_hosts(db, [batch_id]))
-    transact(engine, lambda db: requeue.refresh_older_than(db, [batch_id], max_age))
-    return rules
+        rules = _settle_rules(engine, own, spool, batch_id, opened.is_new, trust_hosts)
+        _in_parallel(engine, partial(_admit_seeds, rules=rules, settings=own), grouped_by_host(listed))
+    transact(engine, finish)
+    return opened._replace(rules=rules)
 
 
 def _settle_rules(
@@ -73,6 +97,8 @@ def _settle_rules(
             reasons += (Reason.EXTENSION,)
             wanted = partial(wanted_after_all, settings=settings)
             transact(engine, lambda db: requeue.recrawl(db, [batch_id], left_out_urls(db, batch_id, wanted)))
+        if judged != rules.revision:
+            drop_all_refused(engine, rules)
         requeue.judge_again(engine, rules, settings, reasons, queued=may_refuse_queued)
         transact(engine, lambda db: host_queues.wake_held_back(db, batch_id))
         transact(engine, lambda db: host_queues.wake(db, judge_feeds_again(db, rules, settings)))

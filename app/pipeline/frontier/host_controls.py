@@ -13,6 +13,7 @@ from longline.content.seeds.seed_arguments import given_host
 from longline.core.errors import UsageError
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
+from longline.core.settings.batch_settings import for_batch
 from longline.core.settings.controls import EVERY_HOST
 from longline.core.settings.site_rules import NO_SITE_RULES, read_site_rules
 from longline.core.settings.values import convert
@@ -130,7 +131,7 @@ def unblock(engine: Engine, settings: LiveSettings, pattern: str) -> bool:
     with engine.connect() as connection:
         affected = [read_rules(connection, batch) for batch in tallies.batches_with(connection, Reason.BLOCKED)]
     for rules in affected:
-        judge_again(engine, rules, settings.refresh(), [Reason.BLOCKED], queued=False)
+        judge_again(engine, rules, for_batch(settings.refresh(), rules.settings), [Reason.BLOCKED], queued=False)
     return changed
 
 

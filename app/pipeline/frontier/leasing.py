@@ -41,6 +41,7 @@ class Lease:
     pages: int
     backlog: bool
     queue: str | None  # the Celery queue to which its host is pinned
+    batch: str = ""  # its name
 
 
 class Round(NamedTuple):
@@ -79,7 +80,7 @@ def lease_visits(
         if taken:
             token = uuid.uuid4().hex
             planned.append(PlannedVisit(token, host, batch, kind, list(taken), min(taken.values())))
-            leases.append(Lease(token, queue.name, len(taken), next_rank is not None, queue.queue))
+            leases.append(Lease(token, queue.name, len(taken), next_rank is not None, queue.queue, queue.batch_name))
     visits.open_visits(connection, planned, settings.lease_seconds)
     host_queues.reschedule(connection, served)
     return Round(leases, fetching)

@@ -10,11 +10,15 @@ from functools import partial
 from sqlalchemy import Connection, Engine
 
 from longline.core.batch import BatchRules
+from longline.core.runs import RunKind
+from longline.core.settings.batch_settings import for_batch
 from longline.core.settings.model import Settings
+from longline.pipeline.frontier.batch_plugins import pause_users_of
 from longline.pipeline.frontier.link_refusals import refusals
 from longline.pipeline.frontier.wall_probes import probe_due_walls
 from longline.pipeline.policies.freshness.schedule import next_period, rule_of
-from longline.state import batch_urls, batches, frontier, host_queues, sitemaps_and_feeds
+from longline.plugins.runner import NotLoadable
+from longline.state import batch_urls, batches, frontier, host_queues, runs, sitemaps_and_feeds
 from longline.state.batches import DueBatch, read_rules
 from longline.state.db.engine import transact
 
@@ -25,13 +29,18 @@ def tick(engine: Engine, settings: Settings, batch_ids: Sequence[int] | None) ->
     with engine.connect() as connection:
         due = batches.due(connection, batch_ids)
     for batch in due:
-        transact(engine, partial(_tick_batch, batch=batch, settings=settings))
+        try:
+            transact(engine, partial(_tick_batch, batch=batch, settings=settings))
+        except NotLoadable as error:
+            if not pause_users_of(engine, settings, error):
+                raise
     probe_due_walls(engine, settings.wall_patience)
 
 
 def _tick_batch(connection: Connection, batch: DueBatch, settings: Settings) -> None:
     """Limits renew only once the seeds have been read again: an old backlog would else take what their news needs."""
     rules = read_rules(connection, batch.id)
+    settings = for_batch(settings, rules.settings)
     later = next_period(rule_of(rules.recrawl), settings, batch.now)
     renewal = batches.claim_renewal(connection, batch.id) if batch.renews else None
     if renewal and not renewal.begun_at:
@@ -55,3 +64,5 @@ def _queue_due_pages(connection: Connection, rules: BatchRules, settings: Settin
     # The visit will set the true time. This one stands if it never does, as when robots.txt now forbids the page.
     batch_urls.postpone(connection, rules.id, ids, later)
     host_queues.wake(connection, queues)
+    if queues:
+        runs.join_or_begin(connection, rules.id, RunKind.SCHEDULED, later)

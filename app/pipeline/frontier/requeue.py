@@ -7,15 +7,20 @@ from functools import partial
 from sqlalchemy import Connection, Engine
 
 from longline.core.batch import BatchRules, FoundLink
+from longline.core.errors import LonglineError
 from longline.core.reasons import Reason
+from longline.core.runs import RunKind
+from longline.core.settings.batch_settings import for_batch, values_in_force
 from longline.core.settings.model import Settings
 from longline.core.states import State, Work
 from longline.core.urls.keys import feed_id, url_id
 from longline.pipeline.frontier import wall_probes
 from longline.pipeline.frontier.link_refusals import FaultsByUrl, refusals
-from longline.state import batch_urls, batches, frontier, host_queues, hosts, sitemaps_and_feeds
+from longline.state import batch_urls, batches, events, frontier, host_queues, hosts, runs, sitemaps_and_feeds
+from longline.state.batch_activity import count_due
 from longline.state.batch_urls import OpenUrls, Refused
 from longline.state.db.engine import transact
+from longline.state.settings.live import read_controls
 
 _CHUNK = 5000
 # Refusals that a change of the batch's own rules may lift.
@@ -74,32 +79,67 @@ def unpark_hosts(connection: Connection, batch_ids: Sequence[int] | None) -> Non
     wall_probes.try_again(connection, batch_ids)
 
 
-def follow_strategy(connection: Connection, batch_ids: Sequence[int] | None, strategy: str) -> None:
-    """Ranks anew the batches that were ranked by another strategy."""
-    for batch in batches.adopt_strategy(connection, batch_ids, strategy):
-        frontier.rank_again(connection, batch)
-        host_queues.refresh_ranks(connection, batch)
+def follow_settings(connection: Connection, batch_ids: Sequence[int] | None, settings: Settings) -> None:
+    """Notes each batch's gap for the dispatcher, and ranks anew those named that were ranked by another strategy."""
+    for group in batches.alike_in_settings(connection):
+        values = values_in_force(settings, group.settings)
+        if values.get("delay") != group.delay:
+            batches.adopt_delay(connection, group.ids, values.get("delay"))
+        if (strategy := values.get("strategy", settings.strategy)) != group.strategy:
+            named = [batch for batch in group.ids if batch_ids is None or batch in batch_ids]
+            for batch in batches.adopt_strategy(connection, named, strategy):
+                frontier.rank_again(connection, batch)
+                host_queues.refresh_ranks(connection, batch)
 
 
-def refresh_older_than(connection: Connection, batch_ids: Sequence[int] | None, max_age: float | None) -> None:
+def refresh_older_than(
+    connection: Connection, batch_ids: Sequence[int] | None, max_age: float | None, run: RunKind | None = None
+) -> None:
     """Has the batches fetch again what is older, be it theirs already or a page that they have yet to reach."""
     batches.set_max_age(connection, batch_ids, max_age)
     if max_age is not None:
-        recrawl(connection, batch_ids, None, max_age)
+        recrawl(connection, batch_ids, None, max_age, run)
 
 
 def recrawl(
-    connection: Connection, batch_ids: Sequence[int] | None, urls: Collection[str] | None, older_than: float = 0.0
+    connection: Connection,
+    batch_ids: Sequence[int] | None,
+    urls: Collection[str] | None,
+    older_than: float = 0.0,
+    run: RunKind | None = None,
 ) -> int:
     """Makes pages, sitemaps and feeds due now, and says how many. None means every batch, or every URL.
 
-    Sitemaps and feeds count only where they are named.
+    Sitemaps and feeds count only where they are named. With `run`, each batch that has any such page begins one.
     """
     feeds = poll_now(connection, batch_ids, urls, older_than)
     pages = frontier.add_recrawls(connection, batch_ids, None if urls is None else set(map(url_id, urls)), older_than)
     wall_probes.open_for_probe(connection, {queue.host for queue in pages})
     host_queues.wake(connection, pages)
+    if run:
+        for batch in sorted({queue.batch for queue in pages}):
+            runs.begin(connection, batch, run)
     return sum(pages.values()) + (feeds if urls else 0)
+
+
+def retry(engine: Engine, batch: int, settings: Settings) -> int:
+    """Begins a run of what has failed, or waits for a parked host. Says how many URLs that is."""
+
+    def queue_pages(connection: Connection) -> int:
+        pages = frontier.add_recrawls(connection, [batch], None, 0.0, only_failed=True)
+        host_queues.wake(connection, pages)
+        unpark_hosts(connection, [batch])
+        events.follow_receivers(connection, batch)
+        runs.mark_loaded(connection, batch)
+        return count_due(connection, batch)
+
+    with engine.connect() as connection:
+        rules = batches.read_rules(connection, batch)
+        if batch in read_controls(connection).halted:
+            raise LonglineError(f"batch {rules.name} is paused or cancelled: resume it first")
+    transact(engine, lambda db: runs.begin(db, batch, RunKind.RETRY, loading=True))
+    judge_again(engine, rules, for_batch(settings, rules.settings), [], queued=False)
+    return transact(engine, queue_pages)
 
 
 def poll_now(connection: Connection, batch_ids: Sequence[int] | None, urls: Collection[str] | None, age: float) -> int:

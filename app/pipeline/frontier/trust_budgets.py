@@ -15,8 +15,9 @@ from longline.core.states import Work
 from longline.core.urls.domains import domain_id
 from longline.core.urls.resolve import host_of
 from longline.state import batches, domain_budgets, host_queues
+from longline.state.batch_activity import has_work_soon
 from longline.state.db.locks import TRUST_LOCK, take_lock
-from longline.state.host_queues import HostQueue, has_work_soon
+from longline.state.host_queues import HostQueue
 
 _LINKS_A_PAGE = 3  # a page with links to more domains than this has no more weight to give
 _GROWTH = 1.5
@@ -35,10 +36,10 @@ def count_visit(connection: Connection, batch: int, sources: Sequence[LinkSource
     domain_budgets.count_visit(connection, batch, own, pages, weights)
 
 
-def review_budgets(connection: Connection, batch: int, delay: float, enforced: bool) -> bool:
+def review_budgets(connection: Connection, batch: int, enforced: bool) -> bool:
     """Gives the domains that wait what their trust now buys. True if any may go on."""
     take_lock(connection, TRUST_LOCK, batch)
-    exhausted = not any(has_work_soon(connection, [batch], delay, kind) for kind in (Work.PAGE, Work.FIRST_READ))
+    exhausted = not has_work_soon(connection, batch, [Work.PAGE, Work.FIRST_READ])
     waiting = domain_budgets.waiting_hosts(connection, batch)
     used = {host.domain: host.used for host in waiting if enforced and not host.seed and host.used >= host.budget}
     if used:

@@ -97,6 +97,8 @@ class BodyReader:
         options = (
             dataclasses.replace(self._options, rules=recipe.rules) if recipe.rules != NO_SITE_RULES else self._options
         )
+        if target.robots_token:
+            options = dataclasses.replace(options, token=target.robots_token)
         if isinstance(html, str):
             options = dataclasses.replace(options, rendered=True)
         try:

@@ -1,5 +1,6 @@
 """The parse stage: turns fetched responses into links, content, signatures and WARC records."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -33,6 +34,20 @@ _LARGEST_CHALLENGE = 100_000  # bytes that are looked at
 
 
 def parse_pages(
+    results: Sequence[FetchResult], settings: Settings, strikes: Strikes | None, before_page: Waiting
+) -> list[ParsedPageResult]:
+    """Each page is read as the batch that first stored it asks."""
+    by_reader = defaultdict(list)
+    for result in results:
+        by_reader[result.target.previous and result.target.previous.reader].append(result)
+    return [
+        page
+        for own in by_reader.values()
+        for page in _parse_alike(own, own[0].target.settings(settings), strikes, before_page)
+    ]
+
+
+def _parse_alike(
     results: Sequence[FetchResult], settings: Settings, strikes: Strikes | None, before_page: Waiting
 ) -> list[ParsedPageResult]:
     """Takes all the pages through each step in turn, which is a tenth faster: its code stays in the CPU's caches."""

@@ -66,16 +66,25 @@ def judge_link(
         return Refusal(Reason.LOGOUT, LOGOUT_RULE)
     if link.hops > settings.max_redirects:
         return Refusal(Reason.TOO_MANY_REDIRECTS, f"more than {settings.max_redirects} redirects")
-    if refusal := _excluded(rules, link.url):
+    if refusal := judge_by_filters(rules, link):
         return refusal
-    if rules.include and link.depth > 0 and not any(re.search(pattern, link.url) for pattern in rules.include):
-        return Refusal(Reason.INCLUDE, "matches none of: " + "  ".join(rules.include))
     if link.weak is Reason.NOFOLLOW:
         return Refusal(Reason.NOFOLLOW, "every link to it says nofollow")
     if link.weak:
         return Refusal(Reason.OFF_TOPIC, f"topic_detour is {settings.topic_detour}")
     if rules.max_depth is not None and link.depth > rules.max_depth:
         return Refusal(Reason.DEPTH, f"max_depth is {rules.max_depth}")
+    return None
+
+
+def judge_by_filters(rules: BatchRules, link: FoundLink) -> Refusal | None:
+    """They bind no seed."""
+    if link.parent is None:
+        return None
+    if refusal := _excluded(rules, link.url):
+        return refusal
+    if rules.include and link.depth > 0 and not any(re.search(pattern, link.url) for pattern in rules.include):
+        return Refusal(Reason.INCLUDE, "matches none of: " + "  ".join(rules.include))
     return None
 
 

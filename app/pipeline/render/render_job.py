@@ -28,6 +28,11 @@ def needs_render(page: ParseResult, settings: Settings) -> bool:
     return (shell or page.extracted.rendering is None) and is_for_browser(page.target.url, shell, settings)
 
 
+def _may_render(page: ParseResult, settings: Settings) -> bool:
+    """Quickly false where nothing is rendered."""
+    return is_on(settings) or bool(page.target.previous and page.target.previous.reader)
+
+
 def response_of(record: WarcRecord, most_bytes: int) -> tuple[Headers, bytes]:
     return decoded_response(block_of(record.data), most_bytes)
 
@@ -49,7 +54,7 @@ class RenderJob:
         self._renders, self._lock, _ = keys_of(prefix, ticket["visit"])
 
     def open_if_needed(self, parsed: Collection[ParseResult], settings: Settings) -> None:
-        if is_on(settings) and any(needs_render(page, settings) for page in parsed):
+        if any(needs_render(page, page.target.settings(settings)) for page in parsed if _may_render(page, settings)):
             self._set("ticket", msgspec.json.encode(self._ticket))
 
     def is_open(self) -> bool:
@@ -106,4 +111,4 @@ class RenderJob:
 
 def awaits_rendering(servers: Connections, ticket: Ticket) -> bool:
     """It is read from Redis so that a second delivery of `parse`, which finds no pages, takes the same way."""
-    return is_on(servers.settings()) and RenderJob(servers.redis, servers.prefix, ticket).is_open()
+    return RenderJob(servers.redis, servers.prefix, ticket).is_open()

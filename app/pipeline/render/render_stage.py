@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from longline.core.errors import LonglineError
 from longline.core.parse_results import PageResult, ParseResult
 from longline.core.queue_names import Ticket
+from longline.core.settings.batch_settings import for_batch
+from longline.core.settings.model import Settings
 from longline.core.urls.resolve import host_of
 from longline.net.browser.browser_messages import NotRendered, Postponed
 from longline.net.browser.install import require_browser
@@ -49,7 +51,11 @@ class RenderStage(Stages):
         """The pages may be of several hosts. None if their visits were taken back."""
         results: list[ParseResult] = []
         for page in pages:
-            settings = self.servers.settings()
+            with self.servers.engine.connect() as connection:
+                batch = visits.batch_of(connection, ticket["visit"])
+            if batch is None:
+                return None
+            settings = page.target.settings(for_batch(self.servers.settings(), batch[1]))
             if not (isinstance(page, PageResult) and page.extracted):
                 results.append(page)
                 continue
@@ -57,12 +63,8 @@ class RenderStage(Stages):
                 results.append(with_fields(page, settings) if page.extracted.fields_pending else page)
                 continue
             require_loadable(settings)
-            with self.servers.engine.connect() as connection:
-                batch_id = visits.batch_of(connection, ticket["visit"])
-            if batch_id is None:
-                return None
             try:
-                results.append(self._once(page, job, batch_id))
+                results.append(self._once(page, job, batch[0], settings))
             except (Postponed, *SERVER_ERRORS):
                 job.put_back(page.target.id)
                 # Left without a result, it stays queued. Waiting would hold up other hosts, and fill max_in_flight.
@@ -71,22 +73,19 @@ class RenderStage(Stages):
                     raise
         return results
 
-    def _once(self, page: PageResult, job: RenderJob, batch_id: int) -> PageResult:
+    def _once(self, page: PageResult, job: RenderJob, batch_id: int, settings: Settings) -> PageResult:
         earlier = job.result(page.target.id)
         if isinstance(earlier, PageResult):
             return earlier
         job.begin_page(page.target.id)
-        result = without_dom(page, "the render worker died") if earlier else self._render(page, batch_id)
-        result = with_fields(result, self.servers.settings())
+        result = without_dom(page, "the render worker died") if earlier else self._render(page, batch_id, settings)
+        result = with_fields(result, settings)
         job.end_page(result)
         return result
 
-    def _render(self, page: PageResult, batch_id: int) -> PageResult:
+    def _render(self, page: PageResult, batch_id: int, settings: Settings) -> PageResult:
         assert page.archived
-        settings, load = (
-            self.servers.settings(),
-            partial(self._relay.load, batch_id, page.target, page.archived.capture),
-        )
+        load = partial(self._relay.load, batch_id, page.target, page.archived.capture)
         if settings.controls.of(host_of(page.target.url)).paused:
             raise Postponed
         cookies = cookies_for_scripts(self.servers.engine, page.target.url, settings)

@@ -5,6 +5,7 @@ from typing import cast
 import msgspec
 from msgspec import Struct
 
+from longline.core.settings.batch_settings import BatchSettings
 from longline.pipeline.payload import LIFETIME, Payload
 
 
@@ -12,6 +13,7 @@ class ChunkOrder(Struct, frozen=True):
     ids: list[str]
     dry_run: bool
     shaping: str  # the settings by which the pages were found outdated
+    flags: BatchSettings
 
 
 class ChunkReport(Struct, frozen=True):

@@ -3,11 +3,13 @@
 import logging
 from collections import deque
 from collections.abc import Collection
-from functools import partial
+from functools import cache, partial
 
 from sqlalchemy import Connection
 
-from longline.core.errors import LonglineError, UsageError
+from longline.core.errors import LonglineError
+from longline.core.settings.batch_settings import NO_SETTINGS, BatchSettings, read_with
+from longline.core.settings.model import Settings
 from longline.core.settings.recipe import shaping_values
 from longline.core.timer import Every
 from longline.core.urls.resolve import host_of
@@ -16,10 +18,13 @@ from longline.pipeline.reprocess.chunk import Chunk, ChunkOrder, ChunkReport
 from longline.pipeline.reprocess.rereading import is_outdated, reread_version
 from longline.pipeline.reprocess.rewriting import rewrite
 from longline.pipeline.store.commit import Store
+from longline.plugins.active import names_plugin
+from longline.plugins.runner import NotLoadable
 from longline.state import current_versions
 from longline.state.connections import Connections
 from longline.state.current_versions import StoredVersion
 from longline.state.db.engine import cause_of, transact
+from longline.state.page_readers import readers_of
 
 log = logging.getLogger(__name__)
 
@@ -51,16 +56,25 @@ def _reprocess(servers: Connections, store: Store, chunk: Chunk, order: ChunkOrd
         with servers.engine.connect() as connection:
             return current_versions.load(connection, ids)
 
-    reader, rereadings, left = BodyReader(settings, strikes, keep_chunk, anchors=False), [], []
-    waiting = deque(load(order.ids).values())
+    @cache
+    def reader_for(own: BatchSettings) -> tuple[BodyReader, Settings]:
+        chosen = read_with(settings, own, order.flags)
+        return BodyReader(chosen, strikes, keep_chunk, anchors=False), chosen
+
+    with servers.engine.connect() as connection:
+        readers = readers_of(connection, order.ids)
+    rereadings, left, waiting = [], [], deque(load(order.ids).values())
     while waiting:
         old = waiting.popleft()
         keep_chunk()
         try:
-            if is_outdated(old.recipe, old.read_by, host_of(old.url), settings):
-                rereadings.append(reread_version(old, reader, settings))
-        except UsageError:  # a plug-in that cannot be loaded is no fault of the page
-            raise
+            reader, own = reader_for(readers.get(old.id, NO_SETTINGS))
+            if is_outdated(old.recipe, old.read_by, host_of(old.url), own):
+                rereadings.append(reread_version(old, reader, own))
+        except NotLoadable as error:
+            if names_plugin(read_with(settings, NO_SETTINGS, order.flags), error.name):  # every page would meet it
+                raise
+            left.append(f"{old.url}: {error}")
         except LonglineError as error:
             if (now := load([old.id]).get(old.id)) and now.places == old.places:
                 left.append(f"{old.url}: {error}")
@@ -70,7 +84,9 @@ def _reprocess(servers: Connections, store: Store, chunk: Chunk, order: ChunkOrd
     def commit(connection: Connection) -> int:
         write_bytes = partial(store.write_bytes, connection, settings=settings)
         with connection.begin_nested() as attempt:
-            changed = rewrite(connection, rereadings, settings, (lambda _: None) if order.dry_run else write_bytes)
+            changed = rewrite(
+                connection, rereadings, settings, order.flags, (lambda _: None) if order.dry_run else write_bytes
+            )
             if order.dry_run:
                 attempt.rollback()
         return changed

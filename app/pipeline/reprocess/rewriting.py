@@ -8,13 +8,14 @@ from sqlalchemy import Connection
 
 from longline.core.parse_results import WarcRecord
 from longline.core.plain_text import one_line
+from longline.core.settings.batch_settings import BatchSettings
 from longline.core.settings.model import Settings
 from longline.core.settings.recipe import read_recipe
 from longline.core.states import DOCUMENT_STATES, State
 from longline.core.urls.keys import host_id_of
 from longline.pipeline.dedup import folding
 from longline.pipeline.reprocess.rereading import Rereading
-from longline.state import batch_urls, change_log, checks, current_versions, pages, purges, versions
+from longline.state import batch_changes, batch_urls, change_log, checks, current_versions, pages, purges, versions
 from longline.state.current_versions import StoredVersion
 from longline.state.db.locks import REMOVAL_LOCK, take_lock
 from longline.state.versions import NewReading
@@ -25,6 +26,7 @@ def rewrite(
     connection: Connection,
     rereadings: Sequence[Rereading],
     settings: Settings,
+    flags: BatchSettings,
     write_bytes: Callable[[list[WarcRecord]], None],
 ) -> int:
     """Counts the pages that changed. It passes over one that was fetched, read again or purged meanwhile."""
@@ -49,10 +51,11 @@ def rewrite(
     versions.claim_bodies(connection, {one.extracted.signature.content_hash: one.body for one in first_read})
     checks.remove(connection, [one.old.id for one in first_read])  # so that the next visit brings their links
     versions.replace_readings(connection, [_version_row(one) for one in valid])
-    _fold_anew(connection, valid, settings)
+    _fold_anew(connection, valid, settings, flags)
 
     changed = {one.old.id for one in valid if _has_changed(one)}
     change_log.note_changed(connection, changed)
+    batch_changes.note_copies(connection, changed)
     after = current_versions.load(connection, [one.old.id for one in valid])
     return len(changed | {page for page, now in after.items() if now.state != before[page].state})
 
@@ -76,7 +79,7 @@ def _version_row(one: Rereading) -> NewReading:
     return NewReading(old.id, old.fetched_at, one.page.state, one.page.reason, text_record, notes, new)
 
 
-def _fold_anew(connection: Connection, valid: Sequence[Rereading], settings: Settings) -> None:
+def _fold_anew(connection: Connection, valid: Sequence[Rereading], settings: Settings, flags: BatchSettings) -> None:
     """A page whose text, signature and folding are as they were keeps its place among its copies."""
     moving = list(filter(_needs_folding, valid))
     moved = {one.old.id: replace(one.page, extracted=one.extracted) for one in moving}
@@ -87,7 +90,7 @@ def _fold_anew(connection: Connection, valid: Sequence[Rereading], settings: Set
     # The originals go first, and so stay that where they still fit.
     signatures = {page.id: new[page.id] for page in originals if page.id in new} | new
     signatures |= {copy.id: copy for copy in former_copies if copy.id not in moved}
-    regrouped = folding.fold_all(connection, signatures, [], settings).regrouped
+    regrouped = folding.fold_each(connection, signatures, [], settings, flags).regrouped
     batch_urls.follow_pages(connection, {*moved, *signatures, *regrouped})
 
 

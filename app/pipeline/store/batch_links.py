@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from longline.core.batch import BatchRules, FoundLink
 from longline.core.fetch_results import Deferred, NotRequested
-from longline.core.parse_results import LinkSource
+from longline.core.parse_results import LinkSource, ParsedPageResult
 from longline.core.settings.model import Settings
 from longline.core.states import Work
 from longline.core.urls.domains import domain_id
@@ -18,6 +18,7 @@ from longline.core.urls.resolve import host_of
 from longline.pipeline.frontier import trust_budgets
 from longline.pipeline.frontier.admission import admit
 from longline.pipeline.frontier.feed_admission import add_feed_links
+from longline.pipeline.frontier.leaving import drop_refused
 from longline.pipeline.frontier.seen_links import SeenLinks
 from longline.pipeline.policies.feed_discovery import feed_links_in
 from longline.pipeline.policies.freshness.schedule import ReachedPage, next_visits, rule_of
@@ -25,6 +26,7 @@ from longline.pipeline.policies.priority import Followed, follow
 from longline.pipeline.store.ended_visit import EndedVisit, by_host, dequeue
 from longline.pipeline.store.link_sources import link_sources
 from longline.pipeline.store.page_rows import WrittenPages
+from longline.pipeline.store.run_counts import count_into_run, find_outcomes
 from longline.pipeline.store.seed_answers import widen_by_answers
 from longline.state import batch_urls, batches, frontier, host_queues
 from longline.state.batch_urls import Reached, Refused
@@ -35,11 +37,13 @@ class AdmittedLinks(NamedTuple):
     rules: BatchRules
     followed: Followed
     queued: list[FoundLink]  # for the first time
+    results: list[ParsedPageResult]
 
 
 def admit_links(connection: Connection, written: WrittenPages, seen: SeenLinks, settings: Settings) -> AdmittedLinks:
     """The host queues and the batch come last, as every other writer wants them too."""
     visit, rules, results = written.visit, written.visit.rules, written.results
+    outcomes = find_outcomes(connection, written)
     sources = link_sources(connection, results, written.kept)
     answered = (source for source, one in zip(sources, results, strict=True) if not isinstance(one, Deferred))
     widened = widen_by_answers(connection, rules, answered, settings)
@@ -57,24 +61,28 @@ def admit_links(connection: Connection, written: WrittenPages, seen: SeenLinks, 
     )
     queues |= {HostQueue(host, rules.id, Work.RETRY) for host in used}
     nearer = []  # a shorter way to these was found while they were being fetched
-    for page, depth, passed_through in batch_urls.mark_reached(
-        connection, rules.id, _reached(written, sources, settings)
-    ):
+    reached = _reached(written, sources, settings)
+    erased = {one.id for one in reached}  # with another batch, since this visit found them fetched
+    for page, depth, passed_through in batch_urls.mark_reached(connection, rules.id, reached):
+        erased.discard(page)
         used[host_id_of(page)] += not passed_through
         if depth < held[page].depth and rules.max_depth is not None:
             nearer.append((replace(held[page], depth=depth), Work.WALK))
-    queues |= frontier.add(connection, rules.id, nearer)
+    queues |= frontier.add(connection, rules.id, nearer + [(held[page], Work.PAGE) for page in erased])
     if rules.scope == "any":
         _spend_domain_budgets(connection, visit, sources, {one.id for one in refused})
     batch_urls.follow_pages(connection, written.changed)
+    queues |= frontier.share_changes(connection, rules.id, written.altered)
+    drop_refused(connection, rules, held.values())  # its filters may have changed during the visit
 
     spent = {queue: used[queue.host] for queue in visit.queues}
     host_queues.wake(connection, queues | admitted.queues | visit.queues, spent)
     if used.total() and visit.kind is Work.PAGE:
         batches.spend_pages(connection, rules.id, used.total())
+    count_into_run(connection, written, outcomes)
     if widened:
         batches.mark_unjudged(connection, rules.id)
-    return AdmittedLinks(rules, followed, [link for link in admitted.queued if link.id not in held])
+    return AdmittedLinks(rules, followed, [link for link in admitted.queued if link.id not in held], results)
 
 
 def _reached(written: WrittenPages, sources: Iterable[LinkSource], settings: Settings) -> list[Reached]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from redis import Redis
 from sqlalchemy import Connection, Engine
 
-from longline.core.parse_results import Fold, ParseResult, WarcRecord
+from longline.core.parse_results import Fold, ParsedPageResult, ParseResult, WarcRecord
 from longline.core.settings.model import Settings
 from longline.core.states import FEED_WORK
 from longline.pipeline.frontier.priority_updates import PriorityUpdates
@@ -40,33 +40,39 @@ class Store:
         self._seen = SeenLinks(redis, prefix)
         self._priorities = PriorityUpdates()
 
-    def commit(self, arrivals: Sequence[Arrival], settings: Settings) -> None:
-        """In one transaction, and with S3 in one object. It passes over a visit that is stored or was taken back."""
+    def commit(self, arrivals: Sequence[Arrival], settings: Settings) -> list[ParsedPageResult]:
+        """In one transaction, and with S3 in one object. It passes over a visit that is stored or was taken back.
+
+        Gives the pages' results as they were taken, with a wall's answers held back.
+        """
         # By host: visits to one host are the likeliest to want the same rows, and so take them in the same order.
         ordered = sorted(arrivals, key=lambda one: (one.results[0].target.id[:16] if one.results else "", one.token))
-        for done in transact(self._engine, lambda db: self._commit(db, ordered, settings)):
+        admitted = transact(self._engine, lambda db: self._commit(db, ordered, settings))
+        for done in admitted:
             self._seen.remember(done.rules, done.followed.links, settings)
             if gains := self._priorities.due(done.rules.id, done.followed, done.queued):
                 transact(self._engine, partial(self._priorities.write, batch=done.rules.id, gains=gains))
+        return [result for done in admitted for result in done.results]
 
     def _commit(self, db: Connection, arrivals: Sequence[Arrival], settings: Settings) -> list[AdmittedLinks]:
         """The rows that every store wants come late, so that they are not locked during an upload."""
-        ended = [visit for arrival in arrivals if (visit := end_visit(db, *arrival))]
+        ended = [visit for arrival in arrivals if (visit := end_visit(db, *arrival, settings))]
 
-        decisions = [decide(db, visit, settings) for visit in ended if visit.kind not in FEED_WORK]
+        decisions = [decide(db, visit, visit.settings) for visit in ended if visit.kind not in FEED_WORK]
         self.write_bytes(db, [record for decision in decisions for record in decision.records], settings)
-        written = [write_rows(db, decision, settings) for decision in decisions]
+        written = [write_rows(db, decision, decision.visit.settings) for decision in decisions]
 
         if settings.storage.bucket:  # several visits cannot take their links' rows in one order, so they take turns
             take_lock(db, COMMIT_LOCK)
         admitted = []
         for decision, pages in zip(decisions, written, strict=True):
-            admitted.append(admit_links(db, pages, self._seen, settings))
-            update_evidence(db, pages, admitted[-1].queued, settings)
-            update_walls(db, decision.guarded, pages.visit, settings)
+            own = pages.visit.settings
+            admitted.append(admit_links(db, pages, self._seen, own))
+            update_evidence(db, pages, admitted[-1].queued, own)
+            update_walls(db, decision.guarded, pages.visit, own)
         for visit in ended:
             if visit.kind in FEED_WORK:
-                store_feed_reads(db, visit, settings)
+                store_feed_reads(db, visit, visit.settings)
         return admitted
 
     def write_bytes(self, db: Connection, records: list[WarcRecord], settings: Settings) -> None:

@@ -10,6 +10,8 @@ from sqlalchemy import Connection
 from longline.core.batch import BatchRules
 from longline.core.fetch_results import Deferred, UrlResult
 from longline.core.parse_results import Fold, LinkSource, ParseResult
+from longline.core.settings.batch_settings import for_batch
+from longline.core.settings.model import Settings
 from longline.core.states import Work
 from longline.core.urls.keys import host_id_of
 from longline.state import frontier, visits
@@ -26,19 +28,21 @@ class EndedVisit:
     queues: set[HostQueue]
     kind: Work
     rules: BatchRules
+    settings: Settings  # of its batch
     results: list[ParseResult]
     proposals: Sequence[Fold]
 
 
 def end_visit(
-    connection: Connection, token: str, results: Iterable[ParseResult], proposals: Sequence[Fold]
+    connection: Connection, token: str, results: Iterable[ParseResult], proposals: Sequence[Fold], settings: Settings
 ) -> EndedVisit | None:
     """None if it is stored already, or was given to another worker. Of coalesced visits, that may befall some."""
     if not (queues := visits.end(connection, token)):
         return None
     (_, batch, kind), own_hosts = next(iter(queues)), {queue.host for queue in queues}
     own = [result for result in results if host_id_of(result.target.id) in own_hosts]
-    return EndedVisit(queues, kind, read_rules(connection, batch), own, proposals)
+    rules = read_rules(connection, batch)
+    return EndedVisit(queues, kind, rules, for_batch(settings, rules.settings), own, proposals)
 
 
 def dequeue(connection: Connection, batch: int, results: Sequence[ParseResult]) -> None:

@@ -1,6 +1,6 @@
 """The commit's third step: writes the rows that hold for every batch, which are versions, pages, folds and checks."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 from longline.core.fetch_results import NotModified
 from longline.core.parse_results import PageResult, ParsedPageResult
 from longline.core.settings.model import Settings
-from longline.core.states import State
+from longline.core.states import DOCUMENT_STATES, State
+from longline.core.stored_values import StoredPage
 from longline.core.visit import WITHHELD, PreviousFetch, Validators
 from longline.pipeline.dedup import folding
 from longline.pipeline.dedup.failing_originals import copies_to_fold_again
@@ -28,6 +29,8 @@ class WrittenPages:
     changed: set[str]  # pages whose state may have changed for other batches too
     kept: set[str]  # pages whose stored copy stands, and with it its links
     former_mirrors: list[int]  # hosts whose mark these pages have lifted
+    versioned: set[str]  # pages that have a new version
+    altered: list[str]  # known pages with other text, links or state, of which other batches must hear
 
 
 def write_rows(connection: Connection, decision: Decision, settings: Settings) -> WrittenPages:
@@ -39,7 +42,7 @@ def write_rows(connection: Connection, decision: Decision, settings: Settings) -
     pages.keep(connection, decision.kept)
     pages.refresh(connection, decision.same, version_times)
     originals, former_copies = folding.dissolve(connection, replaced.keys() & before.keys())
-    pages.put(connection, decision.replaced, version_times)
+    pages.put(connection, decision.visit.rules.id, decision.replaced, version_times)
     failed = {copy.id for copy in decision.kept if copy.detail}
     unchanged = [copy.id for copy in decision.kept if not copy.detail] + [one.target.id for one in decision.same]
     former_copies += copies_to_fold_again(connection, before, failed, unchanged)
@@ -50,13 +53,25 @@ def write_rows(connection: Connection, decision: Decision, settings: Settings) -
     }
     # A page that is fetched again goes before its former copies, and so stays their original if it still fits.
     first = {page.id: new[page.id] for page in originals if page.id in new}
-    folds, regrouped, repeats = folding.fold_all(connection, first | new | orphans, decision.visit.proposals, settings)
+    chosen = (connection, first | new | orphans, decision.visit.proposals, settings)
+    folds, regrouped, repeats = folding.fold_each(*chosen) if before else folding.fold_all(*chosen)
 
     kept = {copy.id for copy in decision.kept} | decision.purged
     checks.save(connection, list(_checks_of(decision.results, kept)))
     lifted = score_mirrors(connection, decision.results, folds) if settings.detect_mirrors else []
     results = without_void_refusals(connection, decision.results)
-    return WrittenPages(decision.visit, results, repeats, {*orphans, *before, *regrouped}, kept, lifted)
+    altered = [one.target.id for one in decision.same + decision.replaced if _is_altered(one, before)]
+    changed = {*orphans, *before, *regrouped}
+    return WrittenPages(decision.visit, results, repeats, changed, kept, lifted, set(version_times), altered)
+
+
+def _is_altered(new: PageResult, before: Mapping[str, StoredPage]) -> bool:
+    if (old := before.get(new.target.id)) is None:
+        return False
+    same_text = old.text_hash == (new.extracted and new.extracted.text_hash)
+    same_kind = (new.state is State.STORED) == (old.state in DOCUMENT_STATES)
+    moved = new.state is State.REDIRECTED and old.state != State.REDIRECTED
+    return not (same_text and same_kind) or moved or pages.has_other_links(new, old)
 
 
 def _checks_of(results: Iterable[ParsedPageResult], kept: Container[str]) -> Iterator[PageCheck]:

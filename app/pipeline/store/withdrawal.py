@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from longline.core.settings.model import Settings
 from longline.pipeline.dedup import folding
-from longline.state import batch_urls, pages
+from longline.state import batch_changes, batch_urls, pages
 
 
 def withdraw(
@@ -18,8 +18,9 @@ def withdraw(
     """`mark` gives the pages their new state."""
     pages.lock(connection, ids)
     _, duplicates = folding.dissolve(connection, ids)
+    batch_changes.note_copies(connection, ids)
     mark(connection, ids)
     withdrawn = set(ids)
     orphans = {page.id: page for page in duplicates if page.id not in withdrawn}
-    regrouped = folding.fold_all(connection, orphans, [], settings).regrouped
+    regrouped = folding.fold_each(connection, orphans, [], settings).regrouped
     batch_urls.follow_pages(connection, [*ids, *orphans, *regrouped])

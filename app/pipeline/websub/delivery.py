@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Engine
 from longline.content.feeds.entries import NotAListing
 from longline.core.http.headers import Headers
 from longline.core.parse_results import FeedEntries
+from longline.core.settings.batch_settings import for_batch
 from longline.core.settings.model import Settings
 from longline.core.states import FeedKind
 from longline.pipeline.frontier.feed_admission import take_entries
@@ -57,5 +58,6 @@ def _ping(connection: Connection, subscription: Subscription) -> None:
 
 def _take(connection: Connection, settings: Settings, subscription: Subscription, entries: FeedEntries) -> None:
     for batch, url, depth in sitemaps_and_feeds.lock_followers(connection, subscription.url_id):
-        queues = take_entries(connection, read_rules(connection, batch), settings, url, depth, entries, news=True)
+        rules = read_rules(connection, batch)
+        queues = take_entries(connection, rules, for_batch(settings, rules.settings), url, depth, entries, news=True)
         host_queues.wake(connection, queues)

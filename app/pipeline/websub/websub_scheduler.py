@@ -24,7 +24,7 @@ def tick(servers: Connections) -> list[str]:
     transact(servers.engine, poll_pinged_feeds)
     if settings.callback_url is None:
         return []
-    return transact(servers.engine, lambda db: subscriptions.due_hosts(db, LOOK_AHEAD, settings.delay))
+    return transact(servers.engine, lambda db: subscriptions.due_hosts(db, LOOK_AHEAD, settings))
 
 
 def _survey(connection: Connection, callback_url: str | None) -> None:

@@ -58,7 +58,6 @@ def plan_export(
     *,
     fields: Sequence[str] | None = None,
     filters: Filters = NO_FILTERS,
-    of_batch: bool = False,
     duplicates: bool = False,
     distinct: bool = False,
     links: bool = False,
@@ -79,8 +78,8 @@ def plan_export(
         raise UsageError("--distinct chooses among documents: it goes with none of --all, --links and a WARC")
     if distinct and since is not None:
         raise UsageError("--since gives every document: leave out --distinct, and pass over rows that have similar_to")
-    if since is not None and (of_batch or duplicates or links):
-        raise UsageError("--since follows the documents of the whole corpus: leave out --batch, --all and --links")
+    if since is not None and (duplicates or links):
+        raise UsageError("--since follows documents: leave out --all and --links")
     if since is not None and filters.has_dates:
         raise UsageError("--since takes no dates, as a page can pass or leave them without a change: give one of them")
     if since is not None and skip_damaged:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Engine, text
 
-from longline.query.joint_progress import joint_progress
-from longline.query.progress import Progress, corpus_progress
+from longline.query.progress import Progress, corpus_progress, joint_progress
 from longline.query.report import top_lists
+from longline.query.report.batch_table import DeadSeed, dead_seeds, top_batches
 from longline.query.report.broken_links import BrokenLink, broken_links
 from longline.query.report.distributions import Columns, ResponseTimes, Timeline, depths, response_times, timeline
 from longline.query.report.report_queries import ReportQueries, Top
@@ -24,6 +25,8 @@ class Facts:
     names: list[str]  # of the chosen batches
     at: datetime
     progress: Progress
+    batches: Top[dict[str, Any]]
+    dead_seeds: Top[DeadSeed]
     timeline: Timeline | None
     depths: Columns
     response_times: ResponseTimes | None
@@ -43,6 +46,8 @@ def read_facts(engine: Engine, names: Sequence[str] | None, limit: int) -> Facts
             names=list(dict.fromkeys(names or ())),
             at=queries.rows("SELECT now()")[0][0],
             progress=corpus_progress(connection) if batches is None else joint_progress(connection, batches),
+            batches=top_batches(queries),
+            dead_seeds=dead_seeds(queries),
             timeline=timeline(queries),
             depths=depths(queries),
             response_times=response_times(queries),

@@ -14,6 +14,7 @@ from markupsafe import Markup
 from longline.core import units
 from longline.core.plain_text import one_line, plain
 from longline.core.reasons import meaning_of
+from longline.core.runs import OUTCOMES
 from longline.core.settings.model import product
 from longline.query.progress import Progress
 from longline.query.report import charts
@@ -40,6 +41,7 @@ def write_report(facts: Facts, output: IO[bytes]) -> None:
         style=Markup(style),
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),
         states=[Share(state, None, count) for state in _STATES if (count := getattr(facts.progress, state))],
+        run_outcomes=OUTCOMES,
         outcomes=list(_outcomes(facts.progress)),
         time_chart=facts.timeline and charts.time_chart(facts.timeline),
         depth_chart=facts.depths and charts.depth_chart(facts.depths),

@@ -10,8 +10,10 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from longline.state.host_queues import HAS_ROOM
-from longline.state.hosts import HOST_GAP, HOST_READY_AT, HOST_TROUBLE, WHEN_HELD_BACK
+from longline.core.settings.model import Settings
+from longline.state.batches import IS_RUNNING
+from longline.state.host_gaps import CHOSEN_GAP, HAS_ROOM, HOST_GAP, HOST_READY_AT, gap_parameters
+from longline.state.hosts import HOST_TROUBLE, WHEN_HELD_BACK
 from longline.state.throughput import RATE_SECONDS
 
 HOST_STATES = ("fetching", "gap", "ready", "later", "backing_off", "parked", "paused")
@@ -22,8 +24,8 @@ _COUNTED_BYTES = 4_000_000
 _BUSIEST = 5
 _TROUBLED = 10
 
-_AWAKE = """
-    JOIN batches b ON b.id = l.batch_id WHERE l.ready_at IS NOT NULL AND NOT b.cancelled
+_AWAKE = f"""
+    JOIN batches b ON b.id = l.batch_id WHERE l.ready_at IS NOT NULL AND {IS_RUNNING}
       AND (l.kind NOT IN ('page', 'listing') OR b.used < coalesce(b.max_pages, b.used + 1))
 """
 _PART = f"least(1, {_COUNTED_BYTES}.0 / (pg_relation_size('lanes') + 1))"
@@ -40,7 +42,7 @@ _QUEUES = f"""
         SELECT true FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind) LIMIT 1)
 """
 _SAMPLE = text(f"""
-    SELECT h.id, h.name, h.queue, weight, {HOST_GAP} AS gap, h.crawl_delay > coalesce(h.delay, :delay) AS asked,
+    SELECT h.id, h.name, h.queue, weight, {HOST_GAP} AS gap, h.crawl_delay > {CHOSEN_GAP} AS asked,
            h.failures, {HOST_TROUBLE} AS trouble, at,
            CASE WHEN h.paused THEN 'paused' WHEN h.lease IS NOT NULL THEN 'fetching'
                 {WHEN_HELD_BACK}
@@ -107,13 +109,13 @@ class Hosts:
         return sum(self.states[state] for state in ACTIVE)
 
 
-def read_hosts(connection: Connection, delay: float, rate_seconds: float) -> Hosts:
+def read_hosts(connection: Connection, settings: Settings, rate_seconds: float) -> Hosts:
     soon, later = (max(1.0, float(count) / _SAMPLE_QUEUES) for count in connection.execute(_COUNT).one()[:])
     ranges = {"soon_weight": soon, "soon_last": _last_id(soon), "later_weight": later, "later_last": _last_id(later)}
-    rows = connection.execute(_SAMPLE, ranges | {"delay": delay}).all()
+    rows = connection.execute(_SAMPLE, ranges | gap_parameters(settings)).all()
     active = [row for row in rows if row.state in ACTIVE]
     askers = [row for row in active if row.asked]
-    busiest = connection.execute(_BUSIEST_HOSTS, {"delay": delay}).all()
+    busiest = connection.execute(_BUSIEST_HOSTS, gap_parameters(settings)).all()
     troubled = heapq.nlargest(_TROUBLED, (row for row in rows if row.trouble), lambda row: (row.failures, row.name))
     shown = [row.id for row in (*busiest, *troubled)]
     queued: dict[int, int] = dict(connection.execute(_QUEUED, {"hosts": shown}).all())
@@ -122,7 +124,7 @@ def read_hosts(connection: Connection, delay: float, rate_seconds: float) -> Hos
         estimated=max(soon, later) > 1,
         pins=_weighed(active, "queue"),
         ceiling=sum(row.weight / row.gap if row.gap else math.inf for row in active),
-        usual_gap=Counter(row.gap for row in active).most_common(1)[0][0] if active else delay,
+        usual_gap=Counter(row.gap for row in active).most_common(1)[0][0] if active else settings.delay,
         asking=round(sum(row.weight for row in askers)),
         slowest_asker=max(((row.name, row.gap) for row in askers), key=lambda asker: asker[1], default=None),
         next_at={row.state: row.at for row in sorted(rows, key=lambda row: row.at, reverse=True)},

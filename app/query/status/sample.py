@@ -16,6 +16,7 @@ from longline.query.progress import Progress, overview
 from longline.query.search.opensearch.lag import SearchLag
 from longline.query.status.host_activity import Hosts, read_hosts
 from longline.query.walls import Walls, read_walls
+from longline.state.batches import IS_RUNNING
 from longline.state.settings.live import read_controls
 from longline.state.settings.sources import Layers
 from longline.state.settings.stored import stored_layers
@@ -28,10 +29,10 @@ VISIT_STAGES = ("sent", "fetching", "fetched")
 _VISITS = text("""
     SELECT stage, (SELECT queue FROM hosts WHERE id = host_id), count(*), sum(size) FROM visits GROUP BY 1, 2
 """)
-_NEXT_DUE = text("""
+_NEXT_DUE = text(f"""
     SELECT now(), min(least((SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id),
                             (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id)))
-    FROM batches b WHERE NOT cancelled
+    FROM batches b WHERE {IS_RUNNING}
 """)
 
 
@@ -109,7 +110,7 @@ def read_crawl(connection: Connection, local: Layers) -> Crawl:
         batches=list_batches(connection, counts.batches),
         throughput=throughput,
         loads=[StageLoad._make(row) for row in connection.execute(_VISITS)],
-        hosts=read_hosts(connection, settings.delay, throughput.seconds),
+        hosts=read_hosts(connection, settings, throughput.seconds),
         walls=read_walls(connection),
         failing_logins=failing_logins(connection),
         next_recrawl_at=next_recrawl_at,

@@ -1,139 +1,101 @@
-"""Erases a URL or a host on request. The request is committed first, so that any later run can finish it."""
+"""Finds what a user asks to purge: a URL, a host, or the URLs that match a pattern."""
 
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 
 from sqlalchemy import Connection, Engine, text
 
 from longline.core.errors import LonglineError, UsageError
 from longline.core.plain_text import one_line
 from longline.core.settings.model import Settings
-from longline.core.urls.keys import feed_id, host_id_of, url_id
-from longline.pipeline.frontier import wall_probes
-from longline.pipeline.store.withdrawal import withdraw
-from longline.query.search.index_purge import PATIENCE, erase_words
+from longline.core.urls.keys import feed_id, url_id
 from longline.query.url_lookup import meant_urls
-from longline.runtime.removal.body_successors import move_shared_bodies
-from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
-from longline.state import batch_urls, checks, frontier, pages, purges, ranks, seeds, sitemaps_and_feeds
-from longline.state.db.engine import transact
-from longline.state.db.locks import ROUND_LOCK, take_lock
-from longline.state.purges import TRUSTED_SECONDS, Purge
-from longline.state.warc import warc_files
-from longline.state.warc.compaction import compact
-from longline.state.warc.folder_writer import cut_uncommitted_bytes
-from longline.state.warc.object_writer import sweep_orphans
-from longline.state.warc.removal_turns import in_turn
+from longline.runtime.removal.erasure import WAVE, PurgeReport, erase, in_chunks
+from longline.state.db.engine import as_array, stream
+from longline.state.purges import Purge
 
-_CHUNK = 1000
+Waves = Callable[[], Iterator[Sequence[Purge]]]
+
+_EVERYTHING = Purge("0" * 32, "f" * 32)
+_FEEDS_KNOWN = text("SELECT EXISTS (SELECT FROM listings WHERE url_id = ANY(CAST(:feeds AS uuid[])))")
 
 
-@dataclass(frozen=True, kw_only=True)
-class PurgeReport:
-    urls: int
-    versions: int
-    files: int  # rewritten or deleted
-    bytes_freed: int
-
-
-_KNOWN = text("""
-    SELECT EXISTS (SELECT FROM urls WHERE id BETWEEN :first AND :last)
-        OR EXISTS (SELECT FROM listings WHERE url_id = :feed)
-""")
-_URLS = text(f"""
-    SELECT id FROM urls WHERE id BETWEEN :first AND :last AND (CAST(:after AS uuid) IS NULL OR id > :after)
-      AND {purges.IS_UNFINISHED} ORDER BY id LIMIT {_CHUNK}
-""")
-
-
-def purge(engine: Engine, settings: Settings, url_or_host: str) -> PurgeReport:
-    """Returns only once the bytes are gone from the WARC files."""
+def purge(
+    engine: Engine,
+    settings: Settings,
+    url_or_host: str | None,
+    match: str | None = None,
+    *,
+    dry_run: bool = False,
+    announce: Callable[[PurgeReport], None] = lambda _: None,
+) -> PurgeReport:
+    """`announce` hears what is about to be erased. With both, `match` chooses among the host's URLs."""
+    if url_or_host is None and match is None:
+        raise UsageError("name a URL or a host to purge, or give a pattern to match")
     with engine.connect() as connection:
-        meant = _spans_of(connection, url_or_host)
-        spans = [span for span in meant if connection.scalar(_KNOWN, span._asdict())]
-    if not spans:
-        raise LonglineError(f"nothing to purge: the corpus does not know {one_line(url_or_host, 200)}")
-    for span in spans:
-        transact(engine, partial(_begin, span))
-    try:
-        counts = [_carry_out(engine, settings, span) for span in spans]
-    except (LonglineError, OSError) as error:
-        raise _unfinished([str(error)]) from None
-    time.sleep(TRUSTED_SECONDS)
-    compacted = compact(engine, settings, only_urgent=True)
-    if compacted.troubles:
-        raise _unfinished(compacted.troubles)
-    urls, versions = map(sum, zip(*counts, strict=True))
-    return PurgeReport(urls=urls, versions=versions, files=compacted.files, bytes_freed=compacted.bytes_freed)
+        named, feeds = (_EVERYTHING, []) if url_or_host is None else _named(connection, url_or_host)
+        is_feed = connection.scalar(_FEEDS_KNOWN, {"feeds": as_array(feeds)})
+    waves: Waves = (lambda: iter([[named]])) if match is None else _matching(engine, named, match)
+    expected = forecast(engine, waves)
+    if not (expected.urls or (is_feed and match is None)):
+        lack = f"knows no URL that matches {match!r}" if match else f"does not know {one_line(url_or_host or '', 200)}"
+        raise LonglineError(f"nothing to purge: the corpus {lack}")
+    if dry_run:
+        return expected
+    announce(expected)
+    return replace(erase(engine, settings, waves(), feeds), batches=expected.batches)
 
 
-def resume_purges(engine: Engine, settings: Settings) -> None:
-    """Leaves the files to the caller's compaction."""
-    with engine.connect() as connection:
-        spans = purges.unfinished(connection)
-    for span in spans:
-        _carry_out(engine, settings, span, patience=90)  # it may hold one of the crawl's workers
+def forecast(engine: Engine, waves: Waves) -> PurgeReport:
+    urls = versions = 0
+    batches = Counter[str]()
+    for one in (one for wave in waves() for one in wave):
+        covers = one.covers("url_id")
+        with engine.connect() as connection:
+            counts = text(f"""
+                SELECT (SELECT count(*) FROM urls WHERE {one.covers("id")}),
+                       (SELECT count(*) FROM versions WHERE {covers})
+            """)
+            holders = text(f"""
+                SELECT name, count(*) FROM members JOIN batches ON id = batch_id
+                WHERE {covers} AND (reached OR state = 'queued') AND reason IS DISTINCT FROM 'purged'
+                  AND expires_at IS NULL GROUP BY id ORDER BY id
+            """)
+            known, kept = connection.execute(counts, one.parameters).one()
+            batches.update(dict(connection.execute(holders, one.parameters).all()))
+        urls, versions = urls + known, versions + kept
+    return PurgeReport(urls=urls, versions=versions, files=0, bytes_freed=0, batches=dict(batches))
 
 
-def _spans_of(connection: Connection, typed: str) -> list[Purge]:
-    """A name alone is a host."""
+def _named(connection: Connection, typed: str) -> tuple[Purge, list[str]]:
+    """A name alone is a host. With the ids that a URL has as a sitemap or feed."""
     urls = meant_urls(connection, typed)
-    ids = [url_id(url) for url in urls]
-    host = host_id_of(ids[0])
     if any(mark in typed for mark in "/\\?#"):
-        return [Purge(page, page, host, feed_id(url)) for page, url in zip(ids, urls, strict=True)]
+        return Purge.of_urls(set(map(url_id, urls))), list(map(feed_id, urls))
     if ":" in typed.rpartition("]")[2]:
         raise UsageError(f"a host is purged on all its ports: give it without one, or give a whole URL: {urls[-1]}")
-    return [Purge(ids[0][:16] + "0" * 16, ids[0][:16] + "f" * 16, host)]
+    host = url_id(urls[0])[:16]
+    return Purge(host + "0" * 16, host + "f" * 16), []
 
 
-def _begin(span: Purge, connection: Connection) -> None:
-    purges.begin(connection, span)
-    sitemaps_and_feeds.remove_between(connection, span.first, span.last, span.feed)
-    seeds.remove_between(connection, span.first, span.last)
+def _matching(engine: Engine, among: Purge, pattern: str) -> Waves:
+    """As --exclude matches: anywhere in the URL, by Python's rules."""
+    try:
+        matches = re.compile(pattern).search
+    except re.error as error:
+        raise UsageError(f"bad regular expression {pattern!r}: {error}") from None
+    if matches(""):
+        raise UsageError(f"the pattern {pattern!r} matches every URL: if that is meant, give `.`")
 
+    def waves() -> Iterator[Sequence[Purge]]:
+        rows = stream(
+            engine, text(f"SELECT id, url FROM urls WHERE {among.covers('id')} ORDER BY id"), among.parameters
+        )
+        ids = (row.id for row in rows if matches(row.url))
+        while wave := list(islice(ids, WAVE)):
+            yield in_chunks(wave, bars=True)
 
-def _carry_out(engine: Engine, settings: Settings, span: Purge, patience: float = PATIENCE) -> tuple[int, int]:
-    """Each step may be repeated, and does nothing once another run has finished the purge."""
-    urls = 0
-    after: str | None = None
-    while ids := in_turn(engine, partial(_withdraw_pages, settings, span, after)):
-        transact(engine, partial(_dequeue, ids))
-        urls, after = urls + len(ids), ids[-1]
-    erase_words(engine, settings, [(span.first, span.last)], patience)
-    remove_confirmations(engine, span)
-    versions = remove_versions(engine, span)
-    move_shared_bodies(engine, settings, span)
-    cut_uncommitted_bytes(engine, settings.storage.folder)
-    sweep_orphans(engine, settings.storage, wait=True)
-    in_turn(engine, partial(_finish, span))
-    return urls, versions
-
-
-def _withdraw_pages(settings: Settings, span: Purge, after: str | None, connection: Connection) -> Sequence[str]:
-    """Takes the next URLs out of the corpus."""
-    ids = connection.scalars(_URLS, {**span._asdict(), "after": after}).all()
-    withdraw(connection, ids, pages.mark_purged, settings)
-    batch_urls.mark_purged(connection, ids)
-    checks.remove(connection, ids)
-    ranks.remove(connection, ids)
-    wall_probes.forget(connection, host_id_of(span.first), ids)
-    return ids
-
-
-def _dequeue(ids: Sequence[str], connection: Connection) -> None:
-    take_lock(connection, ROUND_LOCK)  # between the dispatcher's rounds
-    frontier.remove_unclaimed(connection, ids)
-
-
-def _finish(span: Purge, connection: Connection) -> None:
-    """The rewrites take in what retention removed earlier, and has not yet found worth one."""
-    warc_files.hurry_rewrites_between(connection, span.first, span.last)
-    purges.finish(connection, span)
-
-
-def _unfinished(troubles: Sequence[str]) -> LonglineError:
-    more = f" (and {len(troubles) - 1:,} more files)" if len(troubles) > 1 else ""
-    return LonglineError(f"the pages are withdrawn, but bytes remain: {troubles[0]}{more}; mend that and purge again")
+    return waves

@@ -7,7 +7,7 @@ from sqlalchemy import Engine, text
 
 from longline.core.errors import LonglineError
 from longline.core.settings.model import Settings
-from longline.runtime.removal.purge import resume_purges
+from longline.runtime.removal.erasure import resume_purges
 from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
 from longline.state import change_log
 from longline.state.versions import EXPIRED_CONFIRMATION, EXPIRED_VERSION

@@ -1,21 +1,26 @@
 """The settings and host rules in force, as a running process follows them."""
 
 import time
+import uuid
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, Engine, text
 
 from longline.core.errors import LonglineError
+from longline.core.settings.batch_settings import InForce
 from longline.core.settings.controls import NO_CONTROLS, Controls, HostRule
 from longline.core.settings.model import Settings
 from longline.state.db.schema import require_current
+from longline.state.host_gaps import AWAITED_HOSTS
 from longline.state.settings.sources import Layers
-from longline.state.settings.stored import stored_layers
+from longline.state.settings.stored import read_stored
 
 CACHE_SECONDS = 1.0
-_STATE = text("""
-    SELECT (SELECT version_num FROM alembic_version), rules_revision, ARRAY(SELECT id FROM batches WHERE cancelled)
+_STATE = text(f"""
+    SELECT (SELECT version_num FROM alembic_version), rules_revision,
+           ARRAY(SELECT id FROM batches WHERE cancelled OR paused IS NOT NULL), {AWAITED_HOSTS}
     FROM corpus
 """)
 _RULES = text(f"SELECT pattern, {', '.join(HostRule._fields)} FROM host_rules")
@@ -23,19 +28,11 @@ _RULES = text(f"SELECT pattern, {', '.join(HostRule._fields)} FROM host_rules")
 
 def read_controls(connection: Connection, known: Controls = NO_CONTROLS) -> Controls:
     """Raises if the corpus has been migrated beneath this process."""
-    schema, revision, cancelled = connection.execute(_STATE).one()
+    schema, revision, halted, awaited = connection.execute(_STATE).one()
     require_current(schema)
     same = revision == known.revision
     rules = known.rules if same else {pattern: HostRule(*rule) for pattern, *rule in connection.execute(_RULES)}
-    return Controls(rules, frozenset(cancelled), revision)
-
-
-class _InForce(Settings, frozen=True, kw_only=True):
-    stored_controls: Controls
-
-    @property
-    def controls(self) -> Controls:
-        return self.stored_controls
+    return Controls(rules, frozenset(halted), revision, awaited=frozenset(awaited))
 
 
 class LiveSettings:
@@ -43,6 +40,7 @@ class LiveSettings:
 
     def __init__(self, engine: Engine, local: Layers, flags: Mapping[str, Any]) -> None:
         self.flags = flags  # these beat the database until a run puts them there
+        self.command = uuid.uuid4().hex  # under which those flags are stored
         self._engine = engine
         self._local = local
         self._settings: Settings | None = None
@@ -58,9 +56,10 @@ class LiveSettings:
         try:
             with self._engine.connect() as connection:
                 controls = read_controls(connection, self._settings.controls if self._settings else NO_CONTROLS)
-                values = stored_layers(connection, self._local).under(self.flags, "flags").values
+                layers, flags = read_stored(connection, self._local)
         except LonglineError:
             self._settings = None  # nothing may go on with a schema that it does not know
             raise
-        self._settings = _InForce(**values, stored_controls=controls)
+        values = layers.under(self.flags, "flags").values
+        self._settings = InForce(**values, stored_controls=replace(controls, flags=flags))
         return self._settings

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, text
 
 from longline.state.db.engine import as_array, as_json
+from longline.state.purges import Purge
 
 NO_ID = "0" * 32
 
@@ -41,9 +42,7 @@ _HURRY_FILE = text(f"""
     INSERT INTO dead_records (file_id, length, url_id, urgent)
     SELECT id, 0, '{NO_ID}', true FROM warc_files WHERE id = :file AND NOT replaced
 """)
-_HURRY_URLS = text("""
-    UPDATE dead_records SET urgent = true WHERE url_id BETWEEN :first AND :last OR other_id BETWEEN :first AND :last
-""")
+_HURRY_URLS = "UPDATE dead_records SET urgent = true WHERE {} OR {}"
 
 
 class DeadRecord(NamedTuple):
@@ -103,6 +102,6 @@ def hurry_rewrite(connection: Connection, file: int) -> None:
     connection.execute(_HURRY_FILE, {"file": file})
 
 
-def hurry_rewrites_between(connection: Connection, first: str, last: str) -> None:
+def hurry_rewrites_of(connection: Connection, purge: Purge) -> None:
     """The same for each file with a dead record that is of these URLs, or names one."""
-    connection.execute(_HURRY_URLS, {"first": first, "last": last})
+    connection.execute(text(_HURRY_URLS.format(purge.covers("url_id"), purge.covers("other_id"))), purge.parameters)

@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Literal
+from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
@@ -19,6 +20,8 @@ _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+_ZONE_FIRST = re.compile(r"(?:cron_)?tz=(?P<zone>\S+) (?P<rule>.+)").fullmatch
+_ZONE_LAST = re.compile(r"(?P<rule>@\w+|[\d*]\S* [\d*]\S*(?: \S+){3}) (?:(?:cron_)?tz=)?(?P<zone>[a-z]\S*)").fullmatch
 _UNITS = {"d": 86_400, "h": 3600, "m": 60}
 _EXPECTED = "expected adaptive, never, a length of time such as 12h, or a cron expression such as '0 6 * * *' or @daily"
 
@@ -28,13 +31,17 @@ class Rule:
     kind: Literal["adaptive", "never", "interval", "cron"]
     text: str  # canonical: parse_rule reads it back as the same rule
     seconds: float | None = None  # of an interval
+    zone: tzinfo = UTC  # of a cron expression
 
     def next_after(self, moment: datetime) -> datetime | None:
         """The first due time after `moment`, in UTC, if the rule sets one. A naive moment is taken for UTC."""
         moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         if self.seconds is not None:
             return moment + timedelta(seconds=self.seconds)
-        return next(CronSim(self.text, moment), None) if self.kind == "cron" else None
+        if self.kind != "cron":
+            return None
+        due = next(CronSim(" ".join(self.text.split()[:5]), moment.astimezone(self.zone)), None)
+        return due and due.astimezone(UTC)
 
 
 def parse_rule(text: str | float | timedelta) -> Rule:
@@ -43,6 +50,8 @@ def parse_rule(text: str | float | timedelta) -> Rule:
     if not isinstance(text, str):
         return _interval(text)
     words = " ".join(text.lower().split())
+    if zoned := _ZONE_FIRST(words) or _ZONE_LAST(words):
+        return _in_zone(parse_rule(zoned["rule"]), zoned["zone"], text)
     if words == "adaptive":
         return Rule("adaptive", words)
     if words == "never":
@@ -55,6 +64,17 @@ def parse_rule(text: str | float | timedelta) -> Rule:
     if "*" in words or re.match(r"[\d,/-]+ [\d,/-]+( |$)", words):
         return _cron(words, text)
     return _interval(text)
+
+
+def _in_zone(rule: Rule, typed: str, given: str) -> Rule:
+    if rule.kind != "cron" or rule.zone is not UTC:
+        raise _bad(given, "only a cron expression takes a time zone, and only one")
+    name = next((zone for zone in available_timezones() if zone.lower() == typed), None)
+    if name is None:
+        raise _bad(
+            given, f"a cron expression has 5 fields, and then perhaps a time zone such as Europe/Berlin, not {typed!r}"
+        )
+    return Rule("cron", f"{rule.text} {name}", zone=ZoneInfo(name))
 
 
 def _interval(given: str | float | timedelta) -> Rule:

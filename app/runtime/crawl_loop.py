@@ -1,15 +1,21 @@
-"""A run: the dispatcher, flags and workers of one command, from its start to its end."""
+"""The dispatcher, flags and workers of one command, from its start to its end."""
 
+import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
-from sqlalchemy import text
+from sqlalchemy import Connection
 
 from longline.core.errors import LonglineError
+from longline.core.settings.batch_settings import BatchSettings, as_stored, for_batch
 from longline.core.timer import Every
 from longline.pipeline.frontier.recrawl_scheduler import tick
+from longline.pipeline.frontier.requeue import follow_settings
+from longline.pipeline.frontier.run_endings import end_runs
+from longline.pipeline.policies.render_policy import is_on
+from longline.pipeline.stage import OUTAGES
 from longline.runtime.dispatcher import Dispatcher
 from longline.runtime.flower import flower_greeting, flower_role
 from longline.runtime.preflight import require_ready
@@ -18,22 +24,32 @@ from longline.runtime.roles import crawl_roles
 from longline.runtime.run_flags import StoredFlags
 from longline.runtime.servers import Servers
 from longline.runtime.workers import Workers
-from longline.state.batches import recrawl_is_near
+from longline.state.batch_activity import any_is_busy
+from longline.state.batches import pauses_of, work_on
 from longline.state.connections import SERVER_ERRORS, server_trouble
-from longline.state.host_queues import has_work_soon
+from longline.state.db.engine import transact
 from longline.state.worker_trouble import read_trouble
 
 _WORKERLESS_SECONDS = 15.0
 _MAX_OUTAGE_SECONDS = 60.0
 _DRAIN_SECONDS = 3.0
+_URGENT_NAP = 0.05
+_NO_WORKERS = "no fetch worker is running: `longline up` starts the workers"
 
 
-class Run(ExitStack):
+class CrawlLoop(ExitStack):
     """Commands on one data folder share one set of workers; when their owner leaves, another command starts its own."""
 
     def __init__(
-        self, servers: Servers, flags: Mapping[str, Any], *, workers: bool = True, flower: bool = False
+        self,
+        servers: Servers,
+        flags: Mapping[str, Any],
+        batch_flags: Mapping[str, Any] | None = None,
+        *,
+        workers: bool = True,
+        flower: bool = False,
     ) -> None:
+        """`batch_flags` are only for the batches that it is told to `work_on`."""
         super().__init__()
         self.trouble: str | None = None  # what is holding the crawl up, in words
         self.flower_greeting: str | None = None
@@ -44,9 +60,11 @@ class Run(ExitStack):
         self._flower: Workers | None = None
         self._each_second = Every(1)
         self._failing_since: float | None = None
+        self._batch_flags = BatchSettings(as_stored(batch_flags or {}))
+        self._awaited: Sequence[int] = ()
         with ExitStack() as stack:
             self._dispatcher = stack.enter_context(closing(Dispatcher(servers)))
-            self._flags = stack.enter_context(closing(StoredFlags(servers, flags)))
+            self._flags = stack.enter_context(closing(StoredFlags(servers, flags, batch_flags)))
             settings = servers.settings()
             self._logs = settings.data_path / "logs"
             if workers:
@@ -60,8 +78,35 @@ class Run(ExitStack):
             self._keep_workers_running()
             self.push(stack.pop_all())
 
+    def work_on(self, batch: int) -> None:
+        """Has the command's flags govern the batch where that has no values of its own."""
+
+        def lend(connection: Connection) -> None:
+            work_on(connection, [batch], self._servers.settings.command)
+            follow_settings(connection, [batch], self._servers.settings())
+
+        transact(self._servers.engine, lend)
+
+    def hurry(self, batch: int) -> str | None:
+        """One round for a batch that has all its settings, and is waited for. Says if no worker can serve it."""
+        self.tend()
+        if self._flags.corpus_has_heard:
+            self._dispatcher.dispatch([batch], urgent=True)
+        self._dispatcher.nap(_URGENT_NAP, rest=False)
+        return (
+            _NO_WORKERS
+            if self._dispatcher.seconds_without_workers > _WORKERLESS_SECONDS and not self._needs_workers
+            else None
+        )
+
+    def deliver_events(self, batches: Sequence[int] | None, stopped: threading.Event | None = None) -> None:
+        """Waits up to half a minute for their receivers."""
+        with suppress(*OUTAGES):
+            self._dispatcher.courier.flush(batches, stopped)
+
     def step(self, batches: Sequence[int] | None) -> bool:
-        """Works for a moment, on these batches or on all. False if nothing is due within a minute."""
+        """Works for a moment, on these batches or on all. False once they are done."""
+        self._awaited = batches or ()
         try:
             busy = self._step(batches)
         except SERVER_ERRORS as error:
@@ -89,16 +134,14 @@ class Run(ExitStack):
         if not (sent or self._has_work(batches)):
             self._tick(batches)
             if not (self._dispatcher.review_budgets(batches) or self._has_work(batches)):
+                end_runs(self._servers.engine, batches)
                 return False
         self._dispatcher.nap()
         return True
 
     def _has_work(self, batches: Sequence[int] | None) -> bool:
-        delay = self._servers.settings().delay
         with self._servers.engine.connect() as connection:
-            # One snapshot, as a tick elsewhere moves work from the one to the other.
-            connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
-            return has_work_soon(connection, batches, delay) or recrawl_is_near(connection, batches)
+            return any_is_busy(connection, batches)
 
     def _tick(self, batches: Sequence[int] | None) -> None:
         tick(self._servers.engine, self._servers.settings(), batches)
@@ -107,7 +150,8 @@ class Run(ExitStack):
         if self._workers is None and self._needs_workers and (self._runner is None or self._runner.take()):
             if self._runner:  # the flags of a command that was killed a moment ago must not outlive it
                 self._flags.drop_others(0)
-            self._workers = Workers(self._servers, crawl_roles(self._servers, bool(self._flower)), self._logs)
+            renders = is_on(for_batch(self._servers.settings(), self._batch_flags))
+            self._workers = Workers(self._servers, crawl_roles(self._servers, bool(self._flower), renders), self._logs)
         for processes in filter(None, (self._workers, self._flower)):
             processes.keep_running()
 
@@ -119,8 +163,12 @@ class Run(ExitStack):
         controls = self._servers.settings().controls
         if controls.paused:
             return "the crawl is paused: `longline resume` goes on"
+        if halted := [batch for batch in self._awaited if batch in controls.halted]:
+            with self._servers.engine.connect() as connection:
+                for name, why in pauses_of(connection, halted).items():
+                    return f"batch {name} is paused ({why}): `longline batches resume` goes on"
         if self._dispatcher.seconds_without_workers > _WORKERLESS_SECONDS:
-            return "no fetch worker is running: `longline up` starts the workers"
+            return _NO_WORKERS
         reported = read_trouble(self._servers.redis, self._servers.prefix)
         if reported:
             return reported

@@ -1,0 +1,1 @@
+"""Takes events from the outbox to webhooks and to users' Celery apps."""

@@ -1,0 +1,31 @@
+"""Enqueues a batch, once this machine has what its settings need."""
+
+from longline.core.settings.model import Settings
+from longline.net.browser.install import require_browser
+from longline.pipeline.frontier.batch_order import BatchOrder
+from longline.pipeline.frontier.batch_setup import Opened
+from longline.pipeline.frontier.enqueue import enqueue
+from longline.pipeline.frontier.spool import Spool
+from longline.pipeline.policies.render_policy import is_on
+from longline.plugins.active import require_loadable
+from longline.runtime.preflight import require_usable
+from longline.runtime.servers import Servers
+
+
+def place(servers: Servers, spool: Spool, order: BatchOrder) -> Opened:
+    def check(settings: Settings) -> None:
+        """A cluster's workers may have extras that this machine lacks."""
+        (require_usable if servers.private else require_loadable)(settings)
+        if servers.private and is_on(settings):
+            require_browser(settings)
+
+    return enqueue(servers.engine, servers.settings(), spool, order, servers.private, check)
+
+
+def changes_in_words(opened: Opened, order: BatchOrder, has_seeds: bool) -> list[str]:
+    """What a user must hear of a batch that was there already."""
+    name = opened.rules.name
+    lines = [f"In batch {name}, {change}" for change in opened.changes]
+    if order.name and has_seeds and not opened.is_new:
+        lines.insert(0, f"Batch {name} exists: it takes these seeds, and keeps what is not given")
+    return lines

@@ -1,0 +1,56 @@
+"""Deletes a batch, with the pages that no other batch holds. It bars no URL, and may be repeated if it is stopped."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from sqlalchemy import Engine, text
+
+from longline.core.settings.model import Settings
+from longline.pipeline.frontier import batch_removal
+from longline.runtime.removal.erasure import WAVE, erase, in_chunks, resume_purges
+from longline.runtime.removal.purge import forecast
+from longline.state.db.engine import stream, transact
+from longline.state.purges import Purge
+
+_OTHERS = "o.url_id = m.url_id AND o.batch_id <> :batch AND o.reached"
+# A page that was purged stays barred.
+_OWN = text(f"""
+    SELECT url_id FROM members m WHERE batch_id + 0 = :batch
+      AND (SELECT reason IS DISTINCT FROM 'purged' FROM pages WHERE url_id = m.url_id)
+      AND (reached OR reason IN ('include', 'exclude')) AND NOT EXISTS (SELECT FROM members o WHERE {_OTHERS})
+    ORDER BY url_id
+""")
+_SHARED = text(f"""
+    SELECT b.name, count(*) FROM members m JOIN members o ON {_OTHERS} JOIN batches b ON b.id = o.batch_id
+    WHERE m.batch_id + 0 = :batch AND m.reached AND b.expires_at IS NULL GROUP BY b.id ORDER BY b.id
+""")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeleteReport:
+    pages: int  # that were erased
+    versions: int
+    bytes_freed: int
+    kept_for: dict[str, int]  # by name, the other batches that hold some of its pages, and how many
+
+
+def delete_batch(engine: Engine, settings: Settings, batch: int, *, dry_run: bool) -> DeleteReport:
+    def waves() -> Iterator[Sequence[Purge]]:
+        ids = (row.url_id for row in stream(engine, _OWN, {"batch": batch}))
+        while wave := list(islice(ids, WAVE)):
+            yield in_chunks(wave, bars=False)
+
+    with engine.connect() as connection:
+        shared: dict[str, int] = dict(connection.execute(_SHARED, {"batch": batch}).all())
+    if dry_run:
+        erased = forecast(engine, waves)
+    else:
+        while not transact(engine, partial(batch_removal.halt, batch=batch)):
+            time.sleep(0.2)
+        resume_purges(engine, settings)
+        erased = erase(engine, settings, waves())
+        batch_removal.drop(engine, batch)
+    return DeleteReport(pages=erased.urls, versions=erased.versions, bytes_freed=erased.bytes_freed, kept_for=shared)

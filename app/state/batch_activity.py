@@ -1,0 +1,71 @@
+"""The one meaning of done, in SQL on a batch as `b`. Each test must be one statement, and so see one snapshot."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, text
+
+from longline.core.states import Work
+from longline.state.batches import batch_filter
+from longline.state.db.engine import as_array
+from longline.state.host_gaps import HAS_ROOM, HOST_HELD_UNTIL, host_ready_at
+
+SOON = "now() + interval '1 minute'"
+_OF_QUEUE = "(f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind)"
+_ALL_KINDS = f"CAST('{as_array(Work)}' AS text[])"
+# A gap that a user chose is waited out, however long.
+_SITE_LETS_AT = host_ready_at("h.crawl_delay")
+
+
+def _has_work(ready_at: str, kinds: str = _ALL_KINDS) -> str:
+    """A visit under way, or a URL that is due within a minute on a host that may be asked by then."""
+    return f"""EXISTS (SELECT FROM visits WHERE batch_id = b.id AND kind = ANY({kinds})) OR NOT b.cancelled AND EXISTS (
+        SELECT FROM unnest({kinds}) AS k(kind), LATERAL (
+            SELECT FROM lanes l, LATERAL (SELECT * FROM hosts WHERE id = l.host_id OFFSET 0) h
+            WHERE l.batch_id = b.id AND l.kind = k.kind AND l.ready_at <= {SOON} AND {HAS_ROOM}
+              AND coalesce({ready_at}, now()) <= {SOON}
+              AND (SELECT true FROM frontier f WHERE {_OF_QUEUE} AND f.due_at <= {SOON} LIMIT 1) LIMIT 1) found
+        WHERE k.kind NOT IN ('page', 'listing') OR b.used < coalesce(b.max_pages, b.used + 1))"""
+
+
+# Domains that have spent their budget sleep until the dispatcher raises it, which it does once all else is done.
+_AWAITS_BUDGETS = f"""CASE WHEN b.scope = 'any' AND NOT b.cancelled AND b.used < coalesce(b.max_pages, b.used + 1)
+    AND (SELECT sum(count) FROM tallies WHERE batch_id = b.id AND state = 'queued') > 0 THEN EXISTS (
+        SELECT FROM lanes l WHERE l.batch_id = b.id AND l.kind = 'page' AND l.ready_at IS NULL AND {HAS_ROOM}
+          AND (SELECT true FROM frontier f WHERE {_OF_QUEUE} LIMIT 1)) ELSE false END"""
+NEXT_RECRAWL = "(SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id)"
+
+IS_BUSY = f"""({_has_work(_SITE_LETS_AT)} OR (NOT b.cancelled AND {NEXT_RECRAWL} <= {SOON}) IS TRUE
+    OR {_AWAITS_BUDGETS})"""
+# For a run as `r`. It outlasts a long Crawl-delay, and does not wait for the recrawls of the next one.
+RUN_GOES_ON = f"""({_has_work(HOST_HELD_UNTIL)}
+    OR (NOT b.cancelled AND {NEXT_RECRAWL} < least({SOON}, coalesce(r.covers_until, '-infinity'))) IS TRUE
+    OR {_AWAITS_BUDGETS})"""
+# The URLs that were due in a run, and are left waiting for a parked host.
+LEFT_WAITING = f"""(
+    SELECT count(*) FROM lanes l JOIN hosts h ON h.id = l.host_id JOIN frontier f ON {_OF_QUEUE}
+    WHERE l.batch_id = b.id AND l.kind IN ('page', 'retry', 'recrawl') AND l.ready_at IS NOT NULL AND {HAS_ROOM}
+      AND {HOST_HELD_UNTIL} > {SOON} AND greatest(h.last_request_at, f.due_at + interval '5 s') >= r.started_at)"""
+
+_VISITING = text("SELECT EXISTS (SELECT FROM visits WHERE :all OR batch_id = ANY(:batches))")
+_ANY_BUSY = text(f"""
+    SELECT EXISTS (SELECT FROM batches b WHERE (:all AND b.paused IS NULL OR b.id = ANY(:batches)) AND {IS_BUSY})
+""")
+_COUNT_DUE = text(f"""
+    SELECT count(*) FROM batches b JOIN lanes l ON l.batch_id = b.id JOIN frontier f ON {_OF_QUEUE}
+    WHERE b.id = :batch AND l.kind IN ('page', 'retry', 'recrawl') AND {HAS_ROOM}
+""")
+_HAS_WORK = text(f"SELECT {_has_work(_SITE_LETS_AT, 'CAST(:kinds AS text[])')} FROM batches b WHERE id = :batch")
+
+
+def any_is_busy(connection: Connection, batches: Sequence[int] | None) -> bool:
+    """None means all that are not paused."""
+    return any(connection.scalar(query, batch_filter(batches)) for query in (_VISITING, _ANY_BUSY))  # cheapest first
+
+
+def has_work_soon(connection: Connection, batch: int, kinds: Sequence[Work]) -> bool:
+    return bool(connection.scalar(_HAS_WORK, {"batch": batch, "kinds": list(kinds)}))
+
+
+def count_due(connection: Connection, batch: int) -> int:
+    """The queued pages that its limits let it fetch."""
+    return int(connection.scalar(_COUNT_DUE, {"batch": batch}))
