@@ -24,6 +24,7 @@ from longline.runtime.roles import crawl_roles
 from longline.runtime.run_flags import StoredFlags
 from longline.runtime.servers import Servers
 from longline.runtime.workers import Workers
+from longline.state import visits
 from longline.state.batch_activity import any_is_busy
 from longline.state.batches import pauses_of, work_on
 from longline.state.connections import SERVER_ERRORS, server_trouble
@@ -90,7 +91,9 @@ class CrawlLoop(ExitStack):
     def hurry(self, batch: int) -> str | None:
         """One round for a batch that has all its settings, and is waited for. Says if no worker can serve it."""
         self.tend()
-        if self._flags.corpus_has_heard:
+        with self._servers.engine.connect() as connection:
+            is_sent = visits.of_batch(connection, batch)
+        if self._flags.corpus_has_heard and (not is_sent or self._tick_due()):
             self._dispatcher.dispatch([batch], urgent=True)
         self._dispatcher.nap(_URGENT_NAP, rest=False)
         return (

@@ -9,7 +9,7 @@ from typing import Any
 
 from longline.core.errors import UsageError
 from longline.core.settings.model import Settings
-from longline.core.units import count_of
+from longline.core.units import count_of, duration
 from longline.runtime.endpoint import listen, url_of
 from longline.runtime.processes import Child
 from longline.runtime.roles import ProcessRole
@@ -72,7 +72,7 @@ def _legible(task: Any) -> Any:
         ticket = literal_eval(task.result)
         stored = f"{ticket['stored']} stored, " if "stored" in ticket else ""
         reason = f" ({ticket['reason']})" if "reason" in ticket else ""
-        pace = f", {ticket['seconds_a_page']:.2f} s a page" if "seconds_a_page" in ticket else ""
+        pace = f", {duration(ticket['seconds_a_page'])} a page" if "seconds_a_page" in ticket else ""
         task.result = f"{stored}{ticket['failed']} failed{reason}{pace}"
     return task
 

@@ -20,7 +20,7 @@ from longline.pipeline.frontier.spool import spooled
 from longline.pipeline.stage import OUTAGES
 from longline.query.documents import Document, find_document
 from longline.query.explain import Explanation, explain_each
-from longline.runtime.orders import place
+from longline.runtime.orders import place_one
 from longline.runtime.servers import Servers
 from longline.state.batch_activity import any_is_busy
 
@@ -47,7 +47,7 @@ def fetch_page(
     order = BatchOrder(name=name, options=_OPTIONS, settings=settings, max_age=0, lifetime=_LIFETIME)
     with spooled(given_seeds([typed])) as spool:
         url = spool.first_url or url
-        batch = place(servers, spool, order).rules.id
+        batch = place_one(servers, spool, order)
     try:
         _await(servers, hurry, batch, url)
         if document := _stored(servers, url, time.monotonic() - began):

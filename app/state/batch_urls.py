@@ -22,19 +22,12 @@ _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
 _THIS_URL = "url_id = :id AND batch_id = :batch"
 _AS_LINK = "url_id, (SELECT url FROM urls WHERE id = url_id), depth, parent"
 
-_WEAK = "coalesce({}.reason IN ('nofollow', 'off_topic'), false)"
-# The links that tell the batch nothing new. Leaving them out first spares judging them and locking their rows.
-_KNOWN = text(f"""
-    SELECT l.id, m.padded AND l.padded IS NULL AND l.weak IS NULL AS respelt
-    FROM json_to_recordset(:links) AS l(id uuid, depth int, weak text, padded bool)
-    JOIN members m ON m.url_id = l.id AND m.batch_id = :batch
-    WHERE l.weak IS NOT NULL OR (m.depth <= l.depth AND NOT {_WEAK.format("m")}) OR (m.padded AND l.padded IS NULL)
-""")
+WEAK = "coalesce({}.reason IN ('nofollow', 'off_topic'), false)"
 # A better link lowers a URL's depth, and lifts a refusal that rested on the worse link alone.
 _RESPELT = "(m.padded AND NOT excluded.padded)"
-_BETTER = f"(excluded.depth < m.depth OR {_WEAK.format('m')})"
+_BETTER = f"(excluded.depth < m.depth OR {WEAK.format('m')})"
 _LIFTED = f"""m.state = 'skipped' AND NOT m.reached
-              AND (m.reason = 'depth' OR {_WEAK.format("m")} OR excluded.depth = 0 OR {_RESPELT})"""
+              AND (m.reason = 'depth' OR {WEAK.format("m")} OR excluded.depth = 0 OR {_RESPELT})"""
 _ADD = text(f"""
     INSERT INTO members AS m (url_id, batch_id, depth, parent, state, reason, detail, merit, padded)
     SELECT id, :batch, depth, parent, CASE WHEN reason IS NULL THEN 'queued' ELSE 'skipped' END, reason, detail,
@@ -51,7 +44,7 @@ _ADD = text(f"""
         reason = CASE WHEN {_LIFTED} THEN excluded.reason ELSE m.reason END,
         detail = CASE WHEN {_LIFTED} THEN excluded.detail ELSE m.detail END,
         subject = CASE WHEN {_LIFTED} THEN NULL ELSE m.subject END
-    WHERE NOT {_WEAK.format("excluded")} AND ({_BETTER} OR {_RESPELT})
+    WHERE NOT {WEAK.format("excluded")} AND ({_BETTER} OR {_RESPELT})
     RETURNING url_id, state, reached
 """)
 _REFUSE = text("""
@@ -149,15 +142,6 @@ _LOCK_DUE = text(f"""
 _POSTPONE = text(f"UPDATE members SET due_at = :until WHERE {_OF_IDS} AND batch_id = :batch")
 
 
-class _LinkKey(Struct, omit_defaults=True, gc=False):
-    """PostgreSQL is slow to read JSON, so what is usual is left out."""
-
-    id: str
-    depth: int
-    weak: Reason | None = None
-    padded: bool = False
-
-
 class _AddedRow(Struct, omit_defaults=True, gc=False):
     id: str
     depth: int
@@ -184,14 +168,6 @@ class Reached(Struct, frozen=True, omit_defaults=True):
     topic_score: float | None = None
     at: datetime | None = None
     seconds: float | None = None
-
-
-def known_links(connection: Connection, batch: int, links: Collection[FoundLink]) -> dict[str, bool]:
-    """For each link that is no shorter a way to its URL, whether it is at least a plainer spelling."""
-    if not links:
-        return {}
-    rows = [_LinkKey(link.id, link.depth, link.weak, is_padded(link.url)) for link in links]
-    return dict(connection.execute(_KNOWN, {"batch": batch, "links": as_json(rows)}).all())
 
 
 def add(

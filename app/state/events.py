@@ -73,7 +73,7 @@ def claim(connection: Connection, most: int, lease: float) -> list[DueEvent]:
 
 
 def _body(key: str, kind: str, at: datetime, batch: str, facts: dict[str, Any]) -> dict[str, Any]:
-    return {"type": kind, "id": str(uuid.UUID(key)), "timestamp": at.isoformat(), "batch": batch, **facts}
+    return {"type": kind, "id": str(uuid.UUID(key)), "timestamp": msgspec.to_builtins(at), "batch": batch, **facts}
 
 
 def remove(connection: Connection, position: int) -> None:

@@ -1,9 +1,8 @@
 """Owns `pages`: the present state of each URL that was requested. Triggers turn its changes into the change feed."""
 
-import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import asdict
 from sqlalchemy import Connection, text
@@ -12,7 +11,7 @@ from longline.core.parse_results import Fold, PageResult, Signature
 from longline.core.states import State
 from longline.core.stored_values import KeptCopy, Resemblance, StoredPage
 from longline.core.urls.keys import url_id
-from longline.core.urls.packed_links import pack_links, unpack_links
+from longline.core.urls.packed_links import pack_links
 from longline.state.db.engine import as_array, as_bytea, as_json
 
 _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
@@ -127,7 +126,6 @@ _ROOTS = text("""
     WHERE url_id = ANY(CAST(:ids AS uuid[])) AND state IN ('stored', 'duplicate')
 """)
 _STATE = text("SELECT state FROM pages WHERE url_id = :url")
-_LINKS = text("SELECT url_id, location, links, nofollow FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[]))")
 _MARK_STALE = text(f"UPDATE pages SET stale = true WHERE {_OF_IDS}")
 _MARK_AS_FEED = text("UPDATE pages SET reason = 'listing', detail = NULL WHERE url_id = :id AND reason = 'not_html'")
 _EMPTIED = """
@@ -158,21 +156,8 @@ _MARK_DAMAGED = text(f"""
 """)
 
 
-class StoredLinks(NamedTuple):
-    """As ids."""
-
-    location: str | None
-    links: list[str]
-    nofollow: list[str]
-
-
 def lock_stored(connection: Connection, ids: Collection[str]) -> dict[str, StoredPage]:
     return {row[0]: StoredPage(*row) for row in connection.execute(_LOCK_STORED, {"ids": as_array(ids)})}
-
-
-def has_other_links(result: PageResult, old: StoredPage) -> bool:
-    packed = pack_links(old.id, result.outlinks.links)
-    return old.links_digest != hashlib.md5(packed.encode(), usedforsecurity=False).hexdigest()
 
 
 def lock(connection: Connection, ids: Collection[str]) -> None:
@@ -275,13 +260,6 @@ def originals_of(connection: Connection, ids: Collection[str]) -> dict[str, str]
 def state_of(connection: Connection, url_id: str) -> State | None:
     state = connection.scalar(_STATE, {"url": url_id})
     return State(state) if state else None
-
-
-def links_of(connection: Connection, ids: Collection[str]) -> dict[str, StoredLinks]:
-    return {
-        page: StoredLinks(location, unpack_links(page, links), unpack_links(page, nofollow))
-        for page, location, links, nofollow in connection.execute(_LINKS, {"ids": as_array(ids)})
-    }
 
 
 def mark_stale(connection: Connection, ids: Collection[str]) -> None:

@@ -21,6 +21,7 @@ def data(tmp_path_factory):
 @pytest.fixture(scope="module")
 def crawler(data):
     with Crawler(data, delay=0, allow_networks=["127.0.0.0/8"]) as crawler:
+        crawler.enqueue([])
         yield crawler
 
 

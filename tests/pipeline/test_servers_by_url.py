@@ -62,8 +62,8 @@ def test_flower_lists_the_four_tasks_and_a_queue_for_each_busy_host(by_url, new_
         dead = f"http://127.3.0.3:{free_port()}/"
         assert longline("seed", dead, "--name", "<b>dead</b>", **by_url).returncode == 0
         told = ("<b>dead</b>: 127.3.0.3, 1 page", "0 stored, 1 failed (connection)")
-        wait_until(lambda: told in {(args, result.partition(", 0.")[0]) for args, result in shown()})
-        assert any(re.fullmatch(r"[1-9]\d* stored, 0 failed, 0\.\d\d s a page", result) for _, result in shown())
+        wait_until(lambda: told in {(args, result.rpartition(", ")[0]) for args, result in shown()})
+        assert any(re.fullmatch(r"[1-9]\d* stored, 0 failed, [\d.]+ m?s a page", result) for _, result in shown())
         with urlopen(f"http://127.0.0.1:{port}/metrics", timeout=20) as metrics:
             assert b"dead<" not in metrics.read()
         up.terminate()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from longline.core.fetch_results import Deferred, FetchResult, NotRequested, Unusable
 from longline.core.queue_names import Ticket
+from longline.core.reasons import Reason
 from longline.core.states import State
 from longline.pipeline.fetch.pacer import Pacer
 
@@ -20,9 +21,7 @@ class VisitReport:
     def watching(self, results: Iterable[FetchResult]) -> Iterator[FetchResult]:
         for result in results:
             self.pages += 1
-            if isinstance(result, Deferred) or (
-                isinstance(result, Unusable | NotRequested) and result.state is State.FAILED
-            ):
+            if isinstance(result, Deferred | Unusable | NotRequested) and _is_failure(result):
                 self._failures[result.reason] += 1
             yield result
 
@@ -42,12 +41,19 @@ class VisitReport:
         return slow or self.pacer.health.pause > 0 or self._failures.total() == self.pages > 0
 
 
+def _is_failure(result: Deferred | Unusable | NotRequested) -> bool:
+    """Most sites have no sitemap where one is looked for."""
+    if result.target.feed_kind and result.reason == Reason.of_status(404):
+        return False
+    return isinstance(result, Deferred) or result.state is State.FAILED
+
+
 def described(ticket: Ticket, reports: Iterable[VisitReport]) -> Ticket:
     failures, seconds = Counter[str](), list[float]()
     for report in reports:
         failures += report.failures
         seconds += report.pacer.request_seconds
-    ticket["failed"] = failures.total()
+    ticket["failed"], ticket["pages"] = failures.total(), max(failures.total(), ticket["pages"])
     if failures:
         ticket["reason"] = str(failures.most_common(1)[0][0])
     if seconds:

@@ -9,7 +9,7 @@ from longline.core.batch import BatchRules, FoundLink
 from longline.core.settings.model import Settings
 from longline.core.states import State, Work
 from longline.pipeline.frontier.link_refusals import FaultsByUrl, refusals, scored
-from longline.state import batch_urls, frontier, urls
+from longline.state import batch_members, batch_urls, frontier, urls
 from longline.state.host_queues import HostQueue
 
 
@@ -31,7 +31,7 @@ def admit(
     `held` are the URLs of the caller's own visit. They pass unjudged, so that their rows are locked in one order
     with the rest.
     """
-    respelt = batch_urls.known_links(connection, rules.id, links)
+    respelt = batch_members.known_links(connection, rules.id, links)
     by_id = {link.id: link for link in links if respelt.get(link.id, True)}
     faults: FaultsByUrl = {}
     refused = refusals(connection, rules, settings, by_id.values(), faults)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine
 from longline.core.batch import BatchRules, FoundLink, PriorityFeatures
 from longline.core.reasons import Reason
 from longline.core.runs import RunKind
-from longline.core.settings.batch_settings import BatchSettings, as_stored, for_batch
+from longline.core.settings.batch_settings import for_batch
 from longline.core.settings.model import Settings
 from longline.core.urls.domains import domain_id
 from longline.core.urls.resolve import host_of
@@ -28,7 +28,7 @@ from longline.pipeline.policies.seed_scope import first_key
 from longline.plugins.active import wanted_after_all
 from longline.state import batches, domain_budgets, host_queues, hosts, runs, seeds
 from longline.state.batches import read_rules
-from longline.state.db.engine import allow_idling, database_time, transact
+from longline.state.db.engine import allow_idling, commit_without_sync, database_time, transact
 from longline.state.unhandled_pages import left_out_urls
 
 _THREADS = 2
@@ -66,7 +66,6 @@ def enqueue(
             requeue.refresh_older_than(connection, [batch_id], order.max_age)
         runs.mark_loaded(connection, batch_id)
 
-    check(for_batch(settings, BatchSettings(as_stored(order.settings))))  # mostly, no lock is held while they load
     opened = transact(engine, begin)
     batch_id, own = opened.rules.id, for_batch(settings, opened.rules.settings)
     transact(engine, lambda db: requeue.follow_settings(db, [batch_id], settings))
@@ -75,6 +74,19 @@ def enqueue(
         _in_parallel(engine, partial(_admit_seeds, rules=rules, settings=own), grouped_by_host(listed))
     transact(engine, finish)
     return opened._replace(rules=rules)
+
+
+def enqueue_one(connection: Connection, settings: Settings, spool: Spool, order: BatchOrder, trust_hosts: bool) -> int:
+    """The same for a new batch of one seed, in one quick transaction. Nobody relies on it after a crash."""
+    commit_without_sync(connection)
+    rules, [share] = open_batch(connection, order, spool.digest, None, settings).rules, spool.chunks
+    batches.set_max_age(connection, [rules.id], order.max_age)
+    requeue.follow_settings(connection, [rules.id], settings)
+    seeds.add(connection, rules.id, spool.chunks.json(0).decode())
+    _widen_scope(connection, share, rules, trust_hosts)
+    _admit_seeds(connection, share, rules, for_batch(settings, rules.settings))
+    host_queues.wake_hosts(connection, hosts.unpark(connection, [rules.id]))
+    return rules.id
 
 
 def _settle_rules(

@@ -10,7 +10,7 @@ from longline.core.parse_results import LinkSource, Outlinks, PageResult, Parsed
 from longline.core.reasons import Reason
 from longline.core.urls.keys import url_id
 from longline.core.urls.resolve import origin_of, target_of
-from longline.state import pages, urls
+from longline.state import page_links, urls
 
 
 def link_sources(connection: Connection, results: Sequence[ParsedPageResult], kept: Container[str]) -> list[LinkSource]:
@@ -24,7 +24,7 @@ def link_sources(connection: Connection, results: Sequence[ParsedPageResult], ke
         one.target.id: one.target.id for one in results if isinstance(one, AlreadyFetched) or one.target.id in kept
     }
     wanted |= {page: url_id(original) for page, original in originals.items()}
-    stored = pages.links_of(connection, wanted.values()) if wanted else {}
+    stored = page_links.links_of(connection, wanted.values()) if wanted else {}
     ids = {link for page in stored.values() for link in (page.location, *page.links, *page.nofollow) if link}
     known = urls.by_id(connection, ids) if ids else {}
 

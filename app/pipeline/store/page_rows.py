@@ -17,7 +17,7 @@ from longline.pipeline.policies.freshness.schedule import change_history
 from longline.pipeline.store.decision import Decision
 from longline.pipeline.store.ended_visit import EndedVisit
 from longline.pipeline.store.mirror_scores import score_mirrors, without_void_refusals
-from longline.state import checks, pages, versions
+from longline.state import checks, page_links, pages, versions
 from longline.state.checks import PageCheck
 
 
@@ -71,7 +71,7 @@ def _is_altered(new: PageResult, before: Mapping[str, StoredPage]) -> bool:
     same_text = old.text_hash == (new.extracted and new.extracted.text_hash)
     same_kind = (new.state is State.STORED) == (old.state in DOCUMENT_STATES)
     moved = new.state is State.REDIRECTED and old.state != State.REDIRECTED
-    return not (same_text and same_kind) or moved or pages.has_other_links(new, old)
+    return not (same_text and same_kind) or moved or page_links.has_other_links(new, old)
 
 
 def _checks_of(results: Iterable[ParsedPageResult], kept: Container[str]) -> Iterator[PageCheck]:

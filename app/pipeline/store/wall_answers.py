@@ -27,7 +27,7 @@ from longline.pipeline.policies.walls.answers import (
     suspect_first,
     suspect_move,
 )
-from longline.state import current_versions, pages, walls
+from longline.state import current_versions, page_links, walls
 from longline.state.warc.record_format import block_of
 from longline.state.warc.record_reader import read_block
 
@@ -78,7 +78,7 @@ class AnswerReader:
     def copies_of(self, ids: Collection[str]) -> dict[str, Copy]:
         if not ids:
             return {}
-        links, copies = pages.links_of(self._connection, ids), {}
+        links, copies = page_links.links_of(self._connection, ids), {}
         for page, version in current_versions.load(self._connection, ids).items():
             try:
                 text = read_block(self._storage, version.places["text"]).decode()

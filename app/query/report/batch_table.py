@@ -25,10 +25,12 @@ def top_batches(queries: ReportQueries) -> Top[dict[str, Any]]:
 def dead_seeds(queries: ReportQueries) -> Top[DeadSeed]:
     """Those that failed, were refused, or wait for a host in trouble. For a redirect, where that leads."""
     rows = queries.rows(f"""
-        SELECT (SELECT url FROM urls WHERE id = url_id), batch, coalesce(reason, state), rule, count(*) OVER ()
+        SELECT (SELECT url FROM urls WHERE id = url_id), batch, coalesce(reason, h.trouble, state),
+               coalesce(rule, h.trouble_detail), count(*) OVER ()
         FROM ({STANDING} WHERE {queries.members} AND m.depth = 0 AND b.expires_at IS NULL
               AND m.state IN ('failed', 'gone', 'skipped', 'queued')) s
-        WHERE (state = 'gone' OR reason IS NOT NULL)
+        LEFT JOIN hosts h ON h.id = host_of(url_id) AND state = 'queued' AND h.failing_since IS NOT NULL
+        WHERE (state = 'gone' OR coalesce(reason, h.trouble) IS NOT NULL)
           AND coalesce(reason, '') NOT IN ('budget', 'cancelled', 'listing', 'paused', 'domain_budget', 'purged')
         ORDER BY batch_id DESC, 1 LIMIT :limit
     """)
