@@ -62,3 +62,29 @@ def test_a_bad_rule_names_its_cause(given, cause):
     with pytest.raises(UsageError, match=f"^bad recrawl rule .*{cause}") as caught:
         parse_rule(given)
     assert str(caught.value).isprintable()
+
+
+@pytest.mark.parametrize(
+    "given", ["0 3 * * * europe/berlin", "CRON_TZ=Europe/Berlin 0 3 * * *", "TZ=Europe/Berlin 0 3 * * *"]
+)
+def test_a_cron_rule_follows_its_zone_through_the_year(given):
+    rule = parse_rule(given)
+    assert parse_rule(rule.text) == rule and rule.text == "0 3 * * * Europe/Berlin"
+    assert [rule.next_after(datetime(2030, month, 1, 12, tzinfo=UTC)).hour for month in (1, 7)] == [2, 1]
+
+
+def test_an_hour_that_is_skipped_or_repeated_runs_once():
+    rule = parse_rule("30 2 * * * Europe/Berlin")
+    for day in (datetime(2030, 3, 30, 12, tzinfo=UTC), datetime(2030, 10, 26, 12, tzinfo=UTC)):
+        first = rule.next_after(day)
+        assert [due.day for due in (first, rule.next_after(first) + timedelta(hours=1))] == [
+            (day + timedelta(days=days)).day for days in (1, 2)
+        ]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"), [("@daily Mars/Olympus", "time zone such as"), ("TZ=UTC 6h", "only a cron")]
+)
+def test_a_bad_zone_is_refused(given, cause):
+    with pytest.raises(UsageError, match=cause):
+        parse_rule(given)

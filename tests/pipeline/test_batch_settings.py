@@ -7,11 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pipeline.in_process import command, json_rows
 from pipeline.rig import fetched, longline, markup, page, running, tree, verdict, wait_until
+from render.rig import need_chromium, shell
 
 from longline import Crawler, UsageError
 from longline.testweb import Reply
 from longline.testweb.generated import article
 from longline.testweb.log import gaps
+from longline.testweb.messages import HTML_TYPE
 
 GAP = 0.3
 
@@ -171,3 +173,15 @@ def test_a_plugin_from_a_notebook_cell_is_refused_with_what_to_do(crawler):
     exec(compile("def fields(page):\n    return {}", "/tmp/ipykernel_1/2.py", "exec"), cell)
     with pytest.raises(UsageError, match=r"%%writefile plugins\.py.*plugins\.py:fields"):
         crawler.enqueue([], extractors=[cell["fields"]])
+
+
+def test_one_batch_renders_and_reads_text_files_while_another_does_not(own_crawler, crawl, new_site):
+    need_chromium()
+    crawler, sites = own_crawler(), [new_site(), new_site()]
+    for site in sites:
+        site.route("/", Reply(shell(f"document.body.innerText = '{article(site.host, 40)}'"), headers=[HTML_TYPE]))
+        site.route("/notes.txt", Reply.text(article(site.host + " notes", 80)))
+    for site, settings in zip(sites, ({"render": "auto", "handlers": ["text"]}, {}), strict=True):
+        crawl(site.url(), site.url("/notes.txt"), using=crawler, **settings)
+    assert [crawler.document(site.url()).rendered for site in sites] == [True, False]
+    assert [verdict(crawler, site.url("/notes.txt"))[0] for site in sites] == ["stored", "skipped"]
