@@ -57,6 +57,7 @@ with Crawler(folder) as crawler:
         sql(made._ADD_BATCHES.text)
     corpus = made.Corpus(servers.engine, Path(folder, "warc"), int(size), int(words))
     rebuild = lambda: crawler.rebuild_search_index()
+    purge = lambda: crawler.purge(next(crawler.documents()).url).urls
     for line in sys.stdin:
         name, *arguments = json.loads(line)
         print(json.dumps(globals()[name](*arguments)), flush=True)
@@ -194,7 +195,10 @@ def main() -> None:
             compare([present], *query)
         after_ten = [[(each.ask("add", 10), each.ask(*first_search))[1][0] for each in versions] for _ in range(5)]
         cells = (f"{statistics.median(times) * 1000:9.0f}{'':11}" for times in zip(*after_ten, strict=True))
-        print(f"{'a search after 10 new documents':36}{''.join(cells)}\nLoad {psutil.getloadavg()[0]:.1f}")
+        print(f"{'a search after 10 new documents':36}{''.join(cells)}")
+        if not options.alone:
+            print("The oldest page is purged in", ", ".join(f"{each.cost('purge').seconds:.1f} s" for each in versions))
+        print(f"Load {psutil.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":

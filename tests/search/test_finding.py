@@ -5,7 +5,7 @@ from search.rig import url
 
 from longline import LonglineError, UsageError
 from longline.core.urls.keys import url_id
-from longline.query.search import selection
+from longline.query.search import ranking, selection
 
 FILLER = "some other words stand here "
 
@@ -63,6 +63,14 @@ def test_titles_rare_words_repeats_and_neighbours_weigh_more(shelf):
     assert shelf.find("black pepper") == ["together", "scattered"]
     titled = shelf.crawler.search("oolong", limit=1)[0]
     assert (titled.snippet, titled.highlights, titled.document.text) == ((FILLER * 3).strip(), [], FILLER * 3)
+
+
+def test_a_phrase_of_words_that_most_of_a_large_corpus_has_counts_once(shelf, monkeypatch):
+    shelf.put({"once": "of the one and only", "twice": "of the of the only", "apart": "the end of"})
+    assert shelf.find('"of the"') == ["twice", "once"]
+    monkeypatch.setattr(ranking, "_COMMON", 2)
+    one, other = shelf.crawler.search('"of the"')
+    assert one.score == other.score
 
 
 def test_link_scores_order_equal_pages_and_are_followed(shelf):

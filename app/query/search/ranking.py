@@ -65,7 +65,7 @@ class Ranking:
             counted = (Words(TEXT, (*term.words[:-1], word), rarity / len(known)) for word in known)
             return AnyOf((*found, *counted, *self._forms_starting(term, rarity * _FORMS_ALONE)))
         zones = [zone for zone in ZONES if all(self._holders[zone, word] for word in term.words)]
-        exact = _exact(term.words, zones, rarity)
+        exact = _exact(term.words, zones, rarity, self._is_idle(term.words))
         others = self._forms(term, rarity * _FORMS_ALONE)
         if corrections and term in corrections:
             others += _slips(term.words[0], edits_for(term), corrections[term], rarity)
@@ -124,9 +124,15 @@ class Ranking:
         for one, other in pairs[:_MOST_IN_A_ROW]:
             words = one.words[-1], other.words[0]
             zones = [zone for zone in ZONES if all(self._holders[zone, word] for word in words)]
-            yield from _exact(words, zones, _IN_A_ROW * min(self.rarities[one], self.rarities[other]))
+            yield from _exact(
+                words, zones, _IN_A_ROW * min(self.rarities[one], self.rarities[other]), self._is_idle(words)
+            )
             if min(self._holders[TEXT, word] for word in words) > _COMMON:
                 break
+
+    def _is_idle(self, words: tuple[str, ...]) -> bool:
+        """A phrase such as "of the": to count its mentions doubles the time, and says little."""
+        return len(words) > 1 and min(self._holders[TEXT, word] for word in words) > max(_COMMON, self._size / 2)
 
     def _rarity(self, term: Term) -> float:
         """BM25's IDF, by the commonest form. A phrase's is that of its words together, as if they met by chance."""
@@ -140,11 +146,10 @@ class Ranking:
         return math.log(1 + (max(self._size - holders, 0) + 0.5) / (holders + 0.5))
 
 
-def _exact(words: tuple[str, ...], zones: Sequence[str], weight: float) -> tuple[Clause, ...]:
-    found: list[Clause] = [Fixed(Words(zone, words), weight * _IN_ZONE[zone]) for zone in zones if zone != TEXT]
-    found += [Words(TITLE, words, weight * _SHORT_TITLE)] if TITLE in zones else []
-    found += [Words(TEXT, words, weight)] if TEXT in zones else []
-    return tuple(found)
+def _exact(words: tuple[str, ...], zones: Sequence[str], weight: float, once: bool = False) -> tuple[Clause, ...]:
+    fixed = (Fixed(Words(zone, words), weight * _IN_ZONE[zone]) for zone in zones if once or zone != TEXT)
+    counted = {} if once else {TITLE: _SHORT_TITLE, TEXT: _IN_ZONE[TEXT]}
+    return (*fixed, *(Words(zone, words, weight * counted[zone]) for zone in zones if zone in counted))
 
 
 def _slips(word: str, edits: int, known: Sequence[str], rarity: float) -> tuple[Clause, ...]:
