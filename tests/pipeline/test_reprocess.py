@@ -54,7 +54,7 @@ def test_a_rule_reaches_stored_pages_with_no_request_and_only_real_changes_reach
     site.route("/plain", Reply(f"<title>Plain</title><main>{article(site.host, 200)}</main>".encode(), headers=[HTML]))
     batch, url = crawl(site.url()), site.url("/a")
     before, history, cursor, asked = crawler.document(url), crawler.history(url), cursor_of(crawler), len(site.log)
-    assert "Opening hours" not in before.text + before.markdown and crawler.search("opening", host=site.host) == []
+    assert "Opening hours" not in before.text + before.markdown and crawler.search('"opening"', host=site.host) == []
 
     assert crawler.set_host(site.host, content=["main", "#hours"], fields={"hours": "#hours"}) == 3
     forecast = crawler.reprocess(host=site.host, dry_run=True)
@@ -71,7 +71,7 @@ def test_a_rule_reaches_stored_pages_with_no_request_and_only_real_changes_reach
     assert (after.fields, after.fetched_at) == ({"hours": "Opening hours"}, before.fetched_at)
     assert [(v.fetched_at, v.changed) for v in crawler.history(url)] == [(v.fetched_at, v.changed) for v in history]
     assert (feed(crawler, cursor), len(site.log)) == ([("upsert", ""), ("upsert", "a")], asked)
-    assert len(crawler.search("opening", host=site.host)) == 2
+    assert len(crawler.search('"opening"', host=site.host)) == 2
     assert "the site rule --content #hours matched nothing" in crawler.why(site.url("/plain")).notes
 
     cursor = cursor_of(crawler)
