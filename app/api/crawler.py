@@ -64,7 +64,8 @@ class Crawler(Reading, Searching, HostControls, Upkeep):
         order = BatchOrder(
             name=name,
             options=options,
-            settings=self._batch_flags | given_settings(settings, "enqueue()"),
+            settings=given_settings(settings, "enqueue()"),
+            defaults=self._batch_flags,
             receivers=given_receivers(on_done, on_change, trusted=self._local.settings.database_url is None),
             max_age=age,
             new=new,
@@ -81,6 +82,6 @@ class Crawler(Reading, Searching, HostControls, Upkeep):
         It goes ahead of all batches, and keeps robots.txt and the gap. Raises NotFetched, with the reason.
         """
         age = 0.0 if max_age is None else seconds_of(max_age, "max_age")
-        given = self._batch_flags | given_settings(settings, "fetch()")
+        given = given_settings(settings, "fetch()")
         with explained():
-            return fetch_page(self._open(create=True), self._hurry, url, given, age)
+            return fetch_page(self._open(create=True), self._hurry, url, given, age, self._batch_flags)

@@ -103,7 +103,7 @@ def fetch(
     given_url(url)
     with opt.open_corpus(data, flags, create=True) as servers, ExitStack() as stack:
         loop = cache(lambda: stack.enter_context(CrawlLoop(servers, flags, workers=servers.private)))
-        print_lines(fetch_page(servers, lambda batch: loop().hurry(batch), url, of_page, age).markdown.splitlines())
+        print_lines(fetch_page(servers, lambda batch: loop().hurry(batch), url, of_page, age, {}).markdown.splitlines())
 
 
 def _folder_of(url: str) -> str:

@@ -23,6 +23,7 @@ from longline.query.plugin_faults import failing_plugins
 from longline.query.progress import Progress, batch_progress, corpus_progress
 from longline.query.render_advice import advice
 from longline.query.seed_results import Seed, seeds_of
+from longline.query.url_list import FAILING, list_urls
 from longline.query.walls import standing_walls
 from longline.runtime.servers import Servers
 from longline.state import events
@@ -69,6 +70,10 @@ def summary(
     moves = (f"{seed.url} has moved to {seed.moved_to}" for seed in seeds if seed.moved_to)
     lines += _section("Seeds that have moved, and are crawled at their new address:", moves)
     lines += _section("Seeds that gave no document:", (_seed_line(seed) for seed in seeds if _gave_nothing(seed)))
+    if counts["failed"]:
+        stale = list_urls(servers.engine, settings, NO_FILTERS.of_batches(batches), FAILING, None)
+        title = "Pages whose stored copy stays, which `longline urls --state failing` lists:"
+        lines += _section(title, (f"{one.url}: {cell(one.rule)}" for one in stale))
     lines += _section("Batches that are paused:", (f"{name}: {cell(why)}" for name, why in paused.items()))
     outbox = (f"{count_of(one.events, 'event')}: {cell(one.trouble or 'not tried yet')}" for one in unheard)
     lines += _section("Events that the next `crawl` or `up` will deliver:", outbox)

@@ -16,7 +16,9 @@ Names = list[str] | None
 def urls(
     batch: opt.Batches = None,
     host: Annotated[Names, Option("--host", metavar="HOST", help="Only these hosts, with or without www.")] = None,
-    state: Annotated[Names, Option("--state", metavar="STATE", help="Such as failed, or queued,skipped.")] = None,
+    state: Annotated[
+        Names, Option("--state", metavar="STATE", help="Such as failed or queued; failing is for stale copies.")
+    ] = None,
     reason: Annotated[Names, Option("--reason", metavar="REASON", help="Such as robots or http_404.")] = None,
     as_json: Annotated[bool, Option("--json", help="Give a line of JSON for each, as `why` does.")] = False,
     data: opt.Data = None,
@@ -26,4 +28,4 @@ def urls(
     with opt.open_corpus(data) as servers:
         filters = filters.of_batches(opt.chosen_batches(servers, batch))
         found = list_urls(servers.engine, servers.settings(), filters, state, reason)
-        print_listing(found, as_json, ("STATE", "REASON", "URL"), attrgetter("state", "reason", "url"))
+        print_listing(found, as_json, ("STATE", "REASON", "URL", "RULE"), attrgetter("state", "reason", "url", "rule"))

@@ -41,6 +41,8 @@ class PreviousFetch(Struct, frozen=True, omit_defaults=True):
     dropped_type: str | None = None  # its media type, if its body was left out for that
     media_type: str | None = None  # if a handler read it
     reader: BatchSettings | None = None  # of the batch that first stored it, if that is another
+    lacks_headers: bool = False  # that batch sends the host a header which this one does not
+    in_no_batch: bool = False  # as after `fetch`
 
 
 class VisitUrl(Struct, frozen=True, omit_defaults=True):

@@ -16,7 +16,8 @@ from longline.state.db.engine import stream
 
 Names = Iterable[str] | str | None
 
-STATES = (*map(str, State), "in_flight")
+FAILING = "failing"  # no state of its own: a document whose last visit failed
+STATES = (*map(str, State), "in_flight", FAILING)
 _CHUNK = 500
 
 
@@ -43,18 +44,25 @@ def _explained(
     # Limits, pauses and leases refine the state `queued`, so that may turn out to be what is asked for.
     fits = f"""(p.state = 'queued' OR p.reason = 'listing' OR {"p.state = ANY(:states)" if states else "true"}
                 AND {"p.reason = ANY(:reasons)" if reasons else "true"}) AND {filters.on_host}"""
+    failing = "(SELECT failing AND state IN ('stored', 'duplicate') FROM pages WHERE url_id = {})"
+    if FAILING in states:
+        fits = f"({fits} OR {failing.format('p.url_id')} AND {filters.on_host})"
     if filters.batches is None:
         ids = f"SELECT url_id FROM members p WHERE {fits} UNION SELECT url_id FROM pages p WHERE {fits}"
     else:
         ids = f"SELECT DISTINCT url_id FROM members p WHERE batch_id + 0 {AMONG_BATCHES} AND {fits}"
-    query = text(f"SELECT url_id, (SELECT url FROM urls WHERE id = url_id) FROM ({ids}) known ORDER BY url_id")
+    query = text(f"""
+        SELECT url_id, (SELECT url FROM urls WHERE id = url_id),
+               {failing.format("known.url_id") if FAILING in states else "false"} AS failing
+        FROM ({ids}) known ORDER BY url_id
+    """)
     rows = stream(engine, query, filters.parameters | {"states": list(states), "reasons": list(reasons)})
-    while chunk := {row.url_id: row.url for row in islice(rows, _CHUNK)}:
+    while chunk := list(islice(rows, _CHUNK)):
         with engine.connect() as connection:
-            found = list(explain_each(connection, chunk, settings, filters.batches))
-        yield from (
-            one for one in found if (not states or one.state in states) and (not reasons or one.reason in reasons)
-        )
+            found = list(explain_each(connection, {row.url_id: row.url for row in chunk}, settings, filters.batches))
+        for row, one in zip(chunk, found, strict=True):
+            if (not states or one.state in states or row.failing) and (not reasons or one.reason in reasons):
+                yield one
 
 
 def _words(given: Names) -> set[str]:

@@ -1,5 +1,6 @@
 """Gets one page now, in a hidden batch that goes before all others and is removed afterwards."""
 
+import logging
 import time
 import uuid
 from collections.abc import Callable, Mapping
@@ -11,6 +12,7 @@ from sqlalchemy import Connection, text
 from longline.content.seeds.seed_arguments import given_seeds, given_url
 from longline.core.errors import LonglineError, NotFetched
 from longline.core.reasons import Reason, meaning_of
+from longline.core.settings.batch_settings import READING_KEYS
 from longline.core.states import DOCUMENT_STATES, State
 from longline.core.timer import Every
 from longline.core.urls.keys import url_id
@@ -24,6 +26,8 @@ from longline.runtime.orders import place_one
 from longline.runtime.servers import Servers
 from longline.state.batch_activity import any_is_busy
 
+log = logging.getLogger("longline")
+
 _LIFETIME = 300.0
 _MOST_HOPS = 101
 _OPTIONS = {"scope": "any", "max_depth": 0, "priority": 2**31 - 1, "recrawl": "never"}
@@ -36,9 +40,23 @@ _PAGE = text("""
 
 
 def fetch_page(
-    servers: Servers, hurry: Callable[[int], str | None], typed: str, flags: Mapping[str, Any], max_age: float
+    servers: Servers,
+    hurry: Callable[[int], str | None],
+    typed: str,
+    flags: Mapping[str, Any],
+    max_age: float,
+    defaults: Mapping[str, Any],
 ) -> Document:
     """`hurry` works on a batch for a moment, and says if there are no workers."""
+    document = _fetched(servers, hurry, typed, {**defaults, **flags}, max_age)
+    if document.batches and (unused := sorted(READING_KEYS & flags.keys())):
+        log.warning("%s had no effect: the page is read as the batch that first stored it asks", ", ".join(unused))
+    return document
+
+
+def _fetched(
+    servers: Servers, hurry: Callable[[int], str | None], typed: str, flags: Mapping[str, Any], max_age: float
+) -> Document:
     url, began = given_url(typed), time.monotonic()
     if max_age and (document := _stored(servers, url, max_age)):
         return document

@@ -27,7 +27,10 @@ def place_one(servers: Servers, spool: Spool, order: BatchOrder) -> int:
 
 
 def _checked(servers: Servers, order: BatchOrder) -> Settings:
-    _check(servers, for_batch(settings := servers.settings(), BatchSettings(as_stored(order.settings))))
+    _check(
+        servers,
+        for_batch(settings := servers.settings(), BatchSettings(as_stored({**order.defaults, **order.settings}))),
+    )
     return settings
 
 
@@ -41,7 +44,7 @@ def _check(servers: Servers, settings: Settings) -> None:
 def changes_in_words(opened: Opened, order: BatchOrder, has_seeds: bool) -> list[str]:
     """What a user must hear of a batch that was there already."""
     name = opened.rules.name
-    lines = [f"In batch {name}, {change}" for change in opened.changes]
+    lines = [f"In batch {name}, {change}" for change in opened.changes.values()]
     if order.name and has_seeds and not opened.is_new:
         lines.insert(0, f"Batch {name} exists: it takes these seeds, and keeps what is not given")
     return lines

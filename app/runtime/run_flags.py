@@ -1,5 +1,6 @@
 """Keeps a command's flags in the database for as long as it runs."""
 
+import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,6 +11,8 @@ from longline.runtime.servers import Servers
 from longline.state.db.engine import transact
 from longline.state.settings.live import CACHE_SECONDS
 from longline.state.settings.stored import CommandFlags
+
+log = logging.getLogger("longline")
 
 _SILENT_RUN_SECONDS = 3.0
 
@@ -25,7 +28,9 @@ class StoredFlags:
         self._renewed_at = self._in_effect_at = 0.0
         self.renew()
         servers.settings.flags = {}
-        servers.settings.refresh()
+        floor = servers.settings.refresh().min_delay
+        if flags.get("min_delay", floor) < floor:
+            log.warning("min_delay stays %g: only `longline config set` lowers it", floor)
 
     @property
     def are_in_effect(self) -> bool:

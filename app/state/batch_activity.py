@@ -1,11 +1,13 @@
-"""The one meaning of done, in SQL on a batch as `b`. Each test must be one statement, and so see one snapshot."""
+"""What a batch, as `b`, has to do, and so the one meaning of done. Each test is one statement, with one snapshot."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import Connection, text
 
 from longline.core.states import Work
-from longline.state.batches import batch_filter
+from longline.state.batches import IS_RUNNING, batch_filter
 from longline.state.db.engine import as_array
 from longline.state.host_gaps import HAS_ROOM, HOST_HELD_UNTIL, host_ready_at
 
@@ -55,6 +57,24 @@ _COUNT_DUE = text(f"""
     WHERE b.id = :batch AND l.kind IN ('page', 'retry', 'recrawl') AND {HAS_ROOM}
 """)
 _HAS_WORK = text(f"SELECT {_has_work(_SITE_LETS_AT, 'CAST(:kinds AS text[])')} FROM batches b WHERE id = :batch")
+_DUE_BATCHES = text(f"""
+    SELECT id, now(), renews_at <= now() AND (max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL) AS renews
+    FROM batches b WHERE {IS_RUNNING} AND (:all OR id = ANY(:batches)) AND (
+        (renews_at <= now() AND (max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL))
+        OR (SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id) <= now()
+        OR (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id) <= now())
+""")
+
+
+class DueBatch(NamedTuple):
+    id: int
+    now: datetime  # on the database's clock
+    renews: bool | None  # its page limits are due to start afresh
+
+
+def due(connection: Connection, batches: Sequence[int] | None) -> list[DueBatch]:
+    """Those with a page, sitemap or feed to fetch again, or with limits to renew."""
+    return [DueBatch(*row) for row in connection.execute(_DUE_BATCHES, batch_filter(batches))]
 
 
 def any_is_busy(connection: Connection, batches: Sequence[int] | None) -> bool:

@@ -25,7 +25,8 @@ IS_RUNNING = "NOT b.cancelled AND b.paused IS NULL"
 
 _READ = text(f"SELECT {SETTINGS}, id, name, revision, {', '.join(OPTIONS)} FROM batches b WHERE id = :batch")
 _SETTINGS_OF = text(f"SELECT id, {SETTINGS} FROM batches b WHERE :all OR id = ANY(:batches)")
-_SET_SETTINGS = text("UPDATE batches SET settings = CAST(:own AS jsonb) WHERE id = :batch")
+_SET_SETTINGS = text("UPDATE batches SET settings = CAST(:own AS jsonb), defaulted = :defaulted WHERE id = :batch")
+_DEFAULTED = text("SELECT defaulted FROM batches WHERE id = :batch")
 _RECEIVERS = text("SELECT CAST(receivers AS text) FROM batches WHERE id = :batch")
 _SET_RECEIVERS = text("UPDATE batches SET receivers = CAST(:receivers AS jsonb) WHERE id = :batch")
 _WORK_ON = text("UPDATE batches SET command = :command WHERE id = ANY(:batches) AND command IS DISTINCT FROM :command")
@@ -81,13 +82,6 @@ _ADOPT_STRATEGY = text("""
 """)
 _OF_SCOPE_ANY = text("SELECT id FROM batches WHERE scope = 'any' AND NOT cancelled AND (:all OR id = ANY(:batches))")
 _RESCALE = text("UPDATE batches SET trust_scale = :scale WHERE id = :batch AND trust_scale < :scale")
-_DUE_BATCHES = text(f"""
-    SELECT id, now(), renews_at <= now() AND (max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL) AS renews
-    FROM batches b WHERE {IS_RUNNING} AND (:all OR id = ANY(:batches)) AND (
-        (renews_at <= now() AND (max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL))
-        OR (SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id) <= now()
-        OR (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id) <= now())
-""")
 _RENEWAL = text("""
     SELECT renewing_since, renewing_since < now() - interval '10 minutes' OR NOT EXISTS (
         SELECT FROM lanes l JOIN frontier f USING (host_id, batch_id, kind)
@@ -97,12 +91,6 @@ _RENEWAL = text("""
 _BEGIN_RENEWAL = text("UPDATE batches SET renewing_since = now() WHERE id = :batch")
 _RENEW = text("UPDATE batches SET used = 0, renewing_since = NULL, renews_at = :later WHERE id = :batch")
 _PLAN_RENEWAL = text("UPDATE batches SET renews_at = :at, renewing_since = NULL WHERE id = :batch")
-
-
-class DueBatch(NamedTuple):
-    id: int
-    now: datetime  # on the database's clock
-    renews: bool | None  # its page limits are due to start afresh
 
 
 class AlikeBatches(NamedTuple):
@@ -123,7 +111,9 @@ def batch_filter(batches: Sequence[int] | None) -> dict[str, object]:
 
 
 def read_rules(connection: Connection, batch: int) -> BatchRules:
-    own, command, *rest = connection.execute(_READ, {"batch": batch}).one()
+    if (row := connection.execute(_READ, {"batch": batch}).first()) is None:
+        raise LonglineError("this batch has been deleted")
+    own, command, *rest = row
     named = dict(zip(("id", "name", "revision", *OPTIONS), rest, strict=True))
     return BatchRules(**named, settings=BatchSettings(own, command))
 
@@ -132,8 +122,12 @@ def settings_of(connection: Connection, batches: Sequence[int] | None) -> dict[i
     return {batch: BatchSettings(*row) for batch, *row in connection.execute(_SETTINGS_OF, batch_filter(batches))}
 
 
-def set_settings(connection: Connection, batch: int, values: Mapping[str, Any]) -> None:
-    connection.execute(_SET_SETTINGS, {"batch": batch, "own": as_stored(values)})
+def set_settings(connection: Connection, batch: int, values: Mapping[str, Any], defaulted: Iterable[str]) -> None:
+    connection.execute(_SET_SETTINGS, {"batch": batch, "own": as_stored(values), "defaulted": sorted(defaulted)})
+
+
+def defaulted_keys(connection: Connection, batch: int) -> list[str]:
+    return list(connection.scalar(_DEFAULTED, {"batch": batch}))
 
 
 def receivers_of(connection: Connection, batch: int) -> dict[EventType, Receiver]:
@@ -274,11 +268,6 @@ def of_scope_any(connection: Connection, batches: Sequence[int] | None) -> Seque
 
 def raise_trust_scale(connection: Connection, batch: int, scale: float) -> None:
     connection.execute(_RESCALE, {"batch": batch, "scale": scale})
-
-
-def due(connection: Connection, batches: Sequence[int] | None) -> list[DueBatch]:
-    """Those with a page, sitemap or feed to fetch again, or with limits to renew."""
-    return [DueBatch(*row) for row in connection.execute(_DUE_BATCHES, batch_filter(batches))]
 
 
 def plan_renewal(connection: Connection, batch: int, at: datetime | None) -> None:

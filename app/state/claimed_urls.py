@@ -12,12 +12,22 @@ from longline.core.visit import PreviousFetch, Validators, VisitUrl
 from longline.state.db.engine import as_array
 from longline.state.page_readers import READER
 
-# A page is fresh enough if it was fetched since the batch's `--max-age`, or for a recrawl since it came due.
+_ASKS_AS = "jsonb_build_array({0}.settings -> 'user_agent', {0}.settings -> 'host_headers')"
+# The batch that stored the page sends its host a header, such as a key, that this one does not.
+_LACKS_HEADERS = """EXISTS (
+    SELECT FROM batches o, jsonb_each(o.settings -> 'host_headers') AS own WHERE o.id = r.id
+      AND split_part(lower(own.key), ':', 1) = (SELECT name FROM hosts WHERE id = f.host_id)
+      AND own.value IS DISTINCT FROM b.settings -> 'host_headers' -> own.key)"""
+# What a site refused to one agent says nothing of another. Else a page is fresh enough if it was fetched since the
+# batch's `--max-age`, or for a recrawl since it came due.
 _PAGES = text(f"""
     SELECT c.visit, c.url_id, (SELECT url FROM urls WHERE id = c.url_id), m.depth, m.parent, f.hops, f.tries, f.lost,
            CASE WHEN p.state IS NULL THEN false
                 WHEN p.reason = 'purged' AND NOT EXISTS (SELECT FROM seeds WHERE (batch_id, key) = (:batch, c.url_id))
                 THEN true
+                WHEN NOT m.reached AND (p.state IN ('failed', 'gone', 'redirected') OR p.reason = 'wall') AND (
+                    SELECT {_ASKS_AS.format("o")} <> {_ASKS_AS.format("b")} FROM batches o WHERE id = p.reader)
+                THEN false
                 WHEN f.kind = 'recrawl' THEN p.checked_at > f.due_at
                 ELSE p.checked_at > coalesce(b.stale_before, '-infinity')
            END, f.kind = 'recrawl', f.merit, b.topic, m.period,
@@ -30,6 +40,7 @@ _PAGES = text(f"""
                    'rendering', v.rendering, 'read_by', p.read_by, 'media_type', v.media_type,
                    'recipe', v.recipe, 'content_hash', encode(p.content_hash, 'base64'),
                    'dropped_type', CASE WHEN p.reason = 'not_html' THEN p.detail END,
+                   'lacks_headers', {_LACKS_HEADERS}, 'in_no_batch', r.id IS NULL,
                    'reader', CASE WHEN r.id <> :batch AND p.state IN ('stored', 'duplicate')
                              THEN json_build_object('own', CAST(r.settings AS text), 'command', r.command) END)
                FROM corpus {READER} LEFT JOIN checks k ON k.url_id = c.url_id

@@ -16,6 +16,7 @@ KEPT = 1000  # of each batch
 
 _FIELDS = [field.name for field in fields(Run)]
 _COLUMNS = ", ".join(f"r.{name}" for name in _FIELDS)
+_SUMS = ", ".join(f"coalesce(sum({name}), 0)" for name in OUTCOMES)
 _OPEN = "batch_id = :batch AND ended_at IS NULL"
 _CONTINUE = text(f"UPDATE runs SET ended_at = now(), ending = 'continued' WHERE {_OPEN}")
 # An enqueue that was killed holds its run open for an hour at most.
@@ -39,7 +40,13 @@ _LOCK = text(f"SELECT FROM runs WHERE {_OPEN} FOR NO KEY UPDATE")
 _END = text(f"""
     UPDATE runs r SET ended_at = clock_timestamp(), ending = CASE WHEN b.cancelled THEN 'cancelled' ELSE 'done' END,
         failed = failed + {LEFT_WAITING}
-    FROM batches b WHERE b.id = :batch AND r.batch_id = b.id AND {_IS_OVER} RETURNING r.since, {_COLUMNS}
+    FROM batches b WHERE b.id = :batch AND r.batch_id = b.id AND {_IS_OVER} RETURNING {_COLUMNS}
+""")
+# With the runs that it has continued.
+_STRETCH = text(f"""
+    SELECT min(since), {_SUMS} FROM runs WHERE batch_id = :batch AND number <= :number AND number > (
+        SELECT coalesce(max(number), 0) FROM runs WHERE batch_id = :batch AND number < :number
+          AND ending <> 'continued')
 """)
 _OF_BATCH = text(f"SELECT {_COLUMNS} FROM runs r WHERE batch_id = :batch ORDER BY number")
 _LATEST = text(f"""
@@ -47,15 +54,16 @@ _LATEST = text(f"""
         SELECT {_COLUMNS} FROM runs r WHERE batch_id = b.id ORDER BY number DESC LIMIT 1) r
 """)
 _SUM = text(f"""
-    SELECT {", ".join(f"coalesce(sum({name}), 0)" for name in OUTCOMES)} FROM runs
+    SELECT {_SUMS} FROM runs
     WHERE (:all OR batch_id = ANY(:batches)) AND coalesce(ended_at > :since, true)
 """)
 _REMOVE = text("DELETE FROM runs WHERE batch_id = :batch")
 
 
 class EndedRun(NamedTuple):
-    since: int  # the change feed's position as it began
     run: Run
+    since: int  # the change feed's position as it began, or the first of the runs that it continued
+    counts: dict[str, int]  # with theirs
 
 
 def begin(
@@ -92,8 +100,10 @@ def over(connection: Connection, batches: Sequence[int] | None) -> Sequence[int]
 def end(connection: Connection, batch: int) -> EndedRun | None:
     """None if it has ended already, or has work again."""
     connection.execute(_LOCK, {"batch": batch})
-    row = connection.execute(_END, {"batch": batch}).first()
-    return EndedRun(row[0], _run(row[1:])) if row else None
+    if (row := connection.execute(_END, {"batch": batch}).first()) is None:
+        return None
+    since, *sums = connection.execute(_STRETCH, {"batch": batch, "number": row.number}).one()
+    return EndedRun(_run(row), since, dict(zip(OUTCOMES, map(int, sums), strict=True)))
 
 
 def of_batch(connection: Connection, batch: int) -> list[Run]:

@@ -1,5 +1,6 @@
 ALTER TABLE batches
     ADD settings jsonb NOT NULL DEFAULT '{}',  -- its own values
+    ADD defaulted text[] NOT NULL DEFAULT '{}',  -- those of them that came from a Crawler's arguments
     ADD command text,  -- the last one that worked on it, as `settings.run` names it
     ADD delay double precision,  -- its gap at present, for the dispatcher; null for the corpus's
     ADD paused text;  -- why, while it is

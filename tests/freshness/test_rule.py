@@ -88,3 +88,8 @@ def test_an_hour_that_is_skipped_or_repeated_runs_once():
 def test_a_bad_zone_is_refused(given, cause):
     with pytest.raises(UsageError, match=cause):
         parse_rule(given)
+
+
+def test_within_an_hour_that_repeats_the_next_time_is_not_in_the_past():
+    due = parse_rule("30 2 * * * Europe/Berlin").next_after(datetime(2027, 10, 31, 1, 10, tzinfo=UTC))
+    assert due == datetime(2027, 11, 1, 1, 30, tzinfo=UTC)

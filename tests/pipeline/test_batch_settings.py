@@ -65,13 +65,13 @@ def test_the_longer_gap_holds_while_both_have_work_on_a_host(crawler, site):
     assert len(site.log) == last + 1 or min(gaps(site.log[last:])) < GAP
 
 
-def test_min_delay_is_a_floor_for_batches_and_hosts(crawler, crawl, configure, new_site):
+def test_min_delay_is_a_floor_for_batches_and_hosts(crawler, data, crawl, configure, new_site):
     sites = [new_site(), new_site()]
     crawler.set_host(sites[1].host, delay=0)
     for site in sites:
         tree(site, 3)
-    with configure(crawler, min_delay=GAP):
-        crawl(*(site.url() for site in sites), delay=0)
+    with configure(crawler, min_delay=GAP), Crawler(data, min_delay=0) as other:
+        crawl(*(site.url() for site in sites), delay=0, using=other)
     assert all(site.shortest_gap() >= GAP for site in sites)
     with pytest.raises(UsageError, match="min_delay belongs to the whole corpus"):
         crawler.enqueue(sites[0].url(), min_delay=0)
@@ -185,3 +185,35 @@ def test_one_batch_renders_and_reads_text_files_while_another_does_not(own_crawl
         crawl(site.url(), site.url("/notes.txt"), using=crawler, **settings)
     assert [crawler.document(site.url()).rendered for site in sites] == [True, False]
     assert [verdict(crawler, site.url("/notes.txt"))[0] for site in sites] == ["stored", "skipped"]
+
+
+def test_a_crawlers_default_replaces_only_a_default(crawler, data, site):
+    crawler.enqueue([], name=site.host, delay=3)
+    with Crawler(data, delay=1, fetch_deadline=9) as other:
+        assert other.enqueue([], name=site.host).describe()["settings"] == {"delay": 3, "fetch_deadline": 9}
+
+
+def test_a_key_opens_what_was_refused_and_a_batch_without_it_destroys_nothing(crawl, crawler, site):
+    inside, key = page(words=200), {site.host: {"Authorization": "Bearer yes"}}
+    site.fallback(lambda request: inside if "authorization" in request.headers else Reply(status=410))
+    bare = crawl(site.url(), name=site.host + " bare")
+    keyed = crawl(site.url(), name=site.host + " keyed", host_headers=key)
+    cursor = [change.cursor for change in keyed.changes()][-1]
+    assert bare.recrawl() and bare.wait(120)
+    assert (bare.runs()[-1].failed, crawler.document(site.url()).body) == (1, inside.body)
+    assert (list(keyed.changes(cursor)), "authorization" in site.log[-1].headers) == ([], False)
+
+
+def test_a_new_agent_tries_again_what_was_refused(crawl, site):
+    inside = page()
+    site.route("/", lambda request: inside if "Kind" in request.headers["user-agent"] else Reply(status=403))
+    assert crawl(site.url()).progress().failed == 1
+    assert crawl(site.url(), user_agent="Kind/1").progress().stored == 1
+
+
+def test_a_batch_reads_in_its_own_way_a_page_that_was_only_fetched(crawl, crawler, site, caplog):
+    site.route("/", with_menu(article(site.host, 150)))
+    assert "Menuword" not in crawler.fetch(site.url()).text
+    crawl(site.url(), extractor="all-text")
+    assert "Menuword" in crawler.fetch(site.url(), extractor="fast").text
+    assert "extractor had no effect" in caplog.text

@@ -65,6 +65,20 @@ def test_signed_events_tell_of_a_batchs_changes_and_then_of_its_end(crawl, new_s
     assert (again["run"]["kind"], again["run"]["number"], again["counts"]["unchanged"]) == ("recrawl", 2, 7)
 
 
+def test_the_end_of_a_run_covers_the_one_that_it_continued(crawl, crawler, new_site, receiver):
+    site, later = new_site(), new_site()
+    tree(site, 12), tree(later, 2)
+    batch = crawler.enqueue(site.url(), name=site.host, delay=0.3, on_done=receiver.url)
+    while not batch.progress().stored:
+        assert not batch.wait(0.1)
+    list(batch.changes())
+    crawl(later.url(), name=batch.name, delay=0)
+    wait_until(lambda: receiver.taken)
+    [done] = receiver.events(batch.webhook_secret)
+    assert [run.ending for run in batch.runs()] == ["continued", "done"]
+    assert done["counts"]["new"] == len(list(batch.changes(done["since"]))) == 14
+
+
 def test_a_receiver_that_hangs_holds_up_neither_the_crawl_nor_another(crawl, new_site, receiver):
     site, stuck = new_site(), Receiver(new_site())
     stuck.reply = Reply.hang()
@@ -87,8 +101,8 @@ def test_an_event_outlasts_a_receiver_that_is_down_and_kill_9(site, receiver, tm
         assert crawl.poll() is None
         crawl.send_signal(signal.SIGKILL)
     receiver.reply = Reply(status=204)
-    assert longline("crawl", *data).returncode == 0
-    [event] = receiver.events(SECRET)
+    assert longline("crawl", site.url(), *data).returncode == 0
+    event, _ = receiver.events(SECRET)
     assert (event["counts"]["new"], event["id"]) == (3, receiver.tried[0].headers["webhook-id"])
     assert command("batches", "secret", site.host, *data).stdout.strip() == SECRET
 

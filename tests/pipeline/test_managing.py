@@ -118,6 +118,8 @@ def test_a_batch_is_deleted_in_the_midst_of_its_crawl(crawler, new_site):
     wait_until(lambda: batch.progress().stored > 20)
     assert batch.delete().pages > 20
     waiting.join()
+    with pytest.raises(LonglineError, match="has been deleted"):
+        batch.retry()
     assert (list(crawler.documents(host=site.host)), list(crawler.urls(host=site.host))) == ([], [])
 
 

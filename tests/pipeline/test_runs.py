@@ -84,6 +84,8 @@ def test_a_refresh_in_which_all_failed_says_so(site, tmp_path):
     refresh = longline("crawl", site.url(), "--max-age", 0, *options)
     assert (refresh.returncode, "Finished" in refresh.stdout) == (0, False)
     assert refresh.stdout.startswith("Every page failed") and "0 unchanged, 0 gone, 2 failed." in refresh.stdout
+    assert f"{site.url('/p1')}: the last visit failed (http_500" in refresh.stdout
+    assert len(json_rows("urls", "--state", "failing", "--json", "--data", tmp_path)) == 2
 
 
 def test_a_cron_rule_keeps_its_time_zone(crawl, data, site):

@@ -49,7 +49,7 @@ class Requester:
 
     def ask(self, target: VisitUrl, settings: Settings) -> FetchResult:
         health, conditions, settings = self._pacer.health, conditions_for(target), target.settings(settings)
-        if conditions and not target.feed_kind and _must_be_read(target, settings):
+        if conditions and not target.feed_kind and must_be_read(target, settings):
             conditions = {}
         self.bytes += 1
         try:
@@ -107,7 +107,7 @@ def _without_answer(target: VisitUrl, error: NoAnswer) -> FetchResult:
     return Unusable(error.reason, str(error), error.status, target=target)
 
 
-def _must_be_read(page: VisitUrl, settings: Settings) -> bool:
+def must_be_read(page: VisitUrl, settings: Settings) -> bool:
     """Whether a 304 will not do, as it would keep an outdated reading or hide what scripts have changed."""
     outdated = page.previous and recipe_for(settings, host_of(page.url)).has_other_choices(page.previous.recipe)
     return bool(outdated) or read_by_others(page.previous, settings) or needs_body(page, settings)

@@ -16,6 +16,7 @@ from longline.core.fetch_results import (
 )
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
+from longline.core.settings.model import Settings
 from longline.core.states import State
 from longline.core.urls.keys import url_id
 from longline.core.urls.resolve import host_of, origin_of
@@ -24,7 +25,7 @@ from longline.core.visit import VisitUrl
 from longline.net.fetch_error import FetchError
 from longline.net.robots_txt import RobotsRules
 from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient
-from longline.pipeline.fetch.requester import Requester
+from longline.pipeline.fetch.requester import Requester, must_be_read
 from longline.pipeline.fetch.responses import describe_status, retry_or
 from longline.pipeline.fetch.robots_cache import Robots, RobotsUnavailable
 from longline.pipeline.fetch.screening import screen
@@ -105,9 +106,7 @@ class _Fetcher:
         if target.lost >= SINGLY_AFTER + settings.max_tries:
             detail = f"{target.lost} visits that held it never ended"
             return NotRequested(Reason.CRASH, detail, State.FAILED, target=target)
-        if target.fresh_enough and not (
-            previous and wanted_after_all(previous.dropped_type, previous.read_by, settings)
-        ):
+        if target.fresh_enough and not _is_wanted_anew(target, settings):
             return AlreadyFetched(target=target)
         if refusal := blocked(settings, target.url):
             return NotRequested(refusal.reason, refusal.rule, target=target)
@@ -276,6 +275,14 @@ class _Fetcher:
             held[hop.id] = hop
         # A known redirect is passed through again only for the sake of its cookies.
         return claim == "claimed" or (has_cookies and (claim == "redirects" or hop.id in self._redirected))
+
+
+def _is_wanted_anew(target: VisitUrl, settings: Settings) -> bool:
+    """A file that now has a handler, or a page of no batch that this one reads in another way."""
+    if (previous := target.previous) is None:
+        return False
+    adopted = previous.in_no_batch and previous.is_document and must_be_read(target, settings)
+    return adopted or wanted_after_all(previous.dropped_type, previous.read_by, settings)
 
 
 def _describe(error: FetchError | RobotsUnavailable) -> tuple[Reason, str]:

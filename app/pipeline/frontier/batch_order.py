@@ -24,6 +24,7 @@ class BatchOrder:
     name: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    defaults: Mapping[str, Any] = field(default_factory=dict, repr=False)  # a crawler's settings
     receivers: Mapping[EventType, Receiver | None] = field(default_factory=dict)  # None takes one away
     max_age: float | None = None
     new: bool = False  # refuse to resume a batch

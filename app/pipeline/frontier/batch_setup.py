@@ -25,7 +25,7 @@ from longline.state.db.locks import NAMING_LOCK, take_lock
 class Opened(NamedTuple):
     rules: BatchRules
     is_new: bool
-    changes: list[str]  # of a batch that was resumed, in words
+    changes: dict[str, str]  # of a batch that was resumed: by option or setting, in words
 
 
 def open_batch(
@@ -34,7 +34,7 @@ def open_batch(
     """The batch with this name, or else with these seeds, scope and filters.
 
     A named batch keeps each option and setting that is not given. A batch without a name is described whole by each
-    call, so a limit that is left out is lifted.
+    call, so a limit that is left out is lifted. Both keep their receivers, and so the events that wait for those.
     """
     name, options = order.name, checked_options(order.name, order.options)
     take_lock(connection, NAMING_LOCK)
@@ -51,8 +51,7 @@ def open_batch(
     else:
         name = name or _free_name(connection, first_host or "batch")
     batch = old.id if old else batches.create(connection, name or "", identity, options, order.lifetime)
-    kept = old.settings.values if old and order.name else {}
-    batches.set_settings(connection, batch, {**kept, **order.settings})
+    _settle_settings(connection, batch, old.settings.values if old and order.name else {}, order)
     rules, heard = read_rules(connection, batch), batches.receivers_of(connection, batch)
     own = for_batch(settings, rules.settings)
     receivers = _receivers(heard, order, own)
@@ -61,7 +60,7 @@ def open_batch(
         events.follow_receivers(connection, batch)
     if old is None or rules.recrawl != old.recrawl:
         _adopt_rule(connection, batch, rules.recrawl, own)
-    return Opened(rules, old is None, list(_changes(_facts(old, heard), _facts(rules, receivers))) if old else [])
+    return Opened(rules, old is None, dict(_changes(_facts(old, heard), _facts(rules, receivers))) if old else {})
 
 
 def _resume(connection: Connection, old: BatchRules, order: BatchOrder, options: BatchOptions) -> None:
@@ -80,9 +79,17 @@ def _resume(connection: Connection, old: BatchRules, order: BatchOrder, options:
     batches.resume(connection, old.id, options, rules_changed=changed)
 
 
+def _settle_settings(connection: Connection, batch: int, kept: Mapping[str, Any], order: BatchOrder) -> None:
+    """A crawler's defaults replace earlier defaults, but no value that was given for the batch itself."""
+    defaulted = set(batches.defaulted_keys(connection, batch)) if kept else set()
+    defaults = {key: value for key, value in order.defaults.items() if key not in kept or key in defaulted}
+    values = {**kept, **defaults, **order.settings}
+    batches.set_settings(connection, batch, values, (defaulted | defaults.keys()) - order.settings.keys())
+
+
 def _receivers(old: Mapping[EventType, Receiver], order: BatchOrder, settings: Settings) -> dict[EventType, Receiver]:
     """A batch's webhooks share one secret: the setting, or else one that is made once."""
-    merged = {**(old if order.name else {}), **order.receivers}
+    merged = {**old, **order.receivers}
     had = next((one.secret for one in old.values() if isinstance(one, Webhook)), None)
     secret = settings.webhook_secret or had or new_secret()
     return {
@@ -101,11 +108,11 @@ def _facts(rules: BatchRules, receivers: Mapping[EventType, Receiver]) -> dict[s
     return facts | {OPTION_OF[kind]: (one, repr(one)) for kind, one in receivers.items()}
 
 
-def _changes(old: Mapping[str, tuple[Any, Any]], new: Mapping[str, tuple[Any, Any]]) -> Iterator[str]:
+def _changes(old: Mapping[str, tuple[Any, Any]], new: Mapping[str, tuple[Any, Any]]) -> Iterator[tuple[str, str]]:
     for key in dict.fromkeys((*old, *new)):
         if old.get(key) != new.get(key):
             before, after = (as_json(side[key][1]) if key in side else "not set" for side in (old, new))
-            yield f"{key} was {before}, and is now {after}"
+            yield key, f"{key} was {before}, and is now {after}"
 
 
 def _free_name(connection: Connection, host: str) -> str:

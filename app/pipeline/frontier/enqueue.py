@@ -26,7 +26,7 @@ from longline.pipeline.policies.link_rules import folder_key
 from longline.pipeline.policies.priority import seed_weight
 from longline.pipeline.policies.seed_scope import first_key
 from longline.plugins.active import wanted_after_all
-from longline.state import batches, domain_budgets, host_queues, hosts, runs, seeds
+from longline.state import batches, domain_budgets, frontier, host_queues, hosts, runs, seeds
 from longline.state.batches import read_rules
 from longline.state.db.engine import allow_idling, commit_without_sync, database_time, transact
 from longline.state.unhandled_pages import left_out_urls
@@ -64,6 +64,8 @@ def enqueue(
         requeue.unpark_hosts(connection, [batch_id])
         if not opened.is_new:
             requeue.refresh_older_than(connection, [batch_id], order.max_age)
+        if opened.changes.keys() & {"user_agent", "host_headers"}:  # the site may now let it in
+            host_queues.wake(connection, frontier.add_recrawls(connection, [batch_id], None, 0.0, only_failed=True))
         runs.mark_loaded(connection, batch_id)
 
     opened = transact(engine, begin)

@@ -18,8 +18,9 @@ from longline.pipeline.frontier.link_refusals import refusals
 from longline.pipeline.frontier.wall_probes import probe_due_walls
 from longline.pipeline.policies.freshness.schedule import next_period, rule_of
 from longline.plugins.runner import NotLoadable
-from longline.state import batch_urls, batches, frontier, host_queues, runs, sitemaps_and_feeds
-from longline.state.batches import DueBatch, read_rules
+from longline.state import batch_activity, batch_urls, batches, frontier, host_queues, runs, sitemaps_and_feeds
+from longline.state.batch_activity import DueBatch
+from longline.state.batches import read_rules
 from longline.state.db.engine import transact
 
 _PAGES_A_TICK = 10_000  # of each batch
@@ -27,7 +28,7 @@ _PAGES_A_TICK = 10_000  # of each batch
 
 def tick(engine: Engine, settings: Settings, batch_ids: Sequence[int] | None) -> None:
     with engine.connect() as connection:
-        due = batches.due(connection, batch_ids)
+        due = batch_activity.due(connection, batch_ids)
     for batch in due:
         try:
             transact(engine, partial(_tick_batch, batch=batch, settings=settings))

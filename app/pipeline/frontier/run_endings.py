@@ -25,4 +25,4 @@ def _end(batch: int, connection: Connection) -> None:
     if ended := runs.end(connection, batch):
         run = {name: getattr(ended.run, name) for name in ("number", "kind", "started_at", "ended_at", "ending")}
         cursors = {"since": change_log.cursor_at(connection, ended.since), "cursor": change_log.cursor_at(connection)}
-        events.add(connection, batch, EventType.DONE, {"run": run, "counts": ended.run.counts, **cursors})
+        events.add(connection, batch, EventType.DONE, {"run": run, "counts": ended.counts, **cursors})

@@ -19,8 +19,13 @@ _says_outage = re.compile(
 def kept_copy(new: PageResult, old: StoredPage) -> KeptCopy | None:
     """A failure that may pass, a first 404 or a body that broke off never replaces a document.
 
-    Nor does a file whose handler is switched off.
+    Nor does a file whose handler is switched off, or what a batch gets that lacks the headers with which it was stored.
     """
+    previous = new.target.previous
+    if old.state in DOCUMENT_STATES and new.state is not State.STORED and previous and previous.lacks_headers:
+        return KeptCopy(
+            old.id, old.misses, f"the last visit failed ({new.reason}), but lacked its batch's host_headers"
+        )
     if old.state not in DOCUMENT_STATES or new.status == 410 or (new.status == 404 and old.misses):
         return None
     if new.state is State.FAILED or new.reason is Reason.EMPTY or _lacks_its_handler(new, old):

@@ -45,6 +45,8 @@ def read_stored(connection: Connection, local: Layers) -> tuple[Layers, dict[str
             value = convert(key, stored, "a running crawl")
             by_command.setdefault(command, {})[key] = Flag(value, value)
             continue
+        if command and key == "min_delay" and stored < layers.settings.min_delay:  # a flag cannot lower the floor
+            continue
         layers = layers.under({key: stored}, "a running crawl" if command else "config set")
         for flags in () if command else by_command.values():
             if key in flags:

@@ -40,8 +40,10 @@ class Rule:
             return moment + timedelta(seconds=self.seconds)
         if self.kind != "cron":
             return None
-        due = next(CronSim(" ".join(self.text.split()[:5]), moment.astimezone(self.zone)), None)
-        return due and due.astimezone(UTC)
+        matches = (
+            due.astimezone(UTC) for due in CronSim(" ".join(self.text.split()[:5]), moment.astimezone(self.zone))
+        )
+        return next((due for due in matches if due > moment), None)  # in an hour that repeats, the first may be past
 
 
 def parse_rule(text: str | float | timedelta) -> Rule:
