@@ -12,7 +12,7 @@ _SECONDS = 2.5  # half of the time between its runs
 def _index() -> None:
     engine, settings = servers().engine, servers().settings()
     if settings.search_url:
-        from longline.query.search.opensearch.upkeep import keep_in_step
+        from longline.query.search.opensearch_upkeep import keep_in_step
 
         keep_in_step(servers(), settings, _SECONDS)
         settings = replace(settings, search_url=None, search_index="on-demand")  # purges reach an index from before

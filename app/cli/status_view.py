@@ -12,7 +12,7 @@ from longline.core.plain_text import one_line
 from longline.core.queue_names import STAGES
 from longline.core.units import byte_size, count_of, duration
 from longline.query.progress import Progress
-from longline.query.search.opensearch.lag import MOST_CHANGES_COUNTED, SearchLag
+from longline.query.search.opensearch_lag import MOST_CHANGES_COUNTED, SearchLag
 from longline.query.status.diagnosis import diagnose
 from longline.query.status.findings import Finding, pace, state_of
 from longline.query.status.host_activity import MOST_COUNTED, Hosts

@@ -16,7 +16,7 @@ from longline import Crawler, LonglineError, UsageError
 from longline.core.urls.keys import url_id
 from longline.query.search.engine import Busy
 from longline.query.search.opensearch import bulk, client, index, indexes, upkeep
-from longline.query.search.opensearch.lag import SearchLag, read_lag
+from longline.query.search.opensearch_lag import SearchLag, read_lag
 from longline.state.db.locks import INDEX_LOCK
 
 pytestmark = pytest.mark.outside

@@ -13,7 +13,7 @@ from longline.core.settings.model import Settings
 from longline.query.logins import failing_logins
 from longline.query.overview import list_batches
 from longline.query.progress import Progress, overview
-from longline.query.search.opensearch.lag import SearchLag
+from longline.query.search.opensearch_lag import SearchLag
 from longline.query.status.host_activity import Hosts, read_hosts
 from longline.query.walls import Walls, read_walls
 from longline.state.batches import IS_RUNNING

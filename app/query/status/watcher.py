@@ -4,7 +4,7 @@ from functools import partial
 from typing import cast
 
 from longline.core.settings.model import Settings
-from longline.query.search.opensearch.lag import SearchLag, read_lag
+from longline.query.search.opensearch_lag import SearchLag, read_lag
 from longline.query.status.probes import Probes
 from longline.query.status.sample import Cluster, Crawl, Sample, read_cluster, read_crawl
 from longline.state.connections import Connections
