@@ -14,8 +14,9 @@ from sqlalchemy import text
 
 from longline import Crawler, LonglineError, UsageError
 from longline.core.urls.keys import url_id
+from longline.query.search import opensearch_upkeep as upkeep
 from longline.query.search.engine import Busy
-from longline.query.search.opensearch import bulk, client, index, indexes, upkeep
+from longline.query.search.opensearch import bulk, client, index, indexes
 from longline.query.search.opensearch_lag import SearchLag, read_lag
 from longline.state.db.locks import INDEX_LOCK
 
