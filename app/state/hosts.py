@@ -69,8 +69,9 @@ _ASK_FOR = text(f"""
     WHERE id = :host
     RETURNING greatest(date_part('epoch', greatest(now(), {_READY_TO_LEND}) - now()), CASE WHEN paused THEN 2 END)
 """)
+# `idle_for` is measured within the transaction, so counting back from its start would shorten the gap.
 _RELEASE = text("""
-    UPDATE hosts h SET lease = NULL, last_request_at = now() - make_interval(secs => r.idle_for),
+    UPDATE hosts h SET lease = NULL, last_request_at = clock_timestamp() - make_interval(secs => r.idle_for),
         next_at = CASE WHEN r.pause > 0 THEN now() + make_interval(secs => r.pause) END, failures = r.failures,
         failing_since = CASE WHEN r.failures > 0 THEN coalesce(h.failing_since, now()) END, trouble = r.trouble,
         trouble_detail = r.trouble_detail, trouble_status = r.trouble_status, answering_origin = r.answering_origin

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 from pipeline.by_hand import HandCrawl, capture, downloaded
+from sqlalchemy import text
 
 from longline import Crawler
 from longline.core.batch import FoundLink
@@ -12,6 +13,7 @@ from longline.core.reasons import Reason
 from longline.core.urls.keys import url_id
 from longline.pipeline.frontier import recovery, requeue
 from longline.pipeline.frontier.admission import admit
+from longline.state import hosts, visits
 from longline.state.ready_queues import Pool
 
 MANY = [f"/{number}" for number in range(20)]
@@ -200,3 +202,13 @@ def test_a_304_without_a_document_is_a_failure(start):
     crawl = start()
     crawl.visit(lambda target: NotModified(capture(status=304), target=target))
     assert crawl.states() == {"/": ("failed", "http_304", 0)}
+
+
+def test_the_gap_is_not_shortened_by_a_slow_release(start):
+    crawl = start()
+    [lease] = crawl.lease()
+    with crawl.engine.begin() as db:
+        [visit] = visits.start_visits(db, [lease.token], crawl.settings)
+        ended = db.scalar(text("SELECT clock_timestamp() FROM pg_sleep(0.05)"))
+        hosts.release(db, [hosts.HostReport(visit.token, visit.host.id, 0.0, 0, 0, None, None, None, None)])
+    assert crawl.rows("SELECT last_request_at FROM hosts WHERE id = host_of(CAST(:id AS uuid))")[0][0] >= ended
