@@ -102,5 +102,5 @@ class Visit:
     batch_name: str = ""
     urgent: bool = False  # somebody is waiting for its one page
     settings: BatchSettings = NO_SETTINGS
-    shared_delay: float = 0.0  # the longest of the other batches that have work on the host
+    shared_delay: float = 0.0  # the host's own, or the longest of the other batches that have work on it
     leased_for: float = 0.0  # seconds

@@ -25,7 +25,7 @@ class StoredFlags:
         self._engine = servers.engine
         self._stored = CommandFlags(servers.settings.command, flags, batch_flags or {})
         self._for_corpus = bool(flags)
-        self._renewed_at = self._in_effect_at = 0.0
+        self._renewed_at = self._in_effect_at = self._heard_at = 0.0
         self.renew()
         servers.settings.flags = {}
         floor = servers.settings.refresh().min_delay
@@ -39,16 +39,17 @@ class StoredFlags:
 
     @property
     def corpus_has_heard(self) -> bool:
-        """The same, for a batch that needs none of the `batch_flags`."""
-        return self.are_in_effect or not self._for_corpus
+        """The same, for a batch that needs none of the `batch_flags` and must not wait without need."""
+        return time.monotonic() > self._heard_at or not self._for_corpus
 
     def renew(self) -> None:
         """To be called each second."""
         changed = transact(self._engine, self._stored.renew)
         if time.monotonic() - self._renewed_at > _SILENT_RUN_SECONDS:
             changed |= self.drop_others(_SILENT_RUN_SECONDS)
-        if changed or not self._renewed_at:  # a new command also gives workers time to hear of what came before it
-            self._in_effect_at = time.monotonic() + CACHE_SECONDS
+            self._in_effect_at = time.monotonic() + CACHE_SECONDS  # also for what was set in the meantime
+        if changed:
+            self._in_effect_at = self._heard_at = time.monotonic() + CACHE_SECONDS
         self._renewed_at = time.monotonic()
 
     def drop_others(self, silent_for: float) -> bool:

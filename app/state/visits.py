@@ -47,7 +47,7 @@ _OPEN = text("""
 _OPEN_EMPTY = text(f"""
     INSERT INTO visits (token, host_id, batch_id, kind, size, stage, expires_at)
     VALUES (:token, :host, :batch, 'page', 0, 'fetching', now() + make_interval(secs => :lease))
-    RETURNING (SELECT {longest_delay(":batch")} FROM hosts h WHERE id = :host)
+    RETURNING (SELECT coalesce(h.delay, {longest_delay(":batch")}) FROM hosts h WHERE id = :host)
 """)
 _FETCHING_LEASE = "coalesce(CAST(b.settings ->> 'fetch_deadline' AS float8), :deadline) + :lease"
 # Compare-and-set: a message that is delivered twice, or too late, ends here.
@@ -56,7 +56,7 @@ _START = text(f"""
     FROM hosts h, batches b WHERE v.token = ANY(CAST(:tokens AS uuid[])) AND v.stage = 'sent'
       AND h.id = v.host_id AND h.lease = v.token AND b.id = v.batch_id
     RETURNING v.token, v.batch_id, v.kind, b.name, b.expires_at IS NOT NULL, {SETTINGS},
-              coalesce({longest_delay("v.batch_id")}, 0),
+              coalesce(h.delay, {longest_delay("v.batch_id")}, 0),
               {_FETCHING_LEASE}, {LEASED_HOST}
 """)
 _RENEW = text("UPDATE visits SET expires_at = now() + make_interval(secs => :lease) WHERE token = :token")

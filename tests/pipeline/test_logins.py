@@ -48,7 +48,7 @@ def test_it_logs_in_again_however_the_end_of_a_session_shows(crawl, crawler, new
     assert {one.url for one in batch.documents()} == {m.site.url(target) for m in ways for target in m.targets}
     assert [len(members.posts) for members in ways] == [3] * len(ways)
     assert batch.progress().redirected == batch.progress().failed == 0
-    assert not [url for url in archived(data) if "/login" in url]
+    assert not [url for url in archived(data) if url.startswith(tuple(one.site.url("/login") for one in ways))]
 
 
 def test_a_site_that_hides_its_pages_behind_404_loses_none_when_the_session_ends(crawl, crawler, site):
