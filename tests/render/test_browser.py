@@ -115,6 +115,19 @@ def test_neither_the_deadline_nor_the_pages_own_timeouts_see_our_waiting(render,
     assert rendered.notes == []
 
 
+def test_a_busy_machine_does_not_run_down_a_pages_first_timeouts(render, monkeypatch):
+    from longline.net.browser.renderer import _Tab
+
+    async def settle_late(tab, settle=_Tab._settle):
+        await asyncio.sleep(0.5)
+        await settle(tab)
+
+    monkeypatch.setattr(_Tab, "_settle", settle_late)
+    script = 'get("/data", {signal: AbortSignal.timeout(300)}).then(say, say)'
+    rendered = render(shell(script), {"/data": Answer(200, [], WORDS.encode())}, wait=lambda: asyncio.sleep(0.5))
+    assert WORDS in rendered.html
+
+
 def test_the_dom_is_what_a_reader_sees(render):
     script = f"""
         history.pushState(null, "", "/moved/on");

@@ -151,6 +151,8 @@ class _Tab:
         page.on("crash", lambda _: setattr(self, "_crashed", True))
         self._session = await self._context.new_cdp_session(page)
         self._session.on("Emulation.virtualTimeBudgetExpired", lambda _: self._stepped.set())
+        # Or its first timeouts would run on real time, for as long as a busy machine takes to reach the first step.
+        await self._session.send("Emulation.setVirtualTimePolicy", {"policy": "pause"})
         await page.goto(url, wait_until="commit", timeout=0)
         frame = (await self._session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         self._world = (await self._session.send("Page.createIsolatedWorld", {"frameId": frame}))["executionContextId"]
