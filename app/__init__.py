@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from longline.runtime.removal.batch_deletion import DeleteReport
     from longline.runtime.removal.erasure import PurgeReport
     from longline.runtime.reprocess import ReprocessReport
+    from longline.state.tokens import Token
 
 __all__ = [
     "Batch",
@@ -40,6 +41,7 @@ __all__ = [
     "ReprocessReport",
     "Run",
     "Seed",
+    "Token",
     "UsageError",
     "Version",
 ]
@@ -62,6 +64,7 @@ _HOMES = {
     "ReprocessReport": "runtime.reprocess",
     "Run": "core.runs",
     "Seed": "query.seed_results",
+    "Token": "state.tokens",
     "Version": "query.history",
 }
 

@@ -30,6 +30,8 @@ log = logging.getLogger("longline")
 
 
 class CorpusAccess:
+    _guarded = False  # whether it acts for somebody other than the operator
+
     def __init__(
         self,
         data: str | os.PathLike[str] | None = None,
@@ -43,9 +45,13 @@ class CorpusAccess:
         self._local = local_layers().located(data, database_url, redis_url, "Crawler()").under(self._flags, "Crawler()")
         self._local.require_both_urls()
         self._flags = {key: self._local.values[key] for key in self._flags}
+        self._begin(None)
+
+    def _begin(self, servers: Servers | None) -> None:
+        """Servers that are given stay open when it is closed."""
         self._lock = threading.RLock()
         self._stack = ExitStack()
-        self._servers: Servers | None = None
+        self._servers = servers
         self._run: CrawlLoop | None = None
         self._worked_on: set[int] = set()
         self._closed = False

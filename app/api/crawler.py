@@ -9,6 +9,7 @@ from longline.api.batch import Batch
 from longline.api.hosts import HostControls
 from longline.api.reading import Reading
 from longline.api.searching import Searching
+from longline.api.tokens import Tokens
 from longline.api.upkeep import Upkeep
 from longline.content.seeds.seed_arguments import given_seeds
 from longline.core.durations import seconds_of
@@ -24,7 +25,7 @@ from longline.state.connections import explained
 log = logging.getLogger("longline")
 
 
-class Crawler(Reading, Searching, HostControls, Upkeep):
+class Crawler(Reading, Searching, HostControls, Upkeep, Tokens):
     """A corpus: a data folder, or the servers at `database_url` and `redis_url`. Any setting is a keyword argument.
 
     Those that a batch can have are defaults for its own batches. It connects on first use.
@@ -61,14 +62,16 @@ class Crawler(Reading, Searching, HostControls, Upkeep):
             name, scope, include, exclude, max_pages, max_pages_per_host, max_depth, priority, topic, recrawl
         )
         age = None if max_age is None else seconds_of(max_age, "max_age")
+        on_folder = self._local.settings.database_url is None
         order = BatchOrder(
             name=name,
             options=options,
             settings=given_settings(settings, "enqueue()"),
             defaults=self._batch_flags,
-            receivers=given_receivers(on_done, on_change, trusted=self._local.settings.database_url is None),
+            receivers=given_receivers(on_done, on_change, trusted=on_folder and not self._guarded),
             max_age=age,
             new=new,
+            guarded=self._guarded,
         )
         with spooled(given_seeds(urls)) as spool, explained():
             opened = place(self._open(create=True), spool, order)
@@ -84,4 +87,4 @@ class Crawler(Reading, Searching, HostControls, Upkeep):
         age = 0.0 if max_age is None else seconds_of(max_age, "max_age")
         given = given_settings(settings, "fetch()")
         with explained():
-            return fetch_page(self._open(create=True), self._hurry, url, given, age, self._batch_flags)
+            return fetch_page(self._open(create=True), self._hurry, url, given, age, self._batch_flags, self._guarded)

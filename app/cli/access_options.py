@@ -39,16 +39,6 @@ def headers(typed: list[str] | None) -> dict[str, str] | str | None:
     return {name: value.strip(" \t") for name, value in pairs}
 
 
-def as_record(options: list[tuple[str, str]]) -> dict[str, object]:
-    """For `hosts rules --json`, under the names of `Crawler.set_host`."""
-    record: dict[str, object] = {}
-    for option, name in (("--login-field", "login_fields"), ("--header", "headers")):
-        if values := [value for given, value in options if given == option]:
-            record[name] = dict(re.split("=|: ", value, maxsplit=1) for value in values)
-    single = {option[2:]: value for option, value in options if option in ("--login", "--cookies", "--ignore")}
-    return record | single | ({"ignore": single["ignore"].split(",")} if "ignore" in single else {})
-
-
 def advice(host: str, change: AccessChange) -> list[str]:
     """On what may not do what the user expects."""
     lines = []

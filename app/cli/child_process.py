@@ -44,13 +44,15 @@ def _run_own(role: str, *arguments: str) -> None:
     import socket
 
     from longline.core.errors import LonglineError
+    from longline.runtime.endpoint import ENDPOINT_CONNECTIONS
     from longline.runtime.logs import configure_logging
     from longline.runtime.servers import Servers
     from longline.state.connections import explained
     from longline.state.settings.sources import local_layers
 
     try:
-        with explained(), Servers(local_layers()) as servers:
+        pool = ENDPOINT_CONNECTIONS if role == "serve" else 10
+        with explained(), Servers(local_layers(), pool_size=pool) as servers:
             configure_logging(servers.settings(), role)
             if role == "serve":
                 from longline.web.server import serve

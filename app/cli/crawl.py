@@ -1,7 +1,6 @@
-"""The commands that add work: `crawl`, `demo`, `seed`, `recrawl` and `fetch`."""
+"""The commands that add work: `crawl`, `seed`, `recrawl` and `fetch`."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cache
 from typing import Annotated
 
@@ -27,8 +26,6 @@ from longline.runtime.one_page import fetch_page
 from longline.state.batches import find_batches
 from longline.state.db.engine import transact
 
-_DEMO_SETTINGS = ("delay=0.2", "allow_networks=127.0.0.1", "proxy=")
-
 
 @with_groups
 def crawl(
@@ -41,18 +38,6 @@ def crawl(
             say(f"The whole host is in scope; add --scope prefix to stay under {folder}")
         elif batch.scope == "prefix" and (url := order.spool.first_url) and may_be_folder(url):
             say(f"All under {_folder_of(url)} is in scope, unless the seed redirects into a folder of its own name")
-        run_job(job, order)
-
-
-@with_groups
-def demo(batch: BatchFlags, run: RunFlags, data: opt.Data = None) -> None:
-    """Crawl three small built-in sites, offline."""
-    from longline.testweb import TestWeb
-    from longline.testweb.demo import demo_web
-
-    job, settings = checked_job(data, run), [*_DEMO_SETTINGS, *(batch.settings or ())]
-    named = replace(batch, name="demo" if batch.name is None else batch.name, settings=settings)
-    with TestWeb() as web, ordered(demo_web(web), [], named) as order:
         run_job(job, order)
 
 

@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 from itertools import chain
 from typing import Annotated, Any
 
-import msgspec
 from typer import Argument, Context, Option, Typer
 
 from longline.cli import access_options as access
@@ -18,14 +17,12 @@ from longline.content.seeds.seed_arguments import given_host
 from longline.core.durations import seconds_of
 from longline.core.errors import UsageError
 from longline.core.queue_names import PINNED_QUEUE_PREFIX
-from longline.core.settings.controls import EVERY_HOST, HostRule, patterns_of
 from longline.core.settings.model import Settings
-from longline.core.settings.site_rules import NO_SITE_RULES, read_site_rules
 from longline.core.units import count_of
 from longline.pipeline.frontier import host_controls
 from longline.pipeline.frontier.access_options import given_access
-from longline.query.logins import access_options
-from longline.query.overview import HostSummary, list_hosts
+from longline.query.host_list import HostSummary, list_hosts, under_rules
+from longline.query.rule_list import PatternRules, list_rules
 from longline.state.request_log import logged_requests
 from longline.state.worker_registry import FetchWorker, WorkerRegistry, route_of
 
@@ -57,15 +54,8 @@ def _described(host: HostSummary, settings: Settings, workers: list[FetchWorker]
     rule = settings.controls.of(host.host)
     route = route_of(host.host, rule.queue, workers, settings.queue_fallback)
     queue = PINNED_QUEUE_PREFIX + rule.queue if rule.queue else route and route.queue
-    described = vars(host) | {"queue": queue}
-    if rule.blocked:
-        return described | {"state": "blocked", "trouble": f"longline block {settings.controls.blocking(host.host)}"}
-    if rule.paused:
-        rules = settings.controls.rules
-        pattern = next(own for own in patterns_of(host.host) if own in rules and rules[own].paused)
-        command = shlex.join(["longline", "resume", *[pattern] * (pattern != EVERY_HOST)])
-        return described | {"state": "paused", "trouble": f"until `{command}`"}
-    if rule.queue and workers and route is None:
+    described = vars(under_rules(host, settings.controls)) | {"queue": queue}
+    if rule.queue and workers and route is None and not (rule.paused or rule.blocked):
         return described | {"trouble": f"it waits for `longline worker fetch --queue {rule.queue}`"}
     return described
 
@@ -117,23 +107,18 @@ def _set(
 @hosts.command("rules")
 def _rules(as_json: opt.AsJson = False, data: opt.Data = None) -> None:
     """List the pauses, blocks, delays, queues, site rules and credentials that were set, but no secret."""
-    columns = ("paused", "blocked", "delay", "queue")
     with opt.open_corpus(data) as servers, servers.engine.connect() as connection:
-        settings, credentials = servers.settings(), access_options(connection)
-    rows = []
-    for pattern in sorted(settings.controls.rules.keys() | settings.hosts.keys()):
-        rule = settings.controls.rules.get(pattern, HostRule())
-        site = read_site_rules(rule.site_rules).over(settings.hosts.get(pattern, NO_SITE_RULES))
-        way_in = credentials.get(pattern, []) + [("--ignore", rule.ignored)] * bool(rule.ignored)
-        if rule[:4] == HostRule()[:4] and site == NO_SITE_RULES and not way_in:
-            continue
-        if as_json:
-            record = {"pattern": pattern, **dict(zip(columns, rule, strict=False)), **msgspec.to_builtins(site)}
-            print_json(record | access.as_record(way_in))
-        selectors = shlex.join(chain(*site.as_options(), *way_in))
-        rows.append((pattern, "yes" * rule.paused, "yes" * rule.blocked, rule.delay, rule.queue, selectors))
-    if not as_json:
-        print_lines(table([("PATTERN", *map(str.upper, columns), ""), *rows]))
+        found = list_rules(connection, servers.settings())
+    if as_json:
+        for rules in found:
+            print_json(rules.as_record())
+    else:
+        print_lines(table([("PATTERN", "PAUSED", "BLOCKED", "DELAY", "QUEUE", ""), *map(_rules_row, found)]))
+
+
+def _rules_row(rules: PatternRules) -> tuple[object, ...]:
+    rule, options = rules.rule, shlex.join(chain(*rules.site.as_options(), *rules.access))
+    return rules.pattern, "yes" * rule.paused, "yes" * rule.blocked, rule.delay, rule.queue, options
 
 
 @hosts.command("log")

@@ -15,7 +15,8 @@ from longline.core.settings.model import product
 
 # Each module with its commands, in the order of the help. Only that of the command which runs is imported.
 _MODULES = {
-    "crawl": ("crawl", "demo", "seed", "recrawl", "fetch"),
+    "crawl": ("crawl", "seed", "recrawl", "fetch"),
+    "demo": ("demo",),
     "status": ("status",),
     "show": ("why", "show"),
     "urls": ("urls",),
@@ -25,12 +26,14 @@ _MODULES = {
     "reprocess": ("reprocess",),
     "erase": ("expire", "purge"),
     "verify": ("verify", "hold-files"),
-    "services": ("up", "worker", "beat", "flower", "serve", "migrate"),
+    "up": ("up",),
+    "services": ("worker", "beat", "flower", "serve", "migrate"),
     "search": ("search",),
     "batch_commands": ("batches",),
     "host_commands": ("hosts",),
     "feeds": ("feeds",),
     "traps": ("traps",),
+    "tokens": ("tokens",),
     "config": ("config",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

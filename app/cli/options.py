@@ -44,14 +44,19 @@ def parse_flags(assignments: Sequence[str] | None, delay: float | None = None) -
 
 
 def open_corpus(
-    data: Path | None, flags: dict[str, Any] | None = None, *, create: bool = False, upgrade: bool = False
+    data: Path | None,
+    flags: dict[str, Any] | None = None,
+    *,
+    create: bool = False,
+    upgrade: bool = False,
+    pool_size: int = 10,
 ) -> Servers:
     local = local_layers().located(data, None, None, "--data").under(flags or {}, "--set")
     if flags is not None:
         from longline.runtime.preflight import require_usable  # commands that only read start faster without it
 
         require_usable(local.settings)
-    return Servers(local, create=create, upgrade=upgrade, notify=say, flags=flags)
+    return Servers(local, create=create, upgrade=upgrade, notify=say, pool_size=pool_size, flags=flags)
 
 
 def parse_batch_flags(assignments: Sequence[str] | None, delay: float | None) -> tuple[dict[str, Any], dict[str, Any]]:

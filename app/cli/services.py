@@ -1,8 +1,8 @@
-"""The commands for a corpus that keeps running: `up`, `worker`, `beat`, `flower`, `serve` and `migrate`."""
+"""The commands that each run one part of a cluster: `worker`, `beat`, `flower`, `serve` and `migrate`."""
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -10,17 +10,15 @@ from typer import Argument, Option
 
 from longline.cli import options as opt
 from longline.cli.foreground import stop_signals
-from longline.cli.output import print_lines, reader_may_leave
+from longline.cli.output import print_lines, reader_may_leave, say
 from longline.core.errors import UsageError
-from longline.core.settings.model import Settings
 from longline.net.browser.install import require_browser
 from longline.pipeline.frontier.host_controls import checked_queue
-from longline.runtime.endpoint import endpoint_greeting, endpoint_role, endpoint_socket
+from longline.runtime.endpoint import ENDPOINT_CONNECTIONS, endpoint_greeting, endpoint_socket
 from longline.runtime.flower import flower_greeting, flower_role
 from longline.runtime.logs import configure_logging
 from longline.runtime.preflight import require_ready, require_usable
-from longline.runtime.processes import runner_lock
-from longline.runtime.roles import WORKER_ROLES, ProcessRole, beat_role, crawl_roles, worker_role
+from longline.runtime.roles import WORKER_ROLES, ProcessRole, beat_role, worker_role
 from longline.runtime.run_flags import StoredFlags
 from longline.runtime.servers import Servers
 from longline.runtime.workers import Workers
@@ -30,30 +28,6 @@ from longline.state.settings.sources import Layers
 log = logging.getLogger(__name__)
 
 Address = Annotated[str | None, Option(metavar="IP", help="The address.  [default: 127.0.0.1]")]
-
-
-def up(delay: opt.Delay = None, settings: opt.Settings = None, data: opt.Data = None) -> None:
-    """Run the workers, the dispatcher, beat, Flower and the HTTP endpoint until stopped."""
-    given = opt.parse_flags(settings, delay)
-    with opt.open_corpus(data, given, create=True) as servers, ExitStack() as stack:
-        flags = stack.enter_context(closing(StoredFlags(servers, given)))
-        opt.tell_who_keeps(servers, given)
-        chosen = servers.settings()
-        require_ready(chosen)
-        nobody_expects_the_port = not chosen.callback_url and chosen.serve_port == Settings().serve_port
-        listener = stack.enter_context(endpoint_socket(chosen, any_port=nobody_expects_the_port))
-        roles = [*crawl_roles(servers, events=True), worker_role(servers, "dispatch"), beat_role(servers)]
-        roles += [flower_role(servers, chosen), endpoint_role(servers, listener)]
-        runner = stack.enter_context(runner_lock(servers)) if servers.private else None
-
-        def each_second() -> None:
-            flags.renew()
-            if runner:  # `crawl` then uses these workers
-                runner.take()
-
-        logs = chosen.data_path / "logs"
-        greetings = [f"Working on {servers.where}, with logs in {logs}", flower_greeting(chosen)]
-        _run(servers, "up", roles, [*greetings, endpoint_greeting(chosen, listener)], logs, each_second)
 
 
 def worker(
@@ -82,7 +56,7 @@ def worker(
         if role == "render":
             require_browser(servers.settings())
         started = worker_role(servers, role, concurrency=concurrency, queue=queue)
-        _run(servers, "worker", [started], [f"Working on {servers.where} as {role}"], None, flags.renew)
+        run_roles(servers, "worker", [started], [f"Working on {servers.where} as {role}"], None, flags.renew)
 
 
 def flower(
@@ -92,13 +66,13 @@ def flower(
 ) -> None:
     """Show the workers, queues and tasks in Flower: on loopback, unless flower_password is set."""
     with opt.open_corpus(data, _given(flower_address=address, flower_port=port)) as servers:
-        _run(servers, "flower", [flower_role(servers, servers.settings())], [flower_greeting(servers.settings())])
+        run_roles(servers, "flower", [flower_role(servers, servers.settings())], [flower_greeting(servers.settings())])
 
 
 def beat(data: opt.Data = None) -> None:
     """Schedule recrawls, polls, subscriptions, PageRank, indexing and retention, for workers that run elsewhere."""
     with opt.open_corpus(data) as servers:
-        _run(servers, "beat", [beat_role(servers)], [f"Scheduling for {servers.where}"])
+        run_roles(servers, "beat", [beat_role(servers)], [f"Scheduling for {servers.where}"])
 
 
 def serve(
@@ -106,13 +80,17 @@ def serve(
     port: Annotated[int | None, Option(metavar="N", help="The port.  [default: 8480]")] = None,
     data: opt.Data = None,
 ) -> None:
-    """Answer /healthz and /metrics, and receive what WebSub hubs push."""
+    """Serve the HTTP API, the console, /healthz and /metrics, and receive what WebSub hubs push."""
     from longline.web import server  # slow to import, and no other command needs it
 
     given = _given(serve_address=address, serve_port=port)
-    with opt.open_corpus(data, given) as servers, endpoint_socket(servers.settings()) as listener:
+    with (
+        opt.open_corpus(data, given, pool_size=ENDPOINT_CONNECTIONS) as servers,
+        endpoint_socket(servers.settings()) as listener,
+    ):
         configure_logging(servers.settings(), "serve")
         print_lines([endpoint_greeting(servers.settings(), listener)])
+        say(f"The API and the console need a token: `{opt.command_line(data, 'tokens', 'add', 'NAME')} --role write`")
         with suppress(KeyboardInterrupt):
             server.serve(servers, listener)
 
@@ -130,7 +108,7 @@ def _given(**values: object) -> dict[str, object]:
     )
 
 
-def _run(
+def run_roles(
     servers: Servers,
     command: str,
     roles: Sequence[ProcessRole],

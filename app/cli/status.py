@@ -11,9 +11,10 @@ from typer import Option
 from longline.cli import options as opt
 from longline.cli.live_line import is_terminal
 from longline.cli.output import print_json, print_lines, reader_may_leave
-from longline.cli.status_view import as_record, live_lines, still_lines
+from longline.cli.status_view import live_lines, still_lines
 from longline.core.errors import LonglineError, UsageError
 from longline.core.plain_text import plain
+from longline.query.status.record import as_record
 from longline.query.status.sample import Sample
 from longline.query.status.watcher import Watcher
 from longline.runtime.servers import Servers

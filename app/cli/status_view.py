@@ -1,37 +1,22 @@
-"""A sample of a crawl as lines of text, and as JSON."""
+"""A sample of a crawl as lines of text."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, fields
 from datetime import UTC, datetime
-from typing import Any
 
 from longline.cli.counts import batch_table, breakdown
 from longline.cli.output import cell, table
 from longline.cli.walls import WALLS_HEADING, wall_lines
 from longline.core.plain_text import one_line
-from longline.core.queue_names import STAGES
 from longline.core.units import byte_size, count_of, duration
-from longline.query.progress import Progress
 from longline.query.search.opensearch_lag import MOST_CHANGES_COUNTED, SearchLag
 from longline.query.status.diagnosis import diagnose
 from longline.query.status.findings import Finding, pace, state_of
 from longline.query.status.host_activity import MOST_COUNTED, Hosts
-from longline.query.status.sample import VISIT_STAGES, Cluster, Crawl, Sample
+from longline.query.status.record import stage_loads
+from longline.query.status.sample import Cluster, Crawl, Sample
 
 _OUTCOMES = ("stored", "duplicate", "redirected", "skipped", "failed", "gone")
 _TROUBLED_WHILE_WATCHING = 5
-_CRAWL_KEYS = (
-    "estimated",
-    "batches",
-    "rates",
-    "visits",
-    "hosts",
-    "busiest",
-    "troubled",
-    "walls",
-    "last_page_at",
-    "next_recrawl_at",
-)
 
 
 def still_lines(where: str, sample: Sample, crawl: Crawl) -> Iterator[str]:
@@ -64,43 +49,6 @@ def live_lines(where: str, sample: Sample) -> Iterator[str]:
         yield from ["", *breakdown(crawl.progress)]
 
 
-def as_record(where: str, sample: Sample) -> dict[str, Any]:
-    """Always the same keys. What a server that is away would have told is null."""
-    crawl, cluster, findings = sample.crawl, sample.cluster, diagnose(sample)
-    record = {"corpus": where, "at": crawl.at if crawl else datetime.now(UTC)}
-    unknown = dict.fromkeys((*(field.name for field in fields(Progress)), *_CRAWL_KEYS))
-    return {
-        **record,
-        "state": state_of(findings),
-        "findings": findings,
-        **(_crawl_record(crawl) if crawl else unknown),
-        "dispatcher": cluster and cluster.dispatching,
-        "fetch_workers": cluster and len(cluster.fetchers),
-        "stages": crawl and cluster and _stages(crawl, cluster),
-        "search": sample.search,
-    }
-
-
-def _crawl_record(crawl: Crawl) -> dict[str, Any]:
-    return asdict(crawl.progress) | {
-        "estimated": crawl.estimated or crawl.hosts.estimated,
-        "batches": crawl.batches,
-        "rates": crawl.throughput.rates,
-        "visits": {stage: {"visits": crawl.visits(stage), "pages": crawl.pages(stage)} for stage in VISIT_STAGES},
-        "hosts": crawl.hosts.states,
-        "busiest": crawl.hosts.busiest,
-        "troubled": crawl.hosts.troubled,
-        "walls": crawl.walls.largest,
-        "last_page_at": crawl.throughput.last_page_at,
-        "next_recrawl_at": crawl.next_recrawl_at,
-    }
-
-
-def _stages(crawl: Crawl, cluster: Cluster) -> dict[str, dict[str, int]]:
-    waiting = cluster.waiting | {"fetch": crawl.visits("sent")}
-    return {stage: {"waiting": waiting[stage], "workers": cluster.workers[stage]} for stage in STAGES}
-
-
 def _headline(where: str, sample: Sample) -> str:
     parts = [count_of(sample.crawl.progress.stored, "document")] if sample.crawl else []
     if sample.cluster:
@@ -125,7 +73,7 @@ def _figures(crawl: Crawl, cluster: Cluster | None) -> Iterator[tuple[str, str]]
     if states := [f"{count:,} {state.replace('_', ' ')}" for state, count in hosts.states.items() if count]:
         yield "Hosts", "about " * hosts.estimated + ", ".join(states).replace(" gap", " in the gap")
     if cluster:
-        stages = _stages(crawl, cluster)
+        stages = stage_loads(crawl, cluster)
         yield "Backlog", ", ".join(f"{stage} {own['waiting']:,}" for stage, own in stages.items()) + " (visits waiting)"
         yield "Workers", ", ".join(f"{stage} {own['workers']:,}" for stage, own in stages.items())
 

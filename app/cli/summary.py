@@ -16,9 +16,9 @@ from longline.core.settings.model import Settings
 from longline.core.units import count_of
 from longline.plugins.active import uses_plugins
 from longline.query.document_filters import NO_FILTERS
+from longline.query.host_list import list_hosts
 from longline.query.logins import failing_logins
 from longline.query.outdated import count_outdated, unmatched_rules
-from longline.query.overview import list_hosts
 from longline.query.plugin_faults import failing_plugins
 from longline.query.progress import Progress, batch_progress, corpus_progress
 from longline.query.render_advice import advice

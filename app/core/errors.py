@@ -7,6 +7,10 @@ class LonglineError(Exception):
     __module__ = "longline.errors"  # tracebacks and pickles name the public path
 
 
+class NotFound(LonglineError):
+    """What was named is not in the corpus."""
+
+
 class NotFetched(LonglineError):
     """A URL gave no document. `reason` is the name that `why` gives the cause."""
 

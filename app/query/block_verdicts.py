@@ -18,6 +18,7 @@ from longline.core.plain_text import plain
 from longline.core.settings.batch_settings import NO_SETTINGS, BatchSettings, read_with
 from longline.core.settings.model import Settings
 from longline.core.settings.recipe import recipe_for
+from longline.core.settings.site_rules import SiteRules
 from longline.query.documents import Document
 from longline.state.page_readers import readers_of
 
@@ -52,6 +53,13 @@ class BlockVerdict:
     text: str
 
 
+@dataclass(frozen=True)
+class Preview:
+    blocks: list[BlockVerdict]
+    fields: dict[str, str | list[str]]
+    unmatched: list[str]  # the site rules that found nothing
+
+
 def reading_settings(
     connection: Connection, document: Document, settings: Settings, flags: BatchSettings = NO_SETTINGS
 ) -> Settings:
@@ -62,18 +70,28 @@ def reading_settings(
 
 def block_verdicts(document: Document, settings: Settings) -> list[BlockVerdict]:
     """By the settings and site rules in force, in the page's order. What a rule took out comes last."""
-    if document.media_type != "text/html" or document._upset_parser:
+    return preview(document, settings).blocks
+
+
+def can_explain(document: Document) -> bool:
+    return document.media_type == "text/html" and not document._upset_parser
+
+
+def preview(document: Document, settings: Settings, own: SiteRules | None = None) -> Preview:
+    """`own` stands in for the rules that were set for the page's host. Nothing is stored."""
+    if not can_explain(document):
         cause = "the fast parser failed on it" if document._upset_parser else f"it is {document.media_type}"
         raise LonglineError(f"the text of {document.url} cannot be explained, as {cause}")
-    recipe = recipe_for(settings, document.host)
+    recipe = recipe_for(settings, document.host, own)
     page = select_blocks(tree_of(document.html, document.url), document.url, recipe.extractor, rules=recipe.rules)
     judged = list(zip(page.layout.blocks, page.verdicts, strict=True))
     judged += [(block, Verdict.OUTSIDE_RULE) for block in page.rules.outside]
     judged += [(block, Verdict.DROPPED_BY_RULE) for block in page.rules.dropped]
-    return [
+    blocks = [
         BlockVerdict(kept=verdict > 0, why=_REASONS[verdict], selector=_selector(block.box), text=block.text)
         for block, verdict in judged
     ]
+    return Preview(blocks, page.rules.fields, page.rules.unmatched)
 
 
 def as_html(document: Document, blocks: Sequence[BlockVerdict]) -> str:

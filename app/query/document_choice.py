@@ -13,8 +13,15 @@ _IS_LISTED_IN_BATCH = f"""p.url_id IN (
     FROM members m JOIN pages d USING (url_id)
     WHERE m.batch_id + 0 {AMONG_BATCHES} AND m.reached AND d.state IN ('stored', 'duplicate')
     ORDER BY CASE WHEN :duplicates THEN url_id ELSE coalesce(d.original, url_id) END,
-             d.original NULLS FIRST, d.version_at
+             d.original NULLS FIRST, d.version_at, url_id
 )"""
+# The same, for a few pages at a time.
+_FIRST_COPY = """NOT EXISTS (SELECT FROM pages d WHERE d.url_id = p.original AND {0})
+    AND NOT EXISTS (SELECT FROM pages d WHERE d.original = p.original AND {0}
+                    AND (d.version_at, d.url_id) < (p.version_at, p.url_id))""".format(
+    f"""d.state IN ('stored', 'duplicate')
+    AND (SELECT bool_or(reached) FROM members WHERE url_id = d.url_id AND batch_id {AMONG_BATCHES})"""
+)
 # One of each group of similar pages, so that none is lost where the batch or a filter leaves out its first page.
 _FIRST_OF_GROUP = """p.url_id IN (
     SELECT DISTINCT ON (head) p.url_id
@@ -40,6 +47,14 @@ class DocumentChoice:
     def condition(self) -> str:
         chosen = f"{IS_LISTED if self.filters.batches is None else _IS_LISTED_IN_BATCH} AND {self.filters.condition}"
         return _FIRST_OF_GROUP.format(chosen=chosen) if self.distinct else chosen
+
+    @property
+    def condition_by_page(self) -> str:
+        """Without `distinct`. It costs more for each page, but nothing before the first."""
+        if self.filters.batches is None:
+            return f"{IS_LISTED} AND {self.filters.on_version}"
+        listed = f"({IS_LISTED} OR p.state = 'duplicate' AND {_FIRST_COPY})"
+        return f"{self.filters.in_batches} AND {listed} AND {self.filters.on_version}"
 
     @property
     def parameters(self) -> dict[str, Any]:

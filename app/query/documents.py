@@ -20,7 +20,7 @@ from longline.query.damage import Damage
 from longline.query.document_cache import CachedParts, DocumentCache
 from longline.query.document_choice import ALL_DOCUMENTS, IS_LISTED, DocumentChoice
 from longline.query.document_filters import AMONG_BATCHES
-from longline.state.db.engine import stream
+from longline.state.db.engine import as_array, stream
 from longline.state.warc.record_format import decoded_response
 from longline.state.warc.stored_records import LOCATIONS, Removed, Stored, places_of
 
@@ -176,6 +176,9 @@ _DOCUMENTS = f"""
     WHERE v.text_record IS NOT NULL
 """
 _ONE = text(f"{_DOCUMENTS} AND p.url_id = :url")
+_SOME = text(
+    f"SELECT d.* FROM unnest(CAST(:ids AS uuid[])) AS page, LATERAL ({_DOCUMENTS} AND p.url_id = page OFFSET 0) d"
+)
 
 
 def documents(engine: Engine, storage: StorageLocation, choice: DocumentChoice) -> Iterator[Document]:
@@ -238,6 +241,14 @@ def has_text(document: Document) -> bool:
         return document.text is not None
     except Removed:
         return False
+
+
+def find_documents(
+    connection: Connection, storage: StorageLocation, url_ids: Iterable[str], batches: Iterable[int] | None
+) -> dict[str, Document]:
+    """By id. Depths and topic scores are those in `batches`."""
+    rows = connection.execute(_SOME, {"ids": as_array(url_ids), "batches": list(batches or ())})
+    return {row.url_id: document_of(row, connection.engine, storage) for row in rows}
 
 
 def find_document(connection: Connection, storage: StorageLocation, url_id: str) -> Document | None:

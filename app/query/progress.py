@@ -62,8 +62,9 @@ _PAGES = 0  # the batch under which pages are tallied
 Counts = Counter[tuple[str, str | None]]
 
 
-def batch_progress(connection: Connection, batch_id: int) -> Progress:
-    by_batch, busy, _ = _read(connection, batch_id)
+def batch_progress(connection: Connection, batch_id: int, *, quickly: bool = False) -> Progress:
+    """`quickly` estimates, in a large frontier, how many URLs lie beyond the batch's limits."""
+    by_batch, busy, _ = _read(connection, batch_id, quickly=quickly)
     return _progress(by_batch[batch_id], batch_id in busy)
 
 
@@ -106,10 +107,8 @@ def _read(
 ) -> tuple[dict[int, Counts], set[int], bool]:
     """URLs beyond a limit stay in the frontier, in case it is raised, but they are not waiting for anything."""
     by_batch: dict[int, Counts] = defaultdict(Counter)
-    batches, queued = (
-        connection.execute(_BATCHES, {"batch": batch_id}).all(),
-        {},
-    )  # first, so that done counts are final
+    batches = connection.execute(_BATCHES, {"batch": batch_id}).all()  # first, so that done counts are final
+    queued = {}
     for tallied, state, reason, count in connection.execute(_TALLIES, {"batch": batch_id}):
         by_batch[tallied][state, reason] = int(count)
     for batch in batches:

@@ -1,9 +1,10 @@
 """What became of each seed of a batch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Engine, text
+from sqlalchemy import Connection, Engine, Row, text
 
 from longline.core.batch import Hop
 from longline.pipeline.policies.seed_scope import has_moved
@@ -49,7 +50,15 @@ _SEEDS = text(f"""
 
 
 def seeds_of(engine: Engine, batch_id: int, limit: int | None = None) -> Iterator[Seed]:
-    for row in stream(engine, _SEEDS, {"batch": batch_id, "limit": limit}):
+    return _seeds(stream(engine, _SEEDS, {"batch": batch_id, "limit": limit}))
+
+
+def first_seeds(connection: Connection, batch_id: int, limit: int) -> list[Seed]:
+    return list(_seeds(connection.execute(_SEEDS, {"batch": batch_id, "limit": limit})))
+
+
+def _seeds(rows: Iterable[Row[Any]]) -> Iterator[Seed]:
+    for row in rows:
         state, reason, rule = row.state, row.reason, row.rule
         if row.error:
             state, reason, rule = "skipped", "bad_url", row.error

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, text
 
+from longline.core.urls.keys import host_id
 from longline.core.walls import Phase, WallKind
 from longline.state.batches import batch_filter
 
@@ -16,6 +17,7 @@ _STANDING = text(f"""
       AND (:all OR EXISTS (SELECT FROM lanes WHERE host_id = w.host_id AND batch_id = ANY(:batches)))
     ORDER BY size DESC, began_at LIMIT {_SHOWN}
 """)
+_OF_HOST = text(f"SELECT {_COLUMNS} FROM walls WHERE phase = 'standing' AND host_id = :host ORDER BY size DESC")
 _COUNTS = text("SELECT kind, count(*), sum(size) FROM walls WHERE phase = 'standing' GROUP BY 1")
 _HOLDING = text(f"SELECT phase, cleared, {_COLUMNS} FROM held_urls JOIN walls ON id = wall WHERE url_id = :url")
 
@@ -46,6 +48,10 @@ def read_walls(connection: Connection) -> Walls:
 def standing_walls(connection: Connection, batches: Sequence[int] | None) -> list[StandingWall]:
     """The largest few, on the hosts of these batches."""
     return [StandingWall(*row) for row in connection.execute(_STANDING, batch_filter(batches))]
+
+
+def walls_of(connection: Connection, host: str) -> list[StandingWall]:
+    return [StandingWall(*row) for row in connection.execute(_OF_HOST, {"host": host_id(host)})]
 
 
 def explain_hold(connection: Connection, url_id: str, patience: float) -> tuple[str, datetime | None] | None:

@@ -8,6 +8,8 @@ from longline.runtime.processes import Child
 from longline.runtime.roles import ProcessRole
 from longline.runtime.servers import Servers
 
+ENDPOINT_CONNECTIONS = 44  # at most, and only as needed: two for each thread, so that none waits for its second
+
 
 def listen(address: str, port: int, purpose: str, remedy: str) -> socket.socket:
     try:
@@ -34,6 +36,12 @@ def endpoint_socket(settings: Settings, *, any_port: bool = False) -> socket.soc
 def endpoint_greeting(settings: Settings, listener: socket.socket) -> str:
     public = f", which hubs must reach as {settings.callback_url}" if settings.callback_url else ""
     return f"Serving at {url_of(*listener.getsockname()[:2])}{public}"
+
+
+def sign_in_link(listener: socket.socket, token: str) -> str:
+    address, port = listener.getsockname()[:2]
+    own = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    return f"{url_of(own, port)}/sign-in?token={token}"
 
 
 def endpoint_role(servers: Servers, listener: socket.socket) -> ProcessRole:

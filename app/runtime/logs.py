@@ -13,7 +13,7 @@ from longline.core.settings.model import Settings
 # What every record has, and what Celery adds, which repeats its message. The rest came as `extra`.
 _STANDARD_FIELDS = {*logging.makeLogRecord({}).__dict__, "message", "asctime", "data"}
 _BARE = re.compile(r"[\w.:/@*+-]+", re.ASCII)
-_CALLBACK = re.compile(r"(/websub/+\d+/)[^\s\"\\]+")  # its last part is a secret, and waitress may name it
+_CALLBACK = re.compile(r"(/websub/+\d+/)[^\s\"\\]+")  # its last part is a secret
 
 
 class _LineFormatter(logging.Formatter):

@@ -46,23 +46,29 @@ def fetch_page(
     flags: Mapping[str, Any],
     max_age: float,
     defaults: Mapping[str, Any],
+    guarded: bool = False,
 ) -> Document:
     """`hurry` works on a batch for a moment, and says if there are no workers."""
-    document = _fetched(servers, hurry, typed, {**defaults, **flags}, max_age)
+    document = _fetched(servers, hurry, typed, {**defaults, **flags}, max_age, guarded)
     if document.batches and (unused := sorted(READING_KEYS & flags.keys())):
         log.warning("%s had no effect: the page is read as the batch that first stored it asks", ", ".join(unused))
     return document
 
 
 def _fetched(
-    servers: Servers, hurry: Callable[[int], str | None], typed: str, flags: Mapping[str, Any], max_age: float
+    servers: Servers,
+    hurry: Callable[[int], str | None],
+    typed: str,
+    flags: Mapping[str, Any],
+    max_age: float,
+    guarded: bool,
 ) -> Document:
     url, began = given_url(typed), time.monotonic()
     if max_age and (document := _stored(servers, url, max_age)):
         return document
     settings = {"max_tries": 1, **flags, **_ONLY_THIS}
     name = f"fetch {uuid.uuid4().hex[:12]}"
-    order = BatchOrder(name=name, options=_OPTIONS, settings=settings, max_age=0, lifetime=_LIFETIME)
+    order = BatchOrder(name=name, options=_OPTIONS, settings=settings, max_age=0, guarded=guarded, lifetime=_LIFETIME)
     with spooled(given_seeds([typed])) as spool:
         url = spool.first_url or url
         batch = place_one(servers, spool, order)

@@ -18,12 +18,16 @@ from longline.state.db.engine import transact
 
 def place(servers: Servers, spool: Spool, order: BatchOrder) -> Opened:
     settings = _checked(servers, order)  # first, so that mostly no lock is held while plug-ins load
-    return enqueue(servers.engine, settings, spool, order, servers.private, partial(_check, servers))
+    return enqueue(servers.engine, settings, spool, order, _trusts_hosts(servers, order), partial(_check, servers))
 
 
 def place_one(servers: Servers, spool: Spool, order: BatchOrder) -> int:
     settings = _checked(servers, order)
-    return transact(servers.engine, lambda db: enqueue_one(db, settings, spool, order, servers.private))
+    return transact(servers.engine, lambda db: enqueue_one(db, settings, spool, order, _trusts_hosts(servers, order)))
+
+
+def _trusts_hosts(servers: Servers, order: BatchOrder) -> bool:
+    return servers.private and not order.guarded
 
 
 def _checked(servers: Servers, order: BatchOrder) -> Settings:

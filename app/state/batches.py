@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import Connection, text
 
 from longline.core.batch import BatchOptions, BatchRules
-from longline.core.errors import LonglineError
+from longline.core.errors import NotFound
 from longline.core.events import EventType, Receiver
 from longline.core.plain_text import one_line
 from longline.core.settings.batch_settings import BatchSettings, as_stored
@@ -68,6 +68,7 @@ _BEGIN_DELETING = text("""
 """)
 _REMOVE = text("DELETE FROM batches WHERE id = :batch")
 _EXPIRED = text("SELECT id FROM batches WHERE expires_at < now()")
+_GUARD = text("UPDATE batches SET guarded = true WHERE id = :batch")
 _CANCEL = text("UPDATE batches SET cancelled = true WHERE id = :batch")
 _RAISE_REVISION = text("UPDATE batches SET revision = revision + 1 WHERE id = :batch")
 _JUDGED = text("SELECT judged FROM batches WHERE id = :batch")
@@ -112,7 +113,7 @@ def batch_filter(batches: Sequence[int] | None) -> dict[str, object]:
 
 def read_rules(connection: Connection, batch: int) -> BatchRules:
     if (row := connection.execute(_READ, {"batch": batch}).first()) is None:
-        raise LonglineError("this batch has been deleted")
+        raise NotFound("this batch has been deleted")
     own, command, *rest = row
     named = dict(zip(("id", "name", "revision", *OPTIONS), rest, strict=True))
     return BatchRules(**named, settings=BatchSettings(own, command))
@@ -189,7 +190,7 @@ def with_identity(connection: Connection, identity: str) -> int | None:
 
 def find_batch(connection: Connection, name: str) -> int:
     if (batch := named(connection, one_line(name))) is None:
-        raise LonglineError(f"there is no batch named {name!r}: `longline batches list` shows them")
+        raise NotFound(f"there is no batch named {name!r}: `longline batches list` shows them")
     return batch
 
 
@@ -203,6 +204,11 @@ def create(
 ) -> int:
     row = asdict(options) | {"name": name, "identity": identity, "lifetime": lifetime}
     return int(connection.execute(_CREATE, row).scalar_one())
+
+
+def guard(connection: Connection, batch: int) -> None:
+    """For good: its seeds stay in it, and a later enqueue judges them again."""
+    connection.execute(_GUARD, {"batch": batch})
 
 
 def is_being_deleted(connection: Connection, batch: int) -> bool:

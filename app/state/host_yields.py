@@ -1,6 +1,6 @@
 """Owns `host_yields` and `variants`: the evidence by which traps are found."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from sqlalchemy import Connection, Engine, text
@@ -27,9 +27,9 @@ _FORGET = text("""
 _LOCK_SHAPES = text("SELECT shapes FROM host_yields WHERE host_id = :host FOR UPDATE")
 _SAVE_SHAPES = text("UPDATE host_yields SET shapes = :shapes WHERE host_id = :host")
 # The only booleans in the JSON say that a shape is cut or lifted.
-_WITH_CUTS = text("""
-    SELECT h.name, y.shapes FROM host_yields y JOIN hosts h ON h.id = y.host_id WHERE y.shapes LIKE '%true%' ORDER BY 1
-""")
+_CUTS = "SELECT h.name, y.shapes FROM host_yields y JOIN hosts h ON h.id = y.host_id WHERE y.shapes LIKE '%true%'"
+_WITH_CUTS = text(f"{_CUTS} ORDER BY 1")
+_OF_HOSTS = text(f"{_CUTS} AND y.host_id = ANY(CAST(:hosts AS bigint[])) ORDER BY 1")
 _FETCHED = text("""
     SELECT id FROM variants WHERE id = ANY(CAST(:ids AS uuid[]))
     UNION ALL SELECT url_id FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[])) AND text_hash IS NOT NULL
@@ -73,6 +73,11 @@ def save_shapes(connection: Connection, host: int, shapes: str) -> None:
 def shapes_with_cuts(engine: Engine) -> Iterator[tuple[str, str]]:
     """Each with its host's name."""
     return ((row.name, row.shapes) for row in stream(engine, _WITH_CUTS, {}))
+
+
+def shapes_of(connection: Connection, hosts: Iterable[int]) -> list[tuple[str, str]]:
+    """The same for some hosts."""
+    return [(row.name, row.shapes) for row in connection.execute(_OF_HOSTS, {"hosts": as_array(hosts)})]
 
 
 def fetched_before(connection: Connection, ids: Collection[str]) -> set[str]:

@@ -22,8 +22,9 @@ from longline.state.host_gaps import HOST_HELD_UNTIL, chosen_gap, gap_parameters
 WHEN_HELD_BACK = f"""WHEN {HOST_HELD_UNTIL} > now() + interval '1 minute' THEN 'parked'
                      WHEN {HOST_HELD_UNTIL} > now() THEN 'backing_off'"""
 HOST_TROUBLE = "coalesce('wall: ' || h.wall, concat_ws(': ', h.trouble, h.trouble_detail))"
-# The fields of a LeasedHost.
-LEASED_HOST = """h.id, h.name, h.seeded, h.crawl_delay, date_part('epoch', now() - h.last_request_at),
+# The fields of a LeasedHost, for a visit of the batch `b`.
+LEASED_HOST = """h.id, h.name, h.seeded AND b.guarded IS NOT true,
+    h.crawl_delay, date_part('epoch', now() - h.last_request_at),
     h.failures, h.trouble, h.trouble_detail, h.trouble_status, h.answering_origin,
     (SELECT origin FROM mirrors WHERE host_id = h.id AND marked), h.head_first,
     (SELECT CAST(json_build_object('edition', edition, 'age', date_part('epoch', now() - changed_at),
@@ -60,6 +61,7 @@ _READY_TO_LEND = host_ready_at(f"greatest(h.crawl_delay, {_BORROWERS_GAP})")
 # It never waits, as the borrower holds a lease already.
 _BORROW = text(f"""
     UPDATE hosts h SET lease = :token, wanted_until = NULL
+    FROM (SELECT (SELECT guarded FROM batches WHERE id = :batch)) b (guarded)
     WHERE id = :host AND lease IS NULL AND NOT paused AND coalesce({_READY_TO_LEND}, now()) <= now()
     RETURNING {LEASED_HOST}
 """)

@@ -1,13 +1,16 @@
 """The demo's web: three small sites with one of each thing that a crawler must deal with, and a fourth to leave be."""
 
 from collections.abc import Sequence
+from itertools import count
+from urllib.parse import urlsplit
 
 from longline.core.errors import LonglineError
-from longline.testweb.messages import Reply, html
+from longline.testweb.messages import Reply, Request, html
 from longline.testweb.prose import article
-from longline.testweb.site import Site
+from longline.testweb.site import NOT_FOUND, Site
 from longline.testweb.web import TestWeb
 
+_FAILED_VISITS = 2
 DEMO_PORT = 18642  # below the ranges from which Linux and macOS hand out ports
 
 _TEAS = {
@@ -87,3 +90,32 @@ def _page(name: str, topics: dict[str, str], footnote: str = "", head: str = "")
     text = f"{topics[name]}\n\n{article(name, 400)}\n\n{footnote}"
     links = ["/", *(f"/{other}" for other in topics if other != name)]
     return html(name.replace("-", " ").capitalize(), text, links, head=head)
+
+
+def harbour_site(web: TestWeb, beside: str) -> str:
+    """Starts a site on the port of another's URL, and returns its seed.
+
+    Its tide table changes with each visit, its pilots' page fails at first, and its calendar has no end.
+    """
+    site, visits, tries = web.site("harbour.localhost", port=urlsplit(beside).port or 80), count(), count()
+    welcome = f"The harbour office keeps the tide table and books the pilots.\n\n{article('harbour', 120)}"
+    site.route("/", html("The harbour office", welcome, ["/tides", "/pilots", "/calendar?week=1"]))
+
+    def tides(_: Request) -> Reply:
+        day = next(visits)
+        time, height = f"{(6 + day) % 12 + 1}:{(15 + 50 * day) % 60:02}", 4.2 + day % 5 / 10
+        table = f"High water is at {time} in the morning, and stands at {height:.1f} metres."
+        warning = "Fog is expected in the outer channel, so small boats should stay in." * (day % 2)
+        return html("Tides today", "\n\n".join(filter(None, [table, warning, article("tides", 150)])), ["/"])
+
+    def calendar(request: Request) -> Reply:
+        path, _, week = request.target.partition("?week=")
+        if path != "/calendar" or not week.isdigit():
+            return NOT_FOUND
+        return html("Calendar", "No ship is expected in this week.", [f"/calendar?week={int(week) + 1}"])
+
+    pilots = html("Pilots", f"A pilot boards at the outer buoy.\n\n{article('pilots', 150)}", ["/"])
+    site.route("/tides", tides)
+    site.route("/pilots", lambda _: pilots if next(tries) >= _FAILED_VISITS else Reply.text("Not yet", status=403))
+    site.fallback(calendar)
+    return site.url("/")

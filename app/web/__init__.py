@@ -1,1 +1,1 @@
-"""The HTTP endpoint behind `longline serve`."""
+"""The HTTP API, the console and the routes for monitors and hubs: all that `longline serve` answers."""

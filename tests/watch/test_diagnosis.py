@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from longline.cli.status_view import as_record, live_lines
+from longline.cli.status_view import live_lines
 from longline.core.settings.controls import Controls, HostRule
 from longline.core.settings.model import Settings
 from longline.query.progress import Progress
@@ -16,6 +16,7 @@ from longline.query.status.diagnosis import diagnose
 from longline.query.status.findings import CODES, state_of
 from longline.query.status.host_activity import HOST_STATES, Hosts
 from longline.query.status.metrics import metrics_of
+from longline.query.status.record import as_record
 from longline.query.status.sample import Cluster, Crawl, Outage, Sample, StageLoad
 from longline.query.walls import Walls
 from longline.state.throughput import OUTCOMES, Rates, Throughput

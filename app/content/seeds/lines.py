@@ -7,7 +7,7 @@ import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import cast
+from typing import IO, cast
 
 from longline.content.block_reader import BLOCK, BlockReader
 from longline.content.decoding import decode_blocks
@@ -37,12 +37,12 @@ def name_of(source: str | Path) -> str:
     return "standard input" if source == "-" else f"the seed file {str(source)!r}"
 
 
-def read_text(source: str | Path) -> Generator[str, None, None]:
+def read_text(source: str | Path, stream: IO[bytes] | None = None) -> Generator[str, None, None]:
     """Yield its text in blocks. A file that is unreadable from the start, or not text, is a UsageError."""
     name = name_of(source)
     with ExitStack() as opened:
         try:
-            stream = sys.stdin.buffer if source == "-" else opened.enter_context(open(source, "rb"))
+            stream = stream or (sys.stdin.buffer if source == "-" else opened.enter_context(open(source, "rb")))
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
         file = BlockReader(cast(io.BufferedIOBase, stream))

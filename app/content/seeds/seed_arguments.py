@@ -19,7 +19,9 @@ def given_seeds(urls: Iterable[object] | str) -> Iterator[SeedLine]:
         raise UsageError(f"the seeds must be a URL or an iterable of URLs, not {type(urls).__name__}")
     for number, entry in enumerate(urls.items() if isinstance(urls, Mapping) else urls, 1):
         url, weight = entry if isinstance(entry, tuple | list) and len(entry) == 2 else (entry, None)
-        if weight is not None and not (isinstance(weight, Real | Decimal) and 0 <= float(weight) < math.inf):
+        if isinstance(entry, SeedLine):
+            yield entry
+        elif weight is not None and not (isinstance(weight, Real | Decimal) and 0 <= float(weight) < math.inf):
             yield bad_line(number, str(url), f"a weight must be a number from 0 up, not {weight!r}")
         elif not isinstance(url, str):
             yield bad_line(number, repr(url), f"a URL must be text, not {type(url).__name__}")

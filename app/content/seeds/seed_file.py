@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 from longline.content.feeds.entries import MAX_BYTES
 from longline.content.seeds.cells import has_scheme, is_filler, looks_like_url, unpad, unwrap
@@ -23,12 +24,13 @@ _MAX_SAMPLE_LENGTH = 2 * MAX_ROW_LENGTH
 _HEAD_LENGTH = 1000  # that tells JSON and markup from lines
 
 
-def read_seeds(source: str | Path) -> Iterator[SeedLine]:
+def read_seeds(source: str | Path, stream: IO[bytes] | None = None) -> Iterator[SeedLine]:
     """Every seed and every bad line, in order. The string "-" is standard input.
 
+    With `stream`, `source` is only a name.
     The call itself raises UsageError for a file that is missing, unreadable or not text.
     """
-    head, blocks = _peek(read_text(source))
+    head, blocks = _peek(read_text(source, stream))
     damage: list[SeedLine] = []
     if is_json(head) or is_markup(head):
         seeds = _from_structure(_numbered(lines_of(blocks, MAX_BYTES), damage), name_of(source))

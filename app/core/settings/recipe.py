@@ -36,11 +36,14 @@ def shaping_values(settings: Settings) -> str:
     return msgspec.json.encode([getattr(settings, key) for key in SHAPING_KEYS], order="deterministic").decode()
 
 
-def recipe_for(settings: Settings, host: str) -> Recipe:
-    """The nearest pattern wins, and for one pattern `hosts set` wins over the setting `hosts`."""
-    rules, stored = NO_SITE_RULES, settings.controls.rules
+def recipe_for(settings: Settings, host: str, own: SiteRules | None = None) -> Recipe:
+    """The nearest pattern wins, and for one pattern `hosts set` wins over the setting `hosts`.
+
+    `own` stands in for what `hosts set` has given the host itself.
+    """
+    rules, stored = own or NO_SITE_RULES, settings.controls.rules
     for pattern in patterns_of(host) if stored or settings.hosts else ():
-        if pattern in stored:
+        if pattern in stored and (own is None or pattern != host):
             rules = rules.over(read_site_rules(stored[pattern].site_rules))
         rules = rules.over(settings.hosts.get(pattern, NO_SITE_RULES))
     folding = settings.near_duplicate_threshold if settings.near_duplicates else 0.0

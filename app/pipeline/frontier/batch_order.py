@@ -28,6 +28,7 @@ class BatchOrder:
     receivers: Mapping[EventType, Receiver | None] = field(default_factory=dict)  # None takes one away
     max_age: float | None = None
     new: bool = False  # refuse to resume a batch
+    guarded: bool = False  # it comes over HTTP, so it reaches no private address beyond allow_networks
     lifetime: float | None = None  # in seconds, for a hidden batch that gets one page
 
 

@@ -51,6 +51,8 @@ def open_batch(
     else:
         name = name or _free_name(connection, first_host or "batch")
     batch = old.id if old else batches.create(connection, name or "", identity, options, order.lifetime)
+    if order.guarded:
+        batches.guard(connection, batch)
     _settle_settings(connection, batch, old.settings.values if old and order.name else {}, order)
     rules, heard = read_rules(connection, batch), batches.receivers_of(connection, batch)
     own = for_batch(settings, rules.settings)

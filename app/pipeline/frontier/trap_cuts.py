@@ -1,6 +1,6 @@
 """Lists the cuts, and lifts them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, Engine
@@ -23,7 +23,15 @@ class Trap:
 
 
 def list_traps(engine: Engine) -> Iterator[Trap]:
-    for host, shapes in host_yields.shapes_with_cuts(engine):
+    return _traps(host_yields.shapes_with_cuts(engine))
+
+
+def traps_of(connection: Connection, hosts: Iterable[str]) -> list[Trap]:
+    return list(_traps(host_yields.shapes_of(connection, map(host_id, hosts))))
+
+
+def _traps(shapes_by_host: Iterable[tuple[str, str]]) -> Iterator[Trap]:
+    for host, shapes in shapes_by_host:
         for shape, own in sorted(read_yields(shapes).items()):
             if own.cut or own.lifted:
                 yield Trap(host=host, shape=shape, barren_pages=own.barren, lifted=own.lifted)

@@ -1,4 +1,4 @@
-"""Where an export's bytes go: a file that appears only once it is whole, or standard output."""
+"""Where an export's bytes go: a file that appears only once it is whole, or a stream."""
 
 import gzip
 import os
@@ -17,10 +17,11 @@ _GZIP_LEVEL = 4  # the higher ones take several times as long for a few per cent
 
 
 @contextmanager
-def output_to(path: Path | None, *, compressed: bool = False) -> Iterator[IO[bytes]]:
+def output_to(path: Path | None, stream: IO[bytes] | None = None, *, compressed: bool = False) -> Iterator[IO[bytes]]:
     if path is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        stream = stream or sys.stdout.buffer
+        yield stream
+        stream.flush()
     elif compressed:
         with whole_file(path) as file, gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) as packed:
             yield cast(IO[bytes], packed)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 
 from longline.core.errors import LonglineError, UsageError
 from longline.query.chunks import USUAL_CHUNK_SIZE, checked_chunk_size
@@ -50,6 +51,7 @@ class ExportPlan:
     since: str | None
     skip_damaged: bool
     chunk_size: int | None = None  # None unless the rows are chunks
+    stream: IO[bytes] | None = None  # in place of standard output
 
 
 def plan_export(
@@ -65,6 +67,7 @@ def plan_export(
     skip_damaged: bool = False,
     chunks: bool = False,
     chunk_size: int | None = None,
+    stream: IO[bytes] | None = None,
 ) -> ExportPlan:
     path = None if output in STANDARD_OUTPUT else output
     format = _format_of(path) if format is None else format
@@ -86,8 +89,10 @@ def plan_export(
         raise UsageError("--since cannot skip a page, as its cursor would pass the change: leave out --skip-damaged")
     chunk_size = _chunk_size(chunks, chunk_size, format, links)
     columns = _columns(format, fields, duplicates, links, since is not None, chunks)
-    _require_destination(format, path)
-    return ExportPlan(format, path, columns, filters, duplicates, distinct, links, since, skip_damaged, chunk_size)
+    _require_destination(format, path, stream or sys.stdout)
+    return ExportPlan(
+        format, path, columns, filters, duplicates, distinct, links, since, skip_damaged, chunk_size, stream
+    )
 
 
 def _chunk_size(chunks: bool, size: int | None, format: str, links: bool) -> int | None:
@@ -132,13 +137,13 @@ def _columns(
     return choose_columns(known, usual, fields)
 
 
-def _require_destination(format: str, path: Path | None) -> None:
+def _require_destination(format: str, path: Path | None, stream: IO[Any]) -> None:
     if format == "parquet":
         require_pyarrow()
     if path is None:
         if format in FOLDER_FORMATS:
             raise UsageError(f"--format {format} writes a file for each page: name their folder with -o")
-        if format in ("parquet", "warc") and sys.stdout.isatty():
+        if format in ("parquet", "warc") and stream.isatty():
             raise UsageError(f"--format {format} is not for a terminal: name a file with -o")
     elif format in FOLDER_FORMATS:
         require_writable_folder(path)

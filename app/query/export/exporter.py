@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Engine
 
 from longline.core.settings.storage_location import StorageLocation
-from longline.query.changes import Changes
+from longline.query.changes import Change, Changes
 from longline.query.damage import Damage
 from longline.query.document_choice import DocumentChoice
 from longline.query.documents import read_documents, read_present
@@ -61,7 +61,7 @@ def _write(
     warn: Callable[[str], None],
 ) -> Exported:
     if plan.format == "warc":
-        count = write_warc(responses(engine, storage, plan.filters, damage), plan.path)
+        count = write_warc(responses(engine, storage, plan.filters, damage), plan.path, plan.stream)
         return Exported(count, "response", index_path(plan.path))
     if plan.links:
         links = (row_from(edge, plan.columns) for edge in edges(engine, plan.filters))
@@ -71,7 +71,7 @@ def _write(
         if plan.chunk_size:
             count = _write_rows(plan, changed_chunk_rows(changes, plan.columns, plan.chunk_size, damage), warn)
             return Exported(count, "row", cursor=changes.cursor)
-        count = _write_rows(plan, _change_rows(changes, plan.columns, damage), warn)
+        count = _write_rows(plan, change_rows(changes, plan.columns, damage), warn)
         return Exported(count, "change", cursor=changes.cursor)
     if any(column.name == "pagerank" for column in plan.columns):
         refresh_ranks(engine)
@@ -89,7 +89,7 @@ def _write(
 
 def _write_rows(plan: ExportPlan, rows: Iterable[Row], warn: Callable[[str], None]) -> int:
     compressed = plan.path is not None and plan.path.suffix.lower() == ".gz" and plan.format != "parquet"
-    with output_to(plan.path, compressed=compressed) as output:
+    with output_to(plan.path, plan.stream, compressed=compressed) as output:
         if plan.format == "csv":
             return write_csv(rows, plan.columns, output, warn)
         if plan.format == "parquet":
@@ -97,7 +97,7 @@ def _write_rows(plan: ExportPlan, rows: Iterable[Row], warn: Callable[[str], Non
         return write_jsonl(rows, output)
 
 
-def _change_rows(changes: Changes, columns: Sequence[Column], damage: Damage) -> Iterator[Row]:
+def change_rows(changes: Iterable[Change], columns: Sequence[Column], damage: Damage) -> Iterator[Row]:
     of_upsert = [column for column in columns if column.name in _OF_AN_UPSERT]
     of_document = partial(row_from, columns=[c for c in columns if c.name not in (*_OF_AN_UPSERT, "reason")])
     of_delete = [column for column in columns if column.name in _OF_A_DELETE]

@@ -27,10 +27,10 @@ def index_path(archive: Path | None) -> Path | None:
     return archive.with_name(re.sub(r"(?i)\.warc(?:\.gz)?\Z", "", archive.name) + ".cdxj")
 
 
-def write_warc(responses: Iterable[ArchivedResponse], path: Path | None) -> int:
+def write_warc(responses: Iterable[ArchivedResponse], path: Path | None, stream: IO[bytes] | None = None) -> int:
     index = index_path(path)
     if path is None or index is None:
-        with output_to(path) as output:
+        with output_to(path, stream) as output:
             return sum(1 for _ in _write_records(responses, output, "longline.warc.gz"))
     try:
         # SQLite sorts on disk, in a file that has no name and so cannot be left behind.

@@ -42,7 +42,7 @@ class Chart:
     rows: list[tuple[str, list[int]]]  # the same numbers, for a table
 
 
-def time_chart(timeline: Timeline) -> Chart:
+def time_chart(timeline: Timeline, order: Sequence[str] = STATES) -> Chart:
     moments = [timeline.start + place * timeline.step for place in range(len(timeline.columns))]
     if timeline.step < timedelta(minutes=1):
         short, full = "%H:%M:%S", "%Y-%m-%d %H:%M:%S"
@@ -53,7 +53,7 @@ def time_chart(timeline: Timeline) -> Chart:
     every = math.ceil(max(len(moments), _LEAST_SLOTS) / _TIME_LABELS)
     places = range(0, max(len(moments) - every // 2, 1), every)  # a label at the very end would stick out
     labels = [(place + 0.5, f"{moments[place]:{short}}") for place in places]
-    return _chart(timeline.columns, [f"{moment:{full}}" for moment in moments], labels, STATES, crowded=True)
+    return _chart(timeline.columns, [f"{moment:{full}}" for moment in moments], labels, order, crowded=True)
 
 
 def depth_chart(columns: Columns) -> Chart:

@@ -5,10 +5,9 @@ from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
-from importlib.resources import files
 from typing import IO, Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from longline.core import units
@@ -31,18 +30,31 @@ class Share:
     count: int
 
 
+@dataclass(frozen=True)
+class Inline:
+    """A style sheet or a script within a page, and the hash by which the page's policy allows it."""
+
+    text: Markup
+    digest: str
+
+    @classmethod
+    def of(cls, environment: Environment, *names: str) -> "Inline":
+        assert environment.loader
+        text = "".join(environment.loader.get_source(environment, name)[0] for name in names)
+        return cls(Markup(text), b64encode(sha256(text.encode()).digest()).decode())
+
+
 def write_report(facts: Facts, output: IO[bytes]) -> None:
-    style = (files("longline.query.report") / "templates" / "style.css").read_text(encoding="utf-8")
-    times = facts.response_times
-    page = _environment().get_template("report.html")
+    environment, times = report_environment(), facts.response_times
+    style, page = Inline.of(environment, "style.css"), environment.get_template("report.html")
     for part in page.generate(
         vars(facts),
         product=product().replace("/", " ").capitalize(),
-        style=Markup(style),
-        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
-        states=[Share(state, None, count) for state in _STATES if (count := getattr(facts.progress, state))],
+        style=style.text,
+        style_hash=style.digest,
+        states=states_of(facts.progress),
         run_outcomes=OUTCOMES,
-        outcomes=list(_outcomes(facts.progress)),
+        outcomes=list(outcomes_of(facts.progress)),
         time_chart=facts.timeline and charts.time_chart(facts.timeline),
         depth_chart=facts.depths and charts.depth_chart(facts.depths),
         response_chart=times and charts.response_chart(times),
@@ -50,9 +62,9 @@ def write_report(facts: Facts, output: IO[bytes]) -> None:
         output.write(part.encode())
 
 
-def _environment() -> Environment:
+def report_environment(*more: PackageLoader) -> Environment:
     environment = Environment(
-        loader=PackageLoader("longline.query.report"),
+        loader=ChoiceLoader([*more, PackageLoader("longline.query.report")]),
         autoescape=True,
         finalize=_harmless,
         undefined=StrictUndefined,
@@ -78,7 +90,11 @@ def _harmless(value: Any) -> Any:
     return plain(value) if type(value) is str else value
 
 
-def _outcomes(progress: Progress) -> Iterator[Share]:
+def states_of(progress: Progress) -> list[Share]:
+    return [Share(state, None, count) for state in _STATES if (count := getattr(progress, state))]
+
+
+def outcomes_of(progress: Progress) -> Iterator[Share]:
     for state in _STATES:
         reasons = progress.reasons.get(state, {})
         if rest := getattr(progress, state) - sum(reasons.values()):

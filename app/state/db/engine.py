@@ -133,7 +133,20 @@ def stream(engine: Engine, query: TextClause, parameters: Mapping[str, Any]) -> 
             text("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL cursor_tuple_fraction = 1")
         )
         try:
-            yield from connection.execution_options(yield_per=1000).execute(query, parameters)
+            if engine.get_execution_options().get("holds_rows"):
+                yield from _held_rows(connection, query, parameters)
+            else:
+                yield from connection.execution_options(yield_per=1000).execute(query, parameters)
         except GeneratorExit:
             connection.invalidate()  # the reader may have left for good, and the private server with it
             raise
+
+
+def _held_rows(connection: Connection, query: TextClause, parameters: Mapping[str, Any]) -> Iterator[Row[Any]]:
+    """For a reader that may be very slow. PostgreSQL keeps a copy, as an open snapshot would hold back vacuuming."""
+    connection.execute(text(f"DECLARE held NO SCROLL CURSOR WITH HOLD FOR {query.text}"), parameters)
+    connection.commit()
+    while rows := connection.execute(text("FETCH 1000 FROM held")).all():
+        connection.commit()
+        yield from rows
+    connection.execute(text("CLOSE held"))
