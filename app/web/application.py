@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from longline.runtime.servers import Servers
@@ -20,6 +21,8 @@ from longline.web.safe_responses import json_refusal, plain_refusal
 from longline.web.served_corpus import ServedCorpus
 from longline.web.v1.routers import API_ROUTERS
 from longline.web.v1.routing import PREFIX
+
+_ROUTERS = (monitoring.router, *API_ROUTERS, *CONSOLE_ROUTERS, websub_routes.router)
 
 
 def create_application(servers: Servers) -> FastAPI:
@@ -34,7 +37,7 @@ def create_application(servers: Servers) -> FastAPI:
         lifespan=_lifespan,
     )
     application.state.corpus = ServedCorpus(servers)
-    for router in (monitoring.router, *API_ROUTERS, *CONSOLE_ROUTERS, websub_routes.router):
+    for router in _ROUTERS:
         application.include_router(router)
     return application
 
@@ -48,7 +51,9 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
     if error.status_code == 405:
-        refusal = Refusal(405, f"this route does not take {request.method}", headers=error.headers)
+        refusal = Refusal(
+            405, f"this route does not take {request.method}", headers={"Allow": _methods_of(request.scope["path"])}
+        )
     else:
         refusal = Refusal(error.status_code, "there is no such route")
     if request.url.path.startswith(PREFIX):
@@ -56,3 +61,10 @@ async def _no_such_route(request: Request, error: HTTPException) -> Response:
     return (
         refusal_page(request, refusal) if "text/html" in request.headers.get("Accept", "") else plain_refusal(refusal)
     )
+
+
+def _methods_of(path: str) -> str:
+    """Starlette names only those of the first route that matches."""
+    routes = [route for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+    pattern = next((route.path for route in routes if route.path_regex.match(path)), None)
+    return ", ".join(sorted({method for route in routes if route.path == pattern for method in route.methods or ()}))

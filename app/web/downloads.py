@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import socket
 import threading
 from collections.abc import AsyncIterator
@@ -15,12 +16,13 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
+from longline.core.errors import UsageError
 from longline.query.export.export_plan import ExportPlan, plan_export
 from longline.query.export.exporter import carry_out
 from longline.state.db.engine import open_engine
 from longline.web.limits import MOST_DOWNLOADS, STALL_SECONDS
 from longline.web.parameters import DocumentFilters, Text, field_names
-from longline.web.refusals import LATER, Refusal
+from longline.web.refusals import LATER, Refusal, blaming
 from longline.web.safe_responses import attachment
 from longline.web.served_corpus import ServedCorpus
 
@@ -32,6 +34,7 @@ MEDIA_TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "warc": "application/gzip",
 }
+_OPTION = re.compile(r"--([a-z-]+)")
 _BLOCK = 65_536
 _CONNECTIONS = 4  # one for the rows, and the rest to look up what has moved meanwhile
 
@@ -62,7 +65,8 @@ async def download(corpus: ServedCorpus, query: ExportQuery) -> Response:
     threading.Thread(target=_export, args=(corpus, plan, batches, writer, ending), daemon=True).start()
     blocks = _blocks(reader, ending)
     try:
-        first = await anext(blocks, b"")  # so that a bad cursor, say, still gets a status of its own
+        with blaming("since"):  # an error before the first block still gets a status of its own
+            first = await anext(blocks, b"")
     except BaseException:
         reader.close()
         raise
@@ -74,9 +78,15 @@ def _plan(query: ExportQuery, output: IO[bytes]) -> ExportPlan:
     options = query.model_dump(
         include={"duplicates", "distinct", "links", "since", "skip_damaged", "chunks", "chunk_size"}
     )
-    return plan_export(
-        None, query.format, fields=field_names(query.fields), filters=query.filters, stream=output, **options
-    )
+    try:
+        return plan_export(
+            None, query.format, fields=field_names(query.fields), filters=query.filters, stream=output, **options
+        )
+    except UsageError as error:  # it names the options of the command line
+        cause = _OPTION.sub(lambda found: found[1].replace("-", "_"), str(error).replace("--all", "--duplicates"))
+        named = (word.removesuffix("s") for word in re.findall(r"\w+", cause.replace("chunk size", "chunk_size")))
+        given = {name.removesuffix("s"): name for name in query.model_dump(exclude_defaults=True)}
+        raise Refusal.of_fields({next((given[word] for word in named if word in given), "format"): cause}) from None
 
 
 def _export(

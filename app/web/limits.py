@@ -1,5 +1,8 @@
 """What one request may ask for, and how many are served at once."""
 
+from longline.core.settings.model import LONGEST_URL
+
+MOST_HEAD_BYTES = 1_000_000  # as a query may hold several long URLs, percent-encoded
 MOST_BODY_BYTES = 10_000_000
 MOST_SEEDS = 100_000
 MOST_ITEMS = 1000
@@ -19,7 +22,8 @@ Send a token from `longline tokens add` as `Authorization: Bearer TOKEN`. GET ne
 
 A list gives `items` and `next`. Pass `next` as `cursor` until it is null: before that, a page may be short or empty.
 
-Limits: a body may have {MOST_BODY_BYTES:,} bytes and {MOST_SEEDS:,} URLs. A page has up to {MOST_ITEMS:,} items, or
+Limits: a body may have {MOST_BODY_BYTES:,} bytes and {MOST_SEEDS:,} URLs, and any other text {LONGEST_URL:,} characters.
+A page has up to {MOST_ITEMS:,} items, or
 {MOST_HITS} hits among the first {DEEPEST_HIT:,}, and ends early once it passes {PAGE_BYTES:,} bytes.
 {MOST_DOWNLOADS} exports run at once.
 """

@@ -1,5 +1,6 @@
 """What queries and bodies are made of. Each value passes the Python API's own check, so that an error has a field."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -28,9 +29,11 @@ def passing(check: Callable[[Any], object]) -> AfterValidator:
     return AfterValidator(validate)
 
 
-def _require_no_nul(text: str) -> None:
-    if "\0" in text:
-        raise ValueError("it holds a NUL character")
+def _check_text(text: str) -> None:
+    if len(text) > LONGEST_URL:
+        raise ValueError(f"it is longer than the limit of {LONGEST_URL:,} characters")
+    if re.search("[\0\ud800-\udfff]", text):
+        raise ValueError("it holds a NUL, or something else that is not text")
 
 
 def _filter(name: str) -> AfterValidator:
@@ -38,7 +41,7 @@ def _filter(name: str) -> AfterValidator:
     return passing(lambda value: given_filters(options | {name: value}))
 
 
-Text = Annotated[str, Field(max_length=LONGEST_URL), passing(_require_no_nul)]
+Text = Annotated[str, passing(_check_text)]
 Url = Annotated[Text, passing(given_url), Field(examples=["https://example.org/"])]
 Moment = Annotated[Text, passing(moment_of), Field(examples=["2026-03-01T12:00Z"])]
 Age = Annotated[Any, passing(lambda age: seconds_of(age, "age")), Field(description="Seconds, or such as 12h or 7d.")]

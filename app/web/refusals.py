@@ -21,6 +21,13 @@ log = logging.getLogger(__name__)
 
 LATER = {"Retry-After": "5"}
 _MOST_FIELDS = 20
+_CAUSES = {
+    "model_attributes_type": "it must be a JSON object, sent with Content-Type: application/json",
+    "extra_forbidden": "there is no such option",
+    "missing": "it is required",
+    "int_parsing": "it must be a whole number",
+    "bool_parsing": "it must be true or false",
+}
 _OUTAGES = (*SERVER_ERRORS, NoConnection)
 
 
@@ -82,11 +89,5 @@ def _faults(errors: Sequence[Any], start: int) -> Iterator[tuple[str, str]]:
         field, inner = ".".join(map(str, error["loc"][start:])) or "body", error.get("ctx", {}).get("error")
         if error["type"] == "json_invalid":
             yield "body", f"it is not JSON: {inner} at character {field}"
-        elif error["type"] == "model_attributes_type":
-            yield field, "it must be a JSON object, sent with Content-Type: application/json"
-        elif error["type"] == "extra_forbidden":
-            yield field, "there is no such option"
-        elif error["type"] == "missing":
-            yield field, "it is required"
         else:
-            yield field, str(inner or error["msg"].replace("Input should", "it must"))
+            yield field, str(_CAUSES.get(error["type"]) or inner or error["msg"].replace("Input should", "it must"))

@@ -10,6 +10,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from longline.runtime.servers import Servers
 from longline.web.application import create_application
+from longline.web.limits import MOST_HEAD_BYTES
 
 _SILENCE_SECONDS = 30.0
 _STOP_SECONDS = 3
@@ -51,7 +52,7 @@ def serve(servers: Servers, listener: socket.socket) -> None:
         log_config=None,
         access_log=False,  # the link that signs in, and a hub's callback, are secrets
         server_header=False,
-        h11_max_incomplete_event_size=65_536,
+        h11_max_incomplete_event_size=MOST_HEAD_BYTES,
         timeout_graceful_shutdown=_STOP_SECONDS,
     )
     uvicorn.Server(config).run([listener])

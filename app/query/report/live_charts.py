@@ -22,7 +22,7 @@ _RECENT = text(f"""
     WHERE at >= :start AND at <= now() AND measure = ANY(:outcomes) GROUP BY 1, 2 HAVING sum(amount) > 0
 """)
 _PAGES = text(f"SELECT coalesce(sum(count), 0) FROM tallies WHERE batch_id {AMONG_BATCHES} AND state <> 'queued'")
-_HURRY = text("SET LOCAL statement_timeout = 120")
+_BEGIN = text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL statement_timeout = 120")
 
 
 def last_minute(connection: Connection) -> Chart | None:
@@ -39,8 +39,9 @@ def pages_over_time(connection: Connection, batches: list[int] | None) -> Chart 
     """The report's chart. None if there are no pages, or too many to count at once."""
     if connection.scalar(_PAGES, {"batches": batches or [0]}) > _MOST_PAGES:
         return None
+    connection.rollback()
     try:
-        connection.execute(_HURRY)
+        connection.execute(_BEGIN)
         found = timeline(ReportQueries(connection, batches, 0))
     except OperationalError as error:
         if not isinstance(error.orig, QueryCanceled):

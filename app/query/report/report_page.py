@@ -87,7 +87,7 @@ def report_environment(*more: PackageLoader) -> Environment:
 
 def _harmless(value: Any) -> Any:
     """Escaping leaves controls and the marks that reverse text, so they go first."""
-    return plain(value) if type(value) is str else value
+    return plain(value.replace("\r\n", "\n")) if type(value) is str else value
 
 
 def states_of(progress: Progress) -> list[Share]:

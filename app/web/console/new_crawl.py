@@ -1,6 +1,7 @@
 """The form that starts a crawl."""
 
 import io
+import re
 from typing import Any
 
 from fastapi import Request, Response
@@ -21,6 +22,8 @@ router = console_router()
 
 _BAD_LINES_SHOWN = 3
 _OWN_SCHEDULE = "own"
+_COUNTS = ("max_pages", "max_depth", "priority")
+_has_thousands = re.compile(r"\d{1,3}(,\d{3})+").fullmatch  # as the console itself writes them
 
 
 @router.get("/new")
@@ -69,6 +72,7 @@ def _seeds(pasted: str, upload: UploadFile | None, faults: dict[str, str]) -> li
 
 def _options(typed: dict[str, str], faults: dict[str, str]) -> BatchForm | None:
     given: dict[str, Any] = {name: value for name, value in typed.items() if value and name not in ("urls", "file")}
+    given |= {name: given[name].replace(",", "") for name in _COUNTS if _has_thousands(given.get(name, ""))}
     given |= {name: lines(given[name]) for name in ("include", "exclude") if name in given}
     if (schedule := given.pop("schedule", _OWN_SCHEDULE)) != _OWN_SCHEDULE:
         if "recrawl" in given:
@@ -76,6 +80,8 @@ def _options(typed: dict[str, str], faults: dict[str, str]) -> BatchForm | None:
         given["recrawl"] = schedule
     elif typed.get("schedule") and "recrawl" not in given:
         faults["recrawl"] = "give an interval such as 6h, or a cron expression"
+    # As a number, 1.000 would be one page, and not the thousand that is meant in much of the world.
+    faults |= {name: "write it without a point" for name in _COUNTS if "." in given.get(name, "")}
     try:
         return BatchForm.model_validate(given, strict=False)  # type: ignore[no-any-return]
     except (ValidationError, Refusal) as error:

@@ -12,17 +12,17 @@ from longline.web.console.routing import SIGN_OUT, DoorRoute, Typed, console_rou
 from longline.web.refusals import Refusal
 from longline.web.served_corpus import Corpus, ServedCorpus
 
-router, _door = console_router(), APIRouter(route_class=DoorRoute, include_in_schema=False)
+router, door = console_router(), APIRouter(route_class=DoorRoute, include_in_schema=False)
 
 _is_own_page = re.compile(r"/(?![/\\])[!-~]*").fullmatch
 
 
-@_door.get("/sign-in")
+@door.get("/sign-in")
 def follow_link(corpus: Corpus, request: Request, token: str = "") -> Response:
     return _sign_in(corpus, request, token, "/")
 
 
-@_door.post("/sign-in")
+@door.post("/sign-in")
 def sign_in(corpus: Corpus, request: Request, typed: Typed) -> Response:
     back = typed.get("back", "")
     return _sign_in(corpus, request, typed.get("token", ""), back if _is_own_page(back) else "/")
@@ -43,6 +43,3 @@ def _sign_in(corpus: ServedCorpus, request: Request, token: str, back: str) -> R
     response, secure = go_to(back), request.url.scheme == "https"
     response.set_cookie(cookie_name(request), session, tokens.SESSION_SECONDS, secure=secure, httponly=True)
     return response
-
-
-router.include_router(_door)
