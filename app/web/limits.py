@@ -22,8 +22,7 @@ Send a token from `longline tokens add` as `Authorization: Bearer TOKEN`. GET ne
 
 A list gives `items` and `next`. Pass `next` as `cursor` until it is null: before that, a page may be short or empty.
 
-Limits: a body may have {MOST_BODY_BYTES:,} bytes and {MOST_SEEDS:,} URLs, and any other text {LONGEST_URL:,} characters.
-A page has up to {MOST_ITEMS:,} items, or
-{MOST_HITS} hits among the first {DEEPEST_HIT:,}, and ends early once it passes {PAGE_BYTES:,} bytes.
-{MOST_DOWNLOADS} exports run at once.
+Limits: a body may have {MOST_BODY_BYTES:,} bytes and {MOST_SEEDS:,} URLs, and any other text {LONGEST_URL:,}
+characters. A page has up to {MOST_ITEMS:,} items, or {MOST_HITS} hits among the first {DEEPEST_HIT:,}, and ends early
+once it passes {PAGE_BYTES:,} bytes. {MOST_DOWNLOADS} exports run at once.
 """
