@@ -125,6 +125,7 @@ class PageResult(UrlResult, frozen=True, kw_only=True):
     gist: Gist | None = None  # for finding walls, if it is short or has no text record
     read_by: str | None = None  # the stamp of the handlers and extractors, if there are any and none failed
     handler_fault: PluginFaults | None = None
+    captured_at: datetime | None = None  # of an imported answer, which is a version even if it is not archived
 
 
 class FeedEntries(Struct, frozen=True):

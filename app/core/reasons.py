@@ -36,6 +36,7 @@ class Reason(StrEnum):
     TOO_LONG = "too_long", "longer than max_url_length"
     TRAP = "trap", "its path repeats itself, or URLs of its shape yield nothing new"
     OFF_TOPIC = "off_topic", "more than topic_detour off-topic pages lead to it"
+    IMPORTED = "imported", "only imported pages link to it, and an import follows no link"
     PURGED = "purged", "erased on request"
     ADDRESS = "address", "its address is not public; see allow_networks"
     MIRROR = "mirror", "its host mirrors a site that has this page"

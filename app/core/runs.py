@@ -12,6 +12,7 @@ class RunKind(StrEnum):
     SCHEDULED = "scheduled"
     RECRAWL = "recrawl"
     RETRY = "retry"
+    IMPORT = "import"
 
 
 @dataclass(frozen=True, kw_only=True)

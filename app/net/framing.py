@@ -3,13 +3,13 @@
 import re
 import time
 from collections.abc import Iterator
+from typing import Protocol
 
 from msgspec import Struct
 
 from longline.core.http.headers import Headers, parse_head_with_notes
 from longline.core.http.media_types import looks_like_html
 from longline.net.fetch_error import FetchError
-from longline.net.stream import Stream
 
 MAX_HEAD_BYTES = 262_144
 MAX_INTERIM_RESPONSES = 32
@@ -33,6 +33,12 @@ class TooManyChunks(Exception):
     pass
 
 
+class Sender(Protocol):
+    """A connection, or a record of what came over one."""
+
+    def receive(self, deadline: float) -> bytes: ...
+
+
 class Head(Struct, frozen=True):
     raw: bytes
     status: int
@@ -46,7 +52,7 @@ class ResponseReader:
     end of the previous response.
     """
 
-    def __init__(self, stream: Stream, deadline: float, allow_http09: bool = False) -> None:
+    def __init__(self, stream: Sender, deadline: float, allow_http09: bool = False) -> None:
         self.deadline = deadline
         self.expects_no_body = False  # set for a response to HEAD
         self.notes: list[str] = []

@@ -22,7 +22,7 @@ _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
 _THIS_URL = "url_id = :id AND batch_id = :batch"
 _AS_LINK = "url_id, (SELECT url FROM urls WHERE id = url_id), depth, parent"
 
-WEAK = "coalesce({}.reason IN ('nofollow', 'off_topic'), false)"
+WEAK = "coalesce({}.reason IN ('nofollow', 'off_topic', 'imported'), false)"
 # A better link lowers a URL's depth, and lifts a refusal that rested on the worse link alone.
 _RESPELT = "(m.padded AND NOT excluded.padded)"
 _BETTER = f"(excluded.depth < m.depth OR {WEAK.format('m')})"

@@ -12,7 +12,7 @@ _TRY_LOCK = text("SELECT pg_try_advisory_xact_lock(:lock)")
 # A better link may lift these refusals, so it must get past the filter to the database.
 _SEEN_URLS = text("""
     SELECT batch_id, url_id FROM members
-    WHERE (state = 'skipped' AND reason IN ('depth', 'nofollow', 'off_topic')) IS NOT TRUE
+    WHERE (state = 'skipped' AND reason IN ('depth', 'nofollow', 'off_topic', 'imported')) IS NOT TRUE
 """)
 
 

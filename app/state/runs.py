@@ -75,9 +75,11 @@ def begin(
     connection.execute(_BEGIN, {"batch": batch, "kind": kind, "until": until, "loading": loading})
 
 
-def join_or_begin(connection: Connection, batch: int, kind: RunKind, until: datetime | None = None) -> None:
+def join_or_begin(
+    connection: Connection, batch: int, kind: RunKind, until: datetime | None = None, *, loading: bool = False
+) -> None:
     take_lock(connection, RUN_LOCK, batch)
-    connection.execute(_BEGIN, {"batch": batch, "kind": kind, "until": until, "loading": False})
+    connection.execute(_BEGIN, {"batch": batch, "kind": kind, "until": until, "loading": loading})
 
 
 def mark_loaded(connection: Connection, batch: int) -> None:

@@ -135,8 +135,9 @@ def add(connection: Connection, results: Sequence[PageResult], current: Mapping[
 
     An answer that is not archived, such as `noindex`, is a version only in the history of a page that has one.
     """
-    added = [result for result in results if result.archived or result.target.id in current]
-    times = {one.target.id: one.archived.capture.at if one.archived else datetime.now(UTC) for one in added}
+    added = [result for result in results if result.archived or result.captured_at or result.target.id in current]
+    now = datetime.now(UTC)
+    times = {one.target.id: one.archived.capture.at if one.archived else one.captured_at or now for one in added}
     if ended := [{"id": page, "since": current[page], "until": at} for page, at in times.items() if page in current]:
         connection.execute(_SUPERSEDE, {"ended": as_json(ended)})
     if added:

@@ -26,7 +26,7 @@ from longline.pipeline.fetch.robots_cache import REDIRECTS
 from longline.pipeline.fetch.validators import validators_of
 
 _OVERLOADED = (429, 502, 503, 504)
-_WORTH_ANOTHER_TRY = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
+WORTH_ANOTHER_TRY = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
 _THROTTLED_TRIES = 3  # being told to wait is no fault of the URL, so it gets this many times the tries
 
 
@@ -34,7 +34,7 @@ def judge_response(
     target: VisitUrl, response: Response, seconds: float, health: HostHealth, max_tries: int
 ) -> FetchResult:
     status = response.status
-    if status in _WORTH_ANOTHER_TRY:
+    if status in WORTH_ANOTHER_TRY:
         wait = response.retry_after() if status in (429, 503) else None
         if wait is not None:
             health.asked_to_wait(wait, f"HTTP {status} with Retry-After")
@@ -47,6 +47,12 @@ def judge_response(
     health.answered(origin_of(target.url))
     began = datetime.now(UTC) - timedelta(seconds=seconds)
     capture = Capture(response.head, response.raw_body, response.address, began, seconds, response.cut, response.notes)
+    return judge_capture(target, response, capture, max_tries)
+
+
+def judge_capture(target: VisitUrl, response: Response, capture: Capture, max_tries: int) -> FetchResult:
+    """For an answer that is not worth another try, whoever asked for it."""
+    status = response.status
     if status == 304:
         return NotModified(capture, target=target)
     if status in REDIRECTS:

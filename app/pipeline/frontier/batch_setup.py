@@ -53,7 +53,7 @@ def open_batch(
     batch = old.id if old else batches.create(connection, name or "", identity, options, order.lifetime)
     if order.guarded:
         batches.guard(connection, batch)
-    _settle_settings(connection, batch, old.settings.values if old and order.name else {}, order)
+    settle_settings(connection, batch, old.settings.values if old and order.name else {}, order)
     rules, heard = read_rules(connection, batch), batches.receivers_of(connection, batch)
     own = for_batch(settings, rules.settings)
     receivers = _receivers(heard, order, own)
@@ -81,7 +81,7 @@ def _resume(connection: Connection, old: BatchRules, order: BatchOrder, options:
     batches.resume(connection, old.id, options, rules_changed=changed)
 
 
-def _settle_settings(connection: Connection, batch: int, kept: Mapping[str, Any], order: BatchOrder) -> None:
+def settle_settings(connection: Connection, batch: int, kept: Mapping[str, Any], order: BatchOrder) -> None:
     """A crawler's defaults replace earlier defaults, but no value that was given for the batch itself."""
     defaulted = set(batches.defaulted_keys(connection, batch)) if kept else set()
     defaults = {key: value for key, value in order.defaults.items() if key not in kept or key in defaulted}

@@ -106,6 +106,7 @@ def _settle_rules(
         reasons: tuple[Reason, ...] = requeue.PASSING_REASONS + (
             requeue.RULE_REASONS if judged != rules.revision else ()
         )
+        reasons += (Reason.IMPORTED,)
         reasons += () if settings.detect_traps else (Reason.TRAP,)
         if settings.handlers:
             reasons += (Reason.EXTENSION,)

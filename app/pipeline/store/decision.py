@@ -66,7 +66,7 @@ def decide(connection: Connection, visit: EndedVisit, settings: Settings) -> Dec
             decision.same.append(result)
         else:
             decision.replaced.append(replace(result, state=State.GONE) if is_gone(result, old) else result)
-    decision.records.extend(_records_of(connection, decision.same + decision.replaced))
+    decision.records.extend(records_of(connection, decision.same + decision.replaced))
     _confirm(connection, unmodified, decision)
     for page, held in guarded.archived.items():
         decision.records.append(held.record)
@@ -93,7 +93,7 @@ def _as_failure(answer: NotModified) -> PageResult:
     return replace(page_without_text(failure, None), robots_sitemaps=answer.robots_sitemaps)
 
 
-def _records_of(connection: Connection, results: Sequence[PageResult]) -> Iterator[WarcRecord]:
+def records_of(connection: Connection, results: Sequence[PageResult]) -> Iterator[WarcRecord]:
     """Each distinct body is written once. A response whose body is stored already becomes a revisit record."""
     archived = [(result.target.url, result.archived, result.extracted) for result in results if result.archived]
     offered: dict[bytes, Body] = {}

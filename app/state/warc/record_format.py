@@ -46,12 +46,13 @@ def new_id() -> str:
     return f"{time.time_ns() // 1_000_000:012x}7{random[:3]}{'89ab'[int(random[3], 16) % 4]}{random[4:19]}"
 
 
-def response_record(url: str, capture: Capture) -> WarcRecord:
+def response_record(url: str, capture: Capture, record_id: str | None = None) -> WarcRecord:
     payload_digest = digest_of(capture.raw_body)
     fields = _about(url, capture) | {"WARC-Payload-Digest": payload_digest}
     if capture.cut:
         fields["WARC-Truncated"] = capture.cut
-    return _record("response", capture.at, fields, _RESPONSE, capture.head + capture.raw_body, new_id(), payload_digest)
+    block = capture.head + capture.raw_body
+    return _record("response", capture.at, fields, _RESPONSE, block, record_id or new_id(), payload_digest)
 
 
 def revisit_record(record_id: str, url: str, capture: Capture, body: Body) -> WarcRecord:
@@ -71,13 +72,19 @@ def inherit_body(revisit_id: str, revisit: bytes, response: bytes) -> tuple[Warc
     """Turns a revisit record into a response, with the body of the response that it refers to."""
     (own, head), (theirs, block) = open_record(revisit), open_record(response)
     their_head, payload = split_response(block)
-    framing = _FRAMING.findall(their_head)
-    if framing != _FRAMING.findall(head):  # the same body may have come in another coding
-        status_line, _, headers = _FRAMING.sub(b"", head).partition(b"\n")
-        head = b"".join((status_line, b"\n", *framing, headers))
+    head = with_framing_of(head, their_head)
     fields = _only(own, "WARC-Target-URI", "WARC-IP-Address") | _only(theirs, "WARC-Payload-Digest", "WARC-Truncated")
     body = Body(revisit_id, date_of(own), own["WARC-Target-URI"], theirs["WARC-Payload-Digest"])
     return _record("response", body.fetched_at, fields, _RESPONSE, head + payload, revisit_id), body
+
+
+def with_framing_of(head: bytes, other: bytes) -> bytes:
+    """A head for the other's payload: the same body may have come in another coding."""
+    framing = _FRAMING.findall(other)
+    if framing == _FRAMING.findall(head):
+        return head
+    status_line, _, headers = _FRAMING.sub(b"", head).partition(b"\n")
+    return b"".join((status_line, b"\n", *framing, headers))
 
 
 def refer_anew(revisit_id: str, revisit: bytes, body: Body) -> WarcRecord:
