@@ -56,6 +56,7 @@ class Crawler(Reading, Searching, HostControls, Upkeep, Tokens):
 
         `urls` is streamed, and may give each URL a weight. An entry that is no URL does not stop the rest:
         `Batch.seeds` reports it. The batch keeps the `settings`, and the crawler's own that are not given here.
+        With `archive=True` it also keeps what its pages need to be shown.
         `on_done` and `on_change` take a URL or a Celery signature. `new` refuses to resume a batch.
         """
         options = given_options(

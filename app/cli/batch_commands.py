@@ -126,7 +126,9 @@ def _delete(
     with opt.open_corpus(data) as servers:
         delete = partial(delete_batch, servers.engine, servers.settings(), _id_of(servers, name))
         report = delete(dry_run=True)
-        erased = f"batch {name}, and {count_of(report.pages, 'page')} with {count_of(report.versions, 'version')}"
+        requisites = f" and {count_of(report.requisites, 'requisite')}" if report.requisites else ""
+        erased = f"batch {name}, and {count_of(report.pages, 'page')}{requisites}"
+        erased += f" with {count_of(report.versions, 'version')}"
         kept = [f"{count_of(pages, 'page')} stay, held by batch {other}" for other, pages in report.kept_for.items()]
         lines = [f"Would erase {erased}.", *kept]
         if not dry_run:

@@ -67,6 +67,8 @@ class Order:
 @contextmanager
 def ordered(urls: Sequence[str], files: Sequence[str], batch: BatchFlags) -> Iterator[Order]:
     flags, settings = opt.parse_batch_flags(batch.settings, batch.delay)
+    if batch.archive is not None:
+        settings["archive"] = batch.archive
     options = given_options(batch.name, *(getattr(batch, option) for option in OPTIONS))
     age = None if batch.max_age is None else seconds_of(batch.max_age, "--max-age")
     on_folder = local_layers().under(flags, "--set").settings.database_url is None
@@ -81,7 +83,10 @@ def ordered(urls: Sequence[str], files: Sequence[str], batch: BatchFlags) -> Ite
             raise UsageError(f"{url} is a file, not a URL: use --seeds {url}")
     if not (urls or files or batch.name):
         unset = [f"set {key}=default" for key, value in settings.items() if value == DEFAULT]
-        for option in (*options, *(name for name in ("new", "on_done", "on_change") if getattr(batch, name))):
+        for option in (
+            *options,
+            *(name for name in ("new", "archive", "on_done", "on_change") if getattr(batch, name)),
+        ):
             raise UsageError(f"--{option.replace('_', '-')} belongs to a batch: give seeds, or --name")
         if unset:
             raise UsageError(f"--{unset[0]} belongs to a batch: give seeds, or --name")

@@ -32,6 +32,8 @@ def expire(
             f"and {count_of(report.deletes, 'delete')} of the change feed.",
             f"{freed} {count_of(report.bytes_freed, 'byte')} in {count_of(report.files, 'WARC file')}.",
         ]
+        if report.requisites:
+            lines.append(f"{removed} {count_of(report.requisites, 'requisite')} that no page needs any more.")
         if report.merged:
             lines.append(f"Merged {count_of(report.merged, 'small object')}.")
         if report.bytes_waiting:
@@ -59,7 +61,8 @@ def purge(
 
     with opt.open_corpus(data) as servers:
         report = purging.purge(servers.engine, servers.settings(), target, match, dry_run=dry_run, announce=announce)
-    erased = f"{count_of(report.urls, 'URL')} with {count_of(report.versions, 'version')}"
+    requisites = f" and {count_of(report.requisites, 'requisite')}" if report.requisites else ""
+    erased = f"{count_of(report.urls, 'URL')}{requisites} with {count_of(report.versions, 'version')}"
     if as_json:
         print_json(report)
     elif dry_run:

@@ -37,6 +37,9 @@ class BatchFlags:
         str | None, Option(metavar="RULE", help="adaptive, never, an interval such as 6h, or cron and a time zone.")
     ] = None
     max_age: Annotated[str | None, Option(metavar="AGE", help="Fetch again what is older, such as 12h or 7d.")] = None
+    archive: Annotated[
+        bool | None, Option("--archive/--no-archive", help="Also keep what the pages need to be shown, for replay.")
+    ] = None
     new: Annotated[bool, Option("--new", help="Refuse to resume a batch that exists.")] = False
     on_done: Annotated[str | None, Option(metavar="URL", help="Post an event here as each run ends.")] = None
     on_change: Annotated[str | None, Option(metavar="URL", help="Post an event here as documents change.")] = None

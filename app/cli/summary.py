@@ -22,6 +22,7 @@ from longline.query.outdated import count_outdated, unmatched_rules
 from longline.query.plugin_faults import failing_plugins
 from longline.query.progress import Progress, batch_progress, corpus_progress
 from longline.query.render_advice import advice
+from longline.query.requisite_status import count_requisites
 from longline.query.seed_results import Seed, seeds_of
 from longline.query.url_list import FAILING, list_urls
 from longline.query.walls import standing_walls
@@ -55,6 +56,7 @@ def summary(
         walls = standing_walls(connection, batches)
         unheard = events.undelivered(connection, batches).values()
         paused = pauses_of(connection, batches)
+        requisites = count_requisites(connection, rules.id) if rules and settings.archive else []
         logins = failing_logins(connection, batch=rules.id if rules else None)
     verb = {"done": "Finished in", "interrupted": "Interrupted after", "out of time": "Stopped by --max-time after"}[
         ending
@@ -66,6 +68,7 @@ def summary(
     whose = f"Batch {rules.name}" if rules else "The corpus"
     lines = [f"{verb} {seconds:.1f} s. {whose} has {count_of(progress.stored, 'document')}.", *breakdown(progress)]
     lines += ["", f"This run: {run_counts(counts)}."]
+    lines += _requisite_lines(requisites)
     seeds = list(seeds_of(servers.engine, rules.id, _SEEDS_LOOKED_AT)) if rules else []
     moves = (f"{seed.url} has moved to {seed.moved_to}" for seed in seeds if seed.moved_to)
     lines += _section("Seeds that have moved, and are crawled at their new address:", moves)
@@ -97,6 +100,17 @@ def summary(
 def paused_hosts(servers: Servers, batches: list[int] | None) -> Iterator[str]:
     for host in list_hosts(servers.engine, servers.settings(), batches, paused=True):
         yield f"{host.host}: {count_of(host.queued, 'URL')} until {cell(host.paused_until)}, after {cell(host.trouble)}"
+
+
+def _requisite_lines(counts: list[tuple[str, str | None, int, str]]) -> list[str]:
+    kept = sum(count for state, _, count, _ in counts if state == "stored")
+    missing = (
+        f"{count:,} {state}" + (f" ({reason})" if reason else "") + f", such as {cell(url)}"
+        for state, reason, count, url in counts
+        if state not in ("stored", "redirected")
+    )
+    lines = _section("Requisites that the archive lacks:", missing)
+    return [f"The archive keeps {count_of(kept, 'requisite')}.", *lines] if counts else []
 
 
 def _is_left(progress: Progress) -> bool:

@@ -20,6 +20,8 @@ class Capture(Struct, frozen=True, omit_defaults=True):
     cut: str | None  # why the body is not whole
     notes: tuple[str, ...]
     media_type: str | None = None  # unless it is HTML
+    request: bytes = b""  # its head, without credentials, if the batch archives
+    role: str | None = None  # if it is of a requisite
 
 
 class UrlResult(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from longline.core.fetch_results import (
     AlreadyFetched,
@@ -16,6 +16,7 @@ from longline.core.fetch_results import (
     UrlResult,
 )
 from longline.core.reasons import Reason
+from longline.core.requisites import Needs
 from longline.core.states import FeedKind, Rendering, State
 from longline.core.visit import Validators, VisitUrl
 from longline.core.walls import Gist
@@ -36,6 +37,7 @@ class Archived(Struct, frozen=True):
 
     capture: Capture
     record: WarcRecord
+    request: WarcRecord | None = None
 
 
 class Signature(Struct, frozen=True):
@@ -126,6 +128,22 @@ class PageResult(UrlResult, frozen=True, kw_only=True):
     read_by: str | None = None  # the stamp of the handlers and extractors, if there are any and none failed
     handler_fault: PluginFaults | None = None
     captured_at: datetime | None = None  # of an imported answer, which is a version even if it is not archived
+    requisites: Needs = field(default_factory=dict)  # if its batch archives
+
+
+class RequisiteResult(UrlResult, frozen=True, kw_only=True):
+    """What a request showed a requisite to be."""
+
+    state: State
+    reason: Reason | None = None
+    detail: str | None = None
+    status: int | None = None
+    validators: Validators = Validators()
+    archived: Archived | None = None
+    content_hash: bytes | None = None
+    size: int | None = None
+    media_type: str | None = None
+    needs: Needs = field(default_factory=dict)
 
 
 class FeedEntries(Struct, frozen=True):
@@ -150,4 +168,5 @@ class FeedRead(UrlResult, frozen=True):
 
 ParsedPageResult = PageResult | NotModified | Deferred | NotRequested | AlreadyFetched
 ParsedFeedResult = FeedRead | NotModified | Redirected | Unusable | Deferred | NotRequested
-ParseResult = ParsedPageResult | ParsedFeedResult
+ParsedRequisiteResult = RequisiteResult | NotModified | Deferred | NotRequested | AlreadyFetched
+ParseResult = ParsedPageResult | ParsedFeedResult | ParsedRequisiteResult

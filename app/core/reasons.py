@@ -42,6 +42,9 @@ class Reason(StrEnum):
     MIRROR = "mirror", "its host mirrors a site that has this page"
     NOT_HTML = "not_html", "not an HTML page"
     LISTING = "listing", "a sitemap or feed, read for its links"
+    REQUISITE = "requisite", "kept for the pages that need it, and no document"
+    TOO_LARGE = "too_large", "a requisite of more than max_requisite_bytes"
+    TOO_MANY = "too_many", "its page needs more than max_requisites"
     NOT_A_LISTING = "not_a_listing", "named as a sitemap or feed, but neither"
     EMPTY = "empty", "the response has no body"
     SOFT_404 = "soft_404", 'a "not found" page with status 200'

@@ -44,6 +44,7 @@ class Work(StrEnum):
     RECRAWL = "recrawl"
     FIRST_READ = "listing"  # of a sitemap or feed
     POLL = "poll"  # a later read of one
+    REQUISITE = "requisite"  # what a page needs to be shown
 
 
 FEED_WORK = (Work.FIRST_READ, Work.POLL)

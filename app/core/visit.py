@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from longline.core.batch import FoundLink, PriorityFeatures
 from longline.core.reasons import Reason
+from longline.core.requisites import Role
 from longline.core.settings.batch_settings import NO_SETTINGS, BatchSettings, read_as
 from longline.core.settings.model import Settings
 from longline.core.states import FeedKind, Rendering, Work
@@ -43,6 +44,7 @@ class PreviousFetch(Struct, frozen=True, omit_defaults=True):
     reader: BatchSettings | None = None  # of the batch that first stored it, if that is another
     lacks_headers: bool = False  # that batch sends the host a header which this one does not
     in_no_batch: bool = False  # as after `fetch`
+    archived: bool = False  # its present version was stored with its request and its requisites
 
 
 class VisitUrl(Struct, frozen=True, omit_defaults=True):
@@ -63,6 +65,11 @@ class VisitUrl(Struct, frozen=True, omit_defaults=True):
     period: float | None = None  # a sitemap's hint of how often it changes
     feed_kind: FeedKind | None = None  # if it is a sitemap or feed, and no page
     robots_token: str | None = None  # if a header for its host has named another agent than the settings do
+    role: Role | None = None  # if it is a requisite, and no page; `depth` then counts from its page
+
+    @property
+    def is_page(self) -> bool:
+        return self.feed_kind is None and self.role is None
 
     def settings(self, of_batch: Settings) -> Settings:
         return read_as(of_batch, self.previous.reader) if self.previous else of_batch

@@ -17,6 +17,8 @@ from longline.net.transport import Transport
 
 __all__ = ["Client", "FetchError", "HttpOptions", "Response"]
 
+_HARMLESS = b"host user-agent accept accept-encoding accept-language connection if-none-match if-modified-since".split()
+
 
 class Client:
     """Keeps one connection alive until it is closed. `permits(host, ip)` is the address guard."""
@@ -59,6 +61,15 @@ class Client:
         """
         adapter = self.adapter if max_bytes is None else self.adapter_for(max_bytes)
         return adapter.fetch(url, headers, html_only, cookies)
+
+    def get_whole(self, url: str, headers: Mapping[str, str], max_bytes: int) -> Response:
+        """For a body of any type that is useless if it is cut. One that is announced as too long is not read."""
+        return self._transport.exchange("GET", url, headers, max_bytes, whole=True)
+
+    def last_request(self) -> bytes:
+        """Its head, with only the fields that can hold no secret."""
+        line, *fields = self._transport.last_request.partition(b"\r\n\r\n")[0].split(b"\r\n")
+        return b"\r\n".join([line, *(one for one in fields if one.partition(b":")[0].lower() in _HARMLESS), b"", b""])
 
     def head(self, url: str) -> Response:
         return self.send("HEAD", url, {}, None, max_bytes=1)

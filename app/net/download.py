@@ -19,9 +19,19 @@ _DECLARED_HTML_SNIFF_AT = 131_072
 
 
 def download(
-    reader: ResponseReader, head: Head, url: str, address: str, max_bytes: int, html_only: bool | Wanted
+    reader: ResponseReader,
+    head: Head,
+    url: str,
+    address: str,
+    max_bytes: int,
+    html_only: bool | Wanted,
+    whole: bool = False,
 ) -> Response:
     success = head.status < 300
+    length = head.headers.get("content-length") or ""
+    if whole and success and length.isdecimal() and float(length) > coded_limit(max_bytes):
+        _drain_buffer(reader, reader.body(head))
+        return Response(url, head.status, head.raw, head.headers, b"", b"", address, "length")
     if not success:
         max_bytes = min(max_bytes, MAX_ERROR_BODY_BYTES)
         reader.deadline = min(reader.deadline, time.monotonic() + ERROR_BODY_SECONDS)

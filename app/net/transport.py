@@ -50,6 +50,7 @@ class Transport:
         self._keep_alive = True
         self.observe: Observer = lambda *_: None
         self.session: SiteSession | None = None
+        self.last_request = b""
 
     def address_of(self, url: str) -> str:
         return self._dialer.addresses(_target(url), time.monotonic() + self._options.deadline)[0]
@@ -73,6 +74,7 @@ class Transport:
         body: bytes | None = None,
         html_only: bool | Wanted = False,
         cookies: CookieJar | None = None,
+        whole: bool = False,
     ) -> Response:
         """`cookies` stands in for the session's jar."""
         target, session, covered = _target(url), self.session, self.has_session_for(url)
@@ -83,7 +85,8 @@ class Transport:
             headers = {**headers, "Content-Length": str(len(body))}
         try:
             request = self._request_head(target, headers, bool(html_only), jar, method) + (body or b"")
-            response = self._round_trip(method, target, request, max_bytes, html_only)
+            self.last_request = request
+            response = self._round_trip(method, target, request, max_bytes, html_only, whole)
         except Exception as error:
             self.observe(method, target.url, error.reason if isinstance(error, FetchError) else "broken off", 0)
             raise
@@ -93,7 +96,7 @@ class Transport:
         return session.receive(target, response, covered=covered and cookies is None) if session else response
 
     def _round_trip(
-        self, method: str, target: Target, request: bytes, max_bytes: int, html_only: bool | Wanted
+        self, method: str, target: Target, request: bytes, max_bytes: int, html_only: bool | Wanted, whole: bool
     ) -> Response:
         deadline = time.monotonic() + self._options.deadline
         idle = self._take_idle(target)
@@ -109,7 +112,7 @@ class Transport:
                 raise self._error_before_head(error, target, reused=idle is not None) from None
             if head.status == 407 and self._forwarding_proxy(target):
                 raise FetchError("proxy", "the proxy answered 407: it wants a user and a password, or other ones")
-            response = download(reader, head, target.url, address, max_bytes, html_only)
+            response = download(reader, head, target.url, address, max_bytes, html_only, whole)
             if self._keep_alive and reader.leaves_stream_reusable(head):
                 usable_until = time.monotonic() + _idle_seconds(head.headers)
                 self._idle = _IdleConnection(stream, target.origin, address, usable_until)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from longline.core.errors import LonglineError
 from longline.core.fetch_results import AlreadyFetched, NotModified
-from longline.core.parse_results import PageResult, ParseResult
+from longline.core.parse_results import PageResult, ParseResult, RequisiteResult
 from longline.core.queue_names import Ticket
 from longline.core.reasons import Reason
 from longline.core.states import State
@@ -16,6 +16,7 @@ from longline.core.timer import Every
 from longline.pipeline.dedup.folding import propose
 from longline.pipeline.parse.feed_parser import parse_feed
 from longline.pipeline.parse.page_parser import parse_pages, reread
+from longline.pipeline.parse.requisite_parser import parse_requisite
 from longline.pipeline.payload import Payload
 from longline.pipeline.render.render_job import RenderJob
 from longline.pipeline.reprocess.reprocess_stage import reprocess_chunk
@@ -66,6 +67,10 @@ class ProcessStages(Stages):
             for result in fetched:
                 keep_visit()
                 parsed.append(parse_feed(result))
+        elif fetched and fetched[0].target.role:
+            for result in fetched:
+                keep_visit()
+                parsed.append(parse_requisite(result, settings))
         else:
             for page in parse_pages(fetched, settings, strikes, keep_visit):
                 if isinstance(page, AlreadyFetched) and (page.target.topic or settings.scorer):
@@ -128,7 +133,7 @@ class ProcessStages(Stages):
 
 def _with_counts(ticket: Ticket, results: Sequence[ParseResult]) -> Ticket:
     """Adds what the fetch stage could not know."""
-    pages = [one for one in results if not one.target.feed_kind]
+    pages = [one for one in results if one.target.is_page]
     documents = sum(
         isinstance(one, NotModified) or (isinstance(one, PageResult) and one.state is State.STORED) for one in pages
     )
@@ -144,8 +149,8 @@ def _archived_size(result: ParseResult) -> int:
     """Roughly, of what it adds to the WARC files."""
     if isinstance(result, NotModified) and result.capture:
         return len(result.capture.head)
-    if not (isinstance(result, PageResult) and result.archived):
+    if not (isinstance(result, PageResult | RequisiteResult) and result.archived):
         return 0
-    read = result.extracted
+    read = result.extracted if isinstance(result, PageResult) else None
     records = (result.archived.record, read.text_record, read.dom_record) if read else (result.archived.record,)
     return sum(len(record.data) for record in records if record)

@@ -10,7 +10,9 @@ from sqlalchemy import Connection, Row, text
 
 from longline.core.plain_text import one_line
 from longline.core.settings.model import Settings
+from longline.core.states import DOCUMENT_STATES
 from longline.core.urls.keys import feed_id, host_id_of, url_id
+from longline.query.requisite_status import facts_of, requisites_by_page
 from longline.query.url_lookup import known_url
 from longline.query.url_status import STANDING
 from longline.query.walls import explain_hold
@@ -89,6 +91,7 @@ def explain_each(
     feeds = {row.url_id: row for row in connection.execute(_LISTINGS, {"ids": as_array(map(feed_id, urls.values()))})}
     of_hosts = {"hosts": as_array(set(map(host_id_of, urls)))} | gap_parameters(settings)
     hosts = {row.id: row for row in connection.execute(_HOSTS, of_hosts)}
+    needed = requisites_by_page(connection, urls) if batches is None else {}
     for key, url in urls.items():
         rows, page, host = standings[key], pages.get(key), hosts.get(host_id_of(key))
         speakers = [row for row in rows if batches is None or row.batch_id in batches]
@@ -102,7 +105,18 @@ def explain_each(
                 note, probe_at = hold
                 soonest = min(filter(None, (probe_at, found.next_visit)), default=None)
                 found = replace(found, next_visit=None if host and host.block else soonest, notes=[*found.notes, note])
-        yield found
+        yield _with_requisite(found, needed[key]) if key in needed else found
+
+
+def _with_requisite(as_page: Explanation, requisite: Row[Any]) -> Explanation:
+    """What it is as a page has the last word, if it is a document or on its way to being one."""
+    facts = facts_of(requisite)
+    if as_page.state in (*DOCUMENT_STATES, "queued", "in_flight") or as_page.reason == "purged":
+        also = [f"it is also kept as a requisite: {facts['rule']}"] if facts["state"] == "stored" else []
+        return replace(as_page, notes=[*as_page.notes, *also])
+    if as_page.reason and as_page.reason != facts["reason"]:
+        facts["notes"].append(f"as a page it is {as_page.state} ({as_page.reason})")
+    return Explanation(url=requisite.url, batches=as_page.batches, **facts)
 
 
 def _in_batches(url: str, rows: list[Row[Any]], speakers: list[Row[Any]], host: Row[Any] | None) -> Explanation:

@@ -10,6 +10,7 @@ from longline.core.urls.keys import url_id
 from longline.core.urls.routes import route_in
 
 URL_OF_ID = text("SELECT url FROM urls WHERE id = :url")
+_KNOWN = text("SELECT url FROM urls WHERE id = :url UNION ALL SELECT url FROM requisites WHERE page_id = :url LIMIT 1")
 
 _has_scheme = re.compile(r"[^/?#]*://").match
 
@@ -27,5 +28,5 @@ def meant_urls(connection: Connection, typed: str) -> list[str]:
 
 def known_url(connection: Connection, typed: str) -> str:
     """The first of those that the corpus knows, or else what it would be as a seed."""
-    known = (connection.scalar(URL_OF_ID, {"url": url_id(url)}) for url in meant_urls(connection, typed))
+    known = (connection.scalar(_KNOWN, {"url": url_id(url)}) for url in meant_urls(connection, typed))
     return next(filter(None, known), None) or given_url(typed)

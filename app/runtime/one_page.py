@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from longline.content.seeds.seed_arguments import given_seeds, given_url
-from longline.core.errors import LonglineError, NotFetched
+from longline.core.errors import LonglineError, NotFetched, UsageError
 from longline.core.reasons import Reason, meaning_of
 from longline.core.settings.batch_settings import READING_KEYS
 from longline.core.states import DOCUMENT_STATES, State
@@ -31,7 +31,7 @@ log = logging.getLogger("longline")
 _LIFETIME = 300.0
 _MOST_HOPS = 101
 _OPTIONS = {"scope": "any", "max_depth": 0, "priority": 2**31 - 1, "recrawl": "never"}
-_ONLY_THIS = {"sitemaps": False, "feeds": False, "detect_traps": False, "detect_mirrors": False}
+_ONLY_THIS = {"sitemaps": False, "feeds": False, "detect_traps": False, "detect_mirrors": False, "archive": False}
 _PASSING = (None, Reason.RETRY, Reason.DOMAIN_BUDGET)  # for a URL that is queued
 _PAGE = text("""
     SELECT state, location, NOT failing AND checked_at >= clock_timestamp() - make_interval(secs => :age) AS is_fresh
@@ -49,6 +49,8 @@ def fetch_page(
     guarded: bool = False,
 ) -> Document:
     """`hurry` works on a batch for a moment, and says if there are no workers."""
+    if flags.get("archive"):
+        raise UsageError("fetch gets one page and no requisites: to archive it, crawl it with a max_depth of 0")
     document = _fetched(servers, hurry, typed, {**defaults, **flags}, max_age, guarded)
     if document.batches and (unused := sorted(READING_KEYS & flags.keys())):
         log.warning("%s had no effect: the page is read as the batch that first stored it asks", ", ".join(unused))

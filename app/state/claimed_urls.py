@@ -7,10 +7,13 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, text
 
 from longline.core.batch import PriorityFeatures
+from longline.core.requisites import Role
 from longline.core.states import FeedKind
 from longline.core.visit import PreviousFetch, Validators, VisitUrl
 from longline.state.db.engine import as_array
 from longline.state.page_readers import READER
+from longline.state.requisite_uses import IS_ARCHIVED
+from longline.state.requisites import IS_BARRED
 
 _ASKS_AS = "jsonb_build_array({0}.settings -> 'user_agent', {0}.settings -> 'host_headers')"
 # The batch that stored the page sends its host a header, such as a key, that this one does not.
@@ -41,6 +44,7 @@ _PAGES = text(f"""
                    'recipe', v.recipe, 'content_hash', encode(p.content_hash, 'base64'),
                    'dropped_type', CASE WHEN p.reason = 'not_html' THEN p.detail END,
                    'lacks_headers', {_LACKS_HEADERS}, 'in_no_batch', r.id IS NULL,
+                   'archived', {IS_ARCHIVED},
                    'reader', CASE WHEN r.id <> :batch AND p.state IN ('stored', 'duplicate')
                              THEN json_build_object('own', CAST(r.settings AS text), 'command', r.command) END)
                FROM corpus {READER} LEFT JOIN checks k ON k.url_id = c.url_id
@@ -57,6 +61,16 @@ _FEEDS = text("""
     FROM claims c
     CROSS JOIN LATERAL (SELECT * FROM frontier WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) f
     CROSS JOIN LATERAL (SELECT * FROM listings WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) l
+    WHERE c.visit = ANY(CAST(:tokens AS uuid[])) ORDER BY f.rank, f.position
+""")
+_REQUISITES = text(f"""
+    SELECT c.visit, r.url_id, r.url, r.role, f.depth, f.tries, f.lost, r.status, r.etag, r.last_modified,
+           r.state = 'stored' AS has_copy, date_part('epoch', now() - r.checked_at) AS age,
+           (r.checked_at >= f.due_at AND (r.version_at IS NOT NULL OR r.checked_by = :batch)) IS TRUE
+               OR r.url_id IS NULL OR {IS_BARRED} AS fresh_enough, c.url_id AS id
+    FROM claims c
+    CROSS JOIN LATERAL (SELECT * FROM frontier WHERE url_id = c.url_id AND batch_id = :batch OFFSET 0) f
+    LEFT JOIN LATERAL (SELECT * FROM requisites WHERE url_id = c.url_id OFFSET 0) r ON true
     WHERE c.visit = ANY(CAST(:tokens AS uuid[])) ORDER BY f.rank, f.position
 """)
 
@@ -79,3 +93,12 @@ def claimed_feeds(connection: Connection, batch: int, tokens: Collection[str]) -
         previous = PreviousFetch(row.age, True, digest=row.digest, validators=validators) if row.digest else None
         target = VisitUrl(row.url_id, row.url, row.depth, None, row.hops, row.tries, row.lost)
         yield row.visit, replace(target, previous=previous, feed_kind=FeedKind(row.kind))
+
+
+def claimed_requisites(connection: Connection, batch: int, tokens: Collection[str]) -> Iterator[tuple[str, VisitUrl]]:
+    """One that was erased meanwhile has no URL, and needs no request."""
+    for row in connection.execute(_REQUISITES, {"tokens": as_array(tokens), "batch": batch}).all():
+        validators = Validators(row.etag, row.last_modified)
+        previous = PreviousFetch(row.age or 0.0, True, row.status, validators=validators) if row.has_copy else None
+        target = VisitUrl(row.id, row.url or "", row.depth, None, 0, row.tries, row.lost, row.fresh_enough)
+        yield row.visit, replace(target, previous=previous, role=Role(row.role or Role.MEDIA))

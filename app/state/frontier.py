@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -32,10 +33,10 @@ _QUEUE = text(f"""
     ON CONFLICT (url_id, batch_id) DO UPDATE SET depth = excluded.depth, merit = excluded.merit, rank = excluded.rank
     WHERE excluded.rank < f.rank
 """)
-_QUEUE_FEEDS = text(f"""
-    INSERT INTO frontier (url_id, batch_id, host_id, kind, depth, merit, rank)
-    SELECT id, batch, host_of(id), work, depth, '{{}}', rank
-    FROM json_to_recordset(:reads) AS r(id uuid, batch int, work text, depth int, rank float8)
+_QUEUE_UNRANKED = text(f"""
+    INSERT INTO frontier (url_id, batch_id, host_id, kind, depth, merit, rank, due_at)
+    SELECT id, batch, host_of(id), work, depth, '{{}}', rank, coalesce(since, now())
+    FROM json_to_recordset(:reads) AS r(id uuid, batch int, work text, depth int, rank float8, since timestamptz)
     ON CONFLICT DO NOTHING RETURNING {_QUEUES}
 """)
 _QUEUE_DUE = text(f"""
@@ -106,6 +107,7 @@ _COUNT_LOST = text("""
     WHERE (f.url_id, f.batch_id) = (l.id, l.batch)
 """)
 _REMOVE = text("DELETE FROM frontier WHERE url_id = ANY(CAST(:ids AS uuid[])) AND batch_id = :batch")
+_REMOVE_QUEUE = text(f"DELETE FROM frontier WHERE ({_QUEUES}) = (:host, :batch, :kind)")
 _REMOVE_UNCLAIMED = text(f"DELETE FROM frontier f WHERE {_OF_IDS} AND {_UNCLAIMED}")
 _REMOVE_OF_HOST = text(f"""
     DELETE FROM frontier WHERE host_id = :host AND (url_id, batch_id) IN (
@@ -114,7 +116,7 @@ _REMOVE_OF_HOST = text(f"""
 """)
 _RANK_AGAIN = text(f"""
     UPDATE frontier f SET rank = {rank_of("f")} + {RETRY_POINTS} * f.tries
-    FROM batches b WHERE b.id = f.batch_id AND b.id = :batch AND f.kind NOT IN ('listing', 'poll')
+    FROM batches b WHERE b.id = f.batch_id AND b.id = :batch AND f.kind NOT IN ('listing', 'poll', 'requisite')
 """)
 _MARK_AS_NEWS = text(f"""
     UPDATE frontier f SET (merit, rank) = (
@@ -156,12 +158,15 @@ class QueuedUrl(NamedTuple):
     rank: float
 
 
-class FeedToRead(Struct, frozen=True):
+class UnrankedWork(Struct, frozen=True):
+    """A sitemap, feed or requisite: it is no URL of its batch, and so brings a rank of its own."""
+
     id: str
     batch: int
     work: Work
     depth: int
     rank: float
+    since: datetime | None = None  # when it came due, if not now
 
 
 class PriorityGain(Struct, frozen=True):
@@ -190,9 +195,9 @@ def add(connection: Connection, batch: int, work: Collection[tuple[FoundLink, Wo
     return {HostQueue(host, batch, kind) for host, kind in {(host, kind) for host, _, kind in placed}}
 
 
-def add_feed_reads(connection: Connection, reads: Sequence[FeedToRead]) -> list[HostQueue]:
+def add_unranked(connection: Connection, reads: Sequence[UnrankedWork]) -> list[HostQueue]:
     """Gives a queue for each one that was not waiting already."""
-    rows = connection.execute(_QUEUE_FEEDS, {"reads": as_json(reads)}).all() if reads else []
+    rows = connection.execute(_QUEUE_UNRANKED, {"reads": as_json(reads)}).all() if reads else []
     return [HostQueue(host, batch, Work(kind)) for host, batch, kind in rows]
 
 
@@ -264,6 +269,11 @@ def count_lost_visit(connection: Connection, held: Iterable[tuple[str, int]]) ->
 def remove(connection: Connection, batch: int, ids: Collection[str]) -> None:
     if ids:
         connection.execute(_REMOVE, {"ids": as_array(ids), "batch": batch})
+
+
+def remove_queues(connection: Connection, queues: Iterable[HostQueue]) -> None:
+    for queue in queues:
+        connection.execute(_REMOVE_QUEUE, queue._asdict())
 
 
 def remove_unclaimed(connection: Connection, ids: Collection[str]) -> None:

@@ -58,6 +58,7 @@ _REFUND = text("""
 """)
 _REMOVE = text("DELETE FROM lanes WHERE host_id = ANY(CAST(:hosts AS bigint[])) AND batch_id = :batch")
 _OF_HOSTS = text("SELECT host_id, batch_id, kind FROM lanes WHERE host_id = ANY(CAST(:hosts AS bigint[]))")
+_OF_KIND = text("SELECT host_id FROM lanes WHERE batch_id = :batch AND kind = :kind")
 _AWAKE = text("SELECT host_id, batch_id, kind FROM lanes WHERE batch_id = :batch AND ready_at IS NOT NULL")
 _ASLEEP_WITH_WORK = text("""
     SELECT host_id, batch_id, kind FROM lanes l WHERE batch_id = :batch AND ready_at IS NULL
@@ -127,6 +128,11 @@ def refund_pages(connection: Connection, batch: int) -> None:
 
 def remove(connection: Connection, batch: int, hosts: Collection[int]) -> None:
     connection.execute(_REMOVE, {"batch": batch, "hosts": as_array(hosts)})
+
+
+def hosts_with(connection: Connection, batch: int, kind: Work) -> Sequence[int]:
+    """It reads all queues."""
+    return connection.scalars(_OF_KIND, {"batch": batch, "kind": kind}).all()
 
 
 def bring_forward(connection: Connection) -> None:

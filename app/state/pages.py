@@ -126,6 +126,7 @@ _ROOTS = text("""
     WHERE url_id = ANY(CAST(:ids AS uuid[])) AND state IN ('stored', 'duplicate')
 """)
 _STATE = text("SELECT state FROM pages WHERE url_id = :url")
+_NOT_HTML = text(f"SELECT url_id FROM pages WHERE {_OF_IDS} AND reason = 'not_html'")
 _MARK_STALE = text(f"UPDATE pages SET stale = true WHERE {_OF_IDS}")
 _MARK_AS_FEED = text("UPDATE pages SET reason = 'listing', detail = NULL WHERE url_id = :id AND reason = 'not_html'")
 _EMPTIED = """
@@ -260,6 +261,10 @@ def originals_of(connection: Connection, ids: Collection[str]) -> dict[str, str]
 def state_of(connection: Connection, url_id: str) -> State | None:
     state = connection.scalar(_STATE, {"url": url_id})
     return State(state) if state else None
+
+
+def not_html_among(connection: Connection, ids: Collection[str]) -> set[str]:
+    return set(connection.scalars(_NOT_HTML, {"ids": as_array(ids)}))
 
 
 def mark_stale(connection: Connection, ids: Collection[str]) -> None:

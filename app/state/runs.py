@@ -57,6 +57,11 @@ _SUM = text(f"""
     SELECT {_SUMS} FROM runs
     WHERE (:all OR batch_id = ANY(:batches)) AND coalesce(ended_at > :since, true)
 """)
+_BEGAN = text("""
+    SELECT greatest(now() - make_interval(secs => :seconds), coalesce((
+        SELECT CASE WHEN ended_at IS NULL OR :ended THEN started_at END FROM runs WHERE batch_id = :batch
+        ORDER BY number DESC LIMIT 1), now()))
+""")
 _REMOVE = text("DELETE FROM runs WHERE batch_id = :batch")
 
 
@@ -92,6 +97,12 @@ def count(connection: Connection, batch: int, outcomes: Mapping[str, int], other
     if outcomes and not connection.execute(_COUNT, row).rowcount:
         join_or_begin(connection, batch, otherwise)
         connection.execute(_COUNT, row)
+
+
+def began_within(connection: Connection, batch: int, seconds: float, *, even_if_ended: bool) -> datetime:
+    """When its open run began, but no longer ago than that. Now, if it has none."""
+    began: datetime = connection.scalar(_BEGAN, {"batch": batch, "seconds": seconds, "ended": even_if_ended})
+    return began
 
 
 def over(connection: Connection, batches: Sequence[int] | None) -> Sequence[int]:

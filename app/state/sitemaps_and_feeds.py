@@ -17,7 +17,7 @@ from longline.core.urls.keys import id_range
 from longline.core.urls.refusals import Refusal
 from longline.state.batches import batch_filter
 from longline.state.db.engine import as_array, as_json
-from longline.state.frontier import FeedToRead
+from longline.state.frontier import UnrankedWork
 from longline.state.purges import Purge
 
 _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
@@ -156,7 +156,7 @@ def count_of_host(connection: Connection, batch: int, host: int, group: FeedGrou
 
 def add(
     connection: Connection, batch: int, links: Mapping[str, FeedLink], refused: Mapping[str, Refusal]
-) -> list[FeedToRead]:
+) -> list[UnrankedWork]:
     """By id. Gives those that the caller must put into the frontier."""
     verdicts = {key: {"reason": refusal.reason, "detail": refusal.rule} for key, refusal in refused.items()}
     rows = [link._asdict() | {"id": key} | verdicts.get(key, {}) for key, link in links.items()]
@@ -169,19 +169,19 @@ def refused_unread(connection: Connection, batch: int, host: int | None) -> list
     return [FeedLink(*row) for row in connection.execute(_SKIPPED, {"batch": batch, "first": first, "last": last})]
 
 
-def take_due(connection: Connection, batch: int) -> list[FeedToRead]:
+def take_due(connection: Connection, batch: int) -> list[UnrankedWork]:
     return _to_read(connection.execute(_POLL_DUE, {"batch": batch}))
 
 
 def take_chosen(
     connection: Connection, batches: Sequence[int] | None, ids: Collection[str] | None, older_than: float
-) -> list[FeedToRead]:
+) -> list[UnrankedWork]:
     choice = batch_filter(batches) | {"ids": None if ids is None else as_array(ids), "age": older_than}
     return _to_read(connection.execute(_POLL_CHOSEN, choice))
 
 
-def _to_read(rows: Iterable[Sequence[Any]]) -> list[FeedToRead]:
-    return [FeedToRead(key, batch, Work(work), depth, rank) for key, batch, work, depth, rank in rows]
+def _to_read(rows: Iterable[Sequence[Any]]) -> list[UnrankedWork]:
+    return [UnrankedWork(key, batch, Work(work), depth, rank) for key, batch, work, depth, rank in rows]
 
 
 def lock(connection: Connection, batch: int, ids: Collection[str]) -> dict[str, StoredFeed]:

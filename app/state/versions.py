@@ -8,8 +8,9 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import Connection, Row, text
 
-from longline.core.parse_results import Extracted, PageResult
+from longline.core.parse_results import Extracted, PageResult, RequisiteResult
 from longline.core.reasons import Reason
+from longline.core.requisites import REQUISITE_STATE
 from longline.core.states import SHELL_NOTE, Rendering, State
 from longline.core.urls.keys import url_id
 from longline.state.db.engine import as_array, as_bytea, as_json
@@ -37,8 +38,14 @@ _SUPERSEDE = text("""
 """)
 _CURRENT = text("""
     SELECT p.url_id, v.record, v.url, v.fetched_at
-    FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
-    WHERE p.url_id = ANY(CAST(:ids AS uuid[]))
+    FROM (SELECT url_id, version_at FROM pages UNION ALL SELECT url_id, version_at FROM requisites) p
+    JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at) WHERE p.url_id = ANY(CAST(:ids AS uuid[]))
+""")
+_SUPERSEDE_IN_ORDER = text("""
+    UPDATE versions v SET superseded_at = o.next FROM (
+        SELECT url_id, fetched_at, lead(fetched_at) OVER (PARTITION BY url_id ORDER BY fetched_at) AS next
+        FROM versions WHERE url_id = ANY(CAST(:ids AS uuid[]))) o
+    WHERE (v.url_id, v.fetched_at) = (o.url_id, o.fetched_at) AND v.superseded_at IS DISTINCT FROM o.next
 """)
 # Whether a version, as `v`, says something else than the one before it, as `o`. Release 1 kept no outline.
 DIFFERS = """((v.state, v.reason, v.location, v.text_hash, v.title)
@@ -54,18 +61,37 @@ _REPLACE_READINGS = text(f"""
     FROM json_populate_recordset(CAST(NULL AS versions), :rows) r
     WHERE (v.url_id, v.fetched_at) = (r.url_id, r.fetched_at)
 """)
+_CAPTURED = text("""
+    SELECT * FROM json_to_recordset(:keys) AS k(url_id uuid, at timestamptz)
+    WHERE EXISTS (SELECT FROM versions WHERE (url_id, fetched_at) = (k.url_id, k.at))
+       OR EXISTS (SELECT FROM confirmations WHERE (url_id, fetched_at) = (k.url_id, k.at))
+""")
+_AT = text("""
+    SELECT record, url, fetched_at FROM versions WHERE url_id = :id AND fetched_at <= :at AND record IS NOT NULL
+    ORDER BY fetched_at DESC LIMIT 1
+""")
 _CONFIRM = text("INSERT INTO confirmations SELECT * FROM json_populate_recordset(CAST(NULL AS confirmations), :rows)")
 EXPIRED_VERSION = "superseded_at < :cutoff"
 # A 304 comes before its version's end, so it never outlasts the record that it refers to.
 EXPIRED_CONFIRMATION = "fetched_at < :cutoff"
 # The condition is repeated, as a ctid is unique only within a partition. IS TRUE keeps the plan a scan by ctid.
 _SOME = "ctid = ANY(ARRAY(SELECT ctid FROM {0} WHERE {1} LIMIT 1000)) AND ({1}) IS TRUE"
-_REMOVE_VERSIONS = f"DELETE FROM versions WHERE {_SOME} RETURNING url_id, record, text_record, dom_record, content_hash"
-_REMOVE_CONFIRMATIONS = f"DELETE FROM confirmations WHERE {_SOME} RETURNING record, url_id"
+_REMOVE_VERSIONS = f"""
+    DELETE FROM versions WHERE {_SOME} RETURNING url_id, record, text_record, dom_record, request_record, content_hash
+"""
+_REMOVE_CONFIRMATIONS = f"DELETE FROM confirmations WHERE {_SOME} RETURNING record, request_record, url_id"
 _REMOVE_EXPIRED = text(_REMOVE_VERSIONS.format("versions", EXPIRED_VERSION))
 _REMOVE_EXPIRED_CONFIRMATIONS = text(_REMOVE_CONFIRMATIONS.format("confirmations", EXPIRED_CONFIRMATION))
 # No index leads from a record to its 304, so this reads them all.
-_REMOVE_DAMAGED_CONFIRMATIONS = text("DELETE FROM confirmations USING bad_records bad WHERE record = bad.id")
+_REMOVE_DAMAGED_CONFIRMATIONS = text("""
+    WITH removed AS (
+        DELETE FROM confirmations
+        WHERE record IN (SELECT id FROM bad_records) OR request_record IN (SELECT id FROM bad_records)
+        RETURNING record, request_record
+    )
+    INSERT INTO bad_records SELECT id FROM removed, unnest(ARRAY[record, request_record]) AS id WHERE id IS NOT NULL
+    ON CONFLICT DO NOTHING
+""")
 _SUPERSEDE_STRAYS = text("""
     UPDATE versions v SET superseded_at = greatest(p.version_at, v.fetched_at)
     FROM json_to_recordset(:rows) AS r(url_id uuid, fetched_at timestamptz) JOIN pages p USING (url_id)
@@ -105,6 +131,7 @@ class Confirmation(Struct, frozen=True):
     fetched_at: datetime
     version_at: datetime | None
     record: str
+    request_record: str | None = None
 
 
 class NewReading(NamedTuple):
@@ -159,6 +186,8 @@ def _row(result: PageResult, at: datetime) -> dict[str, object]:
         "seconds": archived.capture.seconds if archived else 0,
         "notes": archived.capture.notes if archived else (),
     }
+    if archived and archived.request:
+        row["request_record"] = archived.request.id
     if read := result.extracted:
         row |= _reading(read) | {"text_record": read.text_record.id, "rendering": read.rendering}
         if archived and read.rendering is Rendering.SHELL:
@@ -166,6 +195,22 @@ def _row(result: PageResult, at: datetime) -> dict[str, object]:
         if read.dom_record:
             row["dom_record"] = read.dom_record.id
     return row
+
+
+def add_requisites(connection: Connection, results: Sequence[RequisiteResult]) -> None:
+    """In any order of time."""
+    rows = [
+        {name: getattr(one, name) for name in ("status", "reason", "size", "media_type")}
+        | {"url_id": one.target.id, "url": one.target.url, "state": REQUISITE_STATE}
+        | {"fetched_at": own.capture.at, "seconds": own.capture.seconds, "notes": own.capture.notes}
+        | {"record": own.record.id, "request_record": own.request and own.request.id}
+        | {"content_hash": as_bytea(one.content_hash)}
+        for one in results
+        if (own := one.archived)
+    ]
+    if rows:
+        connection.execute(_ADD_VERSIONS, {"versions": as_json(rows)})
+        connection.execute(_SUPERSEDE_IN_ORDER, {"ids": as_array(one.target.id for one in results)})
 
 
 def _reading(read: Extracted) -> dict[str, object]:
@@ -186,6 +231,17 @@ def replace_readings(connection: Connection, readings: Sequence[NewReading]) -> 
 
 def current_of(connection: Connection, ids: Collection[str]) -> dict[str, CurrentVersion]:
     return {page: CurrentVersion(*rest) for page, *rest in connection.execute(_CURRENT, {"ids": as_array(ids)})}
+
+
+def captured(connection: Connection, keys: Collection[tuple[str, datetime]]) -> set[tuple[str, datetime]]:
+    """Those of the ids and times that have a version or a 304."""
+    rows = as_json([{"url_id": key, "at": at} for key, at in keys])
+    return {(key, at) for key, at in connection.execute(_CAPTURED, {"keys": rows})}
+
+
+def at(connection: Connection, url_id: str, moment: datetime) -> CurrentVersion | None:
+    row = connection.execute(_AT, {"id": url_id, "at": moment}).first()
+    return CurrentVersion(*row) if row else None
 
 
 def confirm(connection: Connection, confirmations: Sequence[Confirmation]) -> None:

@@ -21,7 +21,7 @@ from longline.core.urls.resolve import host_of
 from longline.core.visit import LeasedHost, Visit
 from longline.state import hosts, pages
 from longline.state.batches import SETTINGS, settings_of
-from longline.state.claimed_urls import claimed_feeds, claimed_pages
+from longline.state.claimed_urls import claimed_feeds, claimed_pages, claimed_requisites
 from longline.state.db.engine import as_array, as_json
 from longline.state.host_gaps import gap_parameters, longest_delay
 from longline.state.host_queues import HostQueue, queues_in
@@ -29,6 +29,7 @@ from longline.state.hosts import LEASED_HOST, leased_host
 from longline.state.ready_queues import IN_POOL, Pool
 
 _LEAST_WEIGHT = 3  # the pages that a visit counts for at least, against what a pool can hold
+_CLAIMED = dict.fromkeys(FEED_WORK, claimed_feeds) | {Work.REQUISITE: claimed_requisites}
 
 _LOAD = text(f"""
     SELECT count(*) FILTER (WHERE stage <> 'fetched'), coalesce(sum(greatest(size, {_LEAST_WEIGHT})), 0) FROM visits v
@@ -163,9 +164,9 @@ def start_visits(connection: Connection, tokens: Sequence[str], settings: Settin
     }
     alike = defaultdict(list)
     for visit in visits.values():
-        alike[visit.batch_id, visit.kind in FEED_WORK].append(visit.token)
-    for (batch, of_feeds), own in alike.items():
-        for token, target in (claimed_feeds if of_feeds else claimed_pages)(connection, batch, own):
+        alike[visit.batch_id, _CLAIMED.get(visit.kind, claimed_pages)].append(visit.token)
+    for (batch, claimed), own in alike.items():
+        for token, target in claimed(connection, batch, own):
             visits[token].targets.append(target)
     return list(visits.values())
 

@@ -28,7 +28,7 @@ OFFERED_SETTINGS = (
     *("near_duplicates", "near_duplicate_threshold", "detect_mirrors", "detect_traps", "strategy", "topic_detour"),
     *("render", "render_hosts", "render_deadline", "render_patience", "render_max_requests"),
     *("sitemaps", "feeds", "feed_shortest", "feed_longest", "recrawl_shortest", "recrawl_typical", "recrawl_longest"),
-    "webhook_secret",
+    *("webhook_secret", "archive", "max_requisites", "max_requisite_bytes"),
 )
 OPERATORS_OWN = "it cannot be given over HTTP, but only on the command line or in Python"
 

@@ -9,7 +9,7 @@ collection=$folder/collections/site
 snapshot=$(date -u +%Y%m%d%H%M%S)
 mkdir -p "$collection/archive" "$collection/indexes"
 
-longline crawl "$url" --scope prefix --max-age 0 -o "$collection/archive/$snapshot.warc.gz" "$@"
+longline crawl "$url" --archive --scope prefix --max-age 0 -o "$collection/archive/$snapshot.warc.gz" "$@"
 mv "$collection/archive/$snapshot.cdxj" "$collection/indexes/"
 
 echo "To replay it: pip install pywb; wayback --bind 127.0.0.1 --directory $folder"

@@ -289,3 +289,13 @@ def test_the_cache_keeps_within_its_bytes_and_drops_what_was_used_least(crawler)
     cache.put(subresources[1], Answer(200, [("Cache-Control", "no-store")]), 5500)
     cache.put(subresources[2], Answer(200, [], b"x" * 2000), 5500)
     assert cache.get(subresources[1]) is cache.get(subresources[2]) is None
+
+
+def test_an_archive_keeps_what_the_scripts_asked_for(crawler, site):
+    scripted_site(site, 1)
+    site.route("/static/photo.jpg", Reply(b"a photo", headers=[("Content-Type", "image/jpeg")]))
+    site.route("/static/own.woff2", Reply(b"a font", headers=[("Content-Type", "font/woff2")]))
+    assert crawler.enqueue(site.url(), archive=True).wait(120)
+    loaded = ("/static/app.js", "/static/app.css", "/static/own.woff2", "/static/photo.jpg", "/api/")
+    assert {verdict(crawler, site.url(target)) for target in loaded} == {("stored", "requisite")}
+    assert crawler.document(site.url()).title == f"Page 0 of {site.host}"

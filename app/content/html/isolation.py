@@ -29,7 +29,7 @@ class Unparsable(Exception):
     """Both parsers failed."""
 
 
-class _OutOfTime(BaseException):
+class OutOfTime(BaseException):
     """Not an Exception, so that no parser can swallow it."""
 
 
@@ -50,9 +50,9 @@ def parse_safely(
         if strikes:
             strikes.on_trial(page_id, number + 1)  # stands if the process dies
         try:
-            with _cpu_limit(deadline):
+            with cpu_limit(deadline):
                 parsed = parsers[number](body, url, headers, options)
-        except _OutOfTime:
+        except OutOfTime:
             trouble = f"ran for more than {deadline:g} s"
         except Exception as error:
             trouble = one_line(f"raised {type(error).__name__}: {error}", 200)
@@ -65,7 +65,7 @@ def parse_safely(
 
 
 @contextmanager
-def _cpu_limit(seconds: float) -> Iterator[None]:
+def cpu_limit(seconds: float) -> Iterator[None]:
     """Counts CPU time, so a busy machine fails no page. Native code ignores the first timer; the second kills it."""
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -81,7 +81,7 @@ def _cpu_limit(seconds: float) -> Iterator[None]:
 
 
 def _give_up(_signal: int, _frame: FrameType | None) -> None:
-    raise _OutOfTime
+    raise OutOfTime
 
 
 @cache

@@ -24,6 +24,7 @@ BATCH_KEYS = READING_KEYS | frozenset(
     | {"max_url_length", "max_links", "url_filters", "strategy", "scorer", "topic_detour"}
     | {"detect_mirrors", "detect_traps", "sitemaps", "feeds", "feed_shortest", "feed_longest"}
     | {"recrawl_shortest", "recrawl_typical", "recrawl_longest", "webhook_secret"}
+    | {"archive", "max_requisites", "max_requisite_bytes"}
 )
 DEFAULT = "default"  # in place of a value, takes the batch's own away
 

@@ -74,6 +74,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     near_duplicate_threshold: Annotated[float, Meta(gt=0, le=1)] | None = None
     detect_mirrors: bool = True
 
+    archive: bool = False
+    max_requisites: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000
+    max_requisite_bytes: Annotated[int, Meta(ge=1, le=200_000_000)] = 50_000_000
+
     render: Literal["never", "auto", "always"] = "never"
     render_hosts: dict[str, str] = {}
     render_deadline: Seconds = 30.0

@@ -5,6 +5,8 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
+from longline.core.requisites import Needs
+
 Fields = list[tuple[str, str]]
 
 
@@ -61,6 +63,7 @@ class Rendered(Struct, frozen=True):
     missed: list[tuple[str, Answer]]  # the requests that failed or were refused, by URL
     limit: str | None  # the one that ended the rendering early
     cut: bool
+    asked: Needs = {}  # all that it tried to load with GET, blocked or not
 
     @property
     def shortfalls(self) -> list[str]:

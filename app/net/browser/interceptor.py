@@ -8,6 +8,7 @@ from contextlib import suppress
 from playwright.async_api import CDPSession, Error
 
 from longline.core.reasons import Reason
+from longline.core.requisites import Needs, Role
 from longline.core.settings.model import Settings
 from longline.core.urls.resolve import BadUrl, origin_of, resolve
 from longline.net.browser.browser_messages import Answer, BrowserRequest
@@ -19,6 +20,8 @@ _STATIC_TYPES = ("Script", "Stylesheet")
 _DATA_TYPES = ("XHR", "Fetch", "Preflight")
 _DATA_METHODS = ("GET", "HEAD", "POST", "OPTIONS")
 _BLOCKED_MEDIA = ("image/", "audio/", "video/", "font/")
+_ROLES = {"Stylesheet": Role.STYLE, "Script": Role.SCRIPT, "Document": Role.FRAME, "Manifest": Role.MANIFEST}
+_ROLES |= dict.fromkeys(("Image", "Media", "Font", "TextTrack", "XHR", "Fetch", "Other"), Role.MEDIA)
 _MAX_CONCURRENT = 12
 _TOTAL_SIZE_FACTOR = 5  # all that a page loads may be this many times max_page_bytes
 _SLOW_AFTER_SECONDS = 2.0  # a server's response time beyond this counts towards render_deadline
@@ -38,6 +41,7 @@ class RequestInterceptor:
     def __init__(self, network: CDPSession, url: str, page: Answer, load: Loader, settings: Settings) -> None:
         self.went_to: str | None = None
         self.missed: list[tuple[str, Answer]] = []
+        self.asked: Needs = {}
         self.requests = 0
         self.pending = 0  # requests that have no response yet
         self.slow_seconds = 0.0
@@ -63,7 +67,17 @@ class RequestInterceptor:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    def _note(self, event: Event) -> None:
+        """For a batch that archives."""
+        request, role = event["request"], _ROLES.get(event["resourceType"])
+        is_own_page = role is Role.FRAME and self._frame in (None, event["frameId"])
+        if role and request["method"] == "GET" and not is_own_page and len(self.asked) < self._settings.max_links:
+            with suppress(BadUrl):
+                self.asked.setdefault(resolve(request["url"], self._url), role)
+
     async def _handle(self, event: Event) -> None:
+        if self._settings.archive:
+            self._note(event)
         if event["resourceType"] == "Document":
             await self._reply(event, self._navigate(event))
         elif (request := _subresource_request(event, self._url)) is None:

@@ -103,7 +103,8 @@ class _Tab:
         except (Error, TimeoutError):
             raise NotRendered("the browser crashed" if self._is_dead() else limit or "its DOM cannot be read") from None
         self._healthy = True
-        return Rendered(html, self._interceptor.went_to, self._interceptor.missed, limit, cut=len(html) >= longest)
+        seen = self._interceptor
+        return Rendered(html, seen.went_to, seen.missed, limit, len(html) >= longest, seen.asked)
 
     async def close(self) -> bool:
         """Whether the browser can take another page."""

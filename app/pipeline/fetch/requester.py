@@ -1,4 +1,4 @@
-"""How one URL is asked for: as a page, perhaps with HEAD first, as a sitemap, or as a feed."""
+"""How one URL is asked for: as a page, perhaps with HEAD first, as a sitemap, a feed or a requisite."""
 
 import re
 import time
@@ -45,11 +45,12 @@ class Requester:
         self._pacer = pacer
         self._feeds = feeds
         self._began = 0.0
+        self._sent = b""
         self.bytes = 0  # decoded, and one for each request
 
     def ask(self, target: VisitUrl, settings: Settings) -> FetchResult:
         health, conditions, settings = self._pacer.health, conditions_for(target), target.settings(settings)
-        if conditions and not target.feed_kind and must_be_read(target, settings):
+        if conditions and target.is_page and must_be_read(target, settings):
             conditions = {}
         self.bytes += 1
         try:
@@ -68,14 +69,18 @@ class Requester:
                 if target.feed_kind is FeedKind.FEED
                 else partial(self._get, target, conditions, settings)
             )
-            was_document = bool(target.previous and target.previous.is_document)
-            response = self._keeper.fetch(target.url, send, is_page=not target.feed_kind, was_document=was_document)
+            was_document = bool(target.is_page and target.previous and target.previous.is_document)
+            response = self._keeper.fetch(target.url, send, is_page=target.is_page, was_document=was_document)
         except NoAnswer as error:
             return _without_answer(target, error)
         except FetchError as error:
             return judge_error(target, error, health, settings.max_tries)
         self.bytes += len(response.body)
-        result = judge_response(target, response, time.monotonic() - self._began, health, settings.max_tries)
+        if target.role and response.status < 300 and response.cut == "length":
+            detail = f"it has more than {settings.max_requisite_bytes:,} bytes"
+            return Unusable(Reason.TOO_LARGE, detail, response.status, state=State.SKIPPED, target=target)
+        seconds = time.monotonic() - self._began
+        result = judge_response(target, response, seconds, health, settings.max_tries, self._sent)
         if isinstance(result, Downloaded) and target.feed_kind:  # it is not archived, so only the decoded body matters
             result = replace(result, capture=replace(result.capture, raw_body=response.body))
         elif isinstance(result, Downloaded) and target.depth == 0 and _is_xml_feed(response.body[:2000]):
@@ -84,10 +89,15 @@ class Requester:
 
     def _get(self, target: VisitUrl, conditions: dict[str, str], settings: Settings) -> Response:
         cap = MAX_SITEMAP_BYTES if target.feed_kind else settings.max_page_bytes
-        wanted = False if target.feed_kind else wanted_by(settings)
+        wanted = wanted_by(settings) if target.is_page else False
         with self._pacer.turn(self._client, target.url):
             self._began = time.monotonic()
-            return self._client.get(target.url, headers=conditions, html_only=wanted, max_bytes=cap)
+            if target.role:
+                response = self._client.get_whole(target.url, conditions, settings.max_requisite_bytes)
+            else:
+                response = self._client.get(target.url, headers=conditions, html_only=wanted, max_bytes=cap)
+        self._sent = self._client.last_request() if settings.archive or target.role else b""
+        return response
 
     def _feed(self, target: VisitUrl, settings: Settings) -> Response:
         """After a 304 the cache gives the body again, so a poll whose result was lost loses no entry."""
@@ -110,4 +120,10 @@ def _without_answer(target: VisitUrl, error: NoAnswer) -> FetchResult:
 def must_be_read(page: VisitUrl, settings: Settings) -> bool:
     """Whether a 304 will not do, as it would keep an outdated reading or hide what scripts have changed."""
     outdated = page.previous and recipe_for(settings, host_of(page.url)).has_other_choices(page.previous.recipe)
-    return bool(outdated) or read_by_others(page.previous, settings) or needs_body(page, settings)
+    if outdated or is_to_be_archived(page, settings):
+        return True
+    return read_by_others(page.previous, settings) or needs_body(page, settings)
+
+
+def is_to_be_archived(page: VisitUrl, settings: Settings) -> bool:
+    return bool(settings.archive and page.previous and page.previous.is_document and not page.previous.archived)

@@ -31,7 +31,7 @@ _THROTTLED_TRIES = 3  # being told to wait is no fault of the URL, so it gets th
 
 
 def judge_response(
-    target: VisitUrl, response: Response, seconds: float, health: HostHealth, max_tries: int
+    target: VisitUrl, response: Response, seconds: float, health: HostHealth, max_tries: int, request: bytes = b""
 ) -> FetchResult:
     status = response.status
     if status in WORTH_ANOTHER_TRY:
@@ -46,7 +46,9 @@ def judge_response(
 
     health.answered(origin_of(target.url))
     began = datetime.now(UTC) - timedelta(seconds=seconds)
-    capture = Capture(response.head, response.raw_body, response.address, began, seconds, response.cut, response.notes)
+    capture = Capture(
+        response.head, response.raw_body, response.address, began, seconds, response.cut, response.notes, None, request
+    )
     return judge_capture(target, response, capture, max_tries)
 
 
@@ -61,12 +63,12 @@ def judge_capture(target: VisitUrl, response: Response, capture: Capture, max_tr
         return Unusable(Reason.of_status(status), describe_status(status), status, capture, target=target)
     if response.dropped:
         return Unusable(Reason.NOT_HTML, one_line(response.dropped, 100), status, state=State.SKIPPED, target=target)
-    if response.cut == "disconnect" or (response.cut and not response.body):
+    if response.cut == "disconnect" or (response.cut and (target.role or not response.body)):
         reason = Reason.TIMEOUT if response.cut == "time" else Reason.CONNECTION
         broken = retry_or(Unusable(reason, "the body broke off", status, target=target), max_tries)
-        if isinstance(broken, Deferred) or not response.body:
+        if isinstance(broken, Deferred) or target.role or not response.body:  # half a picture or script is of no use
             return broken
-    if not response.body and "refresh" not in response.headers:
+    if not (response.body or target.role or "refresh" in response.headers):
         return Unusable(Reason.EMPTY, "the response has no body", status, state=State.SKIPPED, target=target)
     capture = replace(capture, media_type=response.media_type) if response.media_type else capture
     return Downloaded(status, capture, validators_of(response.headers), target=target)

@@ -25,7 +25,7 @@ from longline.core.visit import VisitUrl
 from longline.net.fetch_error import FetchError
 from longline.net.robots_txt import RobotsRules
 from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient
-from longline.pipeline.fetch.requester import Requester, must_be_read
+from longline.pipeline.fetch.requester import Requester, is_to_be_archived, must_be_read
 from longline.pipeline.fetch.responses import describe_status, retry_or
 from longline.pipeline.fetch.robots_cache import Robots, RobotsUnavailable
 from longline.pipeline.fetch.screening import screen
@@ -124,7 +124,7 @@ class _Fetcher:
         if self._out_of_time():
             raise Interrupted
         self._keeper.enter()
-        if target.feed_kind:  # its redirects become sitemaps or feeds of their own, so that each is read once
+        if not target.is_page:  # its redirects become work of their own, so that each is fetched once
             return [self._request(target)]
         if self._pacer.health.needs_page_probe:
             self._probe(target, answer)
@@ -278,9 +278,11 @@ class _Fetcher:
 
 
 def _is_wanted_anew(target: VisitUrl, settings: Settings) -> bool:
-    """A file that now has a handler, or a page of no batch that this one reads in another way."""
-    if (previous := target.previous) is None:
+    """A file that now has a handler, a page that is yet to be archived, or one of no batch that is read otherwise."""
+    if (previous := target.previous) is None or not target.is_page:
         return False
+    if is_to_be_archived(target, settings):
+        return True
     adopted = previous.in_no_batch and previous.is_document and must_be_read(target, settings)
     return adopted or wanted_after_all(previous.dropped_type, previous.read_by, settings)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from longline.core.fetch_results import Deferred, FetchResult, NotRequested, Unusable
 from longline.core.queue_names import Ticket
 from longline.core.reasons import Reason
+from longline.core.requisites import Role
 from longline.core.states import State
 from longline.pipeline.fetch.pacer import Pacer
 
@@ -42,8 +43,8 @@ class VisitReport:
 
 
 def _is_failure(result: Deferred | Unusable | NotRequested) -> bool:
-    """Most sites have no sitemap where one is looked for."""
-    if result.target.feed_kind and result.reason == Reason.of_status(404):
+    """Many sites have no sitemap or robots.txt where one is looked for."""
+    if (result.target.feed_kind or result.target.role is Role.ROBOTS) and result.reason == Reason.of_status(404):
         return False
     return isinstance(result, Deferred) or result.state is State.FAILED
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from sqlalchemy import Connection, Engine
 
+from longline.core.states import Work
 from longline.core.urls.keys import host_id_of
 from longline.pipeline.frontier import recovery
 from longline.state import (
@@ -21,6 +22,7 @@ from longline.state import (
 )
 from longline.state.db.engine import transact
 from longline.state.db.locks import ROUND_LOCK, take_lock
+from longline.state.host_queues import HostQueue
 from longline.state.visits import VisitStage
 
 
@@ -34,6 +36,13 @@ def halt(connection: Connection, batch: int) -> bool:
         recovery.reclaim(connection, fetched, early=True, count=False)
         recovery.reclaim(connection, under_way, count=False)
     return not (under_way and visits.of_batch(connection, batch))
+
+
+def remove_requisites(connection: Connection, batch: int) -> None:
+    """The work on them, of a halted batch."""
+    hosts = host_queues.hosts_with(connection, batch, Work.REQUISITE)
+    frontier.remove_queues(connection, [HostQueue(host, batch, Work.REQUISITE) for host in hosts])
+    host_queues.remove(connection, batch, hosts)
 
 
 def remove_some(connection: Connection, batch: int) -> bool:

@@ -112,6 +112,8 @@ def _settle_rules(
             reasons += (Reason.EXTENSION,)
             wanted = partial(wanted_after_all, settings=settings)
             transact(engine, lambda db: requeue.recrawl(db, [batch_id], left_out_urls(db, batch_id, wanted)))
+        if settings.archive:
+            transact(engine, lambda db: requeue.complete_archive(db, rules, settings))
         if judged != rules.revision:
             drop_all_refused(engine, rules)
         requeue.judge_again(engine, rules, settings, reasons, queued=may_refuse_queued)

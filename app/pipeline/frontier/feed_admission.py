@@ -86,4 +86,4 @@ def _add(
     judged = ((key, judge_feed_link(rules, settings, link, key in outside)) for key, link in links.items())
     hosts.add(connection, {host_id_of(key): link.url for key, link in links.items()})
     reads = sitemaps_and_feeds.add(connection, rules.id, links, {key: refusal for key, refusal in judged if refusal})
-    return set(frontier.add_feed_reads(connection, reads))
+    return set(frontier.add_unranked(connection, reads))

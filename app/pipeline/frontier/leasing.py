@@ -22,9 +22,10 @@ _FIRST_VISIT_PAGES = 8  # visits start small, so that what the first pages show 
 _GROWTH = 2  # a visit may take this many times the pages that its host queue has had
 _QUEUES_A_ROUND = 200
 _FAIR_ROUNDS = 10  # one in so many goes to what has waited longest
-# Discovery, recrawls and sitemaps take turns at going first, so that none of them starves.
+# Discovery, recrawls and sitemaps take turns at going first, so that none of them starves. Requisites go before
+# them, so that they are as old as their pages.
 _TURNS = [
-    [Work.WALK, Work.POLL, *order, Work.RETRY]
+    [Work.WALK, Work.POLL, Work.REQUISITE, *order, Work.RETRY]
     for order in (
         (Work.PAGE, Work.RECRAWL, Work.FIRST_READ),
         (Work.FIRST_READ, Work.RECRAWL, Work.PAGE),

@@ -33,9 +33,17 @@ def refusals(
     handled = wanted_by(settings, keep_alive(connection)).extensions
     judged = ((link.id, judge_link(rules, settings, link, link.id in outside, handled)) for link in links)
     refused = {link_id: refusal for link_id, refusal in judged if refusal}
+    passed = [link for link in links if link.id not in refused] if settings.url_filters else []
+    return refused | refused_by_plugins(connection, rules, settings, passed, {} if faults is None else faults)
+
+
+def refused_by_plugins(
+    connection: Connection, rules: BatchRules, settings: Settings, links: Collection[FoundLink], faults: FaultsByUrl
+) -> dict[str, Refusal]:
+    refused: dict[str, Refusal] = {}
     for name in settings.url_filters:
         asked = {one.id: {"url": one.url, "batch": rules.name} for one in links if one.parent and one.id not in refused}
-        for link_id, words in _ask(connection, "filter", name, asked, settings, {} if faults is None else faults):
+        for link_id, words in _ask(connection, "filter", name, asked, settings, faults):
             if words:
                 refused[link_id] = Refusal(Reason.FILTER, f"{label_of(name)}: {words}")
     return refused

@@ -6,8 +6,9 @@ from sqlalchemy import Connection
 
 from longline.core.reasons import Reason
 from longline.core.states import State
-from longline.state import batch_urls, frontier, host_queues, hosts, visits
+from longline.state import batch_urls, frontier, host_queues, hosts, requisites, visits
 from longline.state.batch_urls import Refused
+from longline.state.requisites import RequisiteCheck
 from longline.state.visits import VisitStage
 
 
@@ -43,3 +44,6 @@ def give_up_dead_hosts(connection: Connection, patience: float) -> None:
             for batch in {batch for _, batch in dropped}:
                 failed = [Refused(url, Reason.DEAD_HOST, trouble, State.FAILED) for url, of in dropped if of == batch]
                 batch_urls.refuse(connection, batch, failed)
+                requisites.refuse(
+                    connection, batch, [RequisiteCheck(one.id, one.state, one.reason, trouble) for one in failed]
+                )

@@ -48,7 +48,7 @@ def _tick_batch(connection: Connection, batch: DueBatch, settings: Settings) -> 
         batch_urls.hurry_seeds(connection, batch.id)
         sitemaps_and_feeds.hurry_feeds(connection, batch.id)
     _queue_due_pages(connection, rules, settings, later)
-    host_queues.wake(connection, frontier.add_feed_reads(connection, sitemaps_and_feeds.take_due(connection, batch.id)))
+    host_queues.wake(connection, frontier.add_unranked(connection, sitemaps_and_feeds.take_due(connection, batch.id)))
     if renewal and not renewal.begun_at:
         batches.begin_renewal(connection, batch.id)
     elif renewal and renewal.seeds_are_read:

@@ -1,7 +1,7 @@
 """Puts URLs back into the frontier: when rules change, when a batch is enqueued again, and for recrawls."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from sqlalchemy import Connection, Engine
@@ -13,13 +13,27 @@ from longline.core.runs import RunKind
 from longline.core.settings.batch_settings import for_batch, values_in_force
 from longline.core.settings.model import Settings
 from longline.core.states import State, Work
-from longline.core.urls.keys import feed_id, url_id
+from longline.core.urls.keys import feed_id, host_id_of, url_id
 from longline.pipeline.frontier import wall_probes
 from longline.pipeline.frontier.link_refusals import FaultsByUrl, refusals
-from longline.state import batch_urls, batches, events, frontier, host_queues, hosts, runs, sitemaps_and_feeds
+from longline.pipeline.frontier.requisite_admission import checked_since, queue_due
+from longline.state import (
+    batch_urls,
+    batches,
+    events,
+    frontier,
+    host_queues,
+    hosts,
+    requisite_uses,
+    requisites,
+    runs,
+    sitemaps_and_feeds,
+)
 from longline.state.batch_activity import count_due
 from longline.state.batch_urls import OpenUrls, Refused
 from longline.state.db.engine import transact
+from longline.state.frontier import UnrankedWork
+from longline.state.requisite_uses import User
 from longline.state.settings.live import read_controls
 
 _CHUNK = 5000
@@ -122,12 +136,33 @@ def recrawl(
     return sum(pages.values()) + (feeds if urls else 0)
 
 
+def complete_archive(connection: Connection, rules: BatchRules, settings: Settings) -> None:
+    """Queues the pages that were stored without their requisites, and the requisites that are still missing."""
+    unarchived = requisite_uses.unarchived_pages(connection, rules.id)
+    queues = set(frontier.add_recrawls(connection, [rules.id], unarchived, 0.0)) if unarchived else set()
+    since = checked_since(connection, rules.id, settings)
+    users = [User(key, 1, False) for key in requisite_uses.missing(connection, rules.id, settings.max_requisites)]
+    host_queues.wake(connection, queues | queue_due(connection, rules, settings, users, since))
+
+
+def fetch_requisites_anew(connection: Connection, last_batches: Mapping[str, int]) -> int:
+    """By id. One whose batch is gone waits for the next visit to a page that needs it."""
+    known = batches.settings_of(connection, list(set(last_batches.values())))
+    work = [UnrankedWork(key, batch, Work.REQUISITE, 1, 0) for key, batch in last_batches.items() if batch in known]
+    urls = requisites.urls_by_id(connection, [one.id for one in work])
+    hosts.add(connection, {host_id_of(key): url for key, url in urls.items()})
+    host_queues.wake(connection, frontier.add_unranked(connection, work))
+    return len(work)
+
+
 def retry(engine: Engine, batch: int, settings: Settings) -> int:
     """Begins a run of what has failed, or waits for a parked host. Says how many URLs that is."""
 
     def queue_pages(connection: Connection) -> int:
         pages = frontier.add_recrawls(connection, [batch], None, 0.0, only_failed=True)
         host_queues.wake(connection, pages)
+        if (own := for_batch(settings, rules.settings)).archive:
+            complete_archive(connection, rules, own)
         unpark_hosts(connection, [batch])
         events.follow_receivers(connection, batch)
         runs.mark_loaded(connection, batch)
@@ -145,6 +180,6 @@ def retry(engine: Engine, batch: int, settings: Settings) -> int:
 def poll_now(connection: Connection, batch_ids: Sequence[int] | None, urls: Collection[str] | None, age: float) -> int:
     """Queues and counts the sitemaps and feeds that were last read longer ago."""
     ids = None if urls is None else set(map(feed_id, urls))
-    queues = frontier.add_feed_reads(connection, sitemaps_and_feeds.take_chosen(connection, batch_ids, ids, age))
+    queues = frontier.add_unranked(connection, sitemaps_and_feeds.take_chosen(connection, batch_ids, ids, age))
     host_queues.wake(connection, queues)
     return len(queues)

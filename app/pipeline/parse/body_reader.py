@@ -8,14 +8,17 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from longline.content.fingerprints.hashes import is_told_by_bytes
-from longline.content.html.isolation import Strikes, Unparsable, parse_safely
+from longline.content.html.charset import html_of
+from longline.content.html.isolation import OutOfTime, Strikes, Unparsable, cpu_limit, parse_safely
 from longline.content.html.page import ParsedPage, ParseOptions
+from longline.content.requisites.finder import needs_of_page
 from longline.core.fetch_results import Capture
 from longline.core.http.content_encoding import decode_body
 from longline.core.http.headers import Headers, parse_head
 from longline.core.parse_results import Echo, PluginFaults
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
+from longline.core.requisites import Needs
 from longline.core.settings.model import Settings
 from longline.core.settings.plugin_names import label_of
 from longline.core.settings.recipe import Recipe, recipe_for
@@ -52,6 +55,7 @@ class Reading(Struct, frozen=True):
     shell: bool = False
     fields_pending: bool = False  # the render stage calls the extractors
     echo: Echo | None = None
+    requisites: Needs = field(default_factory=dict)
 
 
 class Unread(Struct, frozen=True):
@@ -112,7 +116,18 @@ class BodyReader:
         echo = echo_of(url, content.title, content.text, body, page.links.values()) if phrases else None
         shell, content_hash = looks_like_shell(content.page_text, body), hashlib.sha256(body).digest()
         page = self._as_ruled(page, url)
-        return Reading(page, recipe, len(body), content_hash, phrases, trouble, content.fields, shell=shell, echo=echo)
+        read = Reading(page, recipe, len(body), content_hash, phrases, trouble, content.fields, shell=shell, echo=echo)
+        return self._with_requisites(read, html, url, headers) if self._settings.archive else read
+
+    def _with_requisites(self, reading: Reading, html: bytes | str, url: str, headers: Headers) -> Reading:
+        page = reading.page
+        try:
+            with cpu_limit(self._settings.parse_deadline):
+                text = html if isinstance(html, str) else html_of(html, page.charset)
+                return replace(reading, requisites=needs_of_page(text, url, page.charset, headers))
+        except OutOfTime:
+            note = "its requisites could not be read within parse_deadline"
+            return replace(reading, page=replace(page, notes=(*page.notes, note)))
 
     def _as_ruled(self, page: ParsedPage, url: str) -> ParsedPage:
         lifted = page.noindex and self._settings.controls.ignores(host_of(url), "noindex")

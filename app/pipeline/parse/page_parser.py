@@ -13,7 +13,7 @@ from longline.content.text.wall_signs import refuses_with_challenge
 from longline.core.fetch_results import AlreadyFetched, Capture, Downloaded, FetchResult, Redirected, Unusable
 from longline.core.http.content_encoding import decode_body
 from longline.core.http.headers import Headers, parse_head
-from longline.core.parse_results import Archived, Extracted, Outlinks, PageResult, ParsedPageResult, Signature
+from longline.core.parse_results import Extracted, Outlinks, PageResult, ParsedPageResult, Signature
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
@@ -28,7 +28,7 @@ from longline.pipeline.policies.topic import read_topic
 from longline.pipeline.policies.walls.likeness import LONGEST_COMPARED
 from longline.plugins.active import readers_stamp
 from longline.plugins.runner import Waiting
-from longline.state.warc.record_format import response_record, text_record
+from longline.state.warc.record_format import archived_as, text_record
 
 _LARGEST_CHALLENGE = 100_000  # bytes that are looked at
 
@@ -101,7 +101,7 @@ def page_without_text(result: Downloaded | Redirected | Unusable, stamp: str | N
         robots_sitemaps=result.robots_sitemaps,
         state=State.STORED,
         status=result.status,
-        archived=Archived(replace(capture, raw_body=b""), response_record(url, capture)) if capture else None,
+        archived=archived_as(url, capture) if capture else None,
         read_by=stamp,
     )
     if isinstance(result, Downloaded):
@@ -131,7 +131,8 @@ def _with_reading(
     location = page.refresh if moves_on(page, target.url) else None
     result = replace(
         result,
-        archived=Archived(replace(capture, notes=_notes(capture, reading)), record),
+        archived=replace(result.archived, capture=replace(capture, notes=_notes(capture, reading))),
+        requisites=reading.requisites,
         outlinks=Outlinks(page.links, page.nofollow, page.anchors, location, page.feeds, _topic_score(target, page)),
         phrases=None if location else reading.phrases,
         echo=reading.echo,

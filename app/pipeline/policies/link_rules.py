@@ -5,6 +5,7 @@ from collections.abc import Container
 
 from longline.core.batch import BatchRules, FeedLink, FoundLink
 from longline.core.reasons import Reason
+from longline.core.requisites import Role
 from longline.core.settings.model import Settings
 from longline.core.states import FeedKind
 from longline.core.urls.domains import registered_domain, without_www
@@ -100,6 +101,15 @@ def judge_feed_link(rules: BatchRules, settings: Settings, link: FeedLink, outsi
     if rules.max_depth is not None and link.depth >= rules.max_depth and link.depth > 0:
         return Refusal(Reason.DEPTH, f"its entries would lie beyond max_depth, which is {rules.max_depth}")
     return _excluded(rules, link.url) or blocked(settings, link.url)
+
+
+def judge_requisite(rules: BatchRules, settings: Settings, url: str, role: Role) -> Refusal | None:
+    """Scope, depth and --include choose pages, and do not bind what those need."""
+    if len(url) > settings.max_url_length:
+        return Refusal(Reason.TOO_LONG, f"longer than {settings.max_url_length:,} characters")
+    if settings.controls.rules and settings.controls.has_credentials(host_of(url)) and is_logout(url):
+        return Refusal(Reason.LOGOUT, LOGOUT_RULE)
+    return blocked(settings, url) or (None if role is Role.ROBOTS else _excluded(rules, url))
 
 
 def _excluded(rules: BatchRules, url: str) -> Refusal | None:

@@ -22,7 +22,7 @@ def urls_on_original(visit: Visit) -> dict[str, str]:
     return {
         page.id: origin + target_of(page.url)
         for page in visit.targets
-        if origin and page.depth > 0 and not (page.recrawl or page.feed_kind) and int(page.id[-8:], 16) % SAMPLE_ONE_IN
+        if origin and page.depth > 0 and page.is_page and not page.recrawl and int(page.id[-8:], 16) % SAMPLE_ONE_IN
     }
 
 

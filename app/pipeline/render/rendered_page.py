@@ -9,6 +9,7 @@ from longline.content.html.charset import html_of
 from longline.core.parse_results import Archived, Extracted, PageResult, Signature
 from longline.core.plain_text import one_line
 from longline.core.reasons import Reason
+from longline.core.requisites import joined
 from longline.core.settings.model import Settings
 from longline.core.states import Rendering, State
 from longline.core.urls.keys import url_id
@@ -40,6 +41,7 @@ def with_dom(page: PageResult, rendered: Rendered, settings: Settings) -> PageRe
     assert page.archived and page.extracted
     capture, before, misses = page.archived.capture, page.extracted, _describe(rendered.missed)
     new = parse_dom(page, rendered.html, settings)
+    new = replace(new, requisites=joined(page.requisites, new.requisites, rendered.asked))
     if new.reason is Reason.PARSE:
         raise NotRendered(f"its DOM cannot be parsed: {new.detail}")
     if new.archived is None:  # it says noindex

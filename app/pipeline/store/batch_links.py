@@ -25,6 +25,7 @@ from longline.pipeline.policies.freshness.schedule import ReachedPage, next_visi
 from longline.pipeline.policies.priority import Followed, follow
 from longline.pipeline.store.ended_visit import EndedVisit, by_host, dequeue
 from longline.pipeline.store.link_sources import link_sources
+from longline.pipeline.store.page_requisites import admit_requisites
 from longline.pipeline.store.page_rows import WrittenPages
 from longline.pipeline.store.run_counts import count_into_run, find_outcomes
 from longline.pipeline.store.seed_answers import widen_by_answers
@@ -74,6 +75,8 @@ def admit_links(connection: Connection, written: WrittenPages, seen: SeenLinks, 
     batch_urls.follow_pages(connection, written.changed)
     queues |= frontier.share_changes(connection, rules.id, written.altered)
     drop_refused(connection, rules, held.values())  # its filters may have changed during the visit
+    if settings.archive:
+        queues |= admit_requisites(connection, written, settings)
 
     spent = {queue: used[queue.host] for queue in visit.queues}
     host_queues.wake(connection, queues | admitted.queues | visit.queues, spent)

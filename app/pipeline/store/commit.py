@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Engine
 
 from longline.core.parse_results import Fold, ParsedPageResult, ParseResult, WarcRecord
 from longline.core.settings.model import Settings
-from longline.core.states import FEED_WORK
+from longline.core.states import FEED_WORK, Work
 from longline.pipeline.frontier.priority_updates import PriorityUpdates
 from longline.pipeline.frontier.seen_links import SeenLinks
 from longline.pipeline.store.batch_links import AdmittedLinks, admit_links
@@ -18,6 +18,7 @@ from longline.pipeline.store.ended_visit import end_visit
 from longline.pipeline.store.feed_reads import store_feed_reads
 from longline.pipeline.store.host_evidence import update_evidence
 from longline.pipeline.store.page_rows import write_rows
+from longline.pipeline.store.requisite_visits import decide_requisites, write_requisites
 from longline.pipeline.store.wall_guard import update_walls
 from longline.state.db.engine import transact
 from longline.state.db.locks import COMMIT_LOCK, take_lock
@@ -58,8 +59,11 @@ class Store:
         """The rows that every store wants come late, so that they are not locked during an upload."""
         ended = [visit for arrival in arrivals if (visit := end_visit(db, *arrival, settings))]
 
-        decisions = [decide(db, visit, visit.settings) for visit in ended if visit.kind not in FEED_WORK]
-        self.write_bytes(db, [record for decision in decisions for record in decision.records], settings)
+        of_pages = (visit for visit in ended if visit.kind not in (*FEED_WORK, Work.REQUISITE))
+        decisions = [decide(db, visit, visit.settings) for visit in of_pages]
+        of_requisites = [decide_requisites(db, visit) for visit in ended if visit.kind is Work.REQUISITE]
+        records = [record for decision in decisions for record in decision.records]
+        self.write_bytes(db, records + [record for decision in of_requisites for record in decision.records], settings)
         written = [write_rows(db, decision, decision.visit.settings) for decision in decisions]
 
         if settings.storage.bucket:  # several visits cannot take their links' rows in one order, so they take turns
@@ -70,6 +74,8 @@ class Store:
             admitted.append(admit_links(db, pages, self._seen, own))
             update_evidence(db, pages, admitted[-1].queued, own)
             update_walls(db, decision.guarded, pages.visit, own)
+        for kept in of_requisites:
+            write_requisites(db, kept)
         for visit in ended:
             if visit.kind in FEED_WORK:
                 store_feed_reads(db, visit, visit.settings)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from longline.core.fetch_results import NotModified, Unusable
-from longline.core.parse_results import PageResult, ParsedPageResult, WarcRecord
+from longline.core.parse_results import Archived, PageResult, ParsedPageResult, WarcRecord
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.states import DOCUMENT_STATES, State
@@ -20,7 +20,7 @@ from longline.pipeline.store.wall_guard import Guarded, guard
 from longline.state import pages, purges, seeds, versions
 from longline.state.purges import PurgedRange
 from longline.state.versions import Confirmation
-from longline.state.warc.record_format import Body, not_modified_record, revisit_record
+from longline.state.warc.record_format import Body, not_modified_record, request_record, revisit_record
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,8 @@ def decide(connection: Connection, visit: EndedVisit, settings: Settings) -> Dec
         else:
             decision.replaced.append(replace(result, state=State.GONE) if is_gone(result, old) else result)
     decision.records.extend(records_of(connection, decision.same + decision.replaced))
-    _confirm(connection, unmodified, decision)
+    decision.kept.extend(KeptCopy(one.target.id, misses=0) for one in unmodified)
+    confirm_unmodified(connection, unmodified, decision.confirmations, decision.records)
     for page, held in guarded.archived.items():
         decision.records.append(held.record)
         decision.confirmations.append(Confirmation(page, held.capture.at, None, held.record.id))
@@ -94,29 +95,44 @@ def _as_failure(answer: NotModified) -> PageResult:
 
 
 def records_of(connection: Connection, results: Sequence[PageResult]) -> Iterator[WarcRecord]:
-    """Each distinct body is written once. A response whose body is stored already becomes a revisit record."""
     archived = [(result.target.url, result.archived, result.extracted) for result in results if result.archived]
-    offered: dict[bytes, Body] = {}
-    for url, own, read in archived:
-        if read:
-            body = Body(own.record.id, own.capture.at, url, own.record.payload_digest)
-            offered.setdefault(read.signature.content_hash, body)
-    holders = versions.claim_bodies(connection, offered)
-    for url, own, read in archived:
-        if read and (body := holders[read.signature.content_hash]).record != own.record.id:
-            yield revisit_record(own.record.id, url, own.capture, body)
-        else:
-            yield own.record
+    responses = [(url, own, read.signature.content_hash if read else None) for url, own, read in archived]
+    for records, (_, _, read) in zip(response_records(connection, responses), archived, strict=True):
+        yield from records
         if read:
             yield from filter(None, (read.text_record, read.dom_record))
 
 
-def _confirm(connection: Connection, unmodified: Sequence[NotModified], decision: Decision) -> None:
+def response_records(
+    connection: Connection, responses: Sequence[tuple[str, Archived, bytes | None]]
+) -> Iterator[list[WarcRecord]]:
+    """Each has its URL and content hash. One whose body is stored already becomes a revisit record."""
+    offered: dict[bytes, Body] = {}
+    for url, own, content_hash in responses:
+        if content_hash:
+            offered.setdefault(content_hash, Body(own.record.id, own.capture.at, url, own.record.payload_digest))
+    holders = versions.claim_bodies(connection, offered)
+    for url, own, content_hash in responses:
+        record = own.record
+        if content_hash and (body := holders[content_hash]).record != record.id:
+            record = revisit_record(record.id, url, own.capture, body)
+        yield [record, own.request] if own.request else [record]
+
+
+def confirm_unmodified(
+    connection: Connection,
+    unmodified: Sequence[NotModified],
+    confirmations: list[Confirmation],
+    records: list[WarcRecord],
+) -> None:
+    """Adds to the two lists."""
     current = versions.current_of(connection, [one.target.id for one in unmodified]) if unmodified else {}
     for answer in unmodified:
-        page = answer.target
-        decision.kept.append(KeptCopy(page.id, misses=0))
-        if answer.capture and (version := current.get(page.id)):
-            record = not_modified_record(page.url, answer.capture, *version)
-            decision.records.append(record)
-            decision.confirmations.append(Confirmation(page.id, answer.capture.at, version.fetched_at, record.id))
+        target, capture = answer.target, answer.capture
+        if capture and (version := current.get(target.id)):
+            record = not_modified_record(target.url, replace(capture, role=target.role), *version)
+            request = request_record(target.url, capture.at, record.id, capture.request) if capture.request else None
+            records += filter(None, (record, request))
+            confirmations.append(
+                Confirmation(target.id, capture.at, version.fetched_at, record.id, request.id if request else None)
+            )

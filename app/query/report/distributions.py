@@ -40,6 +40,7 @@ def timeline(queries: ReportQueries) -> Timeline | None:
         FROM versions v JOIN pages p USING (url_id) WHERE {queries.reached("v.url_id")}
         UNION ALL SELECT fetched_at, 'unchanged' FROM confirmations c
         WHERE version_at IS NOT NULL AND {queries.reached("c.url_id")}
+          AND NOT EXISTS (SELECT FROM requisites WHERE url_id = c.url_id)
         UNION ALL SELECT checked_at, state FROM pages p
         WHERE version_at IS NULL AND reason IS DISTINCT FROM 'purged' AND {queries.reached("p.url_id")}
     """

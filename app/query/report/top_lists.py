@@ -66,7 +66,7 @@ def top_hosts(queries: ReportQueries) -> Top[Host]:
         SELECT h.name, pages, stored, duplicate, failed, size, median, total FROM top JOIN hosts h USING (id), LATERAL (
             SELECT coalesce(sum(size), 0) AS size, percentile_disc(0.5) WITHIN GROUP (ORDER BY seconds) AS median
             FROM versions v WHERE {on_host("v.url_id", "top.id")} AND superseded_at IS NULL AND record IS NOT NULL
-              AND {queries.reached("v.url_id")}
+              AND state IS DISTINCT FROM 'requisite' AND {queries.reached("v.url_id")}
         ) answers ORDER BY pages DESC, h.name
     """)
     return Top([Host(*row[:-1]) for row in rows], rows[0].total if rows else 0)

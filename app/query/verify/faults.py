@@ -12,7 +12,10 @@ from longline.state.db.engine import as_json
 
 SHOWN = 1000  # of each list in a report
 # The records that a version, as `v`, has to itself.
-OWN_RECORDS = "ARRAY[v.record, v.text_record, v.dom_record]"
+OWN_RECORDS = "ARRAY[v.record, v.text_record, v.dom_record, v.request_record]"
+# Pages and requisites alike.
+_STATE = "SELECT url_id, state, reason, version_at FROM"
+PRESENT = f"({_STATE} pages UNION ALL {_STATE} requisites)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,11 +76,12 @@ _DAMAGED_BY_RECORDS = text(f"""
 """)
 _COUNTS = text("SELECT kind, count(*) AS total FROM found GROUP BY 1 ORDER BY 1")
 _FIRST = text(f"""
-    SELECT kind, detail, file, start AS offset, (SELECT url FROM urls WHERE id = url_id), fetched_at
-    FROM found ORDER BY number LIMIT {SHOWN}
+    SELECT kind, detail, file, start AS offset, fetched_at, coalesce(
+        (SELECT url FROM urls WHERE id = f.url_id), (SELECT url FROM requisites WHERE url_id = f.url_id)) AS url
+    FROM found f ORDER BY number LIMIT {SHOWN}
 """)
-_PAGES = text("""
-    SELECT count(DISTINCT url_id) FROM damaged_versions h JOIN pages p USING (url_id)
+_PAGES = text(f"""
+    SELECT count(DISTINCT url_id) FROM damaged_versions h JOIN {PRESENT} p USING (url_id)
     WHERE h.fetched_at IS NULL OR h.fetched_at = p.version_at
 """)
 

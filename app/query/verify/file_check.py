@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Row, text
 
 from longline.core.errors import LonglineError
+from longline.core.requisites import requisite_id
 from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import url_id
 from longline.query.verify.body_check import has_other_body
@@ -36,17 +37,19 @@ _BAD_FROM = text("""
 """)
 # What each record is to the corpus, by the URL and date that it bears. One that has moved or died since is left out.
 _OWNERS = text(f"""
-    SELECT m.id, m.url_id, v.fetched_at, v.record = m.id AS is_version, v.content_hash, y.record AS body,
+    SELECT m.id, v.fetched_at, v.record = m.id AS is_version, v.content_hash, y.record AS body,
            coalesce(v.size, (SELECT size FROM versions WHERE content_hash = l.content_hash LIMIT 1)) AS size,
            l.content_hash AS left_hash,
            EXISTS (SELECT FROM losses WHERE (url_id, fetched_at) = (v.url_id, v.fetched_at)) AS written_off,
-           EXISTS (SELECT FROM confirmations WHERE (url_id, fetched_at, record) = (m.url_id, m.at, m.id)) AS confirms
-    FROM json_to_recordset(:records) AS m(id uuid, start bigint, url_id uuid, at timestamptz)
+           EXISTS (SELECT FROM confirmations WHERE url_id = ANY(m.ids) AND fetched_at = m.at
+                   AND m.id IN (record, request_record)) AS confirms
+    FROM json_to_recordset(:records) AS m(id uuid, start bigint, ids uuid[], at timestamptz)
     JOIN LATERAL (SELECT FROM records WHERE (id, file_id, start) = (m.id, :file, m.start) OFFSET 0) r ON true
-    LEFT JOIN LATERAL (SELECT * FROM versions v WHERE (url_id, fetched_at) = (m.url_id, m.at)
+    LEFT JOIN LATERAL (SELECT * FROM versions v WHERE url_id = ANY(m.ids) AND fetched_at = m.at
                        AND m.id = ANY({OWN_RECORDS}) OFFSET 0) v ON true
     LEFT JOIN LATERAL (SELECT record FROM bodies WHERE content_hash = v.content_hash OFFSET 0) y ON true
-    LEFT JOIN LATERAL (SELECT content_hash FROM bodies WHERE left_by = m.url_id AND record = m.id LIMIT 1) l ON true
+    LEFT JOIN LATERAL (SELECT content_hash FROM bodies WHERE left_by = ANY(m.ids) AND record = m.id
+                       LIMIT 1) l ON true
 """)
 
 Advance = Callable[[int, int], None]  # is told of further records and bytes
@@ -158,7 +161,8 @@ class _FileCheck:
     def _log_faults(self) -> None:
         """A rewrite commits before it deletes, so what was read of a file that is still listed is the file's own."""
         records = [
-            {"id": key, "start": at, "url_id": url_id(m.url), "at": m.at} for key, (at, m) in self._sound.items()
+            {"id": key, "start": at, "ids": [url_id(m.url), requisite_id(m.url)], "at": m.at}
+            for key, (at, m) in self._sound.items()
         ]
         for owner in self._log.rows(_OWNERS, records=as_json(records), file=self._file.id):
             self._check_meaning(owner, *self._sound[owner.id])

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import text
 
-from longline.query.verify.faults import SHOWN, FaultLog
+from longline.query.verify.faults import PRESENT, SHOWN, FaultLog
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +16,7 @@ class Loss:
 
 
 # A version is healed if all that it said can be read again, though its own record may be gone.
-_FATES = """
+_FATES = f"""
     WITH fates AS (
         SELECT v.url, v.fetched_at, p.state, p.reason, p.version_at = v.fetched_at AS is_present, CASE
             WHEN p.version_at = v.fetched_at AND EXISTS (
@@ -31,7 +31,7 @@ _FATES = """
                 WHERE (o.url_id, o.content_hash) = (v.url_id, v.content_hash)
             )) AND (v.content_hash IS NULL OR EXISTS (SELECT FROM bodies WHERE content_hash = v.content_hash))
             THEN 'healed' ELSE 'lost' END AS fate
-        FROM losses JOIN versions v USING (url_id, fetched_at) JOIN pages p USING (url_id)
+        FROM losses JOIN versions v USING (url_id, fetched_at) JOIN {PRESENT} p USING (url_id)
     )
 """
 _COUNTS = text(f"{_FATES} SELECT fate, count(*) AS total FROM fates GROUP BY 1")

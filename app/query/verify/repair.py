@@ -11,10 +11,10 @@ from typing import Any
 from sqlalchemy import Connection, Row, text
 
 from longline.core.settings.model import Settings
-from longline.pipeline.frontier.requeue import recrawl
+from longline.pipeline.frontier.requeue import fetch_requisites_anew, recrawl
 from longline.pipeline.store.withdrawal import withdraw
 from longline.query.verify.faults import FaultLog
-from longline.state import losses, pages, versions
+from longline.state import losses, pages, requisites, versions
 from longline.state.db.engine import as_array, as_json, transact
 from longline.state.db.locks import ROUND_LOCK, take_lock
 from longline.state.warc import warc_files
@@ -99,7 +99,8 @@ def _queue_some(damaged: Sequence[Row[Any]], settings: Settings, connection: Con
     to_fetch: dict[str, str] = dict(connection.execute(_TO_FETCH, {"rows": as_json(keys)}).all())
     versions.supersede_strays(connection, keys)
     losses.add(connection, keys)
+    queued = fetch_requisites_anew(connection, requisites.mark_damaged(connection, keys))
     if not to_fetch:
-        return ids, 0
+        return ids, queued
     withdraw(connection, to_fetch, pages.mark_damaged, settings)
-    return ids, recrawl(connection, None, list(to_fetch.values()))
+    return ids, queued + recrawl(connection, None, list(to_fetch.values()))

@@ -27,10 +27,19 @@ _CHECKS = {
                AND (SELECT true FROM versions WHERE (url_id, fetched_at) = (t.url_id, t.version_at)) IS NULL""",
         )
     ],
+    ("requisites", "url_id"): [
+        (
+            "page_without_version",
+            "its present version is not in the database",
+            "NULL, t.url_id, t.version_at",
+            """t.state = 'stored'
+               AND (SELECT true FROM versions WHERE (url_id, fetched_at) = (t.url_id, t.version_at)) IS NULL""",
+        )
+    ],
     ("versions", "url_id"): [
         (
             "version_without_record",
-            "its response, its text or its DOM is in no file",
+            "its request, its response, its text or its DOM is in no file",
             _OF_VERSION,
             f"""EXISTS (SELECT FROM (SELECT t.*) v, unnest({OWN_RECORDS}) AS own WHERE {_lacks("own")})
                 AND {_NOT_WRITTEN_OFF}""",
@@ -59,7 +68,18 @@ _CHECKS = {
         )
     ],
     ("confirmations", "url_id"): [
-        ("confirmation_without_record", "the record of a 304 is in no file", "t.record, NULL, NULL", _lacks("t.record"))
+        (
+            "confirmation_without_record",
+            "the record of a 304 is in no file",
+            "t.record, NULL, NULL",
+            _lacks("t.record"),
+        ),
+        (
+            "confirmation_without_record",
+            "the request of a 304 is in no file",
+            "t.request_record, NULL, NULL",
+            _lacks("t.request_record"),
+        ),
     ],
     ("records", "id"): [
         (

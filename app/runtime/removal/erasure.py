@@ -16,6 +16,7 @@ from longline.pipeline.frontier import wall_probes
 from longline.pipeline.store.withdrawal import withdraw
 from longline.query.search.index_purge import PATIENCE, erase_words
 from longline.runtime.removal.body_successors import move_shared_bodies
+from longline.runtime.removal.requisite_removal import Erased, erase_unneeded, withdraw_requisites
 from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
 from longline.state import (
     batch_urls,
@@ -26,6 +27,7 @@ from longline.state import (
     pages,
     purges,
     ranks,
+    requisites,
     seeds,
     sitemaps_and_feeds,
     urls,
@@ -40,7 +42,7 @@ from longline.state.warc.object_writer import sweep_orphans
 from longline.state.warc.removal_turns import in_turn
 
 WAVE = 20_000  # URLs that are purged together. Each commit to their hosts reads through them meanwhile.
-_CHUNK = 500
+CHUNK = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,17 +52,18 @@ class PurgeReport:
     files: int  # rewritten or deleted
     bytes_freed: int
     batches: dict[str, int] = field(default_factory=dict)  # by name, how many of the pages each held
+    requisites: int = 0  # with those that only these pages needed
 
 
 def in_chunks(ids: Sequence[str], *, bars: bool) -> list[Purge]:
-    return [Purge.of_urls(ids[start : start + _CHUNK], bars=bars) for start in range(0, len(ids), _CHUNK)]
+    return [Purge.of_urls(ids[start : start + CHUNK], bars=bars) for start in range(0, len(ids), CHUNK)]
 
 
 def erase(
     engine: Engine, settings: Settings, waves: Iterable[Sequence[Purge]], feeds: Collection[str] = ()
 ) -> PurgeReport:
     """Returns only once the bytes are gone from the WARC files. `feeds` are ids of feeds to stop reading."""
-    erased = versions = 0
+    erased, gone = 0, Erased()
     for wave in waves:
         for purge in wave:
             transact(engine, partial(_begin, purge, feeds))
@@ -68,12 +71,22 @@ def erase(
             counts = _carry_out(engine, settings, wave)
         except (LonglineError, OSError) as error:
             raise _unfinished([str(error)]) from None
-        erased, versions = erased + counts[0], versions + counts[1]
+        erased, gone = erased + counts[0], gone.plus(counts[1])
+    try:
+        gone = gone.plus(erase_unneeded(engine, settings))
+    except (LonglineError, OSError) as error:
+        raise _unfinished([str(error)]) from None
     time.sleep(TRUSTED_SECONDS)
     compacted = compact(engine, settings, only_urgent=True)
     if compacted.troubles:
         raise _unfinished(compacted.troubles)
-    return PurgeReport(urls=erased, versions=versions, files=compacted.files, bytes_freed=compacted.bytes_freed)
+    return PurgeReport(
+        urls=erased,
+        versions=gone.versions,
+        files=compacted.files,
+        bytes_freed=compacted.bytes_freed,
+        requisites=gone.requisites,
+    )
 
 
 def resume_purges(engine: Engine, settings: Settings) -> None:
@@ -82,11 +95,14 @@ def resume_purges(engine: Engine, settings: Settings) -> None:
         unfinished = purges.unfinished(connection)
     if unfinished:
         _carry_out(engine, settings, unfinished, patience=90)  # it may hold one of the crawl's workers
+    erase_unneeded(engine, settings)
 
 
 def _begin(purge: Purge, feeds: Collection[str], connection: Connection) -> None:
     purges.begin(connection, purge)
     if purge.bars:
+        for url in requisites.urls_by_id(connection, purge.only).values():  # its row as a page will keep it out
+            urls.add_if_new(connection, url)
         own = map(feed_id, urls.by_id(connection, purge.only).values())
         sitemaps_and_feeds.remove_purged(connection, purge, [*feeds, *own])
         seeds.remove_purged(connection, purge)
@@ -94,15 +110,16 @@ def _begin(purge: Purge, feeds: Collection[str], connection: Connection) -> None
 
 def _carry_out(
     engine: Engine, settings: Settings, wave: Sequence[Purge], patience: float = PATIENCE
-) -> tuple[int, int]:
+) -> tuple[int, Erased]:
     """Each step may be repeated, and does nothing once another run has finished the purge."""
-    erased = versions = 0
+    erased = versions = withdrawn = 0
     for purge in wave:
         after: str | None = None
         while ids := in_turn(engine, partial(_withdraw_pages, settings, purge, after)):
             if purge.bars:
                 transact(engine, partial(_dequeue, ids))
             erased, after = erased + len(ids), ids[-1]
+        withdrawn += in_turn(engine, partial(withdraw_requisites, purge))
     erase_words(engine, settings, [span for purge in wave for span in purge.spans], patience)
     for purge in wave:
         remove_confirmations(engine, purge)
@@ -113,7 +130,7 @@ def _carry_out(
     sweep_orphans(engine, settings.storage, wait=True)
     for purge in wave:
         in_turn(engine, partial(_finish, purge))
-    return erased, versions
+    return erased, Erased(withdrawn, versions)
 
 
 def _withdraw_pages(settings: Settings, purge: Purge, after: str | None, connection: Connection) -> Sequence[str]:
@@ -143,6 +160,7 @@ def _finish(purge: Purge, connection: Connection) -> None:
     warc_files.hurry_rewrites_of(connection, purge)
     if free := purges.finish(connection, purge):
         pages.forget_purged(connection, free)
+        requisites.forget_unused(connection, free)
         for host in _by_host(free):
             host_yields.forget(connection, host)
         for batch, link in batch_urls.unmark_purged(connection, free):  # another batch has come upon them meanwhile

@@ -8,6 +8,7 @@ from sqlalchemy import Engine, text
 from longline.core.errors import LonglineError
 from longline.core.settings.model import Settings
 from longline.runtime.removal.erasure import resume_purges
+from longline.runtime.removal.requisite_removal import erase_unneeded, forecast_unneeded
 from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
 from longline.state import change_log
 from longline.state.versions import EXPIRED_CONFIRMATION, EXPIRED_VERSION
@@ -25,20 +26,22 @@ class RetentionReport:
     bytes_waiting: int  # dead, in files that are not worth rewriting yet
     merged: int = 0  # small S3 objects that went into larger ones
     troubles: list[str] = field(default_factory=list)  # what could not be done, and will be tried again
+    requisites: int = 0  # that no page has needed for as long
 
 
 _CUTOFF = text("SELECT now() - make_interval(secs => :retention)")
 # What a run would do, for `--dry-run`.
 _FORECAST = text(f"""
-    WITH old AS (SELECT record, text_record, dom_record, content_hash FROM versions WHERE {EXPIRED_VERSION}),
+    WITH old AS (
+        SELECT record, text_record, dom_record, request_record, content_hash FROM versions WHERE {EXPIRED_VERSION}),
     doomed AS (
         SELECT text_record AS id FROM old
-        UNION ALL SELECT dom_record FROM old
+        UNION ALL SELECT unnest(ARRAY[dom_record, request_record]) FROM old
         UNION ALL SELECT record FROM old o
             WHERE NOT EXISTS (SELECT FROM bodies WHERE content_hash = o.content_hash AND record = o.record)
         UNION ALL SELECT record FROM bodies b WHERE content_hash IN (SELECT content_hash FROM old) AND NOT EXISTS (
             SELECT FROM versions WHERE content_hash = b.content_hash AND ({EXPIRED_VERSION}) IS NOT TRUE)
-        UNION ALL SELECT record FROM confirmations WHERE {EXPIRED_CONFIRMATION}
+        UNION ALL SELECT unnest(ARRAY[record, request_record]) FROM confirmations WHERE {EXPIRED_CONFIRMATION}
     ), dead AS (
         SELECT file_id, length, urgent, since FROM dead_records
         UNION ALL SELECT file_id, length, false, now() FROM records JOIN doomed USING (id)
@@ -58,7 +61,9 @@ def apply_retention(engine: Engine, settings: Settings, dry_run: bool = False) -
     with engine.connect() as connection:
         cutoff: datetime = connection.scalar(_CUTOFF, {"retention": settings.retention})
         if dry_run:
-            return RetentionReport(**connection.execute(_FORECAST, {"cutoff": cutoff}).one()._mapping)
+            gone = forecast_unneeded(connection, "u.until <= :cutoff", {"cutoff": cutoff}, "false")
+            expected = connection.execute(_FORECAST, {"cutoff": cutoff}).one()
+            return RetentionReport(**expected._mapping, requisites=gone.requisites)
     troubles = []
     try:
         resume_purges(engine, settings)
@@ -67,6 +72,7 @@ def apply_retention(engine: Engine, settings: Settings, dry_run: bool = False) -
     change_log.publish(engine)  # it tells a change from a refetch by the versions that are about to go
     confirmations = remove_confirmations(engine, cutoff)
     versions = remove_versions(engine, cutoff)
+    gone = erase_unneeded(engine, settings, cutoff)
     deletes = change_log.expire_deletes(engine, cutoff)
     compacted = compact(engine, settings, only_urgent=False)
     merged = merge_small_objects(engine, settings)
@@ -82,5 +88,6 @@ def apply_retention(engine: Engine, settings: Settings, dry_run: bool = False) -
         bytes_freed=compacted.bytes_freed,
         bytes_waiting=compacted.bytes_waiting,
         merged=merged.files,
+        requisites=gone.requisites,
         troubles=troubles + compacted.troubles + merged.troubles,
     )

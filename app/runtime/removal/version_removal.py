@@ -14,7 +14,10 @@ from longline.state.warc.warc_files import DeadRecord, mark_dead
 def remove_confirmations(engine: Engine, which: Purge | datetime) -> int:
     def step(connection: Connection) -> int:
         removed = versions.remove_some_confirmations(connection, which)
-        mark_dead(connection, [DeadRecord(row.record, row.url_id) for row in removed])
+        mark_dead(
+            connection,
+            [DeadRecord(own, row.url_id) for row in removed for own in (row.record, row.request_record) if own],
+        )
         return len(removed)
 
     return until_done(engine, step)
@@ -33,8 +36,8 @@ def remove_versions(engine: Engine, which: Purge | datetime) -> int:
             page, record, content_hash = version.url_id, version.record, version.content_hash
             body = bodies.get(content_hash)
             holder = url_id(body.url) if body else None
-            for conversion in filter(None, (version.text_record, version.dom_record)):
-                dead[conversion] = DeadRecord(conversion, page)
+            for own in filter(None, (version.text_record, version.dom_record, version.request_record)):
+                dead[own] = DeadRecord(own, page)
             if body and content_hash in unused:
                 dead[body.record] = DeadRecord(body.record, url_id(body.url), page)
             elif body and body.record == record:

@@ -10,16 +10,19 @@ from itertools import islice
 
 from isal import isal_zlib
 from msgspec import Struct
+from msgspec.structs import replace
 
 from longline.core.fetch_results import Capture
 from longline.core.http.content_encoding import decode_body
 from longline.core.http.headers import Headers, parse_head
-from longline.core.parse_results import WarcRecord
+from longline.core.parse_results import Archived, WarcRecord
 from longline.core.settings.model import product
 
 _GZIP = 31
 HEADINGS_FIELD = "Longline-Headings"  # of a text: the numbers of the lines that are headings, from 1
+ROLE_FIELD = "Longline-Requisite"  # of a response that is no page: its role
 _MOST_HEADINGS = 1000
+_ABOUT = ("WARC-Target-URI", "WARC-IP-Address", ROLE_FIELD)
 _LEVEL = 1  # ISA-L's higher levels cost more time than the few per cent of space are worth
 _BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 _BASE32_PAIRS = [first + second for first in _BASE32 for second in _BASE32]  # base64.b32encode costs more than SHA-1
@@ -55,6 +58,17 @@ def response_record(url: str, capture: Capture, record_id: str | None = None) ->
     return _record("response", capture.at, fields, _RESPONSE, block, record_id or new_id(), payload_digest)
 
 
+def request_record(url: str, at: datetime, response_id: str, head: bytes) -> WarcRecord:
+    fields = {"WARC-Target-URI": url, "WARC-Concurrent-To": _urn(response_id)}
+    return _record("request", at, fields, "application/http; msgtype=request", head, new_id())
+
+
+def archived_as(url: str, capture: Capture) -> Archived:
+    response = response_record(url, capture)
+    request = request_record(url, capture.at, response.id, capture.request) if capture.request else None
+    return Archived(replace(capture, raw_body=b"", request=b""), response, request)
+
+
 def revisit_record(record_id: str, url: str, capture: Capture, body: Body) -> WarcRecord:
     """Stands in for a response whose body is stored already. It takes that response's id, which its text names."""
     return _record("revisit", capture.at, _about(url, capture) | _same_as(body), _RESPONSE, capture.head, record_id)
@@ -73,7 +87,7 @@ def inherit_body(revisit_id: str, revisit: bytes, response: bytes) -> tuple[Warc
     (own, head), (theirs, block) = open_record(revisit), open_record(response)
     their_head, payload = split_response(block)
     head = with_framing_of(head, their_head)
-    fields = _only(own, "WARC-Target-URI", "WARC-IP-Address") | _only(theirs, "WARC-Payload-Digest", "WARC-Truncated")
+    fields = _only(own, *_ABOUT) | _only(theirs, "WARC-Payload-Digest", "WARC-Truncated")
     body = Body(revisit_id, date_of(own), own["WARC-Target-URI"], theirs["WARC-Payload-Digest"])
     return _record("response", body.fetched_at, fields, _RESPONSE, head + payload, revisit_id), body
 
@@ -90,7 +104,7 @@ def with_framing_of(head: bytes, other: bytes) -> bytes:
 def refer_anew(revisit_id: str, revisit: bytes, body: Body) -> WarcRecord:
     """The same revisit record, naming the response that now holds its body."""
     own, head = open_record(revisit)
-    fields = _only(own, "WARC-Target-URI", "WARC-IP-Address") | _same_as(body)
+    fields = _only(own, *_ABOUT) | _same_as(body)
     return _record("revisit", date_of(own), fields, _RESPONSE, head, revisit_id)
 
 
@@ -167,7 +181,7 @@ def _refers_to(record_id: str, url: str, at: datetime) -> dict[str, str]:
 
 
 def _about(url: str, capture: Capture) -> dict[str, str]:
-    return {"WARC-Target-URI": url} | ({"WARC-IP-Address": capture.address} if capture.address else {})
+    return {name: value for name, value in zip(_ABOUT, (url, capture.address, capture.role), strict=True) if value}
 
 
 def _record(

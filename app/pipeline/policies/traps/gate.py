@@ -25,7 +25,7 @@ class TrapGate:
 
     def __init__(self, yields: Yields, targets: Sequence[VisitUrl]) -> None:
         self._yields, self._targets = yields, targets
-        new = (one for one in targets if one.depth > 0 and not (one.fresh_enough or one.recrawl or one.feed_kind))
+        new = (one for one in targets if one.depth > 0 and one.is_page and not (one.fresh_enough or one.recrawl))
         self._forms = {target.id: form_of(target.url) for target in new}
         self._cuts = {page: found for page, form in self._forms.items() if (found := _cuts(form, yields))}
         self.unique_ids = {unique_id(self._forms[page], yields) for page in self._cuts}

@@ -1,0 +1,1 @@
+"""Finds what pages, style sheets, modules and manifests load."""
