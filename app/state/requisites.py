@@ -118,9 +118,9 @@ class RequisiteCheck(Struct, frozen=True):
 def add(connection: Connection, wanted: Mapping[str, NewRequisite]) -> None:
     """By id. Those that exist keep their state."""
     missing = set(wanted)
-    while missing:  # one that was there at the insert may be forgotten before it is held
+    # The look comes first, as an insert would wait for whoever is storing that requisite.
+    while missing := missing - set(connection.scalars(_HOLD, {"ids": as_array(missing)})):
         connection.execute(_ADD, {"rows": as_json([wanted[key] for key in missing])})
-        missing -= set(connection.scalars(_HOLD, {"ids": as_array(missing)}))
     if nesting := [one for one in wanted.values() if one.role in NESTING_ROLES]:
         connection.execute(_PROMOTE, {"rows": as_json(nesting)})
 

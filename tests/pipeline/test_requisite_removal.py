@@ -17,6 +17,7 @@ KEPT, UNKNOWN, PURGED = ("stored", "requisite"), ("unknown", None), ("skipped", 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     with Crawler(tmp_path_factory.mktemp("removal"), delay=0, allow_networks=["127.1.0.0/16"]) as crawler:
+        crawler._open(create=True)
         yield crawler
 
 
