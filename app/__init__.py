@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from longline.plugins import Candidate
     from longline.query.changes import Change, Changes
     from longline.query.chunks import Chunk
+    from longline.query.difference import Difference
     from longline.query.documents import Document
     from longline.query.explain import Explanation
     from longline.query.history import Version
@@ -30,6 +31,7 @@ __all__ = [
     "Chunk",
     "Crawler",
     "DeleteReport",
+    "Difference",
     "Document",
     "Explanation",
     "Hit",
@@ -55,6 +57,7 @@ _HOMES = {
     "Chunk": "query.chunks",
     "Crawler": "api",
     "DeleteReport": "runtime.removal.batch_deletion",
+    "Difference": "query.difference",
     "Document": "query.documents",
     "Explanation": "query.explain",
     "Hit": "query.search.hits",

@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from longline.core.errors import LonglineError
 from longline.core.settings.batch_settings import DEFAULT, given_settings, split_flags
 from longline.query.changes import Changes
+from longline.query.date_warnings import date_warnings
 from longline.query.document_cache import DocumentCache
 from longline.query.document_choice import DocumentChoice
 from longline.query.document_filters import NO_FILTERS, Filters
@@ -92,6 +93,8 @@ class CorpusAccess:
     def _documents(self, choice: DocumentChoice) -> Iterator[Document]:
         with explained():
             servers = self._open()
+            for warning in date_warnings(servers.engine, choice.filters, servers.settings().retention):
+                log.warning("%s", warning)
             refresh_ranks(servers.engine)
             yield from documents(servers.engine, servers.settings().storage, choice)
 

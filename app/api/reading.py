@@ -12,10 +12,11 @@ from longline.core.moments import moment_of
 from longline.core.settings.batch_settings import reading_flags
 from longline.core.urls.keys import url_id
 from longline.query.changes import Changes
+from longline.query.difference import Difference, difference, given_span
 from longline.query.document_choice import DocumentChoice
 from longline.query.documents import Document, find_document, with_cache
 from longline.query.explain import Explanation, explain
-from longline.query.filter_options import FilterOptions, given_filters
+from longline.query.filter_options import FilterOptions, When, given_filters
 from longline.query.history import Version, history_of, version_at
 from longline.query.url_list import Names
 from longline.query.url_lookup import known_url
@@ -33,7 +34,10 @@ class Reading(Batches):
         distinct: bool = False,
         **filters: Unpack[FilterOptions],
     ) -> Iterator[Document]:
-        """The live documents of the corpus or of some batches, streamed. `distinct` leaves out similar pages."""
+        """The live documents of the corpus or of some batches, streamed. `distinct` leaves out similar pages.
+
+        With `at`, they are as they were at that time.
+        """
         chosen = given_filters(filters).of_batches(self._batch_ids(batch))
         return self._documents(DocumentChoice(chosen, duplicates, distinct))
 
@@ -54,6 +58,12 @@ class Reading(Batches):
         """The versions of a page that are kept, oldest first."""
         with self._reading() as connection:
             return history_of(connection, self._open().settings().storage, url_id(known_url(connection, url)))
+
+    def diff(self, url: str, *, from_: When | None = None, to: When | None = None) -> Difference:
+        """What changed in a page's text between two times. Without `from_`, its last change up to `to`."""
+        span = given_span(from_, to)
+        with self._reading() as connection:
+            return difference(connection, self._open().settings().storage, url, *span)
 
     def changes(self, since: str | int = 0, *, batch: BatchChoice = None) -> Changes:
         """What was added, changed and removed since a cursor, streamed. 0 is the beginning."""

@@ -25,6 +25,8 @@ def export(
     fetched_until: Annotated[str | None, Option(metavar="DATE", help="Up to and including this.")] = None,
     published_from: Annotated[str | None, Option(metavar="DAY", help="By the date that the page gives.")] = None,
     published_until: Annotated[str | None, Option(metavar="DAY", help="Up to and including this.")] = None,
+    at: Annotated[str | None, Option(metavar="DATE", help="The corpus as it was then.")] = None,
+    versions: Annotated[bool, Option("--versions", help="Every capture of each page, as WARC or WACZ.")] = False,
     everything: Annotated[bool, Option("--all", help="Add the duplicates, with duplicate_of.")] = False,
     distinct: Annotated[bool, Option("--distinct", help="Leave out pages that are similar to another.")] = False,
     links: Annotated[bool, Option("--links", help="Give the links between pages instead.")] = False,
@@ -44,6 +46,7 @@ def export(
             "fetched_until": fetched_until,
             "published_from": published_from,
             "published_until": published_until,
+            "at": at,
         }
     )
     plan = plan_export(
@@ -58,13 +61,15 @@ def export(
         skip_damaged=skip_damaged,
         chunks=chunks,
         chunk_size=chunk_size,
+        versions=versions,
     )
     with opt.open_corpus(data) as servers:
         write_export(servers, opt.chosen_batches(servers, batch), plan)
 
 
 def write_export(servers: Servers, batches: list[int] | None, plan: ExportPlan) -> None:
-    written = carry_out(plan, servers.engine, servers.settings().storage, batches, say)
+    settings = servers.settings()
+    written = carry_out(plan, servers.engine, settings.storage, batches, say, settings.retention)
     if plan.path:
         index = f", with the index {written.index}" if written.index else ""
         say(f"Wrote {count_of(written.count, written.noun)} to {plan.path}{index}")

@@ -19,6 +19,7 @@ _MODULES = {
     "demo": ("demo",),
     "status": ("status",),
     "show": ("why", "show"),
+    "diff": ("diff",),
     "urls": ("urls",),
     "export": ("export",),
     "pause": ("pause", "resume", "block", "unblock"),

@@ -28,7 +28,9 @@ Delay = Annotated[float | None, Option(metavar="S", help="Seconds between reques
 Output = Annotated[Path | None, Option("-o", "--output", metavar="PATH", help="Export to this; - is stdout.")]
 Format = Annotated[
     str | None,
-    Option("--format", metavar="F", help="jsonl, csv, parquet, warc, text or markdown.  [default: by -o, or jsonl]"),
+    Option(
+        "--format", metavar="F", help="jsonl, csv, parquet, warc, wacz, text or markdown.  [default: by -o, or jsonl]"
+    ),
 ]
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting.")]
 

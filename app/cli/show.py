@@ -1,14 +1,13 @@
 """The commands that read a corpus: `why` and `show`."""
 
 import sys
-from datetime import datetime
 from typing import Annotated
 
 from sqlalchemy import Connection
 from typer import Argument, Option
 
 from longline.cli import options as opt
-from longline.cli.output import cell, print_json, print_lines, say, table
+from longline.cli.output import print_json, print_lines, say, table
 from longline.core.errors import LonglineError, UsageError
 from longline.core.moments import moment_of
 from longline.core.reasons import meaning_of
@@ -20,11 +19,10 @@ from longline.query.documents import Document, find_document
 from longline.query.explain import Explanation, explain
 from longline.query.export.columns import row_of
 from longline.query.export.jsonl import json_line
-from longline.query.history import Version, history_of, version_at
+from longline.query.history import MAX_REDIRECTS, document_at, history_of, verdict_of
 from longline.query.url_lookup import known_url
 
 Url = Annotated[str, Argument(metavar="URL", show_default=False)]
-_MAX_REDIRECTS = 100
 
 
 def why(url: Url, as_json: opt.AsJson = False, data: opt.Data = None) -> None:
@@ -76,7 +74,10 @@ def show(
         if history:
             _print_history(connection, storage, url, as_json)
         else:
-            document = _present(connection, storage, url) if moment is None else _past(connection, storage, url, moment)
+            if moment is None:
+                document = _present(connection, storage, url)
+            else:
+                document = document_at(connection, storage, known_url(connection, url), moment)
             if explained:
                 _print_blocks(connection, document, servers.settings(), as_json)
             else:
@@ -85,26 +86,13 @@ def show(
 
 def _present(connection: Connection, storage: StorageLocation, url: str) -> Document:
     found = explain(connection, url)
-    for _ in range(_MAX_REDIRECTS):
+    for _ in range(MAX_REDIRECTS):
         if found.redirects_to is None:
             break
         found = explain(connection, found.redirects_to)
     if document := find_document(connection, storage, url_id(found.url)):
         return document
     raise LonglineError(f"no page is stored for {found.url}: {_in_short(found)}")
-
-
-def _past(connection: Connection, storage: StorageLocation, typed: str, moment: datetime) -> Document:
-    url = known_url(connection, typed)
-    for _ in range(_MAX_REDIRECTS):
-        version = version_at(connection, storage, url_id(url), moment)
-        if version is None or version.redirects_to is None:
-            break
-        url = version.redirects_to
-    if version and version.document:
-        return version.document
-    cause = f"its state was {_verdict(version)}" if version else "no version that old is kept"
-    raise LonglineError(f"no page is stored for {url} at {cell(moment)}: {cause}")
 
 
 def _print_document(document: Document, html: bool, as_json: bool) -> None:
@@ -144,14 +132,10 @@ def _print_history(connection: Connection, storage: StorageLocation, url: str, a
             print_json({name: value for name, value in vars(version).items() if name != "document"})
         return
     rows = [
-        (v.fetched_at, v.status, _verdict(v), "yes" if v.changed else "no", v.confirmed_at, v.redirects_to or v.title)
+        (v.fetched_at, v.status, verdict_of(v), "yes" if v.changed else "no", v.confirmed_at, v.redirects_to or v.title)
         for v in versions
     ]
     print_lines([found.url, *table([("fetched", "status", "state", "changed", "last 304", "title"), *rows], "  ")])
-
-
-def _verdict(version: Version) -> str:
-    return ", ".join(filter(None, (version.state, version.reason)))
 
 
 def _in_short(found: Explanation) -> str:

@@ -12,7 +12,8 @@ from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import short_id
 from longline.query.damage import Damage
 from longline.query.document_filters import AMONG_BATCHES, NO_FILTERS, Filters
-from longline.query.documents import DOCUMENT_COLUMNS, REACH, Document, document_of, has_text
+from longline.query.document_sql import DOCUMENT_COLUMNS, REACH
+from longline.query.documents import Document, document_of, has_text
 from longline.state.change_log import publish
 from longline.state.connections import explained
 

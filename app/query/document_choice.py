@@ -42,6 +42,8 @@ class DocumentChoice:
     def __post_init__(self) -> None:
         if self.duplicates and self.distinct:
             raise UsageError("duplicates adds pages that distinct leaves out: give one of them")
+        if self.distinct and self.filters.at:
+            raise UsageError("distinct does not go with at: only the present groups of similar pages are kept")
 
     @property
     def condition(self) -> str:

@@ -22,6 +22,7 @@ class Filters:
     published_from: date | None = None
     published_until: date | None = None
     batches: tuple[int, ...] | None = None
+    at: datetime | None = None  # the corpus as it was then
 
     def of_batches(self, batches: Iterable[int] | None) -> "Filters":
         return replace(self, batches=None if batches is None else tuple(batches))
@@ -44,6 +45,18 @@ class Filters:
             return "true"
         ranges = (f"p.url_id BETWEEN '{hashed:0<32}' AND '{hashed:f<32}'" for hashed in map(key_hash, self.hosts))
         return f"({' OR '.join(ranges) or 'false'})"
+
+    @property
+    def in_force(self) -> str:
+        """Whether the version is its URL's current one, or was so `at` that time. It is no part of `condition`."""
+        if self.at is None:
+            return "v.superseded_at IS NULL"
+        return "v.fetched_at <= :at AND coalesce(v.superseded_at, 'infinity') > :at"
+
+    @property
+    def on_content(self) -> str:
+        """`on_version`, whenever it was fetched."""
+        return replace(self, fetched_from=None, fetched_until=None).on_version
 
     @property
     def on_version(self) -> str:
@@ -69,6 +82,7 @@ class Filters:
             "fetched_until": self.fetched_until,
             "published_from": str(self.published_from),
             "published_until": str(self.published_until),
+            "at": self.at,
         }
 
 

@@ -19,10 +19,10 @@ from longline.query.chunks import USUAL_CHUNK_SIZE, Chunk, checked_chunk_size, c
 from longline.query.damage import Damage
 from longline.query.document_cache import CachedParts, DocumentCache
 from longline.query.document_choice import ALL_DOCUMENTS, IS_LISTED, DocumentChoice
-from longline.query.document_filters import AMONG_BATCHES
+from longline.query.document_sql import DOCUMENTS, chosen_sql
 from longline.state.db.engine import as_array, stream
 from longline.state.warc.record_format import decoded_response
-from longline.state.warc.stored_records import LOCATIONS, Removed, Stored, places_of
+from longline.state.warc.stored_records import Removed, Stored, places_of
 
 if TYPE_CHECKING:
     from turbohtml import Element
@@ -151,39 +151,21 @@ class Document:
         return markdown_as_html(decode_text(body, headers.content_type(), self.url))
 
 
-_URL_OF = """(SELECT ov.url FROM pages o JOIN versions ov ON (ov.url_id, ov.fetched_at) = (o.url_id, o.version_at)
-    WHERE o.url_id = {page} AND v.fetched_at = p.version_at)"""
-# For a page as `p` and one of its versions as `v`, with REACH joined.
-DOCUMENT_COLUMNS = f"""
-    p.url_id, v.url, v.status, v.fetched_at, v.title, v.description, v.published_at, v.language,
-    v.canonical_url, v.content_hash, v.size, v.charset, reach.depth, reach.batches, reach.topic_score,
-    v.fallback_parser IS TRUE AS upset_parser,
-    v.media_type, v.fields, v.recipe,
-    (SELECT pagerank FROM ranks WHERE url_id = p.url_id) AS pagerank,
-    {_URL_OF.format(page="p.original")} AS duplicate_of,
-    {_URL_OF.format(page="p.similar_to")} AS similar_to,
-    {LOCATIONS}
-"""
-REACH = f"""LATERAL (
-    SELECT coalesce(min(m.depth) FILTER (WHERE m.batch_id {AMONG_BATCHES}), min(m.depth)) AS depth,
-           coalesce(max(m.topic_score) FILTER (WHERE m.batch_id {AMONG_BATCHES}), max(m.topic_score)) AS topic_score,
-           coalesce(array_agg(b.name ORDER BY b.id) FILTER (WHERE b.expires_at IS NULL), '{{}}') AS batches
-    FROM members m JOIN batches b ON b.id = m.batch_id WHERE m.url_id = p.url_id AND m.reached
-) reach"""
-_DOCUMENTS = f"""
-    SELECT {DOCUMENT_COLUMNS}
-    FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at), {REACH}
-    WHERE v.text_record IS NOT NULL
-"""
-_ONE = text(f"{_DOCUMENTS} AND p.url_id = :url")
+_ONE = text(f"{DOCUMENTS} AND p.url_id = :url")
 _SOME = text(
-    f"SELECT d.* FROM unnest(CAST(:ids AS uuid[])) AS page, LATERAL ({_DOCUMENTS} AND p.url_id = page OFFSET 0) d"
+    f"SELECT d.* FROM unnest(CAST(:ids AS uuid[])) AS page, LATERAL ({DOCUMENTS} AND p.url_id = page OFFSET 0) d"
 )
 
 
 def documents(engine: Engine, storage: StorageLocation, choice: DocumentChoice) -> Iterator[Document]:
     """In the order in which they were fetched, which is nearly that of their bytes on disk."""
-    rows = stream(engine, text(f"{_DOCUMENTS} AND {choice.condition} ORDER BY v.fetched_at"), choice.parameters)
+    parameters = choice.parameters
+    if choice.filters.at:
+        from longline.query.past_copies import past_copies  # loads the HTML parser
+
+        folds = past_copies(engine, storage, choice.filters)
+        parameters |= {"copies": list(folds), "originals": list(folds.values())}
+    rows = stream(engine, text(chosen_sql(choice)), parameters)
     return (document_of(row, engine, storage) for row in rows)
 
 
@@ -208,7 +190,9 @@ def read_present(document: Document, read: Callable[[Document], T], choice: Docu
         except Removed:
             if stored.engine is None:
                 raise
-        query = text(f"{_DOCUMENTS} AND p.url_id = :url AND {IS_LISTED} AND {choice.filters.condition}")
+        if choice.filters.at:
+            return None
+        query = text(f"{DOCUMENTS} AND p.url_id = :url AND {IS_LISTED} AND {choice.filters.condition}")
         values = {"url": stored.url_id, "duplicates": choice.duplicates or bool(document.duplicate_of)}
         with stored.engine.connect() as connection:
             row = connection.execute(query, choice.parameters | values).first()

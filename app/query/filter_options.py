@@ -24,6 +24,7 @@ class FilterOptions(TypedDict, total=False):
     fetched_until: When | None
     published_from: When | None
     published_until: When | None
+    at: When | None
 
 
 def given_filters(options: FilterOptions) -> Filters:
@@ -33,12 +34,14 @@ def given_filters(options: FilterOptions) -> Filters:
     filters = Filters(
         None if hosts is None else tuple(name for host in hosts for name in _spellings(host)),
         None if languages is None else tuple(map(_language, languages)),
-        _moment(options.get("fetched_from"), end=False),
-        _moment(options.get("fetched_until"), end=True),
+        given_moment(options.get("fetched_from"), end=False),
+        given_moment(options.get("fetched_until"), end=True),
         _day(options.get("published_from")),
         _day(options.get("published_until")),
+        at=given_moment(options.get("at"), end=True),
     )
     _require_order(filters.fetched_from, filters.fetched_until)
+    _require_order(filters.fetched_from, filters.at)
     _require_order(filters.published_from, filters.published_until)
     return filters
 
@@ -66,7 +69,7 @@ def _language(typed: str) -> str:
     raise UsageError(f"bad language {one_line(typed, 40)!r}: expected a code such as en or de")
 
 
-def _moment(given: When | None, *, end: bool) -> datetime | None:
+def given_moment(given: When | None, *, end: bool) -> datetime | None:
     """A day, minute or second counts whole, at either end of a span."""
     if given is None:
         return None
@@ -86,7 +89,7 @@ def _day(given: When | None) -> date | None:
     """Many pages name only the day, so that is what is compared, as the page and the user each wrote it."""
     if isinstance(given, date):
         return given.date() if isinstance(given, datetime) else given
-    moment = _moment(given, end=False)
+    moment = given_moment(given, end=False)
     if isinstance(given, str) and ":" in given:
         raise UsageError(f"bad date {given!r}: publication is compared by the day, so leave out the time")
     return moment and moment.astimezone().date()

@@ -6,9 +6,14 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, text
 
+from longline.core.errors import LonglineError
 from longline.core.settings.storage_location import StorageLocation
-from longline.query.documents import DOCUMENT_COLUMNS, REACH, Document, document_of, version_fields
+from longline.core.urls.keys import url_id as id_of_url
+from longline.query.document_sql import DOCUMENT_COLUMNS, REACH
+from longline.query.documents import Document, document_of, version_fields
 from longline.state.versions import CHANGED
+
+MAX_REDIRECTS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +58,23 @@ def history_of(connection: Connection, storage: StorageLocation, url_id: str) ->
 def version_at(connection: Connection, storage: StorageLocation, url_id: str, moment: datetime) -> Version | None:
     row = connection.execute(_AT, {"url": url_id, "batches": [], "at": moment}).first()
     return _version(row, connection.engine, storage) if row else None
+
+
+def document_at(connection: Connection, storage: StorageLocation, url: str, moment: datetime) -> Document:
+    """The page that the URL led to then. If there was none, the error says why."""
+    for _ in range(MAX_REDIRECTS):
+        version = version_at(connection, storage, id_of_url(url), moment)
+        if version is None or version.redirects_to is None:
+            break
+        url = version.redirects_to
+    if version and version.document:
+        return version.document
+    cause = f"its state was {verdict_of(version)}" if version else "no version that old is kept"
+    raise LonglineError(f"no page is stored for {url} at {moment.astimezone():%Y-%m-%d %H:%M:%S %Z}: {cause}")
+
+
+def verdict_of(version: Version) -> str:
+    return ", ".join(filter(None, (version.state, version.reason)))
 
 
 def _version(row: Row[Any], engine: Engine, storage: StorageLocation) -> Version:

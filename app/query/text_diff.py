@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from rapidfuzz.distance import Indel
+from rapidfuzz.distance import Indel, Levenshtein
 
 MOST_CHARACTERS = 1_000_000  # of each text that are compared
 _MOST_PIECES = 20_000  # lines or words; comparing takes a bit for each pair
@@ -22,6 +22,10 @@ class Line:
     kind: Kind
     parts: list[tuple[str, bool]]  # each with whether it is what differs
 
+    @property
+    def text(self) -> str:
+        return "".join(text for text, _ in self.parts)
+
 
 @dataclass(frozen=True)
 class Diff:
@@ -31,18 +35,22 @@ class Diff:
     is_cut: bool
 
 
-def compare(old: str, new: str) -> Diff:
-    """Blank lines do not count."""
-    whole = [[line for line in text[:MOST_CHARACTERS].splitlines() if line.strip()] for text in (old, new)]
-    before, after = (lines[:_MOST_PIECES] for lines in whole)
+def compare(old: str, new: str, *, whole: bool = False) -> Diff:
+    """Blank lines do not count. Unless it is to be `whole`, it is cut to what a page can show."""
+    characters, pieces, shown = (None, None, None) if whole else (MOST_CHARACTERS, _MOST_PIECES, _MOST_LINES)
+    both = [[line for line in text[:characters].splitlines() if line.strip()] for text in (old, new)]
+    before, after = (lines[:pieces] for lines in both)
+    has_many_lines = max(map(len, both)) > _MOST_PIECES
+    # Levenshtein's way needs little memory, but may pass over a line that both have.
+    edits = Levenshtein.opcodes(before, after) if whole and has_many_lines else Indel.opcodes(before, after)
     lines: list[Line] = []
-    for is_same, steps in groupby(Indel.opcodes(before, after), lambda step: step.tag == "equal"):
+    for is_same, steps in groupby(edits, lambda step: step.tag == "equal"):
         run = list(steps)
         gone, come = before[run[0].src_start : run[-1].src_end], after[run[0].dest_start : run[-1].dest_end]
         lines += _context(gone) if is_same else _replaced(gone, come, by_word=len(lines) < _MOST_LINES)
     removed, added = (sum(line.kind == kind for line in lines) for kind in ("removed", "added"))
-    is_long = max(len(old), len(new)) > MOST_CHARACTERS or max(map(len, whole)) > _MOST_PIECES
-    return Diff(lines[:_MOST_LINES] if removed or added else [], removed, added, is_long or len(lines) > _MOST_LINES)
+    is_long = max(len(old), len(new)) > MOST_CHARACTERS or has_many_lines or len(lines) > _MOST_LINES
+    return Diff(lines[:shown] if removed or added else [], removed, added, is_long and not whole)
 
 
 def _context(same: list[str]) -> list[Line]:

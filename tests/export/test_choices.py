@@ -1,5 +1,6 @@
 """What is decided before a corpus is opened: the format, the filters and whether they go together."""
 
+import os
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
@@ -21,14 +22,38 @@ def test_the_name_gives_the_format_unless_that_is_named():
     formats |= {"a.jsonl.gz": "jsonl", "a.json": "jsonl", "a": "jsonl", "-": "jsonl"}
     assert {name: plan_export(Path(name), None).format for name in formats} == formats
     assert plan_export(Path("a.txt"), "csv").format == "csv"
+    assert [plan_export(Path("a.WACZ"), None).format, plan_export(Path("a.zip"), "wacz").format] == ["wacz"] * 2
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["zip", "xml", "htm", "tsv", "arc", "7z", "sqlite3", "warc.zst", "jsonl.zst", "jsonl.br", "wacz.gz", "cvs"],
+)
+def test_an_ending_that_names_another_format_is_an_error(ending):
+    with pytest.raises(UsageError, match=rf"no format goes by a name like a\.{ending}.*--format"):
+        plan_export(Path(f"a.{ending}"), None)
+    assert plan_export(Path(f"a.{ending}"), "jsonl").format == "jsonl"
+
+
+def test_a_name_that_asks_for_no_format_gives_json_lines():
+    os.mkfifo("to.reader")
+    names = "a.ndjson a.jl out.2026-03-01 a.1 a.v2 example.com docs.python.org a.jsonl.tmp tmp.Zk3XyPq9aB to.reader"
+    assert {plan_export(Path(name), None).format for name in names.split()} == {"jsonl"}
 
 
 @pytest.mark.parametrize(
     ("output", "format", "options", "cause"),
     [
-        (None, "xml", {}, "jsonl, csv, parquet, warc, text, markdown"),
+        (None, "xml", {}, "jsonl, csv, parquet, warc, wacz, text, markdown"),
         ("a.md", None, {}, "--format markdown"),
         ("a.xlsx", None, {}, r"\.csv"),
+        ("a.wacz.1", None, {}, "give --format wacz"),
+        ("a.wacz", None, {"fields": ["url"]}, "a WACZ holds whole responses"),
+        ("a.wacz", None, {"distinct": True}, "--distinct"),
+        ("a.csv", None, {"versions": True}, "--format warc or wacz"),
+        (None, None, {"links": True, "filters": given_filters({"at": "7d"})}, "present links"),
+        (None, None, {"distinct": True, "filters": given_filters({"at": "7d"})}, "present groups"),
+        (None, None, {"since": "0", "filters": given_filters({"at": "7d"})}, "--at does not go with --since"),
         ("-", "text", {}, "folder"),
         ("a.warc", None, {"fields": ["url"]}, "--fields"),
         ("a.warc", None, {"links": True}, "--links gives rows"),
@@ -103,6 +128,8 @@ def test_filters_are_read_as_people_type_them():
         ({"fetched_until": "2026-02-30"}, "bad date"),
         ({"published_from": "2026-03-01T12:00"}, "by the day"),
         ({"fetched_from": "1d", "fetched_until": "2d"}, "wrong way round"),
+        ({"fetched_from": "1d", "at": "2d"}, "wrong way round"),
+        ({"at": ""}, "bad date"),
         ({"hots": "a.test"}, "host, language"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import zipfile
 from pathlib import Path
 
 import pyarrow.parquet
@@ -17,7 +18,7 @@ from warcio import ArchiveIterator
 
 from longline import Crawler, LonglineError
 from longline.core.urls.keys import url_id
-from longline.query.export.export_plan import FORMATS, plan_export
+from longline.query.export.export_plan import ARCHIVE_FORMATS, FORMATS, plan_export
 from longline.query.export.exporter import carry_out
 from longline.query.export.folder import INDEX_NAME
 from longline.query.report.facts import read_facts
@@ -75,9 +76,9 @@ def export(corpus, tmp_path):
 
 
 def entries_of(path, format):
-    if format == "warc":
+    if format in ARCHIVE_FORMATS:
         found = {}
-        with path.open("rb") as file:
+        with (path if format == "warc" else zipfile.Path(path, "archive/data.warc.gz")).open("rb") as file:
             for record in ArchiveIterator(file, check_digests="raise"):
                 found.setdefault(record.rec_headers["WARC-Target-URI"], []).append(record.content_stream().read())
         return [(url, blocks) for url, blocks in found.items() if url]
@@ -166,6 +167,7 @@ def test_every_reader_takes_every_kind_of_page(corpus, export, tmp_path):
     assert pages["/paper"].endswith("\n&lt;b>Oolong&lt;/b> facts\n")
 
     archive = export("warc")
+    assert export("wacz", versions=True) == archive
     assert archive["/pages/1"] == [SHELL, corpus.document(corpus.site.url("/pages/1")).html.encode()]
     assert archive["/paper"] == [corpus.site._routes["/paper"].body]
     assert replayed(tmp_path / "warc") == {corpus.site.url(target): (200, got[0]) for target, got in archive.items()}
@@ -180,7 +182,7 @@ def test_every_reader_takes_every_kind_of_page(corpus, export, tmp_path):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_damage_stops_an_export_unless_it_is_to_be_skipped(corpus, export, format, tmp_path):
-    column = {"warc": "record", "markdown": "dom_record"}.get(format, "text_record")
+    column = {"warc": "record", "wacz": "record", "markdown": "dom_record"}.get(format, "text_record")
     flip(corpus, "/pages/1", column)
     try:
         with pytest.raises(LonglineError, match=r"cannot read http://\S+/pages/1: .* damaged.*--skip-damaged"):

@@ -22,6 +22,10 @@ def registered_domain(host: str) -> str:
     return f"{parts.domain}.{parts.suffix}" if parts.domain else host
 
 
+def is_top_level_domain(label: str) -> bool:
+    return bool(_suffix_list().extract_str(f"example.{label}").suffix)
+
+
 def domain_id(host: str) -> int:
     return host_id(registered_domain(host))
 

@@ -1,9 +1,9 @@
-"""The responses that an archive needs, each as a record that replays with no other."""
+"""The records that an archive needs. Each replays by itself, or with one that came before it in the same archive."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Engine, Row, text
 
@@ -12,103 +12,155 @@ from longline.core.fetch_results import Capture
 from longline.core.http.content_encoding import declared_codings, decode_body
 from longline.core.http.headers import parse_head, rename_fields, with_field
 from longline.core.settings.storage_location import StorageLocation
+from longline.core.urls.keys import short_id
 from longline.query.damage import Damage
 from longline.query.document_filters import Filters
+from longline.query.export.capture_choice import captures_sql, same_capture_sql, successor_sql
+from longline.query.export.originals import Original, Originals, originals
 from longline.state.db.engine import stream
 from longline.state.warc.record_format import (
+    Body,
     block_of,
     dom_record,
     inherit_body,
     open_record,
+    outcome_record,
+    replayable_not_modified,
     response_record,
+    revisit_record,
     split_response,
+    with_framing_of,
 )
-from longline.state.warc.record_reader import LOST, Location, location_sql, read_record
+from longline.state.warc.record_reader import LOST, Location, read_record
 
 # The others are undone by only some replay tools, or by none.
 _REPLAYABLE_CODINGS: tuple[list[str], ...] = ([], ["gzip"])
 _LARGEST_BODY = 200_000_000  # the most that `max_page_bytes` can be
 
-_CURRENT = "pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)"
-_RESPONSES = f"""
-    SELECT p.url_id, v.url, v.fetched_at, v.record, v.size, {location_sql("v.record")} AS own_at,
-           {location_sql("(SELECT record FROM bodies WHERE content_hash = v.content_hash)")} AS body_at,
-           v.dom_record, {location_sql("v.dom_record")} AS dom_at
-    FROM {_CURRENT} WHERE v.record IS NOT NULL
-      AND NOT EXISTS (SELECT FROM losses WHERE (url_id, fetched_at) = (v.url_id, v.fetched_at))
-"""
-# A redirect has no language and may be older than its target, so it comes with the page that it leads to.
-_WITH_REDIRECTS = f"""p.url_id IN (
-    WITH RECURSIVE chosen AS (
-        SELECT p.url_id FROM {_CURRENT} WHERE {{within}} AND {{wanted}}
-        UNION SELECT p.url_id FROM pages p JOIN chosen c ON p.location = c.url_id WHERE {{within}}
-    ) SELECT url_id FROM chosen
-)"""
 
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ArchivedResponse:
+    kind: Literal["response", "revisit", "metadata"]
+    id: str  # as a document's
     url: str
     fetched_at: datetime
-    status: int
-    media_type: str | None
-    payload_digest: str
+    status: int  # as it replays
     member: bytes  # the record, in gzip
+    media_type: str | None = None
+    payload_digest: str = ""
     dom: bytes | None = None  # the record of what its scripts made of it
+    title: str | None = None
+    is_document: bool = False  # or a duplicate
 
 
-def responses(engine: Engine, storage: StorageLocation, filters: Filters, damage: Damage) -> Iterator[ArchivedResponse]:
-    """What each URL last answered: documents and their duplicates, redirects and errors."""
-    within = f"{filters.on_host} AND {filters.in_batches}"
-    if filters.languages is not None or filters.has_dates:
-        within = _WITH_REDIRECTS.format(within=within, wanted=filters.on_version)
-    query = text(f"{_RESPONSES} AND {within} ORDER BY v.fetched_at")
-    for listed in stream(engine, query, filters.parameters):
-        response = None
-        with damage.of_page(listed.url):
-            response = _read_present(engine, storage, listed, filters)
-        if response:
-            yield response
+def responses(
+    engine: Engine, storage: StorageLocation, filters: Filters, damage: Damage, *, versions: bool = False
+) -> Iterator[ArchivedResponse]:
+    """What each URL last answered, or with `versions` all that it did: documents, duplicates, redirects and errors."""
+    with originals() as written:
+        reader = _Reader(storage, written if versions else None)
+        for listed in stream(engine, text(captures_sql(filters, versions)), filters.parameters):
+            response = None
+            with damage.of_page(listed.url):
+                response = _read_present(engine, reader, listed, None if versions else filters)
+            if response:
+                yield response
 
 
 def _read_present(
-    engine: Engine, storage: StorageLocation, listed: Row[Any], filters: Filters
+    engine: Engine, reader: "_Reader", listed: Row[Any], filters: Filters | None
 ) -> ArchivedResponse | None:
+    """With `filters`, a version that has been removed gives way to the one that they would list now."""
     row: Row[Any] | None = listed
     while row:
         try:
-            return _read(storage, row)
+            return reader.read(row)
         except LonglineError:  # retention or a purge may have moved or removed its records
-            again = text(f"{_RESPONSES} AND p.url_id = :url AND (v.fetched_at = :at OR ({filters.on_version}))")
-            values = {"url": listed.url_id, "at": listed.fetched_at} | filters.parameters
+            tried, values = row, {"url": row.url_id, "fetched_at": row.fetched_at}
             with engine.connect() as connection:
-                tried, row = row, connection.execute(again, values).first()
+                row = connection.execute(text(same_capture_sql(tried.confirms)), values).first()
+                if row is None and filters:
+                    row = connection.execute(text(successor_sql(filters)), values | filters.parameters).first()
             if row == tried:
                 raise
     return None
 
 
-def _record_at(storage: StorageLocation, place: list[Any] | None) -> bytes:
-    return read_record(storage, Location(*place) if place else LOST)
+class _Reader:
+    """Given what is `written`, it gives an unchanged visit as a revisit record."""
 
+    def __init__(self, storage: StorageLocation, written: Originals | None) -> None:
+        self._storage, self._written = storage, written
 
-def _read(storage: StorageLocation, row: Row[Any]) -> ArchivedResponse:
-    """A revisit gets its body, whose own record may be left out, or be in another coding than the revisit names."""
-    member = _record_at(storage, row.own_at)
-    fields, block = open_record(member)
-    if fields["WARC-Type"] == "revisit":
-        member = inherit_body(row.record, member, _record_at(storage, row.body_at))[0].data
+    def read(self, row: Row[Any]) -> ArchivedResponse | None:
+        about = {"id": short_id(row.url_id), "url": row.url, "fetched_at": row.fetched_at, "status": row.status}
+        if row.record is None:
+            outcome = {"status": row.status, "state": row.state, "reason": row.reason}
+            return ArchivedResponse(
+                kind="metadata", member=outcome_record(row.url, row.fetched_at, outcome).data, **about
+            )
+        member = self._record_at(row.own_at)
+        if not row.confirms:
+            return self._version(row, member, about | {"title": row.title, "is_document": row.state == "stored"})
+        version = self._written and self._written.version(row.url_id, row.version_at)
+        if not version:  # it was left out as damaged, or removed meanwhile
+            return None
+        member = replayable_not_modified(row.record, member, version).data
+        return ArchivedResponse(kind="revisit", member=member, payload_digest=version.payload_digest, **about)
+
+    def _version(self, row: Row[Any], member: bytes, about: dict[str, Any]) -> ArchivedResponse:
+        dom = block_of(self._record_at(row.dom_at)) if row.dom_record else None
         fields, block = open_record(member)
-    head, body = split_response(block)
-    status, headers = parse_head(head)
-    record_id, digest = row.record, fields["WARC-Payload-Digest"]
-    if declared_codings(headers) not in _REPLAYABLE_CODINGS:
-        body = decode_body(body, headers, row.size or _LARGEST_BODY)
-        head = with_field(rename_fields(head, ("Content-Encoding", "Content-Length")), "Content-Length", str(len(body)))
-        address, cut = fields.get("WARC-IP-Address", ""), fields.get("WARC-Truncated")
-        record = response_record(row.url, Capture(head, body, address, row.fetched_at, 0, cut, ()))
-        record_id, member, digest = record.id, record.data, record.payload_digest
-    dom = None
-    if row.dom_record:  # written anew, as the response may have another id by now
-        dom = dom_record(row.url, row.fetched_at, record_id, block_of(_record_at(storage, row.dom_at))).data
-    return ArchivedResponse(row.url, row.fetched_at, status, headers.media_type(), digest, member, dom)
+        head = split_response(block)[0]
+        status, headers = parse_head(head)
+        # A 304 replays with the head of the original, which must therefore say the same of the body.
+        sameness = row.url_id, row.content_hash, f"{status} {headers.content_type()}"
+        original = self._written.original(*sameness) if self._written and row.content_hash else None
+        if original:
+            visit = Capture(
+                with_framing_of(head, original.head),
+                b"",
+                fields.get("WARC-IP-Address", ""),
+                row.fetched_at,
+                0,
+                None,
+                (),
+            )
+            member = revisit_record(row.record, row.url, visit, original.body).data
+            own = Body(row.record, row.fetched_at, row.url, original.body.payload_digest)
+        else:
+            member, whole = self._whole(row, member, fields, block)
+            own = whole.body
+            if self._written and row.content_hash:
+                self._written.add_original(*sameness, whole)
+        if self._written:
+            self._written.add_version(row.url_id, own)
+        return ArchivedResponse(
+            kind="revisit" if original else "response",
+            member=member,
+            media_type=headers.media_type(),
+            payload_digest=own.payload_digest,
+            # Written anew, as the response may have another id by now.
+            dom=None if dom is None else dom_record(row.url, row.fetched_at, own.record, dom).data,
+            **about,
+        )
+
+    def _whole(self, row: Row[Any], member: bytes, fields: dict[str, str], block: bytes) -> tuple[bytes, Original]:
+        """A revisit gets its body, whose own record may be left out, or be in another coding than the revisit names."""
+        if fields["WARC-Type"] == "revisit":
+            member = inherit_body(row.record, member, self._record_at(row.body_at))[0].data
+            fields, block = open_record(member)
+        head, body = split_response(block)
+        headers, digest = parse_head(head)[1], fields["WARC-Payload-Digest"]
+        record_id = row.record
+        if declared_codings(headers) not in _REPLAYABLE_CODINGS:
+            body = decode_body(body, headers, row.size or _LARGEST_BODY)
+            head = rename_fields(head, ("Content-Encoding", "Content-Length"))
+            head = with_field(head, "Content-Length", str(len(body)))
+            address, cut = fields.get("WARC-IP-Address", ""), fields.get("WARC-Truncated")
+            record = response_record(row.url, Capture(head, body, address, row.fetched_at, 0, cut, ()))
+            record_id, member, digest = record.id, record.data, record.payload_digest
+        return member, Original(Body(record_id, row.fetched_at, row.url, digest), head)
+
+    def _record_at(self, place: list[Any] | None) -> bytes:
+        return read_record(self._storage, Location(*place) if place else LOST)

@@ -20,22 +20,16 @@ from longline.query.export.columns import (
     usual_names,
 )
 from longline.query.export.destination import STANDARD_OUTPUT, require_writable_file, require_writable_folder
+from longline.query.export.endings import format_of
 from longline.query.export.folder import USUAL_FIELDS
 from longline.query.export.parquet import require_pyarrow
 from longline.query.export.warc_export import index_path
 
 ROW_FORMATS = ("jsonl", "csv", "parquet")
 FOLDER_FORMATS = ("text", "markdown")
-FORMATS = (*ROW_FORMATS, "warc", *FOLDER_FORMATS)
+ARCHIVE_FORMATS = ("warc", "wacz")
+FORMATS = (*ROW_FORMATS, *ARCHIVE_FORMATS, *FOLDER_FORMATS)
 
-_ENDINGS = {
-    **dict.fromkeys((".jsonl.gz", ".ndjson.gz", ".json.gz"), "jsonl"),
-    **dict.fromkeys((".csv", ".csv.gz"), "csv"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".warc", ".warc.gz"), "warc"),
-}
-_OF_PAGES = {".txt": "text", ".md": "markdown"}
-_OF_NO_FORMAT = (".tsv", ".gz", ".zip", ".xlsx", ".html")
 _OF_EVERY_CHANGE = ("op", "cursor", "id")
 
 
@@ -52,6 +46,7 @@ class ExportPlan:
     skip_damaged: bool
     chunk_size: int | None = None  # None unless the rows are chunks
     stream: IO[bytes] | None = None  # in place of standard output
+    versions: bool = False  # every capture, and not only each URL's last
 
 
 def plan_export(
@@ -68,17 +63,22 @@ def plan_export(
     chunks: bool = False,
     chunk_size: int | None = None,
     stream: IO[bytes] | None = None,
+    versions: bool = False,
 ) -> ExportPlan:
     path = None if output in STANDARD_OUTPUT else output
-    format = _format_of(path) if format is None else format
+    format = format_of(path) if format is None else format
     if format not in FORMATS:
         raise UsageError(f"unknown format {format!r}: choose {', '.join(FORMATS)}")
     if format not in ROW_FORMATS and (links or since is not None):
         raise UsageError(f"{'--links' if links else '--since'} gives rows: choose --format {', '.join(ROW_FORMATS)}")
-    if format == "warc" and fields:
-        raise UsageError("a WARC holds whole responses: leave out --fields")
-    if distinct and (duplicates or links or format == "warc"):
-        raise UsageError("--distinct chooses among documents: it goes with none of --all, --links and a WARC")
+    if format in ARCHIVE_FORMATS and fields:
+        raise UsageError(f"a {format.upper()} holds whole responses: leave out --fields")
+    if versions and format not in ARCHIVE_FORMATS:
+        raise UsageError(f"--versions gives captures, not {format}: choose --format {' or '.join(ARCHIVE_FORMATS)}")
+    if distinct and (duplicates or links or format in ARCHIVE_FORMATS):
+        raise UsageError("--distinct chooses among documents: it goes with none of --all, --links and a WARC or WACZ")
+    if filters.at:
+        _require_history(links, distinct, since)
     if distinct and since is not None:
         raise UsageError("--since gives every document: leave out --distinct, and pass over rows that have similar_to")
     if since is not None and (duplicates or links):
@@ -91,8 +91,17 @@ def plan_export(
     columns = _columns(format, fields, duplicates, links, since is not None, chunks)
     _require_destination(format, path, stream or sys.stdout)
     return ExportPlan(
-        format, path, columns, filters, duplicates, distinct, links, since, skip_damaged, chunk_size, stream
+        format, path, columns, filters, duplicates, distinct, links, since, skip_damaged, chunk_size, stream, versions
     )
+
+
+def _require_history(links: bool, distinct: bool, since: str | None) -> None:
+    if links:
+        raise UsageError("--at does not go with --links: only a page's present links are kept")
+    if distinct:
+        raise UsageError("--at does not go with --distinct: only the present groups of similar pages are kept")
+    if since is not None:
+        raise UsageError("--at does not go with --since, which leads up to the present: give one of them")
 
 
 def _chunk_size(chunks: bool, size: int | None, format: str, links: bool) -> int | None:
@@ -105,20 +114,6 @@ def _chunk_size(chunks: bool, size: int | None, format: str, links: bool) -> int
     if links:
         raise UsageError("--chunks and --links give different rows: choose one")
     return checked_chunk_size(USUAL_CHUNK_SIZE if size is None else size)
-
-
-def _format_of(path: Path | None) -> str:
-    if path is None:
-        return "jsonl"
-    if named := next((format for ending, format in _ENDINGS.items() if path.name.lower().endswith(ending)), None):
-        return named
-    if format := _OF_PAGES.get(path.suffix.lower()):
-        raise UsageError(
-            f"{path.name} would be one file: for a file a page, give --format {format} and a folder's name"
-        )
-    if path.suffix.lower() in _OF_NO_FORMAT:
-        raise UsageError(f"no format goes by a name like {path.name}: end it in .jsonl, .csv, .parquet or .warc.gz")
-    return "jsonl"
 
 
 def _columns(
@@ -143,7 +138,7 @@ def _require_destination(format: str, path: Path | None, stream: IO[Any]) -> Non
     if path is None:
         if format in FOLDER_FORMATS:
             raise UsageError(f"--format {format} writes a file for each page: name their folder with -o")
-        if format in ("parquet", "warc") and stream.isatty():
+        if format in ("parquet", *ARCHIVE_FORMATS) and stream.isatty():
             raise UsageError(f"--format {format} is not for a terminal: name a file with -o")
     elif format in FOLDER_FORMATS:
         require_writable_folder(path)

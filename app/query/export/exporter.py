@@ -11,17 +11,19 @@ from sqlalchemy import Engine
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.changes import Change, Changes
 from longline.query.damage import Damage
+from longline.query.date_warnings import date_warnings
 from longline.query.document_choice import DocumentChoice
-from longline.query.documents import read_documents, read_present
+from longline.query.documents import documents, read_documents, read_present
 from longline.query.export.captures import responses
 from longline.query.export.chunk_rows import changed_chunk_rows, chunk_rows
 from longline.query.export.columns import Column, Row, row_from
 from longline.query.export.destination import output_to
-from longline.query.export.export_plan import FOLDER_FORMATS, ExportPlan
+from longline.query.export.export_plan import ARCHIVE_FORMATS, FOLDER_FORMATS, ExportPlan
 from longline.query.export.folder import INDEX_NAME, markdown_file, text_file, write_folder
 from longline.query.export.jsonl import write_jsonl
 from longline.query.export.parquet import write_parquet
 from longline.query.export.spreadsheet import write_csv
+from longline.query.export.wacz import write_wacz
 from longline.query.export.warc_export import index_path, write_warc
 from longline.query.graph.edges import edges
 from longline.query.graph.pagerank import refresh_ranks
@@ -44,10 +46,14 @@ def carry_out(
     storage: StorageLocation,
     batches: Sequence[int] | None,
     warn: Callable[[str], None],
+    retention: float | None = None,
 ) -> Exported:
+    plan = replace(plan, filters=plan.filters.of_batches(batches))
+    for warning in date_warnings(engine, plan.filters, retention, versions=plan.versions):
+        warn(warning)
     advice = ", or add --skip-damaged to `longline export`" if plan.since is None else ""
     damage = Damage(engine, storage, warn if plan.skip_damaged else None, advice)
-    exported = _write(replace(plan, filters=plan.filters.of_batches(batches)), engine, storage, damage, warn)
+    exported = _write(plan, engine, storage, damage, warn)
     if damage.count:
         warn(f"Pages left out as damaged or lost: {damage.count:,}. `longline verify` lists them.")
     return exported
@@ -60,9 +66,8 @@ def _write(
     damage: Damage,
     warn: Callable[[str], None],
 ) -> Exported:
-    if plan.format == "warc":
-        count = write_warc(responses(engine, storage, plan.filters, damage), plan.path, plan.stream)
-        return Exported(count, "response", index_path(plan.path))
+    if plan.format in ARCHIVE_FORMATS:
+        return _write_archive(plan, engine, storage, damage)
     if plan.links:
         links = (row_from(edge, plan.columns) for edge in edges(engine, plan.filters))
         return Exported(_write_rows(plan, links, warn), "link")
@@ -85,6 +90,17 @@ def _write(
         return Exported(write_folder(pages, plan.path), "document", plan.path / INDEX_NAME)
     rows = read_documents(*chosen, partial(row_from, columns=plan.columns), damage)
     return Exported(_write_rows(plan, rows, warn), "document")
+
+
+def _write_archive(plan: ExportPlan, engine: Engine, storage: StorageLocation, damage: Damage) -> Exported:
+    captures = responses(engine, storage, plan.filters, damage, versions=plan.versions)
+    noun = "capture" if plan.versions else "response"
+    if plan.format == "warc":
+        return Exported(write_warc(captures, plan.path, plan.stream), noun, index_path(plan.path))
+    listed = None
+    if not plan.versions:
+        listed = (one.id for one in documents(engine, storage, DocumentChoice(plan.filters, plan.duplicates)))
+    return Exported(write_wacz(captures, listed, plan.path, plan.stream), noun)
 
 
 def _write_rows(plan: ExportPlan, rows: Iterable[Row], warn: Callable[[str], None]) -> int:

@@ -1,23 +1,26 @@
-"""A WARC file, and beside it the CDXJ index by which replay tools find its records."""
+"""A WARC file, and the CDXJ index by which replay tools find its records."""
 
 import gzip
 import json
 import re
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import contextmanager
 from datetime import UTC
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
-from longline.core.errors import LonglineError
 from longline.core.plain_text import one_line
 from longline.query.export.captures import ArchivedResponse
 from longline.query.export.destination import is_stream, output_to, whole_file
+from longline.query.export.scratch import scratch_table
 from longline.query.export.surt import surt_of
 from longline.state.warc.record_format import info_record
 
 _RECORD_END = b"\r\n\r\n"  # an index counts it only within a gzip member
+
+
+class Sink(Protocol):
+    def write(self, data: bytes, /) -> object: ...
 
 
 def index_path(archive: Path | None) -> Path | None:
@@ -31,22 +34,27 @@ def write_warc(responses: Iterable[ArchivedResponse], path: Path | None, stream:
     index = index_path(path)
     if path is None or index is None:
         with output_to(path, stream) as output:
-            return sum(1 for _ in _write_records(responses, output, "longline.warc.gz"))
-    try:
-        # SQLite sorts on disk, in a file that has no name and so cannot be left behind.
-        with closing(sqlite3.connect("")) as lines, whole_file(index) as index_file, whole_file(path) as output:
-            lines.execute("CREATE TABLE lines (line BLOB)")
-            written = _write_records(responses, output, path.name)
-            count = lines.executemany("INSERT INTO lines VALUES (?)", ((line,) for line in written)).rowcount
-            index_file.writelines(line for (line,) in lines.execute("SELECT line FROM lines ORDER BY line"))
-            index_file.flush()  # a full disk must show before the archive takes the place of an older one
-            return count
-    except sqlite3.Error as error:
-        raise LonglineError(f"cannot sort the index in the temporary folder: {error} (TMPDIR names another)") from None
+            return sum(1 for _ in write_records(responses, output, "longline.warc.gz"))
+    with (
+        whole_file(index) as index_file,
+        whole_file(path) as output,
+        sorted_index(write_records(responses, output, path.name)) as (count, lines),
+    ):
+        index_file.writelines(lines)
+        index_file.flush()  # a full disk must show before the archive takes the place of an older one
+        return count
 
 
-def _write_records(responses: Iterable[ArchivedResponse], output: IO[bytes], name: str) -> Iterator[bytes]:
-    """Gives each record's line of the index."""
+@contextmanager
+def sorted_index(lines: Iterable[bytes]) -> Iterator[tuple[int, Iterator[bytes]]]:
+    """Takes all the lines, and gives their number and themselves in order."""
+    with scratch_table("lines (line BLOB)") as table:
+        count = table.executemany("INSERT INTO lines VALUES (?)", ((line,) for line in lines)).rowcount
+        yield count, (line for (line,) in table.execute("SELECT line FROM lines ORDER BY line"))
+
+
+def write_records(responses: Iterable[ArchivedResponse], output: Sink, name: str) -> Iterator[bytes]:
+    """Gives the line of the index for each record that can be replayed."""
     bare = name.lower().endswith(".warc")
 
     def write(member: bytes) -> int:
@@ -57,15 +65,22 @@ def _write_records(responses: Iterable[ArchivedResponse], output: IO[bytes], nam
     offset = write(info_record(one_line(name)).data)
     for response in responses:
         length = write(response.member)
-        facts = {
-            "url": response.url,
-            "mime": response.media_type or "unk",
-            "status": str(response.status),
-            "digest": response.payload_digest.removeprefix("sha1:"),
-            "length": str(length - len(_RECORD_END) * bare),
-            "offset": str(offset),
-            "filename": name,
-        }
-        at = response.fetched_at.astimezone(UTC)
-        yield f"{surt_of(response.url)} {at:%Y%m%d%H%M%S} {json.dumps(facts)}\n".encode()
+        if response.kind != "metadata":
+            yield _index_line(response, name, offset, length - len(_RECORD_END) * bare)
         offset += length + (write(response.dom) if response.dom else 0)
+
+
+def _index_line(response: ArchivedResponse, name: str, offset: int, length: int) -> bytes:
+    at = response.fetched_at.astimezone(UTC)
+    facts = {
+        # Of the captures within one second, replay tools serve the first in the index. That should be the latest.
+        "order": f"{999_999 - at.microsecond:06}",
+        "url": response.url,
+        "mime": "warc/revisit" if response.kind == "revisit" else response.media_type or "unk",
+        "status": str(response.status),
+        "digest": response.payload_digest.removeprefix("sha1:"),
+        "length": str(length),
+        "offset": str(offset),
+        "filename": name,
+    }
+    return f"{surt_of(response.url)} {at:%Y%m%d%H%M%S} {json.dumps(facts)}\n".encode()

@@ -9,7 +9,8 @@ from sqlalchemy import Engine, text
 
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.damage import Damage
-from longline.query.documents import DOCUMENT_COLUMNS, REACH, Document, document_of, with_text
+from longline.query.document_sql import DOCUMENT_COLUMNS, REACH
+from longline.query.documents import Document, document_of, with_text
 from longline.query.search.engine import Match
 from longline.state.db.engine import as_array
 

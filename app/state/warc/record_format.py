@@ -7,6 +7,7 @@ import time
 from collections.abc import Collection
 from datetime import UTC, datetime
 from itertools import islice
+from urllib.parse import quote
 
 from isal import isal_zlib
 from msgspec import Struct
@@ -21,6 +22,7 @@ from longline.core.settings.model import product
 _GZIP = 31
 HEADINGS_FIELD = "Longline-Headings"  # of a text: the numbers of the lines that are headings, from 1
 ROLE_FIELD = "Longline-Requisite"  # of a response that is no page: its role
+ANSWER_FIELD = "Longline-Answer"  # of an exported 304: its head, percent-encoded
 _MOST_HEADINGS = 1000
 _ABOUT = ("WARC-Target-URI", "WARC-IP-Address", ROLE_FIELD)
 _LEVEL = 1  # ISA-L's higher levels cost more time than the few per cent of space are worth
@@ -99,6 +101,19 @@ def with_framing_of(head: bytes, other: bytes) -> bytes:
         return head
     status_line, _, headers = _FRAMING.sub(b"", head).partition(b"\n")
     return b"".join((status_line, b"\n", *framing, headers))
+
+
+def replayable_not_modified(record_id: str, not_modified: bytes, version: Body) -> WarcRecord:
+    """A 304 with an empty block. Replay tools serve the head that a revisit holds, or else its original's."""
+    own, head = open_record(not_modified)
+    fields = _only(own, *_ABOUT) | _same_as(version) | {"WARC-Profile": _NOT_MODIFIED}
+    return _record("revisit", date_of(own), fields | {ANSWER_FIELD: quote(head, ":/,=;")}, _RESPONSE, b"", record_id)
+
+
+def outcome_record(url: str, at: datetime, outcome: dict[str, object]) -> WarcRecord:
+    """Stands for a version whose answer was not archived, such as one that says `noindex`."""
+    block = "".join(f"{name}: {value}\r\n" for name, value in outcome.items() if value is not None).encode()
+    return _record("metadata", at, {"WARC-Target-URI": url}, "application/warc-fields", block, new_id())
 
 
 def refer_anew(revisit_id: str, revisit: bytes, body: Body) -> WarcRecord:
