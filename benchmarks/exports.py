@@ -29,6 +29,7 @@ EXPORTS = {
     "parquet": ("parquet", None),
     "parquet +html": ("parquet", ["+html"]),
     "warc": ("warc", None),
+    "wacz": ("wacz", None),
     "text": ("text", None),
     "markdown": ("markdown", None),
 }

@@ -51,7 +51,7 @@ def _in_colour(line: Line) -> str:
 
 
 def _why_nothing(found: Difference, *, between_dates: bool, until: bool) -> str:
-    fetched = cell(found.old.fetched_at)
+    url, fetched = found.new.url, cell(found.old.fetched_at)
     if between_dates:
-        return f"No change: at both times {found.new.url} had the text that was fetched {fetched}."
-    return f"No change: {found.new.url} has only one version of its text{' up to then' * until}, fetched {fetched}."
+        return f"No change: at both times {url} had the text that was fetched {fetched}."
+    return f"Nothing to compare: {url} has only one version of its text{' up to then' * until}, fetched {fetched}."

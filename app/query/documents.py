@@ -20,7 +20,7 @@ from longline.query.damage import Damage
 from longline.query.document_cache import CachedParts, DocumentCache
 from longline.query.document_choice import ALL_DOCUMENTS, IS_LISTED, DocumentChoice
 from longline.query.document_sql import DOCUMENTS, chosen_sql
-from longline.state.db.engine import as_array, stream
+from longline.state.db.engine import as_array, as_json, stream
 from longline.state.warc.record_format import decoded_response
 from longline.state.warc.stored_records import Removed, Stored, places_of
 
@@ -163,8 +163,7 @@ def documents(engine: Engine, storage: StorageLocation, choice: DocumentChoice) 
     if choice.filters.at:
         from longline.query.past_copies import past_copies  # loads the HTML parser
 
-        folds = past_copies(engine, storage, choice.filters)
-        parameters |= {"copies": list(folds), "originals": list(folds.values())}
+        parameters |= {"folds": as_json(past_copies(engine, storage, choice.filters))}
     rows = stream(engine, text(chosen_sql(choice)), parameters)
     return (document_of(row, engine, storage) for row in rows)
 

@@ -34,25 +34,27 @@ SINCE = """(SELECT min(o.fetched_at) FROM versions o WHERE (o.url_id, o.text_has
 
 
 def past_sql(choice: DocumentChoice) -> str:
-    """The chosen versions, each with its `original_url` and `similar_url`. `:copies` were folded into `:originals`."""
+    """The chosen versions, each with its `original_url` and `similar_url`. `:folds` is `past_copies` as JSON.
+
+    No step joins another: the planner cannot tell their sizes, and might pair all their rows.
+    """
+    live = live_sql(choice.filters)
     return f"""
-        WITH live AS ({live_sql(choice.filters)}), grouped AS (
-            SELECT p.*, coalesce(found.original, p.known) AS copies, {choice.filters.in_batches} AS reached
-            FROM (SELECT l.*, {GROUP} AS known FROM live l) p
-            LEFT JOIN unnest(CAST(:copies AS text[]), CAST(:originals AS text[])) AS found(copy, original)
-                ON found.copy = p.known
+        WITH grouped AS (
+            SELECT p.*, coalesce((SELECT CAST(:folds AS jsonb)) ->> known, known) AS copies,
+                   {choice.filters.in_batches} AS reached
+            FROM (SELECT l.*, {GROUP} AS known FROM ({live}) l) p
         ), claims AS (
             SELECT l.*, CASE WHEN bool_and(unchanged) OVER copies AND url_id = root THEN 0
                              WHEN canonical_url = url THEN 1 WHEN canonical_url IS NULL THEN 2 ELSE 3 END AS claim,
                    CASE WHEN count(*) OVER copies > 1 THEN {SINCE} END AS since
             FROM grouped l WINDOW copies AS (PARTITION BY copies)
         ), placed AS (
-            SELECT url_id, fetched_at, url, similar_to, unchanged, reached,
-                   nullif(first_value(url) OVER best, url) AS original_url,
+            SELECT url_id, fetched_at, similar_to, reached, nullif(first_value(url) OVER best, url) AS original_url,
                    count(*) FILTER (WHERE reached) OVER best AS place
             FROM claims WINDOW best AS (PARTITION BY copies ORDER BY claim, since, url_id)
         )
-        SELECT own.url_id, own.fetched_at, own.original_url, first.url AS similar_url
-        FROM placed own LEFT JOIN placed first ON first.url_id = own.similar_to AND first.unchanged
-        WHERE own.reached AND (:duplicates OR own.place = 1)
+        SELECT url_id, fetched_at, original_url,
+               (SELECT l.url FROM ({live}) l WHERE l.url_id = own.similar_to AND l.unchanged LIMIT 1) AS similar_url
+        FROM placed own WHERE reached AND (:duplicates OR place = 1)
     """

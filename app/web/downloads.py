@@ -8,6 +8,7 @@ import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import IO, Annotated, Literal, cast
 
 from fastapi import Response
@@ -17,11 +18,12 @@ from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
 from longline.core.errors import UsageError
+from longline.core.moments import moment_of
 from longline.query.export.export_plan import ExportPlan, plan_export
 from longline.query.export.exporter import carry_out
 from longline.state.db.engine import open_engine
 from longline.web.limits import MOST_DOWNLOADS, STALL_SECONDS
-from longline.web.parameters import DocumentFilters, Text, field_names
+from longline.web.parameters import DocumentFilters, Moment, Text, field_names
 from longline.web.refusals import LATER, Refusal, blaming
 from longline.web.safe_responses import attachment
 from longline.web.served_corpus import ServedCorpus
@@ -33,6 +35,7 @@ MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
     "warc": "application/gzip",
+    "wacz": "application/wacz",
 }
 _OPTION = re.compile(r"--([a-z-]+)")
 _BLOCK = 65_536
@@ -40,7 +43,7 @@ _CONNECTIONS = 4  # one for the rows, and the rest to look up what has moved mea
 
 
 class ExportQuery(DocumentFilters):
-    format: Literal["jsonl", "csv", "parquet", "warc"] = "jsonl"
+    format: Literal["jsonl", "csv", "parquet", "warc", "wacz"] = "jsonl"
     fields: Annotated[list[Text], Field(description="Names, with commas; +markdown adds to the usual ones.")] = []
     distinct: Annotated[bool, Field(description="Leave out pages that are similar to another.")] = False
     links: Annotated[bool, Field(description="Give the links between pages instead.")] = False
@@ -48,6 +51,8 @@ class ExportQuery(DocumentFilters):
     chunk_size: int | None = None
     since: Annotated[Text | None, Field(description="Only what changed since this cursor; 0 is the beginning.")] = None
     skip_damaged: bool = False
+    at: Annotated[Moment | None, Field(description="The corpus as it was then.")] = None
+    versions: Annotated[bool, Field(description="Every capture of each page, as WARC or WACZ.")] = False
 
 
 async def download(corpus: ServedCorpus, query: ExportQuery) -> Response:
@@ -76,11 +81,12 @@ async def download(corpus: ServedCorpus, query: ExportQuery) -> Response:
 
 def _plan(query: ExportQuery, output: IO[bytes]) -> ExportPlan:
     options = query.model_dump(
-        include={"duplicates", "distinct", "links", "since", "skip_damaged", "chunks", "chunk_size"}
+        include={"duplicates", "distinct", "links", "since", "skip_damaged", "chunks", "chunk_size", "versions"}
     )
     try:
+        filters = replace(query.filters, at=moment_of(query.at) if query.at else None)
         return plan_export(
-            None, query.format, fields=field_names(query.fields), filters=query.filters, stream=output, **options
+            None, query.format, fields=field_names(query.fields), filters=filters, stream=output, **options
         )
     except UsageError as error:  # it names the options of the command line
         cause = _OPTION.sub(lambda found: found[1].replace("-", "_"), str(error).replace("--all", "--duplicates"))

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from urllib.parse import unquote
 from zipfile import ZIP_STORED, BadZipFile, ZipFile
 
@@ -20,11 +21,13 @@ from warcio import ArchiveIterator
 
 from longline.core.fetch_results import Capture
 from longline.core.urls.keys import host_id, url_id
+from longline.pipeline.store.withdrawal import withdraw
 from longline.query.export import wacz
 from longline.query.export.captures import ArchivedResponse
 from longline.query.export.wacz import write_wacz
 from longline.query.export.warc_export import write_warc
 from longline.runtime.removal.version_removal import remove_versions
+from longline.state.pages import mark_walled
 from longline.state.warc.record_format import response_record
 from longline.testweb import Reply, html
 from longline.testweb.outages import OUTAGES
@@ -189,6 +192,15 @@ def test_a_wall_is_no_capture_and_an_answer_that_was_not_archived_is_noted(crawl
     )
     assert query(crawler, held)[0][0] >= 3
     assert captures(export("after.warc", walled.site, "--versions")) == before
+
+    # A notice that was stored before its wall was seen is taken back.
+    taken_back = new_site()
+    taken_back.route("/", page())
+    batch, engine = crawl(taken_back.url()), servers_of(crawler).engine
+    with engine.begin() as connection:
+        mark = partial(mark_walled, detail="a notice")
+        withdraw(connection, [url_id(taken_back.url())], mark, servers_of(crawler).settings())
+    assert records(export("notice.warc", taken_back, "--versions")) == list(batch.documents(at="2999-01-01")) == []
 
     other.route("/", html("Tea", text))
     refetch(crawler, crawl(other.url()), other, {"/": html("Tea", text, head='<meta name="robots" content="noindex">')})

@@ -11,6 +11,7 @@ from pipeline.replay import replayed
 from pipeline.rig import markup
 
 from longline import LonglineError, UsageError
+from longline.query.text_diff import compare
 from longline.testweb import Reply
 
 FIELDS = "id,url,fetched_at,title,text,content_hash,duplicate_of,similar_to,markdown,html"
@@ -24,7 +25,7 @@ def in_language(language, text, head=""):
     return markup(f'<html lang="{language}"><title>{text[:32]}</title>{head}<article><p>{text}</p></article>')
 
 
-def test_every_format_gives_the_corpus_as_it_was(crawler, crawl, site, data, tmp_path):
+def test_every_format_gives_the_corpus_as_it_was(crawler, crawl, site, data, tmp_path, caplog):
     texts = {target: story() for target in ("/edited", "/gone", "/moved", "/hidden", "/same", "/confirmed")}
     for target, text in texts.items():
         site.route(target, in_language("de", text))
@@ -86,6 +87,8 @@ def test_every_format_gives_the_corpus_as_it_was(crawler, crawl, site, data, tmp
     assert command("export", "--fetched-until", "2999-01-01", *chosen).stderr == ""
     ancient = command("export", "--at", "2001-01-01", *chosen)
     assert (ancient.returncode, ancient.stdout, "`retention`" in ancient.stderr) == (0, "", True)
+
+    assert list(batch.documents(at="2001-01-01")) == [] and "`retention`" in caplog.text
 
     crawler.purge(site.url("/gone"))
     assert site.url("/gone") not in {one.url for one in batch.documents(at=then)}
@@ -153,6 +156,13 @@ def test_copies_are_folded_as_they_were_then(crawler, crawl, new_site):
     assert listings(at="2999-01-01") == listings() != before
     with pytest.raises(UsageError, match="distinct does not go with at"):
         crawler.documents(at=then, distinct=True)
+
+
+def test_no_text_is_too_long_to_compare():
+    lines = [f"Line {number} {'.' * 40}" for number in range(30_000)]
+    found = compare("\n".join(lines), "\n".join(["New", *lines[:-1]]), whole=True)
+    changed = [(line.kind, line.text) for line in found.lines if line.kind in ("added", "removed")]
+    assert (changed, found.is_cut) == ([("added", "New"), ("removed", lines[-1])], False)
 
 
 def test_diff_shows_what_changed(crawler, crawl, site, data):

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import socket
+import zipfile
 from contextlib import ExitStack
 
 import pyarrow.parquet
@@ -91,6 +92,10 @@ def test_exports_open_in_their_readers(api, forest):
     assert sorted(pyarrow.parquet.read_table(download("parquet"))["url"].to_pylist()) == forest
     records = ArchiveIterator(download("warc"), check_digests="raise")
     assert sorted(filter(None, (record.rec_headers["WARC-Target-URI"] for record in records))) == forest
+    package = zipfile.ZipFile(io.BytesIO(api.get("/export?batch=forest&format=wacz&versions=true").content))
+    assert sorted(json.loads(line)["url"] for line in package.read("pages/pages.jsonl").splitlines()[1:]) == forest
+    past = [api.get(f"/export?batch=forest&at={year}-01-01").text for year in (2001, 2999)]
+    assert past == ["", api.get("/export?batch=forest").text]
     assert {json.loads(row)["url"] for row in api.get("/export?batch=forest&chunks=true").iter_lines()} == set(forest)
     assert len(api.get("/export?batch=forest&links=true").text.splitlines()) >= 29
 
@@ -203,6 +208,8 @@ def test_a_wrong_option_is_named_with_its_cause(api, field, value, words):
         ("/export?since=x", 422, "since"),
         ("/export?fields=colour", 422, "fields"),
         ("/export?format=warc&links=true", 422, "links"),
+        ("/export?versions=true", 422, "versions"),
+        ("/export?at=2026-03-01&links=true", 422, "at"),
         ("/export?chunks=true&chunk_size=1", 422, "chunk_size"),
         ("/hosts/a*b", 422, "host"),
         ("/batches/none", 404, "name"),
