@@ -71,7 +71,9 @@ class RequestInterceptor:
         """For a batch that archives."""
         request, role = event["request"], _ROLES.get(event["resourceType"])
         is_own_page = role is Role.FRAME and self._frame in (None, event["frameId"])
-        if role and request["method"] == "GET" and not is_own_page and len(self.asked) < self._settings.max_links:
+        if is_own_page or request["url"].endswith("/favicon.ico"):  # the browser's guess, unless the DOM names it
+            return
+        if role and request["method"] == "GET" and len(self.asked) < self._settings.max_links:
             with suppress(BadUrl):
                 self.asked.setdefault(resolve(request["url"], self._url), role)
 

@@ -1,6 +1,7 @@
 """Which captures an archive holds, as SQL. Only `chosen_urls` needs a capture's URL to be a page."""
 
 from longline.query.document_filters import Filters
+from longline.query.export.requisite_choice import with_requisites
 from longline.state.warc.record_reader import location_sql
 
 # Left out: what is written off, is being purged, or was taken back as a wall's.
@@ -10,7 +11,8 @@ _IS_SOUND = """NOT EXISTS (SELECT FROM losses WHERE (url_id, fetched_at) = (v.ur
 # Of a capture as {0}, and of the version that it is or confirms as `v`.
 _COLUMNS = f"""
     v.url_id, v.url, v.fetched_at AS version_at, v.status, v.state, v.reason, v.title, v.size, v.content_hash,
-    {{0}}.fetched_at, {{0}}.record, {location_sql("{0}.record")} AS own_at
+    {{0}}.fetched_at, {{0}}.record, {location_sql("{0}.record")} AS own_at,
+    {{0}}.request_record, {location_sql("{0}.request_record")} AS request_at
 """
 _VERSIONS = f"""
     SELECT {_COLUMNS.format("v")}, false AS confirms,
@@ -47,11 +49,19 @@ def chosen_urls(filters: Filters, versions: bool) -> str:
     return _WITH_REDIRECTS.format(versions=of_pages, within=within, wanted=wanted)
 
 
-def captures_sql(filters: Filters, versions: bool) -> str:
+def captures_sql(filters: Filters, versions: bool, *, requisites: bool = False) -> str:
     """In the order of fetching, so that each comes after those that it can refer to. Takes `filters.parameters`."""
     urls = chosen_urls(filters, versions)
+    current = f"{urls} AND {filters.in_force}"
+    if requisites:
+        pages = f"SELECT v.url_id FROM versions v WHERE {urls if versions else current}"
+        needed = with_requisites(pages, filters, versions)
+        urls = f"v.url_id IN (SELECT id FROM ({needed}) needed)"
+        current = f"""(v.url_id, v.fetched_at) IN (
+            SELECT id, (SELECT max(fetched_at) FROM versions WHERE url_id = id AND fetched_at <= moment
+                        AND (superseded_at IS NULL OR superseded_at > moment)) FROM ({needed}) needed)"""
     if not versions:
-        return f"{_VERSIONS} AND {urls} AND v.record IS NOT NULL AND {filters.in_force} ORDER BY v.fetched_at"
+        return f"{_VERSIONS} AND {current} AND v.record IS NOT NULL ORDER BY v.fetched_at"
     wanted = f"{urls} AND (v.text_record IS NULL OR {filters.on_content})"
     in_span = _IN_SPAN.format("v")
     if filters.fetched_from:  # a 304 brings the version that it confirms

@@ -17,8 +17,10 @@ from longline.query.damage import Damage
 from longline.query.document_filters import Filters
 from longline.query.export.capture_choice import captures_sql, same_capture_sql, successor_sql
 from longline.query.export.originals import Original, Originals, originals
+from longline.query.export.requisite_choice import ANY_REQUISITE
 from longline.state.db.engine import stream
 from longline.state.warc.record_format import (
+    ROLE_FIELD,
     Body,
     block_of,
     dom_record,
@@ -26,6 +28,7 @@ from longline.state.warc.record_format import (
     open_record,
     outcome_record,
     replayable_not_modified,
+    request_record,
     response_record,
     revisit_record,
     split_response,
@@ -49,6 +52,7 @@ class ArchivedResponse:
     media_type: str | None = None
     payload_digest: str = ""
     dom: bytes | None = None  # the record of what its scripts made of it
+    request: bytes | None = None  # the record of what was asked
     title: str | None = None
     is_document: bool = False  # or a duplicate
 
@@ -57,9 +61,11 @@ def responses(
     engine: Engine, storage: StorageLocation, filters: Filters, damage: Damage, *, versions: bool = False
 ) -> Iterator[ArchivedResponse]:
     """What each URL last answered, or with `versions` all that it did: documents, duplicates, redirects and errors."""
+    with engine.connect() as connection:
+        query = text(captures_sql(filters, versions, requisites=connection.scalar(text(ANY_REQUISITE))))
     with originals() as written:
         reader = _Reader(storage, written if versions else None)
-        for listed in stream(engine, text(captures_sql(filters, versions)), filters.parameters):
+        for listed in stream(engine, query, filters.parameters):
             response = None
             with damage.of_page(listed.url):
                 response = _read_present(engine, reader, listed, None if versions else filters)
@@ -86,6 +92,11 @@ def _read_present(
     return None
 
 
+def _capture(row: Row[Any], fields: dict[str, str], head: bytes, body: bytes) -> Capture:
+    address, cut = fields.get("WARC-IP-Address", ""), fields.get("WARC-Truncated")
+    return Capture(head, body, address, row.fetched_at, 0, cut, (), role=fields.get(ROLE_FIELD))
+
+
 class _Reader:
     """Given what is `written`, it gives an unchanged visit as a revisit record."""
 
@@ -106,7 +117,13 @@ class _Reader:
         if not version:  # it was left out as damaged, or removed meanwhile
             return None
         member = replayable_not_modified(row.record, member, version).data
+        about["request"] = self._request(row, row.record)
         return ArchivedResponse(kind="revisit", member=member, payload_digest=version.payload_digest, **about)
+
+    def _request(self, row: Row[Any], response_id: str) -> bytes | None:
+        if row.request_record is None:
+            return None
+        return request_record(row.url, row.fetched_at, response_id, block_of(self._record_at(row.request_at))).data
 
     def _version(self, row: Row[Any], member: bytes, about: dict[str, Any]) -> ArchivedResponse:
         dom = block_of(self._record_at(row.dom_at)) if row.dom_record else None
@@ -117,15 +134,7 @@ class _Reader:
         sameness = row.url_id, row.content_hash, f"{status} {headers.content_type()}"
         original = self._written.original(*sameness) if self._written and row.content_hash else None
         if original:
-            visit = Capture(
-                with_framing_of(head, original.head),
-                b"",
-                fields.get("WARC-IP-Address", ""),
-                row.fetched_at,
-                0,
-                None,
-                (),
-            )
+            visit = _capture(row, fields, with_framing_of(head, original.head), b"")
             member = revisit_record(row.record, row.url, visit, original.body).data
             own = Body(row.record, row.fetched_at, row.url, original.body.payload_digest)
         else:
@@ -142,6 +151,7 @@ class _Reader:
             payload_digest=own.payload_digest,
             # Written anew, as the response may have another id by now.
             dom=None if dom is None else dom_record(row.url, row.fetched_at, own.record, dom).data,
+            request=self._request(row, own.record),
             **about,
         )
 
@@ -157,8 +167,7 @@ class _Reader:
             body = decode_body(body, headers, row.size or _LARGEST_BODY)
             head = rename_fields(head, ("Content-Encoding", "Content-Length"))
             head = with_field(head, "Content-Length", str(len(body)))
-            address, cut = fields.get("WARC-IP-Address", ""), fields.get("WARC-Truncated")
-            record = response_record(row.url, Capture(head, body, address, row.fetched_at, 0, cut, ()))
+            record = response_record(row.url, _capture(row, fields, head, body))
             record_id, member, digest = record.id, record.data, record.payload_digest
         return member, Original(Body(record_id, row.fetched_at, row.url, digest), head)
 

@@ -67,7 +67,7 @@ def write_records(responses: Iterable[ArchivedResponse], output: Sink, name: str
         length = write(response.member)
         if response.kind != "metadata":
             yield _index_line(response, name, offset, length - len(_RECORD_END) * bare)
-        offset += length + (write(response.dom) if response.dom else 0)
+        offset += length + sum(map(write, filter(None, (response.request, response.dom))))
 
 
 def _index_line(response: ArchivedResponse, name: str, offset: int, length: int) -> bytes:
