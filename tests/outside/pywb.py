@@ -1,5 +1,6 @@
 """Real pywb on loopback, and the real `wacz` tool."""
 
+import json
 import shutil
 import subprocess
 import tempfile
@@ -43,10 +44,14 @@ def _add(archive, collection):
 
 @contextmanager
 def pywb_collections(collections, *, framed=False):
-    """Serves each name's WARC and WACZ files as a collection, and gives each name's base URL."""
+    """Serves each name's WARC and WACZ files as a collection, and gives each name's base URL.
+
+    The server is also an HTTP proxy for the first of them, and then rewrites nothing.
+    """
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "config.yaml").write_text(f"framed_replay: {str(framed).lower()}\n")
+        proxy = {"coll": next(iter(collections)), "enable_content_rewrite": False}
+        (folder / "config.yaml").write_text(json.dumps({"framed_replay": framed, "proxy": proxy}))
         for collection, archives in collections.items():
             for part in ("archive", "indexes"):
                 (folder / "collections" / collection / part).mkdir(parents=True)

@@ -21,16 +21,18 @@ from longline.testweb.scripted import scripted_site
 pytestmark = pytest.mark.outside
 
 MANUAL = Path("/usr/share/doc/python3/html")
-MANUAL_PAGES = ("/tutorial/index.html", "/tutorial/appetite.html", "/library/pathlib.html", "/howto/logging.html")
+MANUAL_PAGES = ("/tutorial/appetite.html", "/index.html", "/library/hashlib.html")
 
 
-def looks(urls):
+def looks(urls, proxy=None):
     """For each URL, a screenshot and the requests that failed. The browser reaches nothing but loopback."""
     need_chromium()
     found = []
     with sync_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*"
-        browser = playwright.chromium.launch(executable_path=require_browser(Settings()), args=[only_loopback])
+        browser = playwright.chromium.launch(
+            executable_path=require_browser(Settings()), args=[only_loopback], proxy=proxy
+        )
         for url in urls:
             page, failed = browser.new_page(viewport={"width": 1100, "height": 900}), []
             page.on("requestfailed", lambda request, failed=failed: failed.append(request.url))
@@ -43,8 +45,10 @@ def looks(urls):
 
 
 def assert_replayed(archive, urls, live):
+    """Under its own URLs pywb wraps each script in a block, which breaks some. As a proxy it changes none."""
     with pywb(archive) as base:
-        replayed = looks([base + url for url in urls])
+        assert [failed for _, failed in looks([base + urls[0]])] == [[]]
+        replayed = looks(urls, {"server": base.removesuffix("/site/")})
     for url, (was, failed_live), (now, failed) in zip(urls, live, replayed, strict=True):
         was.save(archive.with_name("live.png"))  # to look at, should they differ
         now.save(archive.with_name("replayed.png"))
