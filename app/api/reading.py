@@ -1,8 +1,12 @@
 """The part of `Crawler` that reads pages: their documents, versions and changes."""
 
+import logging
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from longline.api.batch import BatchChoice
@@ -20,9 +24,12 @@ from longline.query.filter_options import FilterOptions, When, given_filters
 from longline.query.history import Version, history_of, version_at
 from longline.query.url_list import Names
 from longline.query.url_lookup import known_url
+from longline.state.connections import explained
 
 if TYPE_CHECKING:
     from longline.query.block_verdicts import BlockVerdict
+
+log = logging.getLogger("longline")
 
 
 class Reading(Batches):
@@ -40,6 +47,38 @@ class Reading(Batches):
         """
         chosen = given_filters(filters).of_batches(self._batch_ids(batch))
         return self._documents(DocumentChoice(chosen, duplicates, distinct))
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        batch: BatchChoice = None,
+        fields: Sequence[str] | str | None = None,
+        versions: bool = False,
+        duplicates: bool = False,
+        distinct: bool = False,
+        skip_damaged: bool = False,
+        **filters: Unpack[FilterOptions],
+    ) -> int:
+        """Writes a file or folder as `longline export` does, and counts its documents or captures."""
+        from longline.query.export.export_plan import plan_export
+        from longline.query.export.exporter import carry_out
+
+        plan = plan_export(
+            Path(path),
+            format,
+            fields=[fields] if isinstance(fields, str) else fields,
+            filters=given_filters(filters),
+            duplicates=duplicates,
+            distinct=distinct,
+            skip_damaged=skip_damaged,
+            versions=versions,
+        )
+        batches, warn = self._batch_ids(batch), partial(log.warning, "%s")
+        with explained():
+            engine, settings = self._open().engine, self._open().settings()
+            return carry_out(plan, engine, settings.storage, batches, warn, settings.retention).count
 
     def document(self, url: str, *, at: date | str | None = None) -> Document | None:
         """The page as it is, or as it was `at` that time."""

@@ -1,5 +1,7 @@
 """Which requisites and requests go into a WARC export."""
 
+import json
+import zipfile
 from datetime import UTC, datetime
 
 import pytest
@@ -7,7 +9,7 @@ from pipeline.in_process import command
 from pipeline.showcase import page_with, picture, sheet
 from warcio import ArchiveIterator
 
-from longline import Crawler
+from longline import Crawler, UsageError
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +82,15 @@ def test_a_frame_that_is_a_page_comes_with_the_page_that_shows_it(corpus, crawl,
     until = corpus.document(site.url()).fetched_at.isoformat()
     found = exported("--host", site.host, "--fetched-until", until)
     assert [url for url, *_ in found] == [site.url(), site.url("/framed"), site.url("/a.png")]
+
+
+def test_python_exports_as_the_command_does(corpus, crawl, site, tmp_path):
+    site.route("/", page_with("<img src=a.png>"))
+    site.route("/a.png", picture())
+    batch = crawl(site.url(), using=corpus, archive=True)
+    assert corpus.export(tmp_path / "site.wacz", batch=batch, versions=True) == 3
+    assert "pages/pages.jsonl" in zipfile.ZipFile(tmp_path / "site.wacz").namelist()
+    assert corpus.export(str(tmp_path / "urls.jsonl"), host=site.host, fields="url") == 1
+    assert json.loads((tmp_path / "urls.jsonl").read_text()) == {"url": site.url()}
+    with pytest.raises(UsageError, match="xlsx"):
+        corpus.export(tmp_path / "pages.xlsx")
