@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from longline.query.progress import Progress
     from longline.query.search.hits import Hit, Hits
     from longline.query.seed_results import Seed
+    from longline.runtime.archive_import import ImportReport
     from longline.runtime.removal.batch_deletion import DeleteReport
     from longline.runtime.removal.erasure import PurgeReport
     from longline.runtime.reprocess import ReprocessReport
@@ -36,6 +37,7 @@ __all__ = [
     "Explanation",
     "Hit",
     "Hits",
+    "ImportReport",
     "LonglineError",
     "NotFetched",
     "Progress",
@@ -62,6 +64,7 @@ _HOMES = {
     "Explanation": "query.explain",
     "Hit": "query.search.hits",
     "Hits": "query.search.hits",
+    "ImportReport": "runtime.archive_import",
     "Progress": "query.progress",
     "PurgeReport": "runtime.removal.erasure",
     "ReprocessReport": "runtime.reprocess",

@@ -7,6 +7,7 @@ from typing import Any
 
 from longline.api.batch import Batch
 from longline.api.hosts import HostControls
+from longline.api.importing import Importing
 from longline.api.reading import Reading
 from longline.api.searching import Searching
 from longline.api.tokens import Tokens
@@ -25,7 +26,7 @@ from longline.state.connections import explained
 log = logging.getLogger("longline")
 
 
-class Crawler(Reading, Searching, HostControls, Upkeep, Tokens):
+class Crawler(Reading, Searching, HostControls, Upkeep, Importing, Tokens):
     """A corpus: a data folder, or the servers at `database_url` and `redis_url`. Any setting is a keyword argument.
 
     Those that a batch can have are defaults for its own batches. It connects on first use.

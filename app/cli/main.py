@@ -5,6 +5,7 @@ import io
 import signal
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated
 
 import typer
@@ -22,6 +23,7 @@ _MODULES = {
     "diff": ("diff",),
     "urls": ("urls",),
     "export": ("export",),
+    "archive_import": ("import",),
     "pause": ("pause", "resume", "block", "unblock"),
     "report": ("report",),
     "reprocess": ("reprocess",),
@@ -61,7 +63,7 @@ def _application(arguments: list[str]) -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_start)
     for name in [word for word in arguments[:1] if word in _HOMES] or _HOMES:
-        command = getattr(import_module(f"longline.cli.{_HOMES[name]}"), name.replace("-", "_"))
+        command = getattr(import_module(f"longline.cli.{_HOMES[name]}"), name.replace("-", "_") + "_" * iskeyword(name))
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

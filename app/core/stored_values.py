@@ -33,6 +33,7 @@ class KeptCopy(Struct, frozen=True, omit_defaults=True):
     misses: int
     detail: str | None = None
     plugin_faults: PluginFaults | None = None
+    at: datetime | None = None  # unless it is now
 
 
 class ComparedPage(NamedTuple):

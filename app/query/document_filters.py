@@ -51,7 +51,10 @@ class Filters:
         """Whether the version is its URL's current one, or was so `at` that time. It is no part of `condition`."""
         if self.at is None:
             return "v.superseded_at IS NULL"
-        return "v.fetched_at <= :at AND coalesce(v.superseded_at, 'infinity') > :at"
+        # An imported version may lie between another and a 304 that confirms that.
+        return """v.fetched_at <= :at AND coalesce(v.superseded_at, 'infinity') > :at AND (
+            SELECT superseded_at > :at FROM versions WHERE url_id = v.url_id AND fetched_at > v.fetched_at
+              AND fetched_at <= :at ORDER BY fetched_at DESC LIMIT 1) IS NOT TRUE"""
 
     @property
     def on_content(self) -> str:

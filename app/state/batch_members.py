@@ -9,12 +9,16 @@ from longline.core.batch import FoundLink
 from longline.core.reasons import Reason
 from longline.core.urls.keys import is_padded
 from longline.state.batch_urls import WEAK
-from longline.state.db.engine import allow_idling, as_json
+from longline.state.db.engine import allow_idling, as_array, as_json
 
 _CHUNK = 5000
 _REACHED = text("""
     SELECT url_id, (SELECT url FROM urls WHERE id = url_id), depth, parent FROM members
     WHERE batch_id + 0 = :batch AND reached
+""")
+_AMONG = text(f"""
+    SELECT url_id, reached FROM members m
+    WHERE url_id = ANY(CAST(:ids AS uuid[])) AND batch_id = :batch AND NOT {WEAK.format("m")}
 """)
 # The links that tell the batch nothing new. Leaving them out first spares judging them and locking their rows.
 _KNOWN = text(f"""
@@ -40,6 +44,11 @@ def known_links(connection: Connection, batch: int, links: Collection[FoundLink]
         return {}
     rows = [_LinkKey(link.id, link.depth, link.weak, is_padded(link.url)) for link in links]
     return dict(connection.execute(_KNOWN, {"batch": batch, "links": as_json(rows)}).all())
+
+
+def reached_among(connection: Connection, batch: int, ids: Collection[str]) -> dict[str, bool]:
+    """For each of the URLs that the batch knows by more than a weak link, whether it has reached its page."""
+    return dict(connection.execute(_AMONG, {"batch": batch, "ids": as_array(ids)}).all())
 
 
 def reached_in_chunks(engine: Engine, batch: int) -> Iterator[list[FoundLink]]:

@@ -60,7 +60,7 @@ _CHANGE = text(f"""
         {", ".join(f"{option} = :{option}" for option in OPTIONS)}
     WHERE id = :batch
 """)
-_DELETING = text("SELECT deleting FROM batches WHERE id = :batch")
+_DELETING = text("SELECT deleting FROM batches WHERE id = :batch FOR SHARE")
 _BEGIN_DELETING = text("""
     UPDATE batches SET cancelled = true, deleting = true, receivers = '{}',
         expires_at = CASE WHEN expires_at IS NOT NULL THEN now() END
@@ -212,6 +212,7 @@ def guard(connection: Connection, batch: int) -> None:
 
 
 def is_being_deleted(connection: Connection, batch: int) -> bool:
+    """If not, that cannot begin until the transaction ends."""
     return bool(connection.scalar(_DELETING, {"batch": batch}))
 
 

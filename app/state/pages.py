@@ -45,17 +45,18 @@ _COLUMNS = {
     "read_by": "text",
     "plugin_faults": "jsonb",
 }
-_ROWS = f"json_to_recordset(:pages) AS r({', '.join(f'{name} {kind}' for name, kind in _COLUMNS.items())})"
+_ROWS = f"json_to_recordset(:pages) AS r(at timestamptz, {', '.join(map(' '.join, _COLUMNS.items()))})"
 _REPLACE = text(f"""
-    INSERT INTO pages AS p (checked_at, reader, {", ".join(_COLUMNS)}) SELECT now(), :batch, * FROM {_ROWS}
-    ON CONFLICT (url_id) DO UPDATE SET checked_at = now(), misses = 0, original = NULL, similarity = NULL,
+    INSERT INTO pages AS p (checked_at, reader, {", ".join(_COLUMNS)})
+    SELECT coalesce(at, now()), :batch, {", ".join(_COLUMNS)} FROM {_ROWS}
+    ON CONFLICT (url_id) DO UPDATE SET checked_at = excluded.checked_at, misses = 0, original = NULL, similarity = NULL,
         failing = false, reader = CASE WHEN p.state IN ('stored', 'duplicate') THEN p.reader ELSE :batch END,
         {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)}
 """)
 # The same document in new bytes keeps its place among its copies.
 _REFRESH = text(f"""
-    UPDATE pages p SET checked_at = now(), misses = 0, detail = NULL, version_at = r.version_at, status = r.status,
-        plugin_faults = NULL, failing = false,
+    UPDATE pages p SET checked_at = coalesce(r.at, now()), misses = 0, detail = NULL, version_at = r.version_at,
+        status = r.status, plugin_faults = NULL, failing = false,
         attempts = r.attempts, content_hash = r.content_hash, text_hash = r.text_hash, links = r.links,
         nofollow = r.nofollow, read_by = r.read_by
     FROM {_ROWS} WHERE p.url_id = r.url_id
@@ -72,9 +73,10 @@ _RESET_TO_READINGS = text(f"""
     FROM {_ROWS} WHERE p.url_id = r.url_id
 """)
 _KEEP = text("""
-    UPDATE pages p SET checked_at = now(), misses = r.misses, detail = r.detail, plugin_faults = r.plugin_faults,
-        failing = r.detail IS NOT NULL
-    FROM json_to_recordset(:pages) AS r(id uuid, misses int, detail text, plugin_faults jsonb) WHERE p.url_id = r.id
+    UPDATE pages p SET checked_at = coalesce(r.at, now()), misses = r.misses, detail = r.detail,
+        plugin_faults = r.plugin_faults, failing = r.detail IS NOT NULL
+    FROM json_to_recordset(:pages) AS r(id uuid, misses int, detail text, plugin_faults jsonb, at timestamptz)
+    WHERE p.url_id = r.id
 """)
 # A fold holds only if its original is still an original, still the page that was compared, and not failing.
 _FOLD = text("""
@@ -208,6 +210,8 @@ def _row(result: PageResult, version_times: Mapping[str, datetime]) -> dict[str,
         "links": pack_links(page, outlinks.links),
         "nofollow": pack_links(page, outlinks.nofollow) if outlinks.nofollow else None,
     }
+    if result.captured_at:
+        row["at"] = result.captured_at
     if result.read_by:
         row["read_by"] = result.read_by
     if result.handler_fault:

@@ -19,6 +19,10 @@ _PURGES = text(f"""
     SELECT pg_advisory_xact_lock_shared({_LOCK_KEY}) FROM unnest(CAST(:hosts AS bigint[])) AS host;
     SELECT first_id, last_id, finished FROM purges WHERE host_id = ANY(CAST(:hosts AS bigint[]))
 """)
+_BARRED = text("""
+    SELECT id FROM unnest(CAST(:ids AS uuid[])) AS id WHERE (SELECT reason = 'purged' FROM pages WHERE url_id = id)
+       OR EXISTS (SELECT FROM purges WHERE host_id = host_of(id) AND id BETWEEN first_id AND last_id)
+""")
 _REOPEN_HOSTS = text("DELETE FROM purges WHERE host_id = ANY(CAST(:hosts AS bigint[])) AND finished")
 _THIS_PURGE = "(host_id, first_id, last_id) = (host_of(CAST(:first AS uuid)), :first, :first_end)"
 # Given a `Purge`'s parameters. Its steps do nothing once another run has finished it.
@@ -48,6 +52,11 @@ def hold_off_stores(connection: Connection, host: int) -> None:
 def of_hosts(connection: Connection, hosts: Collection[int]) -> list[PurgedRange]:
     """No further purge on these hosts can begin until the transaction ends."""
     return [PurgedRange(*row) for row in connection.execute(_PURGES, {"hosts": as_array(hosts)})]
+
+
+def barred_among(connection: Connection, ids: Collection[str]) -> set[str]:
+    """The URLs that were purged, or are of a host that was."""
+    return set(connection.scalars(_BARRED, {"ids": as_array(ids)}))
 
 
 def reopen_hosts(connection: Connection, hosts: Collection[int]) -> None:

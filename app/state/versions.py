@@ -1,11 +1,10 @@
-"""Owns `versions`, `confirmations` and `bodies`: each response that a page has had, and each distinct body once."""
+"""Owns `versions` and `confirmations`: each response that a page has had."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import asdict
 from sqlalchemy import Connection, Row, text
 
 from longline.core.parse_results import Extracted, PageResult, RequisiteResult
@@ -15,22 +14,11 @@ from longline.core.states import SHELL_NOTE, Rendering, State
 from longline.core.urls.keys import url_id
 from longline.state.db.engine import as_array, as_bytea, as_json
 from longline.state.purges import IS_UNFINISHED, Purge
-from longline.state.warc.record_format import Body
-from longline.state.warc.record_reader import location_sql
 
 _DESCRIPTION = ("size", "charset", "title", "description", "language", "published_at", "canonical_url", "recipe")
 _SELDOM_SET = ("media_type", "fields", "plugin_faults", "fallback_parser", "unmatched")
 
 _ADD_VERSIONS = text("INSERT INTO versions SELECT * FROM json_populate_recordset(CAST(NULL AS versions), :versions)")
-_CLAIM_BODIES = text("""
-    INSERT INTO bodies SELECT * FROM json_populate_recordset(CAST(NULL AS bodies), :bodies)
-    ORDER BY content_hash ON CONFLICT DO NOTHING RETURNING content_hash
-""")
-# The lock keeps retention and purges off a body until the version that relies on it is committed.
-_BODIES = text("""
-    SELECT content_hash, record, fetched_at, url, payload_digest FROM bodies WHERE content_hash = ANY(:hashes)
-    ORDER BY content_hash FOR SHARE
-""")
 _SUPERSEDE = text("""
     UPDATE versions v SET superseded_at = e.until
     FROM json_to_recordset(:ended) AS e(id uuid, since timestamptz, until timestamptz)
@@ -41,11 +29,14 @@ _CURRENT = text("""
     FROM (SELECT url_id, version_at FROM pages UNION ALL SELECT url_id, version_at FROM requisites) p
     JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at) WHERE p.url_id = ANY(CAST(:ids AS uuid[]))
 """)
+# Of the new versions and the one before each. A style sheet may have one for every page of an imported site.
 _SUPERSEDE_IN_ORDER = text("""
-    UPDATE versions v SET superseded_at = o.next FROM (
-        SELECT url_id, fetched_at, lead(fetched_at) OVER (PARTITION BY url_id ORDER BY fetched_at) AS next
-        FROM versions WHERE url_id = ANY(CAST(:ids AS uuid[]))) o
-    WHERE (v.url_id, v.fetched_at) = (o.url_id, o.fetched_at) AND v.superseded_at IS DISTINCT FROM o.next
+    UPDATE versions v
+    SET superseded_at = (SELECT min(fetched_at) FROM versions WHERE url_id = v.url_id AND fetched_at > v.fetched_at)
+    FROM json_to_recordset(:versions) AS n(url_id uuid, fetched_at timestamptz), unnest(ARRAY[n.fetched_at, (
+        SELECT max(fetched_at) FROM versions WHERE url_id = n.url_id AND fetched_at < n.fetched_at)]) AS at
+    WHERE (v.url_id, v.fetched_at) = (n.url_id, at)
+      AND EXISTS (SELECT FROM versions WHERE url_id = n.url_id AND fetched_at > at OFFSET 0)
 """)
 # Whether a version, as `v`, says something else than the one before it, as `o`. Release 1 kept no outline.
 DIFFERS = """((v.state, v.reason, v.location, v.text_hash, v.title)
@@ -60,6 +51,16 @@ _REPLACE_READINGS = text(f"""
         {", ".join(f"{name} = r.{name}" for name in (*_READ_ANEW, "state", "reason", "text_record", "notes"))}
     FROM json_populate_recordset(CAST(NULL AS versions), :rows) r
     WHERE (v.url_id, v.fetched_at) = (r.url_id, r.fetched_at)
+""")
+# A version that a later 304 confirmed is not ended by what came in between. Whether the next was a change is seen anew.
+_MAKE_ROOM = text("""
+    UPDATE versions v SET superseded_at = n.at
+    FROM json_to_recordset(:rows) AS n(id uuid, at timestamptz, before timestamptz)
+    WHERE (v.url_id, v.fetched_at) = (n.id, n.before) AND v.superseded_at > n.at AND NOT EXISTS (
+        SELECT FROM confirmations WHERE url_id = n.id AND fetched_at > n.at AND fetched_at < v.superseded_at
+          AND version_at = n.before);
+    UPDATE versions v SET was_changed = NULL FROM json_to_recordset(:rows) AS n(id uuid, until timestamptz)
+    WHERE (v.url_id, v.fetched_at) = (n.id, n.until) AND was_changed IS NOT NULL
 """)
 _CAPTURED = text("""
     SELECT * FROM json_to_recordset(:keys) AS k(url_id uuid, at timestamptz)
@@ -98,24 +99,6 @@ _SUPERSEDE_STRAYS = text("""
     WHERE (v.url_id, v.fetched_at) = (r.url_id, r.fetched_at) AND v.superseded_at IS NULL
       AND p.version_at <> v.fetched_at
 """)
-_LOCK_BODIES = text("""
-    SELECT content_hash, record, url FROM bodies WHERE content_hash = ANY(:hashes) ORDER BY content_hash FOR UPDATE
-""")
-_REMOVE_UNUSED_BODIES = text("""
-    DELETE FROM bodies b WHERE content_hash = ANY(:hashes)
-      AND NOT EXISTS (SELECT FROM versions WHERE content_hash = b.content_hash) RETURNING content_hash
-""")
-_REMOVE_BODIES = text("DELETE FROM bodies WHERE content_hash = ANY(:hashes) AND record = ANY(CAST(:records AS uuid[]))")
-_LEAVE_BODY = text("UPDATE bodies SET left_by = :url WHERE content_hash = :hash")
-_LOCK_LEFT_BODY = f"""
-    SELECT content_hash, record, left_by, {location_sql("b.record")} AS place FROM bodies b
-    WHERE {{}} LIMIT 1 FOR UPDATE OF b
-"""
-_MOVE_BODY = text("""
-    UPDATE bodies SET record = :record, fetched_at = :fetched_at, url = :url, payload_digest = :payload_digest,
-        left_by = NULL
-    WHERE content_hash = :hash
-""")
 
 
 class CurrentVersion(NamedTuple):
@@ -134,6 +117,13 @@ class Confirmation(Struct, frozen=True):
     request_record: str | None = None
 
 
+class OlderVersion(NamedTuple):
+    result: PageResult
+    at: datetime
+    until: datetime
+    before: datetime | None  # the version that stood until it came
+
+
 class NewReading(NamedTuple):
     url_id: str
     fetched_at: datetime
@@ -142,19 +132,6 @@ class NewReading(NamedTuple):
     text_record: str
     notes: list[str]
     extracted: Extracted
-
-
-def claim_bodies(connection: Connection, offered: Mapping[bytes, Body]) -> dict[bytes, Body]:
-    """By content hash, the record that holds each body: an earlier one, or else the one offered."""
-    bodies, unsettled = dict(offered), set(offered)
-    while unsettled:  # a body that was there at the claim may be removed before it is locked
-        rows = [{"content_hash": as_bytea(digest)} | asdict(bodies[digest]) for digest in unsettled]
-        unsettled -= set(connection.scalars(_CLAIM_BODIES, {"bodies": as_json(rows)}))
-        if unsettled:
-            stored = {digest: Body(*body) for digest, *body in connection.execute(_BODIES, {"hashes": list(unsettled)})}
-            bodies |= stored
-            unsettled -= stored.keys()
-    return bodies
 
 
 def add(connection: Connection, results: Sequence[PageResult], current: Mapping[str, datetime]) -> dict[str, datetime]:
@@ -170,6 +147,14 @@ def add(connection: Connection, results: Sequence[PageResult], current: Mapping[
     if added:
         connection.execute(_ADD_VERSIONS, {"versions": as_json([_row(one, times[one.target.id]) for one in added])})
     return times
+
+
+def add_older(connection: Connection, older: Sequence[OlderVersion]) -> None:
+    """Into their pages' history."""
+    if rows := [_row(one.result, one.at) | {"superseded_at": one.until} for one in older]:
+        places = [{"id": one.result.target.id, "at": one.at, "until": one.until, "before": one.before} for one in older]
+        connection.execute(_MAKE_ROOM, {"rows": as_json(places)})
+        connection.execute(_ADD_VERSIONS, {"versions": as_json(rows)})
 
 
 def _row(result: PageResult, at: datetime) -> dict[str, object]:
@@ -210,7 +195,7 @@ def add_requisites(connection: Connection, results: Sequence[RequisiteResult]) -
     ]
     if rows:
         connection.execute(_ADD_VERSIONS, {"versions": as_json(rows)})
-        connection.execute(_SUPERSEDE_IN_ORDER, {"ids": as_array(one.target.id for one in results)})
+        connection.execute(_SUPERSEDE_IN_ORDER, {"versions": as_json(rows)})
 
 
 def _reading(read: Extracted) -> dict[str, object]:
@@ -276,33 +261,3 @@ def remove_damaged_confirmations(connection: Connection) -> None:
 def supersede_strays(connection: Connection, keys: Sequence[Mapping[str, Any]]) -> None:
     """Ends those of the versions, each a `url_id` and `fetched_at`, that claim to be current and are not."""
     connection.execute(_SUPERSEDE_STRAYS, {"rows": as_json(keys)})
-
-
-def lock_bodies(connection: Connection, hashes: Collection[bytes]) -> dict[bytes, Row[Any]]:
-    """Waits for the stores that are about to rely on these bodies, and gives each one's `record` and `url`."""
-    return {body.content_hash: body for body in connection.execute(_LOCK_BODIES, {"hashes": list(hashes)})}
-
-
-def remove_unused_bodies(connection: Connection, hashes: Collection[bytes]) -> set[bytes]:
-    """Those of the locked bodies that no version has any more."""
-    return set(connection.scalars(_REMOVE_UNUSED_BODIES, {"hashes": list(hashes)}))
-
-
-def remove_bodies(connection: Connection, records: Mapping[bytes, str]) -> None:
-    """By hash, if these records still hold them. The next response with such a body is stored whole."""
-    connection.execute(_REMOVE_BODIES, {"hashes": list(records), "records": as_array(records.values())})
-
-
-def leave_body(connection: Connection, content_hash: bytes, url_id: str) -> None:
-    """Notes that the version whose record holds the body is gone, while others still rely on it."""
-    connection.execute(_LEAVE_BODY, {"url": url_id, "hash": content_hash})
-
-
-def lock_left_body(connection: Connection, purge: Purge) -> Row[Any] | None:
-    """One that a purged URL left. The lock orders us with the stores that write a revisit record naming it."""
-    return connection.execute(text(_LOCK_LEFT_BODY.format(purge.covers("left_by"))), purge.parameters).first()
-
-
-def move_body(connection: Connection, content_hash: bytes, body: Body) -> None:
-    """Names the record that holds it from now on."""
-    connection.execute(_MOVE_BODY, asdict(body) | {"hash": content_hash})

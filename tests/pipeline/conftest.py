@@ -7,6 +7,8 @@ import uuid
 
 import pytest
 import trustme
+from archives.made import written
+from pipeline.imported import assert_adds_up
 from servers.rig import sql
 
 from longline import Crawler
@@ -101,6 +103,24 @@ def crawl(crawler):
         batch = using.enqueue(seeds, **options)
         assert batch.wait(120)
         return batch
+
+    return run
+
+
+@pytest.fixture
+def origin():
+    """One that no other test has, and that no name server knows."""
+    return f"http://imported{next(_numbers)}.test"
+
+
+@pytest.fixture
+def take(crawler, tmp_path):
+    """Imports the records as one file, with a name of its own."""
+
+    def run(*records, using=crawler, **options):
+        report = using.import_archive(written(tmp_path / f"made{next(_numbers)}.warc.gz", *records), **options)
+        assert_adds_up(report)
+        return report
 
     return run
 

@@ -15,7 +15,17 @@ from longline.core.states import DOCUMENT_STATES, State
 from longline.core.urls.keys import host_id_of
 from longline.pipeline.dedup import folding
 from longline.pipeline.reprocess.rereading import Rereading
-from longline.state import batch_changes, batch_urls, change_log, checks, current_versions, pages, purges, versions
+from longline.state import (
+    batch_changes,
+    batch_urls,
+    bodies,
+    change_log,
+    checks,
+    current_versions,
+    pages,
+    purges,
+    versions,
+)
 from longline.state.current_versions import StoredVersion
 from longline.state.db.locks import REMOVAL_LOCK, take_lock
 from longline.state.versions import NewReading
@@ -48,7 +58,7 @@ def rewrite(
     write_bytes([one.extracted.text_record for one in rewritten])
     mark_dead(connection, [DeadRecord(one.old.text_record, one.old.id) for one in rewritten if one.old.text_record])
     first_read = [one for one in valid if one.old.signature is None]
-    versions.claim_bodies(connection, {one.extracted.signature.content_hash: one.body for one in first_read})
+    bodies.claim_bodies(connection, {one.extracted.signature.content_hash: one.body for one in first_read})
     checks.remove(connection, [one.old.id for one in first_read])  # so that the next visit brings their links
     versions.replace_readings(connection, [_version_row(one) for one in valid])
     _fold_anew(connection, valid, settings, flags)

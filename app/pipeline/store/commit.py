@@ -82,7 +82,11 @@ class Store:
         return admitted
 
     def write_bytes(self, db: Connection, records: list[WarcRecord], settings: Settings) -> None:
-        if bucket := settings.storage.bucket:
-            write_object(db, bucket, records)
-        else:
-            self._writer.append(db, settings.storage.folder, records, settings.warc_file_bytes)
+        write_bytes(db, self._writer, settings, records)
+
+
+def write_bytes(db: Connection, writer: WarcWriter, settings: Settings, records: list[WarcRecord]) -> None:
+    if bucket := settings.storage.bucket:
+        write_object(db, bucket, records)
+    else:
+        writer.append(db, settings.storage.folder, records, settings.warc_file_bytes)

@@ -17,7 +17,7 @@ from longline.pipeline.parse.page_parser import page_without_text
 from longline.pipeline.policies.replacement import is_gone, is_same_document, kept_copy
 from longline.pipeline.store.ended_visit import EndedVisit
 from longline.pipeline.store.wall_guard import Guarded, guard
-from longline.state import pages, purges, seeds, versions
+from longline.state import bodies, pages, purges, seeds, versions
 from longline.state.purges import PurgedRange
 from longline.state.versions import Confirmation
 from longline.state.warc.record_format import Body, not_modified_record, request_record, revisit_record
@@ -111,7 +111,7 @@ def response_records(
     for url, own, content_hash in responses:
         if content_hash:
             offered.setdefault(content_hash, Body(own.record.id, own.capture.at, url, own.record.payload_digest))
-    holders = versions.claim_bodies(connection, offered)
+    holders = bodies.claim_bodies(connection, offered)
     for url, own, content_hash in responses:
         record = own.record
         if content_hash and (body := holders[content_hash]).record != record.id:

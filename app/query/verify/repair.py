@@ -14,7 +14,7 @@ from longline.core.settings.model import Settings
 from longline.pipeline.frontier.requeue import fetch_requisites_anew, recrawl
 from longline.pipeline.store.withdrawal import withdraw
 from longline.query.verify.faults import FaultLog
-from longline.state import losses, pages, requisites, versions
+from longline.state import bodies, losses, pages, requisites, versions
 from longline.state.db.engine import as_array, as_json, transact
 from longline.state.db.locks import ROUND_LOCK, take_lock
 from longline.state.warc import warc_files
@@ -76,9 +76,9 @@ def repair(log: FaultLog, settings: Settings) -> tuple[int, list[str]]:
 
 def _drop_bodies(log: FaultLog) -> None:
     """So that the next response with such a body is not stored as a revisit of the damaged one."""
-    while bodies := {body.content_hash: body.record for body in log.rows(_BAD_BODIES)}:
-        in_turn(log.engine, partial(versions.remove_bodies, records=bodies))
-        log.rows(_RELYING, hashes=list(bodies))  # those stored since the check, too
+    while lost_bodies := {body.content_hash: body.record for body in log.rows(_BAD_BODIES)}:
+        in_turn(log.engine, partial(bodies.remove_bodies, records=lost_bodies))
+        log.rows(_RELYING, hashes=list(lost_bodies))  # those stored since the check, too
 
 
 def _queue_pages(log: FaultLog, settings: Settings) -> int:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Engine, Row, text
 
 from longline.core.parse_results import WarcRecord
 from longline.core.settings.model import Settings
-from longline.state import versions
+from longline.state import bodies
 from longline.state.purges import Purge
 from longline.state.warc.backends import locate
 from longline.state.warc.folder_writer import WarcWriter
@@ -36,7 +36,7 @@ def move_shared_bodies(engine: Engine, settings: Settings, purge: Purge) -> None
 
 def _move_one(settings: Settings, purge: Purge, writer: WarcWriter, connection: Connection) -> int:
     """Each record that named the purged URL is written anew under its own id, and the old one is dead."""
-    left = versions.lock_left_body(connection, purge)
+    left = bodies.lock_left_body(connection, purge)
     if left is None:
         return 0
     place = Location(*left.place)
@@ -50,13 +50,13 @@ def _move_one(settings: Settings, purge: Purge, writer: WarcWriter, connection: 
         for version in relying:
             if body is None:
                 record, body = inherit_body(version.record, read(version), read(left))
-                versions.move_body(connection, left.content_hash, body)
+                bodies.move_body(connection, left.content_hash, body)
             else:
                 record = refer_anew(version.record, read(version), body)
             records.append(record)
         mark_dead(connection, [DeadRecord(version.record, version.url_id, left.left_by) for version in relying])
         write_anew(connection, writer, settings, locate(settings.storage, place.file, place.folder)[0], records)
     if body is None:
-        versions.remove_bodies(connection, {left.content_hash: left.record})
+        bodies.remove_bodies(connection, {left.content_hash: left.record})
     mark_dead(connection, [DeadRecord(left.record, left.left_by)])
     return 1

@@ -8,7 +8,7 @@ from longline.core.errors import LonglineError
 from longline.state.db.engine import SCHEMA
 from longline.state.db.locks import MIGRATION_LOCK, take_lock
 
-REVISION = "0024"
+REVISION = "0025"
 
 
 def revision_of(connection: Connection) -> str | None:

@@ -26,7 +26,7 @@ def _faulty(parser, names):
     return parse
 
 
-if "--pool=prefork" in sys.orig_argv:
+if {"--pool=prefork", "longline.pipeline.importing.parser_process"} & set(sys.orig_argv):
     from longline.content.html import fallback, page
 
     page.parse_page = _faulty(page.parse_page, "fast|both")
