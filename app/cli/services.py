@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from longline.cli import options as opt
 from longline.cli.foreground import stop_signals
-from longline.cli.output import print_lines, reader_may_leave, say
+from longline.cli.output import print_lines, reader_may_leave
 from longline.core.errors import UsageError
 from longline.net.browser.install import require_browser
 from longline.pipeline.frontier.host_controls import checked_queue
@@ -90,7 +90,9 @@ def serve(
     ):
         configure_logging(servers.settings(), "serve")
         print_lines([endpoint_greeting(servers.settings(), listener)])
-        say(f"The API and the console need a token: `{opt.command_line(data, 'tokens', 'add', 'NAME')} --role write`")
+        log.info(
+            "the API and the console need a token: `%s --role write`", opt.command_line(data, "tokens", "add", "NAME")
+        )
         with suppress(KeyboardInterrupt):
             server.serve(servers, listener)
 

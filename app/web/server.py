@@ -23,6 +23,8 @@ class _Impatient(H11Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        # asyncio leaves this out if the listener names no protocol, and each body then waits 40 ms behind its head.
+        transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._restart_timer()
 
     def data_received(self, data: bytes) -> None:

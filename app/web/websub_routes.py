@@ -15,6 +15,7 @@ from longline.runtime.servers import Servers
 from longline.state.db.engine import transact
 from longline.state.subscriptions import PATH, find
 from longline.web.admission import OpenRoute
+from longline.web.refusals import Refusal
 from longline.web.safe_responses import plain_response
 from longline.web.served_corpus import Corpus, corpus_of
 
@@ -32,7 +33,6 @@ router = APIRouter(route_class=_HubRoute, include_in_schema=False)
 
 
 # A proxy in front may or may not take the folder of callback_url off the path.
-# There is no HEAD, which would use up the verification and show the hub no challenge.
 @router.api_route(_CALLBACK, methods=["GET", "POST"])
 @router.api_route("/{folder:path}" + _CALLBACK, methods=["GET", "POST"])
 async def callback(corpus: Corpus, request: Request, number: int, token: str) -> Response:
@@ -42,6 +42,8 @@ async def callback(corpus: Corpus, request: Request, number: int, token: str) ->
 def _answer(servers: Servers, request: Request, body: bytes, number: int, token: str) -> Response:
     if servers.settings().callback_url is None:
         return plain_response(404, "WebSub is off")
+    if request.method == "HEAD":  # FastAPI lets it in with GET, but it would show the hub no challenge
+        raise Refusal(405, "this route does not take HEAD", headers={"Allow": "GET, POST"})
     if number >= 2**63:
         return plain_response(404, "no such subscription")
     if request.method == "GET":
