@@ -1,6 +1,8 @@
 """The change feed, as consumers read it: each page that changed after a cursor, in its present state."""
 
+import math
 import re
+import time
 from collections import deque
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -17,21 +19,25 @@ from longline.state.change_log import publish
 from longline.state.connections import explained
 
 _CHUNK = 500
+_WINDOW = 10_000  # of the corpus's changes, among which one query looks for those of some batches
+_NO_END = 2**63 - 1
 # The corpus, a position, and while a reading from 0 has yet to reach it, the head at which that reading began.
 _CURSOR = re.compile(r"c([0-9a-f]{8})-([0-9a-f]{14})(?:-([0-9a-f]{14}))?")
 _START_OVER = "start again from cursor 0, with an empty copy"
 
 _POSITIONS = text("SELECT head, expired, (SELECT left(CAST(id AS text), 8) FROM corpus) AS tag FROM change_positions")
 _OF_CORPUS = f"SELECT url_id, position FROM changes WHERE position > :position ORDER BY position LIMIT {_CHUNK}"
+_WINDOW_END = text("SELECT position FROM changes WHERE position > :position ORDER BY position OFFSET :size LIMIT 1")
 # Of a page's rows in the two feeds, the later one counts.
 _OF_BATCHES = f"""
-    (SELECT url_id, position FROM changes c WHERE position > :position
+    (SELECT url_id, position FROM changes c WHERE position > :position AND position <= :until
        AND (SELECT bool_or(reached) FROM members WHERE url_id = c.url_id AND batch_id {AMONG_BATCHES})
        AND position > (SELECT coalesce(max(position), 0) FROM batch_changes
                        WHERE url_id = c.url_id AND batch_id {AMONG_BATCHES})
      ORDER BY position LIMIT {_CHUNK})
     UNION ALL
-    (SELECT url_id, position FROM batch_changes c WHERE batch_id {AMONG_BATCHES} AND position > :position
+    (SELECT url_id, position FROM batch_changes c
+     WHERE batch_id {AMONG_BATCHES} AND position > :position AND position <= :until
        AND NOT coalesce(position < (SELECT position FROM changes WHERE url_id = c.url_id)
            AND (SELECT bool_or(reached) FROM members WHERE url_id = c.url_id AND batch_id {AMONG_BATCHES}), false)
      ORDER BY position LIMIT {_CHUNK})
@@ -65,7 +71,10 @@ class Change:
 
 
 class Changes:
-    """An iterator of `Change`. `cursor` is where to resume after those taken so far, even if there were none."""
+    """An iterator of `Change`. `cursor` is where to resume after those taken so far, even if there were none.
+
+    After `seconds` it begins no further query, and `stopped_early` then says that more may follow.
+    """
 
     def __init__(
         self,
@@ -74,7 +83,10 @@ class Changes:
         since: str | int,
         owner: object = None,
         filters: Filters = NO_FILTERS,
+        seconds: float = math.inf,
     ) -> None:
+        self._ends_at = time.monotonic() + seconds
+        self._is_windowed = filters.batches is not None
         self._after, self._filters = _after(filters), filters.parameters
         self._owner = owner  # its servers stop when it is collected
         self._engine = engine
@@ -86,7 +98,7 @@ class Changes:
         found = _CURSOR.fullmatch(str(since))
         if found is None and str(since) != "0":
             raise UsageError(f"bad cursor {str(since)[:80]!r}: give 0, or the cursor of a row of the change feed")
-        publish(engine)
+        self.stopped_early = not publish(engine, self._ends_at)
         with engine.connect() as connection:
             positions = connection.execute(_POSITIONS).one()
         self._tag = positions.tag
@@ -110,11 +122,16 @@ class Changes:
     def __next__(self) -> Change:
         while self._rows or self._more:
             if not self._rows:
+                self._position = max(self._position, self._read_to)
+                if time.monotonic() > self._ends_at:
+                    self.stopped_early = True
+                    break
                 self._read_on()
                 continue
             row = self._rows[0]
             # A page that changed may have left the filters, unless that was before this reading from 0 began.
-            if not row.on_host or (not row.wanted and row.position <= self._began):
+            is_unwanted = not row.on_host or (not row.wanted and row.position <= self._began)
+            if is_unwanted or (row.listed and row.url is None):  # without a version it is no document
                 self._position = self._rows.popleft().position
                 continue
             is_live = row.listed and row.held and row.wanted
@@ -139,10 +156,14 @@ class Changes:
 
     def _read_on(self) -> None:
         with explained(), self._engine.connect() as connection:
-            self._read_to = connection.execute(_POSITIONS).one().head  # other batches' changes lie in between
-            rows = connection.execute(self._after, {"position": self._position, "batches": []} | self._filters).all()
+            head = connection.execute(_POSITIONS).one().head
+            values = {"position": self._position, "size": _WINDOW, "batches": []} | self._filters
+            until = connection.scalar(_WINDOW_END, values) if self._is_windowed else None
+            rows = connection.execute(self._after, values | {"until": until or _NO_END}).all()
             self._require_unexpired(connection)  # afterwards, so that a delete cannot expire unnoticed in between
-        self._rows, self._more = deque(rows), len(rows) == _CHUNK
+        is_full = len(rows) == _CHUNK
+        self._read_to = rows[-1].position if is_full else until or head  # other batches' changes lie in between
+        self._rows, self._more = deque(rows), is_full or until is not None
 
     def _require_unexpired(self, connection: Connection) -> None:
         if max(self._position, self._began) < connection.execute(_POSITIONS).one().expired:

@@ -48,13 +48,15 @@ _HOSTS = f"""
             WHERE l.host_id = h.id AND {HAS_ROOM} LIMIT :counted) queued
     ) backlog
 """
-_IS_VISITED = "EXISTS (SELECT FROM lanes WHERE host_id = h.id AND (:all OR batch_id = ANY(:batches)))"
+_OWN_QUEUES = "SELECT FROM lanes WHERE host_id = h.id AND (:all OR batch_id = ANY(:batches))"
 _LONGEST_QUEUE_FIRST = text(f"""
-    {_HOSTS.format("hosts")} WHERE {_IS_VISITED} AND (NOT :paused OR ({HOST_HELD_UNTIL} > now() AND backlog.urls > 0))
+    {_HOSTS.format("hosts")} WHERE EXISTS ({_OWN_QUEUES})
+      AND (NOT :paused OR ({HOST_HELD_UNTIL} > now() AND backlog.urls > 0))
     ORDER BY backlog.urls DESC, pages DESC, h.name
 """)
+# Without the OFFSET, PostgreSQL hashes the queues of all hosts to list a few.
 _NAMES = text(f"""
-    SELECT name, strpos(name, :part) > 0 AND {_IS_VISITED} AS fits
+    SELECT name, strpos(name, :part) > 0 AND EXISTS ({_OWN_QUEUES} OFFSET 0) AS fits
     FROM hosts h WHERE name > :after ORDER BY name LIMIT :size
 """)
 _NAMED = text(f"{_HOSTS.format('hosts')} WHERE h.name = ANY(:names) ORDER BY h.name")

@@ -14,7 +14,7 @@ from longline.query.document_filters import AMONG_BATCHES
 T = TypeVar("T")
 
 FIRST_ID = "0" * 32
-_SECONDS = 0.12  # after which no further window is begun
+SECONDS = 0.12  # after which no further window is begun
 _LEAST_SCANNED = 2000  # so that the pages of a small corpus are full, however busy the machine
 _LARGEST_WINDOW = 20_000
 _FEW_URLS = 100_000
@@ -40,7 +40,7 @@ class Window(NamedTuple, Generic[T]):
 def scan(look: Callable[[str, int, int], Window[T]], after: str, limit: int) -> Page[T]:
     """`look` takes a key, how many rows it may look at, and how many matches are wanted."""
     found: list[tuple[str, T]] = []
-    size, scanned, ends_at = 2 * limit + 2, 0, time.monotonic() + _SECONDS
+    size, scanned, ends_at = 2 * limit + 2, 0, time.monotonic() + SECONDS
     while True:
         window = look(after, size, limit + 1 - len(found))  # one more tells whether a page follows
         found += window.found
@@ -49,7 +49,9 @@ def scan(look: Callable[[str, int, int], Window[T]], after: str, limit: int) -> 
         scanned += size
         if window.last is None or (scanned >= _LEAST_SCANNED and time.monotonic() > ends_at):
             return Page([item for _, item in found], window.last)
-        after, size = window.last, min(4 * size, _LARGEST_WINDOW)
+        after = window.last
+        if not window.found or window.found[-1][0] != after:  # or else it had more matches than were taken
+            size = min(4 * size, _LARGEST_WINDOW)
 
 
 def matching_ids(

@@ -1,5 +1,7 @@
 """Turns the log that a trigger on `pages` writes into the change feed and its events, and drops old deletes."""
 
+import math
+import time
 from collections.abc import Collection
 from datetime import datetime
 
@@ -72,10 +74,12 @@ def note_changed(connection: Connection, ids: Collection[str]) -> None:
     connection.execute(_NOTE_CHANGED, {"ids": as_array(ids)})
 
 
-def publish(engine: Engine) -> None:
-    """Gives each committed change its place in the feed."""
+def publish(engine: Engine, ends_at: float = math.inf) -> bool:
+    """Gives each committed change its place in the feed. False if the monotonic clock passed `ends_at` first."""
     while transact(engine, _publish_some):
-        pass
+        if time.monotonic() > ends_at:
+            return False
+    return True
 
 
 def is_awaited(connection: Connection) -> bool:

@@ -10,7 +10,10 @@ from fastapi import Query, Response
 from msgspec import Raw
 from pydantic import Field
 
+from longline.query import paging
+from longline.query.changes import Changes
 from longline.query.damage import Damage
+from longline.query.document_filters import NO_FILTERS
 from longline.query.documents import read_present
 from longline.query.export.columns import CHANGE_FIELDS, DOCUMENT_FIELDS, Column, choose_columns, row_from, usual_names
 from longline.query.export.exporter import change_rows
@@ -113,13 +116,15 @@ def changes(corpus: Corpus, query: Annotated[ChangesQuery, Query()]) -> Response
     """What was added, changed and removed since a cursor."""
     always = choose_columns(CHANGE_FIELDS, ["op", "cursor", "id"], None)
     columns = tuple(dict.fromkeys((*always, *_columns(CHANGE_FIELDS, usual_names(CHANGE_FIELDS), query.fields))))
-    corpus.batch_ids(query.batch)
+    servers, filters = corpus.servers, NO_FILTERS.of_batches(corpus.batch_ids(query.batch))
+    storage = servers.settings().storage
     with blaming("cursor" if query.cursor else "since"):
-        feed = corpus.crawler().changes(query.cursor or query.since, batch=query.batch or None)
+        feed = Changes(servers.engine, storage, query.cursor or query.since, filters=filters, seconds=paging.SECONDS)
     rows = _Rows()
     rows.add(islice(change_rows(feed, columns, feed._damage), query.limit))
     cursor = feed.cursor
-    return json_response({"items": rows.items, "next": cursor if next(feed, None) else None, "cursor": cursor})
+    goes_on = next(feed, None) or feed.stopped_early
+    return json_response({"items": rows.items, "next": cursor if goes_on else None, "cursor": cursor})
 
 
 @router.post("/fetch", response_model=shapes.Document)
