@@ -1,6 +1,7 @@
 """What may be asked of a batch or of one page over HTTP, and what is the operator's alone."""
 
 import ipaddress
+from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,7 @@ from longline.core.batch import SCOPES
 from longline.core.errors import UsageError
 from longline.core.events import Webhook
 from longline.core.settings.batch_settings import given_settings
+from longline.core.settings.host_access import FROM_ENVIRONMENT
 from longline.core.settings.model import Settings
 from longline.core.urls.resolve import host_of, is_ip_literal
 from longline.net.address_guard import permitted
@@ -36,6 +38,11 @@ _LARGEST = 2**31 - 1
 _TYPES = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 
 
+def refuse_variables(headers: Mapping[str, str]) -> None:
+    if any(value.lstrip().startswith(FROM_ENVIRONMENT) for value in headers.values()):
+        raise UsageError("no environment variable can be named over HTTP")
+
+
 def _setting(key: str) -> Any:
     def check(value: Any) -> None:
         checked = given_settings({key: value}, "the request")[key]
@@ -43,6 +50,7 @@ def _setting(key: str) -> Any:
             raise UsageError("it must be true or false")
         for fields in checked.values() if key == "host_headers" and isinstance(checked, dict) else ():
             check_fields(fields)
+            refuse_variables(fields)
 
     own = {"type": "object"} if key == "hosts" else msgspec.json.schema(_TYPES[key])
     return Annotated[Any, passing(check), WithJsonSchema({"anyOf": [own, {"type": "string"}]})] | None

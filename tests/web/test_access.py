@@ -146,6 +146,13 @@ def test_no_host_rule_names_a_file_or_a_variable_or_lifts_robots_txt(api, rule):
     assert "b.example" not in api.get("/rules").text
 
 
+def test_no_header_of_a_batch_or_a_fetch_names_a_variable(api, site):
+    for path, body in (("/batches", {"urls": [site.url()]}), ("/fetch", {"url": site.url()})):
+        answer = api.post(path, json=body | {"host_headers": {site.host: {"X-Key": "env:HOME"}}})
+        assert fault(answer) == (422, "host_headers", "no environment variable can be named over HTTP")
+    assert site.log == []
+
+
 def test_a_private_address_stays_closed_though_the_operator_crawls_its_host(served, api):
     site, front = served.site(FORBIDDEN), served.site()
     site.route("/", page("/second"))

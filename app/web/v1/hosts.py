@@ -6,7 +6,6 @@ from fastapi import Query, Response
 from pydantic import Field, model_validator
 
 from longline.core.errors import UsageError
-from longline.core.settings.host_access import FROM_ENVIRONMENT
 from longline.pipeline.frontier.access_options import given_access
 from longline.pipeline.frontier.host_controls import given_change
 from longline.pipeline.frontier.trap_cuts import lift
@@ -16,7 +15,7 @@ from longline.query.rule_list import list_rules, rules_of
 from longline.runtime.reprocess import ReprocessReport
 from longline.state.db.engine import transact
 from longline.web import actions
-from longline.web.batch_form import OPERATORS_OWN
+from longline.web.batch_form import OPERATORS_OWN, refuse_variables
 from longline.web.limits import PATIENCE_SECONDS
 from longline.web.parameters import BatchNames, Body, HostName, Hosts, HostsQuery, Pattern, Text, passing
 from longline.web.refusals import Refusal, blaming
@@ -37,9 +36,7 @@ def _rule(name: str) -> Any:
 
 
 def _check_headers(headers: dict[str, str | None]) -> None:
-    checked = given_access(_ANY_HOST, None, None, None, headers, None).headers
-    if any(value.startswith(FROM_ENVIRONMENT) for value in checked.values()):
-        raise UsageError("no environment variable can be named over HTTP")
+    refuse_variables(given_access(_ANY_HOST, None, None, None, headers, None).headers)
 
 
 def _check_ignore(names: list[str]) -> None:
