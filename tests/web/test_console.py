@@ -126,7 +126,7 @@ def test_failures_are_retried_and_a_batch_is_deleted_only_once_confirmed(tab, ap
     own.get_by_role("button", name="Retry failures").click()
     expect(figure(tab, "Documents")).to_have_text("2")
     press(tab, "Delete…")
-    expect(tab.locator("main")).to_contain_text("This erases 2 pages")
+    expect(tab.locator("main")).to_contain_text("This erases 2 pages, with 3 versions and their stored bytes.")
     press(tab, "Keep it")
     press(tab, "Delete…")
     assert api.read("/why", url=site.url())["state"] == "stored"
