@@ -4,8 +4,10 @@ import csv
 import io
 import json
 import os
+import re
 import socket
 from contextlib import ExitStack
+from pathlib import Path
 
 import pyarrow.parquet
 import pytest
@@ -210,6 +212,13 @@ def test_a_wrong_option_is_named_with_its_cause(api, field, value, words):
 )
 def test_a_wrong_parameter_is_named(api, query, status, field):
     assert fault(api.get(query))[:2] == (status, field)
+
+
+def test_the_manual_has_each_route_and_no_other(api):
+    manual = (Path(__file__).parents[2] / "docs" / "http-api.md").read_text()
+    paths = api.read("/openapi.json")["paths"]
+    routes = {(method.upper(), path.removeprefix("/api/v1")) for path in paths for method in paths[path]}
+    assert set(re.findall(r"`([A-Z]+) (/[^`?]+)", manual)) == routes
 
 
 def test_other_errors_are_json_too(api):
