@@ -110,10 +110,12 @@ def test_errors_stand_beside_their_fields_and_a_saved_table_starts_a_crawl(tab, 
     tab.get_by_label("Or a file of URLs").set_input_files(tmp_path / "list.csv")
     tab.get_by_label("At most this many pages").fill("1,000")
     tab.get_by_role("textbox", name="My own rule").fill("0 6 * * * Europe/Berlin")
+    tab.get_by_label("Also keep styles").check()
     press(tab, "Start the crawl")
     expect(tab.get_by_role("status")).to_have_text("Queued 2 seeds.")
     batch = api.finished(site.host)
     assert (batch["progress"]["stored"], batch["max_pages"], batch["recrawl"]) == (2, 1000, "0 6 * * * Europe/Berlin")
+    assert batch["settings"]["archive"] is True
 
 
 def test_failures_are_retried_and_a_batch_is_deleted_only_once_confirmed(tab, api, site):
