@@ -15,6 +15,7 @@ from pipeline.archive import records_of, story
 from pipeline.imported import DATES, all_of, assert_adds_up, assert_verified, noon
 from pipeline.in_process import command
 from pipeline.rig import page, paths, verdict
+from warcio import ArchiveIterator
 
 from longline import LonglineError, UsageError
 from longline.testweb import Reply
@@ -53,8 +54,17 @@ def varied(site):
     return texts
 
 
+def responses_in(path):
+    with path.open("rb") as file:
+        return {
+            one.rec_headers["WARC-Target-URI"]: (one.http_headers.get_statuscode(), one.content_stream().read())
+            for one in ArchiveIterator(file)
+            if one.rec_type == "response"
+        }
+
+
 @pytest.mark.parametrize("form", ["--warc-cdx", "--no-warc-compression"])
-def test_a_crawl_of_wget_becomes_a_batch_with_no_request(crawler, site, varied, wget, form):
+def test_a_crawl_of_wget_becomes_a_batch_with_no_request(crawler, data, site, varied, wget, form):
     made = wget(f"site{site.port}", "-r", "-p", form, site.url())
     site.log.clear()
     report = crawler.import_archive(made)
@@ -74,6 +84,10 @@ def test_a_crawl_of_wget_becomes_a_batch_with_no_request(crawler, site, varied, 
     assert [(run.kind, run.ending, run.new) for run in batch.runs()] == [("import", "done", 5)]
     assert batch.progress().done and batch.wait(120) and site.log == []
     assert_verified(crawler)
+
+    exported = made.with_name("exported.warc.gz")
+    assert command("export", "--batch", made.name, "-o", exported, "--data", data).returncode == 0
+    assert responses_in(exported) == responses_in(made)
 
     before = all_of(crawler)
     again = crawler.import_archive(made)

@@ -51,7 +51,11 @@ def test_a_corpus_that_is_exported_and_imported_has_the_same_documents_and_versi
         mixed.route(target, Reply(status=404) if target == "/missing" else page())
     mixed.route("/a", Reply(page_of(text, head=f'<link rel="canonical" href="{mixed.url("/a")}">'), headers=[HTML]))
     mixed.route("/copy", Reply(page_of(text), headers=[HTML]))
+    mixed.route("/framed", page(head='<link rel="stylesheet" href="/a.css"><iframe src="/frame"></iframe>'))
+    mixed.route("/frame", page())
+    mixed.route("/a.css", Reply(b"p { margin: 0 }", headers=[("Content-Type", "text/css")]))
     batch = crawl(mixed.url())
+    crawl(mixed.url("/framed"), archive=True, max_depth=0)
     changes = {"/moves": Reply.redirect("/a", 301), "/hides": page(head='<meta name="robots" content="noindex">')}
     refetch(crawler, batch, mixed, changes | {"/vanishes": Reply(status=404), "/breaks": Reply(status=403)})
     refetch(crawler, batch, mixed, {"/vanishes": Reply(status=404)})
@@ -68,6 +72,7 @@ def test_a_corpus_that_is_exported_and_imported_has_the_same_documents_and_versi
         assert_adds_up(report)
         assert (report.damaged, report.left_out, report.held_back) == (0, {}, 0)
         assert documents_of(other, sites) == documents_of(crawler, sites)
+        assert [other.why(mixed.url(path)).reason for path in ("/a.css", "/frame")] == ["requisite"] * 2
         if options:
             assert [history_of(other, url) for url in urls] == [history_of(crawler, url) for url in urls]
         assert_verified(other)
