@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option, Typer, confirm
 
 from longline.cli import options as opt
-from longline.cli.counts import batch_table, breakdown, run_table
+from longline.cli.counts import batch_table, breakdown, requisite_lines, run_table
 from longline.cli.output import cell, print_json, print_lines, print_listing, say, table
 from longline.core.errors import LonglineError, UsageError
 from longline.core.units import count_of
@@ -51,7 +51,7 @@ def _show(
     as_json: opt.AsJson = False,
     data: opt.Data = None,
 ) -> None:
-    """Show a batch's options, settings, progress and runs."""
+    """Show a batch's options, settings, progress, requisites and runs."""
     with opt.open_corpus(data) as servers:
         with servers.engine.connect() as connection:
             batch_id = find_batch(connection, name)
@@ -68,12 +68,14 @@ def _show(
 
 def _described(batch: dict[str, Any]) -> list[str]:
     progress, runs, settings = Progress(**batch.pop("progress")), batch.pop("runs"), batch.pop("settings")
+    requisites = requisite_lines(batch.pop("requisites"))
     del batch["last_run"]
     batch |= {"events_waiting": batch["events_waiting"] or None}
     values = [(key, "  ".join(value) if isinstance(value, list) else cell(value)) for key, value in batch.items()]
     values += [(key, value if isinstance(value, str) else json.dumps(value)) for key, value in settings.items()]
     lines = [*table((key.replace("next_run_at", "next run"), value) for key, value in values if value)]
-    return [*lines, "", *breakdown(progress), *(["", *run_table(runs[-_RUNS_SHOWN:])] if runs else [])]
+    lines += ["", *breakdown(progress), *(["", *requisites] if requisites else [])]
+    return [*lines, *(["", *run_table(runs[-_RUNS_SHOWN:])] if runs else [])]
 
 
 @batches.command("cancel")

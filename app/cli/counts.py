@@ -1,11 +1,12 @@
 """Counts of URLs, as tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from longline.cli.output import table
+from longline.cli.output import cell, table
 from longline.core.reasons import meaning_of
 from longline.core.runs import OUTCOMES
+from longline.core.units import count_of
 from longline.query.progress import Progress
 
 _COUNTS = ("stored", "duplicate", "skipped", "failed", "queued")
@@ -23,6 +24,18 @@ def breakdown(progress: Progress) -> list[str]:
         if count
     ]
     return list(table(rows, "  "))
+
+
+def requisite_lines(counts: Sequence[Mapping[str, Any]]) -> list[str]:
+    kept = sum(one["count"] for one in counts if one["state"] == "stored")
+    missing = [
+        f"  {one['count']:,} {one['state']}{' (' + one['reason'] + ')' if one['reason'] else ''},"
+        f" such as {cell(one['example'])}"
+        for one in counts
+        if one["state"] not in ("stored", "redirected")
+    ]
+    lacks = ["", "Requisites that the archive lacks:", *missing] if missing else []
+    return [f"The archive keeps {count_of(kept, 'requisite')}.", *lacks] if counts else []
 
 
 def run_counts(counts: Mapping[str, int]) -> str:

@@ -16,7 +16,7 @@ from longline.core.settings.recipe import recipe_for
 from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import url_id
 from longline.query.documents import Document, find_document
-from longline.query.explain import Explanation, explain
+from longline.query.explain import explain, why_no_page
 from longline.query.export.columns import row_of
 from longline.query.export.jsonl import json_line
 from longline.query.history import MAX_REDIRECTS, document_at, history_of, verdict_of
@@ -92,7 +92,7 @@ def _present(connection: Connection, storage: StorageLocation, url: str) -> Docu
         found = explain(connection, found.redirects_to)
     if document := find_document(connection, storage, url_id(found.url)):
         return document
-    raise LonglineError(f"no page is stored for {found.url}: {_in_short(found)}")
+    raise LonglineError(f"no page is stored for {found.url}: {why_no_page(found)}")
 
 
 def _print_document(document: Document, html: bool, as_json: bool) -> None:
@@ -126,7 +126,7 @@ def _print_history(connection: Connection, storage: StorageLocation, url: str, a
     found = explain(connection, url)
     versions = history_of(connection, storage, url_id(found.url))
     if not versions:
-        raise LonglineError(f"no version is stored for {found.url}: {_in_short(found)}")
+        raise LonglineError(f"no version is stored for {found.url}: {why_no_page(found)}")
     if as_json:
         for version in versions:
             print_json({name: value for name, value in vars(version).items() if name != "document"})
@@ -136,10 +136,6 @@ def _print_history(connection: Connection, storage: StorageLocation, url: str, a
         for v in versions
     ]
     print_lines([found.url, *table([("fetched", "status", "state", "changed", "last 304", "title"), *rows], "  ")])
-
-
-def _in_short(found: Explanation) -> str:
-    return ", ".join(filter(None, (f"its state is {found.state}", found.reason, found.rule)))
 
 
 def _heading(document: Document) -> list[str]:

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from longline.cli.counts import breakdown, run_counts
+from longline.cli.counts import breakdown, requisite_lines, run_counts
 from longline.cli.options import command_line
 from longline.cli.output import cell, table
 from longline.cli.walls import WALLS_HEADING, wall_advice, wall_lines
@@ -68,7 +68,7 @@ def summary(
     whose = f"Batch {rules.name}" if rules else "The corpus"
     lines = [f"{verb} {seconds:.1f} s. {whose} has {count_of(progress.stored, 'document')}.", *breakdown(progress)]
     lines += ["", f"This run: {run_counts(counts)}."]
-    lines += _requisite_lines(requisites)
+    lines += requisite_lines(requisites)
     seeds = list(seeds_of(servers.engine, rules.id, _SEEDS_LOOKED_AT)) if rules else []
     moves = (f"{seed.url} has moved to {seed.moved_to}" for seed in seeds if seed.moved_to)
     lines += _section("Seeds that have moved, and are crawled at their new address:", moves)
@@ -89,7 +89,9 @@ def summary(
     if outdated := count_outdated(servers.engine, settings, NO_FILTERS.of_batches(batches)):
         command = command_line(data, "reprocess", *(["--batch", rules.name] if rules else []))
         lines += ["", f"{count_of(outdated, 'page')} had been read by other settings or rules: see `{command}`."]
-    if ending == "done" and (_is_left(progress) or counts["failed"]):
+    if ending == "done" and (
+        _is_left(progress) or counts["failed"] or any(one["state"] == "queued" for one in requisites)
+    ):
         waiting = paused_hosts(servers, batches)
         lines += _section("Hosts whose URLs must wait:", (one for one in waiting if one.split(": ")[0] not in logins))
     example = next((seed.url for seed in seeds if seed.reason != "bad_url"), "URL")
@@ -100,17 +102,6 @@ def summary(
 def paused_hosts(servers: Servers, batches: list[int] | None) -> Iterator[str]:
     for host in list_hosts(servers.engine, servers.settings(), batches, paused=True):
         yield f"{host.host}: {count_of(host.queued, 'URL')} until {cell(host.paused_until)}, after {cell(host.trouble)}"
-
-
-def _requisite_lines(counts: list[tuple[str, str | None, int, str]]) -> list[str]:
-    kept = sum(count for state, _, count, _ in counts if state == "stored")
-    missing = (
-        f"{count:,} {state}" + (f" ({reason})" if reason else "") + f", such as {cell(url)}"
-        for state, reason, count, url in counts
-        if state not in ("stored", "redirected")
-    )
-    lines = _section("Requisites that the archive lacks:", missing)
-    return [f"The archive keeps {count_of(kept, 'requisite')}.", *lines] if counts else []
 
 
 def _is_left(progress: Progress) -> bool:

@@ -8,6 +8,13 @@ from longline.core.reasons import Reason
 from longline.core.states import State
 from longline.core.visit import Validators, VisitUrl
 
+# The note of a version whose body is not whole. The values are stored.
+CUTS = {
+    "length": "the body was cut at max_page_bytes",
+    "time": "the body was cut at fetch_deadline",
+    "disconnect": "the body broke off",
+}
+
 
 class Capture(Struct, frozen=True, omit_defaults=True):
     """A response as it came. The parse stage moves its body into a WARC record."""

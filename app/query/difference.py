@@ -9,7 +9,7 @@ from longline.core.errors import LonglineError, UsageError
 from longline.core.settings.storage_location import StorageLocation
 from longline.core.urls.keys import url_id
 from longline.query.documents import Document
-from longline.query.explain import explain
+from longline.query.explain import explain, why_no_page
 from longline.query.export.jsonl import json_text
 from longline.query.filter_options import When, given_moment
 from longline.query.history import MAX_REDIRECTS, Version, document_at, history_of
@@ -60,8 +60,7 @@ def difference(
     found = explain(connection, typed)
     versions = history_of(connection, storage, url_id(found.url))
     if not versions:
-        cause = ", ".join(filter(None, (f"its state is {found.state}", found.reason, found.rule)))
-        raise LonglineError(f"no version is stored for {found.url}: {cause}")
+        raise LonglineError(f"no version is stored for {found.url}: {why_no_page(found)}")
     if start is None:
         return _last_change(connection, storage, found.url, versions, end or _LATEST)
     old = document_at(connection, storage, found.url, start)

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, text
 
 from longline.core.plain_text import one_line
+from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
 from longline.core.states import DOCUMENT_STATES
 from longline.core.urls.keys import feed_id, host_id_of, url_id
@@ -106,6 +107,12 @@ def explain_each(
                 soonest = min(filter(None, (probe_at, found.next_visit)), default=None)
                 found = replace(found, next_visit=None if host and host.block else soonest, notes=[*found.notes, note])
         yield _with_requisite(found, needed[key]) if key in needed else found
+
+
+def why_no_page(found: Explanation) -> str:
+    if found.reason == Reason.REQUISITE:
+        return f"{found.rule}. A requisite is no page, and only a WARC or WACZ export has it"
+    return ", ".join(filter(None, (f"its state is {found.state}", found.reason, found.rule)))
 
 
 def _with_requisite(as_page: Explanation, requisite: Row[Any]) -> Explanation:

@@ -10,6 +10,7 @@ from longline.core.errors import NotFound
 from longline.core.events import OPTION_OF, Webhook
 from longline.core.settings.batch_settings import masked
 from longline.query.progress import Progress, batch_progress, progress_by_batch
+from longline.query.requisite_status import count_requisites
 from longline.state import events, runs
 from longline.state.batch_activity import NEXT_RECRAWL
 from longline.state.batches import IS_RUNNING, batch_filter, receivers_of, settings_of
@@ -40,7 +41,7 @@ def list_batches(
 
 
 def describe_batch(connection: Connection, batch: int, *, quickly: bool = False) -> dict[str, Any]:
-    """As `list_batches`, with its settings, receivers and runs. No secret is shown."""
+    """As `list_batches`, with its settings, receivers, runs and, unless `quickly`, requisites. No secret is shown."""
     listed = next(
         iter(list_batches(connection, {batch: batch_progress(connection, batch, quickly=quickly)}, [batch])), None
     )
@@ -54,6 +55,7 @@ def describe_batch(connection: Connection, batch: int, *, quickly: bool = False)
         "events_waiting": waiting.events,
         "events_trouble": waiting.trouble,
         "runs": list(map(asdict, runs.of_batch(connection, batch))),
+        **({} if quickly else {"requisites": count_requisites(connection, batch)}),
     }
 
 

@@ -12,6 +12,7 @@ from longline.core.states import State
 from longline.state.db.engine import as_array
 from longline.state.hosts import HOST_TROUBLE
 from longline.state.requisite_uses import USERS_IN_BATCH, needed_by
+from longline.state.requisites import ANY_REQUISITE
 
 _OF_PAGES = text(f"""
     SELECT r.*, u.user, u.until, q.tries, q.due_at, q.last_error, q.waits,
@@ -19,7 +20,8 @@ _OF_PAGES = text(f"""
     FROM requisites r LEFT JOIN LATERAL (
         SELECT until, coalesce((SELECT url FROM urls WHERE id = user_id),
                                (SELECT url FROM requisites WHERE url_id = user_id)) AS user
-        FROM (SELECT * FROM requisite_uses WHERE requisite_id = r.url_id LIMIT 100) few
+        FROM ((SELECT * FROM requisite_uses WHERE requisite_id = r.url_id AND until IS NULL LIMIT 100)
+              UNION ALL (SELECT * FROM requisite_uses WHERE requisite_id = r.url_id LIMIT 100)) few
         ORDER BY until DESC NULLS FIRST, user_id = r.root DESC, nested, since LIMIT 1) u ON true
     LEFT JOIN LATERAL (
         SELECT tries, greatest(due_at, h.next_at, now()) AS due_at, last_error,
@@ -32,7 +34,7 @@ _OF_PAGES = text(f"""
     WHERE r.page_id = ANY(CAST(:ids AS uuid[])) ORDER BY r.version_at NULLS FIRST
 """)
 _COUNTS = text(f"""
-    SELECT state, reason, count(*), min(url) FROM requisites r
+    SELECT state, reason, count(*), min(url) AS example FROM requisites r
     WHERE url_id IN ({needed_by(USERS_IN_BATCH, "u.until IS NULL")}) AND (role <> 'robots' OR state = 'stored')
       AND (checked_at IS NOT NULL OR reason IS NOT NULL OR EXISTS (SELECT FROM frontier WHERE url_id = r.url_id))
     GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2
@@ -76,6 +78,8 @@ def facts_of(row: Row[Any]) -> dict[str, Any]:
     }
 
 
-def count_requisites(connection: Connection, batch: int) -> list[tuple[str, str | None, int, str]]:
-    """Each state and reason with its number and an example, the commonest first."""
-    return [(state, reason, count, url) for state, reason, count, url in connection.execute(_COUNTS, {"batch": batch})]
+def count_requisites(connection: Connection, batch: int) -> list[dict[str, Any]]:
+    """Each `state` and `reason` with its `count` and an `example`, the commonest first."""
+    if not connection.scalar(text(ANY_REQUISITE)):
+        return []
+    return [row._asdict() for row in connection.execute(_COUNTS, {"batch": batch})]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlalchemy import Connection, text
 
+from longline.core.fetch_results import CUTS
 from longline.core.requisites import MOST_LEVELS, Role
 from longline.state.db.engine import as_array, as_json
 from longline.state.purges import Purge
@@ -25,9 +26,12 @@ _END_OTHERS = text(f"""
       AND (u.user_id, u.requisite_id) NOT IN (SELECT user_id, requisite_id FROM {_USES})
 """)
 # A batch that takes the URL as a page need not ask for it twice. With a limit, it might never get that far.
-_TAKEN_AS_PAGE = """EXISTS (
+# The page will do only if it is whole, has the spelling that a replay asks for, and is read for all that it loads.
+_TAKEN_AS_PAGE = f"""r.role NOT IN ('style', 'module', 'manifest') AND EXISTS (
     SELECT FROM members m WHERE (m.url_id, m.batch_id) = (r.page_id, :batch)
-      AND (m.state IN ('stored', 'duplicate') OR (m.state = 'queued' AND :unlimited)))"""
+      AND ((m.state = 'queued' AND :unlimited) OR (m.state IN ('stored', 'duplicate') AND EXISTS (
+        SELECT FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
+        WHERE p.url_id = r.page_id AND v.url = r.url AND NOT v.notes && '{as_array(CUTS.values())}'))))"""
 _DUE = text(f"""
     WITH RECURSIVE needed AS (
         SELECT id, level, renew FROM json_to_recordset(:users) AS s(id uuid, level int, renew bool)
@@ -41,7 +45,7 @@ _DUE = text(f"""
     WHERE (r.checked_at IS NULL OR (r.version_at IS NULL AND r.checked_by <> :batch)
            OR (r.checked_at < :since AND (n.renew OR r.state NOT IN ('stored', 'redirected'))))
       AND NOT EXISTS (SELECT FROM frontier WHERE (url_id, batch_id) = (r.url_id, :batch))
-      AND NOT {IS_BARRED} AND (r.version_at IS NOT NULL OR NOT {_TAKEN_AS_PAGE})
+      AND NOT {IS_BARRED} AND (r.version_at IS NOT NULL OR NOT ({_TAKEN_AS_PAGE}))
     ORDER BY n.level, r.found_at, r.url
 """)
 _WANTED_AS_PAGES = text("""

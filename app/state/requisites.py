@@ -14,6 +14,7 @@ from longline.core.visit import Validators
 from longline.state.db.engine import as_array, as_json
 from longline.state.purges import Purge
 
+ANY_REQUISITE = "SELECT EXISTS (SELECT FROM requisites)"
 _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
 _NESTING = f"ANY(CAST('{as_array(NESTING_ROLES)}' AS text[]))"
 # Of a requisite as `r`. A purge of its URL or its host keeps it out, as it does a page.

@@ -2,11 +2,13 @@
 
 import json
 import zipfile
+from base64 import b32encode
 from datetime import UTC, datetime
+from hashlib import sha1
 
 import pytest
 from pipeline.in_process import command
-from pipeline.showcase import page_with, picture, sheet
+from pipeline.showcase import page_with, picture, served, sheet
 from warcio import ArchiveIterator
 
 from longline import Crawler, UsageError
@@ -82,6 +84,22 @@ def test_a_frame_that_is_a_page_comes_with_the_page_that_shows_it(corpus, crawl,
     until = corpus.document(site.url()).fetched_at.isoformat()
     found = exported("--host", site.host, "--fetched-until", until)
     assert [url for url, *_ in found] == [site.url(), site.url("/framed"), site.url("/a.png")]
+
+
+def test_what_was_cut_as_a_page_replays_whole_as_a_requisite(corpus, crawl, exported, site, tmp_path):
+    site.route("/", page_with("<a href=long.txt>notes</a><a href=long>more</a>"))
+    site.route("/long.txt", long := served("Some words. " * 2000, "text/plain"))
+    site.route("/long", page_with("<p>Other words." * 2000))
+    batch = crawl(site.url(), using=corpus, archive=True, handlers="text", max_page_bytes=10_000)
+    batch.recrawl()
+    assert batch.wait(120)
+    for options, captures in (((), 1), (("--versions",), 2)):
+        bodies = [payload for url, _, payload in exported("--batch", batch.name, *options) if url.endswith(".txt")]
+        assert (len(bodies), bodies.count(long.body)) == (2 * captures, 1)
+        index = [json.loads(line.split(" ", 2)[2]) for line in (tmp_path / "site.cdxj").read_text().splitlines()]
+        digests = [one["digest"] for one in index if one["url"] == site.url("/long.txt")]
+        assert digests == [b32encode(sha1(long.body).digest()).decode()] * captures
+        assert [one["url"] for one in index].count(site.url("/long")) == captures
 
 
 def test_python_exports_as_the_command_does(corpus, crawl, site, tmp_path):

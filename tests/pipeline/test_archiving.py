@@ -1,14 +1,17 @@
 """Batches that archive: which requisites they fetch, how often, and what `why` says of each."""
 
+import json
 import uuid
 from collections import Counter
 
 import pytest
-from pipeline.archive import assert_whole, on_disk, records_of
+from pipeline.archive import assert_whole, on_disk, query, records_of
+from pipeline.in_process import command
 from pipeline.rig import fetched, longline, paths, verdict
 from pipeline.showcase import page_with, picture, served, sheet, showcase
 
 from longline import Crawler
+from longline.core.requisites import requisite_id
 from longline.testweb import Reply
 
 KEPT = ("stored", "requisite")
@@ -177,6 +180,49 @@ def test_linked_files_are_kept_within_the_scope_and_a_frame_that_is_a_page_is_as
     assert (fetched(site).count("/framed"), fetched(site).count("/a.pdf"), elsewhere.log) == (1, 1, [])
 
 
+def test_a_page_stands_in_for_a_requisite_only_if_it_would_replay_as_one(corpus, archive, site):
+    frames = "<a href=f>f</a><iframe src='f?utm_source=x'></iframe>"
+    site.route("/", page_with(f"{frames}<a href=plain>sheet</a><link rel=stylesheet href=plain>"))
+    for target in ("/f", "/f?utm_source=x"):
+        site.route(target, page_with(""))
+    site.route("/plain", served("p { background: url(a.png) }", "text/plain"))
+    site.route("/a.png", picture())
+    batch = archive(site.url(), handlers="text")
+    assert paths(batch, site) == ["/", "/f", "/plain"]
+    assert {"/f?utm_source=x", "/a.png"} <= set(fetched(site))
+
+
+def test_a_batch_says_what_its_archive_lacks_and_a_requisite_is_not_shown(corpus, archive, site):
+    site.route("/", page_with("<img src=a.png><img src=b.png>"))
+    site.route("/a.png", picture())
+    batch, data = archive(site.url()), ("--data", corpus._open().where)
+    shown = command("batches", "show", batch.name, *data).stdout
+    assert "The archive keeps 1 requisite." in shown
+    assert f"1 failed (http_404), such as {site.url('/b.png')}" in shown
+    assert json.loads(command("batches", "show", batch.name, "--json", *data).stdout)["requisites"] == [
+        {"state": "failed", "reason": "http_404", "count": 1, "example": site.url("/b.png")},
+        {"state": "stored", "reason": None, "count": 1, "example": site.url("/a.png")},
+    ]
+    for name in ("show", "diff"):
+        assert "only a WARC or WACZ export has it" in command(name, site.url("/a.png"), *data).stderr
+
+
+def test_why_finds_the_one_page_that_still_needs_a_requisite(corpus, archive, site):
+    site.route("/", page_with("<img src=a.png>"))
+    site.route("/a.png", picture())
+    archive(site.url())
+    key = requisite_id(site.url("/a.png"))
+    query(
+        corpus,
+        f"""WITH live AS (DELETE FROM requisite_uses WHERE requisite_id = '{key}' RETURNING *)
+            INSERT INTO requisite_uses
+            SELECT gen_random_uuid(), requisite_id, false, 0, since, since FROM live, generate_series(1, 500)
+            UNION ALL SELECT * FROM live""",
+    )
+    found = corpus.why(site.url("/a.png"))
+    assert (found.linked_from, found.notes) == (site.url(), [])
+
+
 def test_requests_are_recorded_without_credentials(corpus, archive, site):
     key, cookie = uuid.uuid4().hex, uuid.uuid4().hex
     site.route("/", page_with("<img src=a.png>"))
@@ -190,12 +236,16 @@ def test_requests_are_recorded_without_credentials(corpus, archive, site):
         assert by_type["request"]["WARC-Concurrent-To"] == by_type["response"]["WARC-Record-ID"]
 
 
-def test_the_command_says_what_the_archive_keeps_and_lacks(tmp_path, site):
-    site.route("/", page_with("<img src=a.png><img src=b.png>"))
+def test_the_command_says_what_the_archive_keeps_and_lacks(tmp_path, site, new_site):
+    busy = new_site()
+    busy.route("/c.png", Reply(status=429, headers=[("Retry-After", "3600")]))
+    site.route("/", page_with(f"<img src=a.png><img src=b.png><img src={busy.url('/c.png')}>"))
     site.route("/a.png", picture())
-    done = longline("crawl", site.url(), "--archive", "--delay", "0", "--data", tmp_path)
+    options = ("--archive", "--delay", "0", "--set", "allow_networks=127.1.0.0/16")
+    done = longline("crawl", site.url(), *options, "--data", tmp_path)
     assert done.returncode == 0, done.stderr
     said = done.stdout + done.stderr
     assert "The archive keeps 1 requisite." in said
     assert f"1 failed (http_404), such as {site.url('/b.png')}" in said
+    assert f"Hosts whose URLs must wait:\n  {busy.host}: 1 URL until" in said
     assert "--archive belongs to a batch" in longline("crawl", "--archive", "--data", tmp_path).stderr

@@ -12,7 +12,7 @@ from longline.content.html.charset import html_of
 from longline.content.html.isolation import OutOfTime, Strikes, Unparsable, cpu_limit, parse_safely
 from longline.content.html.page import ParsedPage, ParseOptions
 from longline.content.requisites.finder import needs_of_page
-from longline.core.fetch_results import Capture
+from longline.core.fetch_results import CUTS, Capture
 from longline.core.http.content_encoding import decode_body
 from longline.core.http.headers import Headers, parse_head
 from longline.core.parse_results import Echo, PluginFaults
@@ -35,11 +35,6 @@ from longline.plugins.readers import Fetched, HandlerFailed, extract, handle
 from longline.plugins.runner import Waiting
 
 _HEADERS_OF_DOM = ("x-robots-tag", "link", "content-language")  # the others speak only of the bytes that were sent
-CUTS = {
-    "length": "the body was cut at max_page_bytes",
-    "time": "the body was cut at fetch_deadline",
-    "disconnect": "the body broke off",
-}
 
 
 class Reading(Struct, frozen=True):

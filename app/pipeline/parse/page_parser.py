@@ -10,7 +10,7 @@ from longline.content.fingerprints.minhash import fingerprint
 from longline.content.html.isolation import Strikes, Unparsable, parse_safely
 from longline.content.html.page import ParsedPage, ParseOptions
 from longline.content.text.wall_signs import refuses_with_challenge
-from longline.core.fetch_results import AlreadyFetched, Capture, Downloaded, FetchResult, Redirected, Unusable
+from longline.core.fetch_results import CUTS, AlreadyFetched, Capture, Downloaded, FetchResult, Redirected, Unusable
 from longline.core.http.content_encoding import decode_body
 from longline.core.http.headers import Headers, parse_head
 from longline.core.parse_results import Extracted, Outlinks, PageResult, ParsedPageResult, Signature
@@ -22,7 +22,7 @@ from longline.core.urls.keys import url_id
 from longline.core.urls.resolve import host_of
 from longline.core.visit import VisitUrl
 from longline.core.walls import SHORT_TEXT, Gist, WallKind
-from longline.pipeline.parse.body_reader import CUTS, BodyReader, Reading, Unread, moves_on
+from longline.pipeline.parse.body_reader import BodyReader, Reading, Unread, moves_on
 from longline.pipeline.policies.render_policy import as_shell
 from longline.pipeline.policies.topic import read_topic
 from longline.pipeline.policies.walls.likeness import LONGEST_COMPARED

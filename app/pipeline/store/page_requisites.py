@@ -80,4 +80,8 @@ def _of_the_rest(connection: Connection, batch: int, results: Sequence[ParsedPag
 def _is_file(result: ParsedPageResult) -> bool:
     if isinstance(result, AlreadyFetched):
         return bool(result.target.previous and result.target.previous.dropped_type)
-    return isinstance(result, PageResult) and result.reason is Reason.NOT_HTML
+    if not isinstance(result, PageResult):
+        return False
+    capture = result.archived and result.archived.capture
+    # A handler gets only as much of it as a page may have.
+    return result.reason is Reason.NOT_HTML or bool(capture and capture.cut and capture.media_type)

@@ -17,8 +17,8 @@ from longline.query.damage import Damage
 from longline.query.document_filters import Filters
 from longline.query.export.capture_choice import captures_sql, same_capture_sql, successor_sql
 from longline.query.export.originals import Original, Originals, originals
-from longline.query.export.requisite_choice import ANY_REQUISITE
 from longline.state.db.engine import stream
+from longline.state.requisites import ANY_REQUISITE
 from longline.state.warc.record_format import (
     ROLE_FIELD,
     Body,
@@ -55,6 +55,8 @@ class ArchivedResponse:
     request: bytes | None = None  # the record of what was asked
     title: str | None = None
     is_document: bool = False  # or a duplicate
+    is_cut: bool = False  # its body is not whole
+    is_requisite: bool = False
 
 
 def responses(
@@ -152,6 +154,8 @@ class _Reader:
             # Written anew, as the response may have another id by now.
             dom=None if dom is None else dom_record(row.url, row.fetched_at, own.record, dom).data,
             request=self._request(row, own.record),
+            is_cut="WARC-Truncated" in fields,
+            is_requisite=ROLE_FIELD in fields,
             **about,
         )
 

@@ -3,8 +3,6 @@
 from longline.query.document_filters import AMONG_BATCHES, Filters
 from longline.state.requisite_uses import batch_as_user_sql
 
-ANY_REQUISITE = "SELECT EXISTS (SELECT FROM requisites)"
-
 _ASKED = "coalesce(CAST(:at AS timestamptz), 'infinity')"
 # A requisite comes a little after its page, so its first capture may lie after the date that was asked for.
 _MOMENT = f"""greatest({_ASKED}, (

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC
+from itertools import groupby
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, NamedTuple, Protocol
 
 from longline.core.plain_text import one_line
 from longline.query.export.captures import ArchivedResponse
@@ -21,6 +22,12 @@ _RECORD_END = b"\r\n\r\n"  # an index counts it only within a gzip member
 
 class Sink(Protocol):
     def write(self, data: bytes, /) -> object: ...
+
+
+class IndexLine(NamedTuple):
+    line: bytes
+    is_cut: bool
+    is_whole_requisite: bool
 
 
 def index_path(archive: Path | None) -> Path | None:
@@ -46,14 +53,27 @@ def write_warc(responses: Iterable[ArchivedResponse], path: Path | None, stream:
 
 
 @contextmanager
-def sorted_index(lines: Iterable[bytes]) -> Iterator[tuple[int, Iterator[bytes]]]:
+def sorted_index(lines: Iterable[IndexLine]) -> Iterator[tuple[int, Iterator[bytes]]]:
     """Takes all the lines, and gives their number and themselves in order."""
-    with scratch_table("lines (line BLOB)") as table:
-        count = table.executemany("INSERT INTO lines VALUES (?)", ((line,) for line in lines)).rowcount
-        yield count, (line for (line,) in table.execute("SELECT line FROM lines ORDER BY line"))
+    with scratch_table("lines (line BLOB, is_cut, is_whole_requisite)") as table:
+        count = table.executemany("INSERT INTO lines VALUES (?, ?, ?)", lines).rowcount
+        ordered = map(IndexLine._make, table.execute("SELECT * FROM lines ORDER BY line"))
+        by_key = groupby(ordered, lambda one: one.line.partition(b" ")[0])
+        yield count, (line for _, captures in by_key for line in _without_needless_cuts(list(captures)))
 
 
-def write_records(responses: Iterable[ArchivedResponse], output: Sink, name: str) -> Iterator[bytes]:
+def _without_needless_cuts(captures: list[IndexLine]) -> list[bytes]:
+    """A URL may be both a page that was cut and a requisite that is whole. A replay must find the second."""
+    if not any(one.is_cut for one in captures):
+        return [one.line for one in captures]
+    read = [(one, json.loads(one.line.split(b" ", 2)[2])) for one in captures]
+    whole = {facts["url"] for one, facts in read if one.is_whole_requisite}
+    # By the digest, which the 304s of a cut page share.
+    cut = {(facts["url"], facts["digest"]) for one, facts in read if one.is_cut and facts["url"] in whole}
+    return [one.line for one, facts in read if (facts["url"], facts["digest"]) not in cut or one.is_whole_requisite]
+
+
+def write_records(responses: Iterable[ArchivedResponse], output: Sink, name: str) -> Iterator[IndexLine]:
     """Gives the line of the index for each record that can be replayed."""
     bare = name.lower().endswith(".warc")
 
@@ -66,7 +86,9 @@ def write_records(responses: Iterable[ArchivedResponse], output: Sink, name: str
     for response in responses:
         length = write(response.member)
         if response.kind != "metadata":
-            yield _index_line(response, name, offset, length - len(_RECORD_END) * bare)
+            line = _index_line(response, name, offset, length - len(_RECORD_END) * bare)
+            is_whole = response.status == 200 and not response.is_cut
+            yield IndexLine(line, response.is_cut, response.is_requisite and is_whole)
         offset += length + sum(map(write, filter(None, (response.request, response.dom))))
 
 
