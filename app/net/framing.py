@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from msgspec import Struct
@@ -23,6 +23,10 @@ _STATUS_START = re.compile(rb"HTTP(?:/| +[0-9])", re.IGNORECASE)
 _HEAD_END = re.compile(rb"\n\r{0,2}\n")
 _CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;[^\n]*|\r*)\n")
 _LENGTH = re.compile(r"\+?[0-9]{1,18}")
+
+
+# Is told the size of each read before the next. It may hold that up, and gives the seconds to add to the deadline.
+Meter = Callable[[int], float]
 
 
 class BrokenBody(ConnectionError):
@@ -55,7 +59,9 @@ class ResponseReader:
     def __init__(self, stream: Sender, deadline: float, allow_http09: bool = False) -> None:
         self.deadline = deadline
         self.expects_no_body = False  # set for a response to HEAD
+        self.meter: Meter | None = None
         self.notes: list[str] = []
+        self._last_read = 0
         self._stream = stream
         self._buffer = bytearray()
         self._allow_http09 = allow_http09
@@ -193,6 +199,9 @@ class ResponseReader:
         return piece
 
     def _fill(self) -> bool:
+        if self.meter and self._last_read:
+            self.deadline += self.meter(self._last_read)
         data = self._stream.receive(self.deadline)
+        self._last_read = len(data)
         self._buffer += data
         return bool(data)

@@ -15,7 +15,7 @@ from longline.net.cookies import CookieJar
 from longline.net.dialer import Dialer, network_error
 from longline.net.download import download
 from longline.net.fetch_error import FetchError
-from longline.net.framing import ResponseReader
+from longline.net.framing import Meter, ResponseReader
 from longline.net.http_options import HttpOptions, check_fields
 from longline.net.request_target import Target
 from longline.net.response import Response
@@ -50,6 +50,7 @@ class Transport:
         self._keep_alive = True
         self.observe: Observer = lambda *_: None
         self.session: SiteSession | None = None
+        self.meter: Meter | None = None
         self.last_request = b""
 
     def address_of(self, url: str) -> str:
@@ -105,6 +106,7 @@ class Transport:
             address = idle.address if idle else self._dialer.addresses(target, deadline)[0]
             reader = ResponseReader(stream, deadline, allow_http09=idle is None)
             reader.expects_no_body = method == "HEAD"
+            reader.meter = self.meter
             try:
                 stream.send(request, deadline)
                 head = reader.head()

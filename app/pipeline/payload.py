@@ -1,6 +1,6 @@
 """What the stages of a chain hand on through Redis. Any of it may vanish: a URL without a result is fetched again."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import cast
 
 import msgspec
@@ -41,6 +41,14 @@ def discard_messages(redis: Redis, prefix: str) -> None:
     for pattern in ("visit:*", "address:*", f"{HOST_QUEUE_PREFIX}*", f"{PINNED_QUEUE_PREFIX}*"):
         for key in redis.scan_iter(prefix + pattern, count=1000):
             redis.delete(key)
+
+
+def unstored(redis: Redis, prefix: str, tokens: Collection[str]) -> list[str]:
+    """The payloads whose pages are still in Redis."""
+    with redis.pipeline(transaction=False) as pipe:
+        for token in tokens:
+            pipe.exists(*(f"{prefix}visit:{token}:{part}" for part in (_FETCHED, PARSED)))
+        return [token for token, found in zip(tokens, pipe.execute(), strict=True) if found]
 
 
 class Payload:

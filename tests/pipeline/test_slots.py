@@ -41,7 +41,7 @@ def test_greenlets_that_ask_together_each_get_their_own_answer(slots, monkeypatc
 
 def test_a_visit_takes_a_new_slot_when_its_host_moves_to_another_address(slots):
     host = LeasedHost(1, "moving.test")
-    tools = FetchTools(None, lambda: Settings(max_per_address=1), slots, Stopping(), None, None, lambda: False)
+    tools = FetchTools(None, lambda: Settings(max_per_address=1), slots, Stopping(), None, None, lambda: False, None)
     pacer = Pacer(tools, Visit("token", 1, host, []), 0)
     for address in ("old", "new"):
         pacer._hold_slot(address, 30, "http://moving.test/")

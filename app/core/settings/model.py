@@ -133,6 +133,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     parse_processes: Count | None = None
     max_host_queues: Annotated[int, Meta(ge=0)] = 256
     max_in_flight: Count = 3000
+    max_bytes_in_flight: Annotated[int, Meta(ge=1_000_000)] = 200_000_000
     visit_pages: Count = 80
     visit_seconds: Seconds = 5.0
     lease_seconds: Annotated[float, Meta(ge=2, le=3600)] = 15.0

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import gevent
 import gevent.socket
@@ -11,6 +12,7 @@ import psycopg2.extensions
 
 from longline.core.queue_names import Ticket
 from longline.pipeline.fetch.address_slots import AddressSlots
+from longline.pipeline.fetch.byte_budget import ByteBudget
 from longline.pipeline.fetch.coalescer import Coalescer, FetchedVisit
 from longline.pipeline.fetch.hub_client import Hubs
 from longline.pipeline.fetch.issuer_fetcher import fetch_issuer
@@ -22,7 +24,7 @@ from longline.pipeline.fetch.shutdown import Stopping
 from longline.pipeline.fetch.subresource_fetcher import SubresourceFetcher
 from longline.pipeline.fetch.visit_fetcher import fetch_visit, start_visits
 from longline.pipeline.fetch.visit_report import VisitReport, described
-from longline.pipeline.payload import Payload
+from longline.pipeline.payload import Payload, unstored
 from longline.pipeline.policies.render_policy import mode_of
 from longline.pipeline.stage import Stages
 from longline.state.connections import Connections
@@ -43,6 +45,7 @@ class FetchStage(Stages):
         self._entrance = threading.Lock()
         self._coalescer = Coalescer(self._send_on)
         redis, prefix = servers.redis, servers.prefix
+        self._budget = ByteBudget(lambda: servers.settings().max_bytes_in_flight, partial(unstored, redis, prefix))
         self._tools = FetchTools(
             servers.engine,
             servers.settings,
@@ -51,6 +54,7 @@ class FetchStage(Stages):
             feed_cache(redis, prefix),
             RateCaps(redis, prefix),
             crowded=lambda: self._visits > self.capacity,
+            budget=self._budget,
             fetch_issuer=lambda missing, own: fetch_issuer(missing, own, self._robots.turn, own.settings()),
         )
         self._robots = Robots(self._tools, servers.redis, servers.prefix)
@@ -107,6 +111,12 @@ class FetchStage(Stages):
 
     def _visit(self, pacer: Pacer) -> Ticket | None:
         try:
+            return self._fetch_and_send(pacer)
+        finally:
+            self._budget.forget(pacer.visit.token)
+
+    def _fetch_and_send(self, pacer: Pacer) -> Ticket | None:
+        try:
             payload = Payload(self.servers.redis, self.servers.prefix, pacer.visit.token)
             report = VisitReport(pacer)
             pages = fetch_visit(self._tools, self._robots, pacer, lambda got: payload.put_fetched(report.watching(got)))
@@ -128,6 +138,7 @@ class FetchStage(Stages):
         if others:
             ticket["hosts"] = len(kept)
         members[0].payload.close([member.payload for member in members[1:]])
+        self._budget.hand_on((member.pacer.visit.token for member in members), visit.token)
         return described(ticket, (one.report for one in kept))
 
 

@@ -18,11 +18,13 @@ from longline.core.settings.model import Settings
 from longline.core.visit import LeasedHost, Visit
 from longline.net.address_guard import permitted
 from longline.net.client import Client
+from longline.net.framing import Meter
 from longline.net.http_options import HttpOptions
 from longline.net.issuers import MissingIssuer
 from longline.net.resolver import Resolver
 from longline.net.transport import Observer
 from longline.pipeline.fetch.address_slots import AddressSlots, Slot
+from longline.pipeline.fetch.byte_budget import ByteBudget
 from longline.pipeline.fetch.host_health import LONGEST_PAUSE, HostHealth
 from longline.pipeline.fetch.host_session import HostSession
 from longline.pipeline.fetch.rate_caps import RateCaps, is_capped
@@ -50,6 +52,7 @@ class FetchTools:
     feeds: RedisCache
     caps: RateCaps
     crowded: Callable[[], bool]  # whether the worker has more visits than it now may
+    budget: ByteBudget
     fetch_issuer: "Callable[[MissingIssuer, Pacer], None] | None" = None
 
 
@@ -84,6 +87,9 @@ class VisitClient(Client):
 
     def report_to(self, observer: Observer) -> None:
         self._transport.observe = observer
+
+    def meter_with(self, meter: Meter | None) -> None:
+        self._transport.meter = meter
 
 
 class Pacer:
@@ -218,20 +224,21 @@ class Pacer:
         if settings.block_lists and not url.endswith("/robots.txt") and blocked(settings, url):
             raise Interrupted
 
-    def _keep_waiting(self, url: str) -> None:
+    def keep_waiting(self, url: str, seconds: float = 0.0) -> None:
+        """`seconds` of a request are still to come."""
         self._require_wanted(url)
-        self.hold_lease(2 * _LOOK_SECONDS)
+        self.hold_lease(seconds + 2 * _LOOK_SECONDS)
 
     def _wait_out_gap(self, url: str) -> None:
         while (wait := self.wait_needed()) > 0:
             self.free_slot(unless_spare=True)
-            self._keep_waiting(url)
+            self.keep_waiting(url)
             time.sleep(min(wait, _LOOK_SECONDS))
 
     def _wait_for_caps(self, url: str) -> int | None:
         while is_capped(settings := self._tools.settings()):
             self.free_slot()
-            self._keep_waiting(url)
+            self.keep_waiting(url)
             if (charged := self._tools.caps.take(settings)) is not None:
                 return charged
         return None
@@ -242,7 +249,7 @@ class Pacer:
         slot = None
         while not slot and (cap := self._tools.settings().max_fetches):
             self.free_slot()
-            self._keep_waiting(url)
+            self.keep_waiting(url)
             slot = self._tools.slots.take(_ALL_ADDRESSES, cap, deadline + _SLOT_SECONDS, _LOOK_SECONDS)
         try:
             yield

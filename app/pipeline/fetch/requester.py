@@ -2,13 +2,23 @@
 
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from msgspec.structs import replace
 from redis import Redis
 from requests_cache.backends.redis import RedisCache
 
-from longline.core.fetch_results import Deferred, Downloaded, FetchResult, NotModified, NotRequested, Unusable
+from longline.core.fetch_results import (
+    Deferred,
+    Downloaded,
+    FetchResult,
+    NotModified,
+    NotRequested,
+    Redirected,
+    Unusable,
+)
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings, robots_token
 from longline.core.settings.recipe import recipe_for
@@ -19,7 +29,7 @@ from longline.net.adapter import exact_request, from_session
 from longline.net.cached_session import cached_session
 from longline.net.fetch_error import FetchError
 from longline.net.response import Response
-from longline.pipeline.fetch.pacer import Pacer, VisitClient
+from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient
 from longline.pipeline.fetch.responses import judge_error, judge_response
 from longline.pipeline.fetch.session_keeper import NoAnswer, SessionKeeper
 from longline.pipeline.fetch.validators import conditions_for, shows_no_change, validators_of
@@ -39,16 +49,40 @@ def feed_cache(redis: Redis, prefix: str) -> RedisCache:
 class Requester:
     """For one visit."""
 
-    def __init__(self, client: VisitClient, pacer: Pacer, keeper: SessionKeeper, feeds: RedisCache) -> None:
+    def __init__(self, client: VisitClient, pacer: Pacer, keeper: SessionKeeper, tools: FetchTools) -> None:
         self._keeper = keeper
         self._client = client
         self._pacer = pacer
-        self._feeds = feeds
+        self._feeds, self._budget = tools.feeds, tools.budget
         self._began = 0.0
         self._sent = b""
         self.bytes = 0  # decoded, and one for each request
 
     def ask(self, target: VisitUrl, settings: Settings) -> FetchResult:
+        visit = self._pacer.visit
+        if not visit.urgent:
+            self._budget.before_request(visit.token, partial(self._pacer.keep_waiting, target.url))
+        result = self._ask(target, settings)
+        if isinstance(result, Downloaded | Redirected | Unusable) and result.capture:
+            self._budget.charge(visit.token, len(result.capture.raw_body))
+        return result
+
+    @contextmanager
+    def _turn(self, url: str) -> Iterator[None]:
+        """For a request whose body may have to wait for room."""
+        client, visit = self._client, self._pacer.visit
+        download = self._budget.download(visit.token, partial(self._pacer.keep_waiting, url, client.deadline))
+        with self._pacer.turn(client, url):
+            self._began = time.monotonic()
+            client.meter_with(None if visit.urgent else download.meter)
+            try:
+                yield
+            finally:
+                client.meter_with(None)
+                download.close()
+                self._began += download.waited
+
+    def _ask(self, target: VisitUrl, settings: Settings) -> FetchResult:
         health, conditions, settings = self._pacer.health, conditions_for(target), target.settings(settings)
         if conditions and target.is_page and must_be_read(target, settings):
             conditions = {}
@@ -90,8 +124,7 @@ class Requester:
     def _get(self, target: VisitUrl, conditions: dict[str, str], settings: Settings) -> Response:
         cap = MAX_SITEMAP_BYTES if target.feed_kind else settings.max_page_bytes
         wanted = wanted_by(settings) if target.is_page else False
-        with self._pacer.turn(self._client, target.url):
-            self._began = time.monotonic()
+        with self._turn(target.url):
             if target.role:
                 response = self._client.get_whole(target.url, conditions, settings.max_requisite_bytes)
             else:
@@ -101,8 +134,8 @@ class Requester:
 
     def _feed(self, target: VisitUrl, settings: Settings) -> Response:
         """After a 304 the cache gives the body again, so a poll whose result was lost loses no entry."""
-        adapter, turn = self._client.adapter_for(settings.max_page_bytes), partial(self._pacer.turn, self._client)
-        session = cached_session(self._feeds, adapter, turn, _FEED_SECONDS, (200,))
+        adapter = self._client.adapter_for(settings.max_page_bytes)
+        session = cached_session(self._feeds, adapter, self._turn, _FEED_SECONDS, (200,))
         session.settings.always_revalidate = True
         session.settings.filter_fn = lambda response: validators_of(from_session(response).headers) != Validators()
         return from_session(session.send(exact_request(target.url), allow_redirects=False))

@@ -83,7 +83,7 @@ class _Fetcher:
         self._redirected: set[str] = set()
         self._ends_at = time.monotonic() + self._settings.visit_seconds
         self._keeper = SessionKeeper(tools, pacer, client)
-        self._requester = Requester(client, pacer, self._keeper, tools.feeds)
+        self._requester = Requester(client, pacer, self._keeper, tools)
         self._jar = pacer.session.site.jar
         self._cookies_may_help = True
         self._must_end = self._told_sitemaps = False
