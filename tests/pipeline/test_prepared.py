@@ -4,6 +4,8 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import DataError
 
+from longline.state.db.engine import open_engine
+
 VALUES = [0, -5, 2**31, -(2**63), 10**30, 0.5, -1e300, float("inf"), True, None, "5% 'q' $1;", b"\x00", [], [1], ["a"]]
 
 
@@ -37,3 +39,14 @@ def test_a_statement_with_a_long_value_is_planned_for_that_value(connection):
     for _ in range(20):
         assert connection.scalar(text("SELECT length(:hex) AS long_value"), {"hex": "ab" * 50_000}) == 100_000
     assert not is_prepared(connection, "long_value")
+
+
+def test_a_name_means_one_statement_on_every_connection(crawler):
+    engine, named = open_engine(crawler._open(create=True).database_url), []
+    with engine.connect() as one, engine.connect() as other:
+        for connection, statement in ((one, "SELECT :n + 1"), (other, "SELECT :n + 2")):
+            for _ in range(20):
+                connection.execute(text(statement), {"n": 1})
+            named += connection.scalars(text("SELECT name FROM pg_prepared_statements"))
+    engine.dispose()
+    assert len(named) == len(set(named)) == 2

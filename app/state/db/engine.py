@@ -1,7 +1,6 @@
 """Connections to PostgreSQL, and the few conventions that all our SQL shares."""
 
 import random
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
@@ -13,23 +12,12 @@ import psycopg2.extensions
 from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, event, text
 from sqlalchemy.exc import DBAPIError
 
-from longline.state.db.prepared import PreparedStatements
+from longline.state.db.sessions import open_session
 
 T = TypeVar("T")
 
-SCHEMA = "longline"
 _DEADLOCK = "40P01"
 _DEADLOCK_TRIES = 8
-# JIT compilation costs more than any of our statements, and the tables that they probe are mostly in memory.
-# Left to choose, PostgreSQL plans our longest prepared statements anew each time.
-# A frozen process must not hold its locks for good.
-_SESSION = f"""
-    SET search_path = {SCHEMA}; SET jit = off; SET random_page_cost = 1.1; SET timezone = 'UTC';
-    SET plan_cache_mode = force_generic_plan;
-    SET default_transaction_isolation = 'read committed'; SET idle_in_transaction_session_timeout = '30s'
-"""
-# A server whose machine has gone is given up within half a minute, and not after two hours.
-_KEEPALIVES = {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 30_000}
 
 # Ids are 32 hex digits everywhere in the program; building UUID objects for them would only cost time.
 _ID = psycopg2.extensions.new_type((2950,), "ID", lambda value, _: value and str(value).replace("-", ""))
@@ -37,24 +25,10 @@ _BYTES = psycopg2.extensions.new_type((17,), "BYTES", lambda value, _: value and
 _TYPES = (_ID, psycopg2.extensions.new_array_type((2951,), "IDS", _ID), _BYTES)
 
 
-class _Connection(psycopg2.extensions.connection):
-    prepared: PreparedStatements
-
-
 def open_engine(url: str, pool_size: int = 10) -> Engine:
-    dsn = re.sub(r"^postgresql\+psycopg2:", "postgresql:", url)
-
-    def connect() -> psycopg2.extensions.connection:
-        options = {"connect_timeout": 10, "client_encoding": "utf8", "application_name": "longline"}
-        connection = psycopg2.connect(dsn, connection_factory=_Connection, cursor_factory=None, **options | _KEEPALIVES)
-        connection.prepared = PreparedStatements()
-        with connection, connection.cursor() as cursor:
-            cursor.execute(_SESSION)
-        return connection
-
     # Connections are made as needed and then kept, as each has its prepared statements.
     pool = {"pool_size": pool_size, "max_overflow": 0, "pool_use_lifo": True}
-    engine = create_engine("postgresql+psycopg2://", creator=connect, hide_parameters=True, **pool)
+    engine = create_engine("postgresql+psycopg2://", creator=lambda: open_session(url), hide_parameters=True, **pool)
     event.listen(engine, "connect", _read_ids_as_text)
     event.listen(engine, "do_execute", _execute)
     return engine

@@ -4,6 +4,7 @@ psycopg2 writes values into the SQL. Each becomes a parameter of the type that i
 statement means the same.
 """
 
+import hashlib
 import re
 import time
 from collections import Counter
@@ -77,7 +78,9 @@ class PreparedStatements:
             self._uses[key] += 1
             if self._uses[key] <= _USES_BEFORE:
                 return None
-            self._calls[key] = _prepare(cursor, f"longline_{len(self._calls)}", statement, values)
+            # Named after its text: should a pooler ever swap sessions, a name cannot run another statement.
+            name = f"longline_{hashlib.blake2b(repr(key).encode(), digest_size=10).hexdigest()}"
+            self._calls[key] = _prepare(cursor, name, statement, values)
         return self._calls[key]
 
 

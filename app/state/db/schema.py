@@ -5,8 +5,8 @@ from importlib.resources import files
 from sqlalchemy import Connection, Engine, text
 
 from longline.core.errors import LonglineError
-from longline.state.db.engine import SCHEMA
 from longline.state.db.locks import MIGRATION_LOCK, take_lock
+from longline.state.db.sessions import SCHEMA
 
 REVISION = "0024"
 

@@ -1,0 +1,59 @@
+"""Opens a session with PostgreSQL, and makes it behave alike however the server is configured."""
+
+import re
+from functools import partial
+
+import psycopg2
+import psycopg2.extensions
+
+from longline.state.db.pooler import is_pooled, require_own_session
+from longline.state.db.prepared import PreparedStatements
+
+SCHEMA = "longline"
+_SETTINGS = {
+    "search_path": SCHEMA,
+    "timezone": "UTC",
+    "default_transaction_isolation": "read committed",
+    # JIT compilation costs more than any of our statements, and the tables that they probe are mostly in memory.
+    "jit": "off",
+    "random_page_cost": "1.1",
+    # Left to choose, PostgreSQL plans our longest prepared statements anew each time.
+    "plan_cache_mode": "force_generic_plan",
+    # A frozen process must not hold its locks for good.
+    "idle_in_transaction_session_timeout": "30s",
+}
+_OPTIONS = {"connect_timeout": 10, "client_encoding": "utf8", "application_name": "longline"}
+# A server whose machine has gone is given up within half a minute, and not after two hours.
+_KEEPALIVES = {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 30_000}
+
+# Each is tried once in a process: that takes a second connection, for which a full pool would make us wait.
+_fit_poolers: set[str] = set()
+
+
+class Session(psycopg2.extensions.connection):
+    prepared: PreparedStatements
+
+
+def open_session(url: str) -> Session:
+    session = connect(url)
+    try:
+        if url not in _fit_poolers and is_pooled(session):
+            require_own_session(session, partial(connect, url))
+            _fit_poolers.add(url)
+        with session, session.cursor() as cursor:
+            cursor.execute(_set_up(session))
+    except BaseException:
+        session.close()
+        raise
+    session.prepared = PreparedStatements()
+    return session
+
+
+def connect(url: str) -> Session:
+    """With the server's own settings."""
+    dsn = re.sub(r"^postgresql\+psycopg2:", "postgresql:", url)
+    return psycopg2.connect(dsn, connection_factory=Session, cursor_factory=None, **_OPTIONS | _KEEPALIVES)
+
+
+def _set_up(session: Session) -> str:
+    return "; ".join(f"SET {name} = '{value}'" for name, value in _SETTINGS.items())
