@@ -113,7 +113,10 @@ class S3Server:
 
 
 class Gate(ThreadingHTTPServer):
-    """Passes requests on and lists them. `fault` may be "down", "full", or "mute": uploads land but get no answer."""
+    """Passes requests on and lists them. `fault` may be "down", "full", or "mute": uploads land but get no answer.
+
+    Each of `hiccups` spoils one read of a WARC file: it is a status, or "cut" for half a body.
+    """
 
     def __init__(self, server):
         super().__init__(("127.0.0.1", 0), _Relay)
@@ -122,6 +125,7 @@ class Gate(ThreadingHTTPServer):
         self.fault = None
         self.requests = []
         self.muted = []
+        self.hiccups = []
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def __exit__(self, *exception):
@@ -143,8 +147,12 @@ class _Relay(BaseHTTPRequestHandler):
     def relay(self):
         gate, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
         gate.requests.append((self.command, self.path))
+        reads = self.command == "GET" and ".warc.gz" in self.path
+        hiccup = gate.hiccups.pop(0) if reads and gate.hiccups else None
         if gate.fault == "down":
             self.close_connection = True
+        elif isinstance(hiccup, int):
+            self._answer(hiccup, [("Content-Length", 0)], b"")
         elif gate.fault == "full" and self.command == "PUT":
             self._answer(507, [("Content-Length", 0)], b"")
         else:
@@ -155,6 +163,8 @@ class _Relay(BaseHTTPRequestHandler):
             if gate.fault == "mute" and self.command == "PUT" and ".warc.gz" in self.path:
                 gate.muted.append(self.path.rpartition("/")[2])
                 wait_until(lambda: gate.fault != "mute")
+            if hiccup == "cut":
+                content, self.close_connection = content[: len(content) // 2], True
             headers = [(name, value) for name, value in answer.getheaders() if name != "Transfer-Encoding"]
             self._answer(answer.status, headers + [("Content-Length", len(content))] * bool(answer.chunked), content)
 

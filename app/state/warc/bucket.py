@@ -4,18 +4,24 @@ import base64
 import errno
 import hashlib
 import os
+import random
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from longline.core.errors import LonglineError, UsageError
 from longline.core.plain_text import one_line
 from longline.core.settings.storage_location import S3Place
 from longline.state.warc import read_ahead
 
+T = TypeVar("T")
+
+_READ_PATIENCE = 20.0  # seconds; a rewrite reads in a transaction, which may idle for 30
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _CREDENTIALS = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 # Servers' own messages may quote the key's id or a signature.
 _MEANINGS = {
@@ -38,6 +44,10 @@ class S3Error(OSError):
         return str(self.strerror)
 
 
+class _Hiccup(S3Error):
+    """The same request may well succeed in a moment."""
+
+
 @dataclass(frozen=True, slots=True)
 class Bucket:
     place: S3Place
@@ -46,14 +56,12 @@ class Bucket:
         return self.place.url + name
 
     def size(self, name: str) -> int:
-        with self._asking() as client:
-            return int(client.head_object(**self._key(name))["ContentLength"])
+        return self._reading(lambda client: int(client.head_object(**self._key(name))["ContentLength"]))
 
     def read(self, name: str, start: int, length: int) -> bytes:
+        wanted = self._key(name) | {"Range": f"bytes={start}-{start + length - 1}"}
         try:
-            with self._asking() as client:
-                answer = client.get_object(**self._key(name), Range=f"bytes={start}-{start + length - 1}")
-                return bytes(answer["Body"].read())
+            return self._reading(lambda client: bytes(client.get_object(**wanted)["Body"].read()))
         except EOFError:
             return b""
 
@@ -79,11 +87,13 @@ class Bucket:
                         client.delete_object(**key, VersionId=version["VersionId"])
 
     def names(self) -> Iterator[str]:
-        place = self.place
-        with self._asking() as client:
-            pages = client.get_paginator("list_objects_v2")
-            for page in pages.paginate(Bucket=place.bucket, Prefix=place.prefix, Delimiter="/"):
-                yield from (entry["Key"].removeprefix(place.prefix) for entry in page.get("Contents", ()))
+        wanted = {"Bucket": self.place.bucket, "Prefix": self.place.prefix, "Delimiter": "/"}
+        while True:
+            page = self._reading(lambda client: client.list_objects_v2(**wanted))
+            yield from (entry["Key"].removeprefix(self.place.prefix) for entry in page.get("Contents", ()))
+            if not page.get("IsTruncated"):
+                return
+            wanted["ContinuationToken"] = page["NextContinuationToken"]
 
     def require_there(self) -> None:
         with self._asking() as client:
@@ -108,15 +118,29 @@ class Bucket:
     def _key(self, name: str) -> dict[str, str]:
         return {"Bucket": self.place.bucket, "Key": self.place.prefix + name}
 
+    def _reading(self, request: Callable[[Any], T]) -> T:
+        """botocore's own retries are few, and end with the answer's head. An export makes millions of requests."""
+        deadline, pause = time.monotonic() + _READ_PATIENCE, 0.2
+        while True:
+            try:
+                with self._asking(reads=True) as client:
+                    return request(client)
+            except _Hiccup:
+                if time.monotonic() + pause > deadline:
+                    raise
+                time.sleep(random.uniform(pause / 2, pause))
+                pause = min(2 * pause, 4.0)
+
     @contextmanager
-    def _asking(self) -> Iterator[Any]:
+    def _asking(self, reads: bool = False) -> Iterator[Any]:
         require_client()
         from botocore import exceptions, parsers
+        from urllib3.exceptions import HTTPError
 
         client = None
         try:
             with _making:
-                client = _client(self.place.endpoint, os.getpid())
+                client = _client(self.place.endpoint, reads, os.getpid())
             yield client
         except exceptions.ClientError as error:
             code = one_line(str(error.response.get("Error", {}).get("Code")), 60)
@@ -127,23 +151,25 @@ class Bucket:
                 raise EOFError from None
             answer = code if code == str(status) else f"{status} {code}"
             cause = _MEANINGS.get(code, f"the server answered {answer}: it may be full or failing")
-            raise self._failure(client, cause) from None
+            raise self._failure(client, cause, passing=status in _PASSING_STATUSES) from None
         except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):
             _client.cache_clear()  # a client looks for credentials only once
             raise self._failure(client, f"no credentials were found: {_CREDENTIALS}") from None
         except exceptions.SSLError:
             raise self._failure(client, "TLS failed: check s3_endpoint's scheme, or set AWS_CA_BUNDLE") from None
         except (exceptions.ConnectionError, exceptions.ReadTimeoutError, exceptions.ConnectionClosedError):
-            raise self._failure(client, "the endpoint does not answer") from None
+            raise self._failure(client, "the endpoint does not answer", passing=True) from None
+        except (exceptions.ResponseStreamingError, exceptions.IncompleteReadError, HTTPError):
+            raise self._failure(client, "the download broke off", passing=True) from None
         except exceptions.ProfileNotFound as error:
             raise self._failure(client, str(error)) from None
         except (exceptions.BotoCoreError, ValueError, parsers.ResponseParserError) as error:  # they may quote a header
             raise self._failure(client, f"the S3 client failed with {type(error).__name__}") from None
 
-    def _failure(self, client: Any, cause: str) -> S3Error:
+    def _failure(self, client: Any, cause: str, passing: bool = False) -> S3Error:
         endpoint = client.meta.endpoint_url if client else self.place.endpoint
         where = f" at {endpoint.rpartition('@')[2]}" if endpoint else ""
-        return S3Error(None, f"{self.place.url}{where}: {cause}")
+        return (_Hiccup if passing else S3Error)(None, f"{self.place.url}{where}: {cause}")
 
 
 def require_client() -> None:
@@ -154,7 +180,7 @@ def require_client() -> None:
 
 
 @cache
-def _client(endpoint: str | None, _process: int) -> Any:
+def _client(endpoint: str | None, reads: bool, _process: int) -> Any:
     import boto3
     from botocore.config import Config
 
@@ -162,7 +188,7 @@ def _client(endpoint: str | None, _process: int) -> Any:
         # An upload runs in a transaction, which PostgreSQL ends after 30 idle seconds.
         connect_timeout=4,
         read_timeout=10,
-        retries={"mode": "standard", "total_max_attempts": 2},
+        retries={"mode": "standard"} if reads else {"mode": "standard", "total_max_attempts": 2},
         # Many servers know only Content-MD5.
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
