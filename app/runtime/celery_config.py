@@ -40,6 +40,7 @@ def celery_config(redis_url: str, prefix: str, connections: int = 10) -> dict[st
         "broker_url": broker,
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
+        "broker_channel_error_retry": True,  # a worker outlasts a Redis that is full
         "broker_transport_options": {
             "global_keyprefix": prefix,
             "priority_steps": [0],  # each step is one more key for every queue in every poll

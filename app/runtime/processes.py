@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from longline.core.plain_text import one_line
 from longline.runtime.logs import message_in
 from longline.runtime.private_servers.file_locks import Lock
 from longline.runtime.private_servers.server_logs import trim
@@ -77,8 +78,8 @@ class Child:
         ending = f"signal {-code}" if code < 0 else f"exit code {code}"
         if self.log is None or not self.failed:
             return ending
-        lines = self.log.read_bytes()[-4000:].decode(errors="replace").strip().splitlines()
-        return f"{message_in(lines[-1]) if lines else ending} (see {self.log})"
+        last = self.log.read_bytes().rstrip().rpartition(b"\n")[2].decode(errors="replace")
+        return f"{one_line(message_in(last), 1000) or ending} (see {self.log})"
 
     def trim_log(self) -> None:
         if self.log:

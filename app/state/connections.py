@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from kombu.exceptions import BatchPublishError
 from kombu.exceptions import OperationalError as BrokerError
 from redis import Redis, RedisError
 from sqlalchemy import Engine
@@ -14,7 +15,8 @@ from longline.state.db.engine import cause_of
 from longline.state.settings.live import LiveSettings
 from longline.state.settings.sources import Layers
 
-SERVER_ERRORS = (OperationalError, InterfaceError, RedisError, BrokerError)
+REDIS_ERRORS = (RedisError, BrokerError, BatchPublishError)
+SERVER_ERRORS = (OperationalError, InterfaceError, *REDIS_ERRORS)
 
 
 class Connections(Protocol):
@@ -36,9 +38,14 @@ def explained() -> Iterator[None]:
     """Turns the drivers' errors into one line that names the cause."""
     try:
         yield
-    except (DBAPIError, RedisError, BrokerError) as error:
+    except (DBAPIError, *REDIS_ERRORS) as error:
         raise LonglineError(server_trouble(error)) from error
 
 
 def server_trouble(error: Exception) -> str:
-    return f"cannot use {'PostgreSQL' if isinstance(error, DBAPIError) else 'Redis'}: {cause_of(error)}"
+    if isinstance(error, DBAPIError):
+        return f"cannot use PostgreSQL: {cause_of(error)}"
+    if isinstance(error, BatchPublishError) and isinstance(error.__cause__, Exception):
+        error = error.__cause__
+    # redis-py quotes a pipeline's command, so that no two of its errors would read alike.
+    return f"cannot use Redis: {cause_of(error).rpartition(' of pipeline caused error: ')[2]}"
