@@ -10,9 +10,9 @@ import msgspec
 import psycopg2
 import psycopg2.extensions
 from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, event, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, DisconnectionError
 
-from longline.state.db.sessions import open_session
+from longline.state.db.sessions import Session, open_session
 
 T = TypeVar("T")
 
@@ -30,8 +30,15 @@ def open_engine(url: str, pool_size: int = 10) -> Engine:
     pool = {"pool_size": pool_size, "max_overflow": 0, "pool_use_lifo": True}
     engine = create_engine("postgresql+psycopg2://", creator=lambda: open_session(url), hide_parameters=True, **pool)
     event.listen(engine, "connect", _read_ids_as_text)
+    event.listen(engine, "checkout", _replace_if_ended)
     event.listen(engine, "do_execute", _execute)
     return engine
+
+
+def _replace_if_ended(session: Session, _record: object, _proxy: object) -> None:
+    """A proxy may close idle connections. SQLAlchemy's own ping would cost every transaction a round trip."""
+    if session.has_ended_while_idle():
+        raise DisconnectionError
 
 
 def _execute(cursor: Any, statement: str, values: Any, _context: object) -> bool:

@@ -1,6 +1,8 @@
 """Opens a session with PostgreSQL, and makes it behave alike however the server is configured."""
 
 import re
+import select
+import time
 from functools import partial
 
 import psycopg2
@@ -21,10 +23,22 @@ _SETTINGS = {
     "plan_cache_mode": "force_generic_plan",
     # A frozen process must not hold its locks for good.
     "idle_in_transaction_session_timeout": "30s",
+    # Exports, migrations and waits for our own locks grow with the corpus, and a held lock's session idles.
+    "statement_timeout": "0",
+    "lock_timeout": "0",
+    "idle_session_timeout": "0",
+    # The forms in which we and the driver read and write values.
+    "bytea_output": "hex",
+    "intervalstyle": "postgres",
+    "extra_float_digits": "1",
 }
+_SINCE_17 = {"transaction_timeout": "0"}
+# A rewritten WARC file is deleted right after the commit, which must therefore last. Every other value sees to that.
+_DURABLE = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 _OPTIONS = {"connect_timeout": 10, "client_encoding": "utf8", "application_name": "longline"}
 # A server whose machine has gone is given up within half a minute, and not after two hours.
 _KEEPALIVES = {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 30_000}
+_IDLE_SECONDS = 1.0
 
 # Each is tried once in a process: that takes a second connection, for which a full pool would make us wait.
 _fit_poolers: set[str] = set()
@@ -32,6 +46,18 @@ _fit_poolers: set[str] = set()
 
 class Session(psycopg2.extensions.connection):
     prepared: PreparedStatements
+    _taken_at = 0.0
+
+    def has_ended_while_idle(self) -> bool:
+        """For whoever takes it from the pool. Nothing is sent: a server has no other news for an idle session."""
+        before, self._taken_at = self._taken_at, time.monotonic()
+        if not before or self._taken_at - before < _IDLE_SECONDS:
+            return False
+        if self.closed:
+            return True
+        socket = select.poll()
+        socket.register(self.fileno(), select.POLLIN)
+        return bool(socket.poll(0))
 
 
 def open_session(url: str) -> Session:
@@ -56,4 +82,5 @@ def connect(url: str) -> Session:
 
 
 def _set_up(session: Session) -> str:
-    return "; ".join(f"SET {name} = '{value}'" for name, value in _SETTINGS.items())
+    settings = _SETTINGS | _SINCE_17 if session.server_version >= 170_000 else _SETTINGS
+    return "".join(f"SET {name} = '{value}'; " for name, value in settings.items()) + _DURABLE

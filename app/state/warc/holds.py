@@ -19,7 +19,7 @@ def files_held(engine: Engine) -> Iterator[None]:
     """Waits for the rewrite under way. The hold ends with its connection, so a backup that dies leaves none."""
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         try:
-            connection.execute(text(f"SET idle_session_timeout = 0; SELECT pg_advisory_lock_shared({HOLD_LOCK})"))
+            connection.execute(text(f"SELECT pg_advisory_lock_shared({HOLD_LOCK})"))
             yield
             try:
                 connection.execute(text(f"SELECT pg_advisory_unlock_shared({HOLD_LOCK})"))
