@@ -9,10 +9,8 @@ from contextlib import suppress
 from typing import Any
 
 import click
-import redis
 from celery import bootsteps, signals
 from click.core import ParameterSource
-from kombu.transport.redis import Channel
 
 from longline.core.queue_names import PINNED_QUEUE_PREFIX, shared_queue_of
 from longline.runtime.celery_config import direct_queue
@@ -30,7 +28,6 @@ _OPEN_FILES = 10_240  # the most that every macOS grants
 class _Setup(bootsteps.Step):  # type: ignore[misc]
     def __init__(self, worker: Any, **options: Any) -> None:
         super().__init__(worker, **options)
-        _survive_redis_restarts()
         worker.has_own_size = _has_own_size(worker)
         if is_fetch_worker():
             _choose_fetch_queue(worker)
@@ -82,7 +79,7 @@ def _allow_many_sockets() -> None:
 def _before_flower(**_: Any) -> None:
     context = click.get_current_context(silent=True)
     if context is not None and context.command.name == "flower":
-        adapt_flower(servers().settings())
+        adapt_flower(servers())
 
 
 def _load_http_cache() -> None:
@@ -112,18 +109,6 @@ def _log_greenlet_errors() -> None:
 def _finish_storing(**_: Any) -> None:
     if processing.cache_info().currsize:
         processing().finish()
-
-
-def _survive_redis_restarts() -> None:
-    """Kombu 5.7 exits with an AttributeError if Redis restarts while a message is unacknowledged."""
-    original = Channel._connparams
-
-    def connection_parameters(channel: Channel, asynchronous: bool = False) -> Any:
-        if channel.connection is None or channel.connection.client is None:
-            raise redis.ConnectionError("the channel belongs to a closed connection")
-        return original(channel, asynchronous=asynchronous)
-
-    Channel._connparams = connection_parameters
 
 
 app.steps["worker"].add(_Setup)

@@ -1,6 +1,5 @@
 """Celery's configuration, and an app that does not disturb other apps in its process."""
 
-import re
 from typing import Any
 
 from celery import Celery
@@ -8,6 +7,7 @@ from celery.loaders.app import AppLoader
 from kombu import Exchange, Queue
 
 from longline.core.queue_names import PERIODIC_QUEUE, PROCESS_QUEUES
+from longline.core.settings.redis_address import redis_address
 
 
 class _Loader(AppLoader):  # type: ignore[misc]
@@ -34,25 +34,25 @@ def direct_queue(name: str) -> Queue:
 
 
 def celery_config(redis_url: str, prefix: str, connections: int = 10) -> dict[str, Any]:
-    broker = _broker_url(redis_url)
+    address = redis_address(redis_url)
+    # Kombu shares a pool among connections whose URLs are alike, and reads nothing else from this one.
+    broker = f"redis://longline-{id(address)}"
     return {
-        "longline_secret_broker": broker,  # by this name, Celery hides it from Flower
+        "longline_secret_broker": broker,
         "broker_url": broker,
+        "broker_transport": "longline.runtime.broker:Transport",
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
         "broker_channel_error_retry": True,  # a worker outlasts a Redis that is full
         "broker_transport_options": {
+            "address": address,
             "global_keyprefix": prefix,
             "priority_steps": [0],  # each step is one more key for every queue in every poll
             "max_connections": connections,  # every greenlet acknowledges through this pool, which does not wait
             "socket_timeout": 20,
             "socket_connect_timeout": 5,
-            "socket_keepalive": not broker.startswith("redis+socket"),
             "body_encoding": None,
         },
-        "broker_use_ssl": {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
-        if broker.startswith("rediss:") and "ssl_cert_reqs" not in broker
-        else None,
         "control_exchange": "longline",
         "event_exchange": "longline.events",
         "event_queue_prefix": "longline.events",
@@ -66,9 +66,3 @@ def celery_config(redis_url: str, prefix: str, connections: int = 10) -> dict[st
         "task_acks_late": True,
         "task_reject_on_worker_lost": True,
     }
-
-
-def _broker_url(redis_url: str) -> str:
-    if redis_url.startswith("unix:"):
-        return re.sub(r"([?&])db=", r"\1virtual_host=", "redis+socket" + redis_url.removeprefix("unix"))
-    return redis_url

@@ -1,9 +1,11 @@
 """Flower's address and process. It is read-only, and stays on loopback unless it has a password."""
 
+import asyncio
 import ipaddress
 import logging
 import os
 from ast import literal_eval
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -46,10 +48,11 @@ def flower_role(servers: Servers, settings: Settings) -> ProcessRole:
     return ProcessRole("flower", lambda _, log: Child(servers, arguments, log, variables=access))
 
 
-def adapt_flower(settings: Settings) -> None:
+def adapt_flower(servers: Servers) -> None:
     """In Flower's process, however it was started, once it has read its options and before it listens."""
     from tornado.options import options
 
+    settings = servers.settings()
     if settings.flower_password and not (options.basic_auth or options.auth):
         options.basic_auth = [f"{USER}:{settings.flower_password}"]
     if not (options.address or options.basic_auth or options.auth):  # it would listen on every address
@@ -60,6 +63,7 @@ def adapt_flower(settings: Settings) -> None:
         options.tasks_columns = _COLUMNS
     options.format_task = options.format_task or _legible
     _keep_queues_fresh()
+    _measure_queues_with(servers)
 
 
 def _legible(task: Any) -> Any:
@@ -90,3 +94,24 @@ def _keep_queues_fresh() -> None:
 
     Flower.start = start_refreshing
     logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # it warns whenever no worker runs
+
+
+class _Broker:
+    def __init__(self, servers: Servers) -> None:
+        self._servers = servers
+
+    async def queues(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        return await asyncio.to_thread(self._lengths, names)
+
+    def _lengths(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        with self._servers.redis.pipeline() as pipe:
+            for name in names:
+                pipe.llen(self._servers.prefix + name)
+            return [{"name": name, "messages": length} for name, length in zip(names, pipe.execute(), strict=True)]
+
+
+def _measure_queues_with(servers: Servers) -> None:
+    """Flower's own client would know neither the URL's TLS options, nor more than one Sentinel."""
+    from flower.views import BaseHandler
+
+    BaseHandler.get_broker = lambda _: _Broker(servers)

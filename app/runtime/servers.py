@@ -6,21 +6,19 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from redis import BlockingConnectionPool, Redis, RedisError
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis import Redis, RedisError
 from sqlalchemy import text
 
 from longline.core.errors import LonglineError
+from longline.core.settings.redis_address import redis_address
 from longline.plugins.runner import stop_plugins
 from longline.runtime.private_servers.private import PrivateServers, has_cluster
 from longline.state.connections import explained
 from longline.state.db import schema
 from longline.state.db.engine import open_engine
+from longline.state.redis_connections import open_redis
 from longline.state.settings.live import LiveSettings
 from longline.state.settings.sources import Layers
-
-_REDIS_CONNECTIONS = 100
 
 
 class Servers(ExitStack):
@@ -59,16 +57,11 @@ class Servers(ExitStack):
     @cached_property
     def redis(self) -> Redis:
         """Connects on first use: reading a corpus needs no Redis."""
+        redis = open_redis(self.redis_url)
         try:
-            # The usual pool raises an error when a worker's greenlets want more connections than it has.
-            patience = {"timeout": 20, "socket_timeout": 20, "socket_connect_timeout": 5}
-            pool = BlockingConnectionPool.from_url(
-                self.redis_url, max_connections=_REDIS_CONNECTIONS, retry=Retry(NoBackoff(), 1), **patience
-            )
-            redis = Redis.from_pool(pool)
             redis.ping()
         except (RedisError, ValueError) as error:
-            raise LonglineError(f"cannot use Redis at {_without_password(self.redis_url)}: {error}") from None
+            raise LonglineError(f"cannot use Redis at {redis_address(self.redis_url).label}: {error}") from None
         self.callback(redis.close)
         return redis
 

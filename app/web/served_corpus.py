@@ -34,7 +34,8 @@ class GuardedCrawler(Crawler):
 class ServedCorpus:
     def __init__(self, servers: Servers) -> None:
         self.servers = servers
-        self.probes = Probes(servers, read_controls, lambda redis: redis.ping(), _HEALTH_SECONDS)
+        # A replica would answer a PING. It refuses this, which deletes nothing.
+        self.probes = Probes(servers, read_controls, lambda redis: redis.delete(servers.prefix), _HEALTH_SECONDS)
         # One reading serves all who ask at about the same time, so requests cannot load the servers.
         self.sample = ttl_cache(ttl=FRESH_SECONDS)(Watcher(servers, _SAMPLE_SECONDS).sample)
         self.most_push_bytes = servers.settings().max_push_bytes

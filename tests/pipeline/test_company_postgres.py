@@ -82,11 +82,11 @@ def test_a_slow_reader_outlasts_the_transaction_timeout_of_newer_servers(tmp_pat
         engine.dispose()
 
 
-def test_a_crawler_whose_idle_connections_were_closed_goes_on(by_url):
+def test_a_crawler_whose_idle_connections_were_closed_goes_on(by_url, site):
     url = by_url["LONGLINE_DATABASE_URL"]
     ours = "FROM pg_stat_activity WHERE application_name = 'longline' AND datname = current_database()"
     with Crawler(by_url["LONGLINE_DATA"], database_url=url, redis_url=by_url["LONGLINE_REDIS_URL"]) as crawler:
-        crawler.enqueue(["http://127.0.0.1:1/"], name="one")
+        crawler.enqueue([site.url()], name="one")
         assert set(sql(url, f"SELECT pg_terminate_backend(pid, 60000) {ours}")) == {(True,)}
         time.sleep(1.1)  # from then on, a connection counts as idle
         assert [batch.name for batch in crawler.batches()] == ["one"]

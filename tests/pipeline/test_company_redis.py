@@ -1,18 +1,24 @@
 """Redis as companies run it: shared, restricted, and reached by all kinds of URL."""
 
-from contextlib import closing
+import tempfile
+from contextlib import closing, suppress
 from unittest.mock import Mock
+from urllib.parse import urlencode
+from urllib.request import urlopen
 
 import pytest
 from pipeline.company_servers import RedisServer
-from pipeline.rig import rows, running, tree, wait_until
+from pipeline.rig import fetched, free_port, longline, rows, running, tree, wait_until
+from redis import RedisError
 
 from longline import LonglineError
 from longline.pipeline.frontier.leasing import Lease
+from longline.runtime.celery_config import GuestCelery, celery_config
 from longline.runtime.processes import Child
 from longline.runtime.sender import Sender
 from longline.runtime.servers import Servers
 from longline.state.connections import SERVER_ERRORS, explained
+from longline.state.redis_connections import open_redis
 from longline.state.settings.sources import Layers
 
 QUICK = ("--set", "fetch_deadline=5", "--set", "parse_processes=1")  # a visit that was lost waits for its deadline
@@ -61,3 +67,64 @@ def test_a_process_that_ends_with_a_long_line_is_quoted_from_its_start(by_url, r
         wait_until(lambda: not child.alive)
         child.kill()
     assert child.exit_cause().startswith("Error: No such command 'xxx")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "redis://:p;a%40ss@{place}?db=5",
+        "redis://default:p;a@ss@{place}/5/",
+        "redis://{place}/5?username=default&password=p%3Ba%40ss&protocol=2&health_check_interval=10",
+        "redis://:p;a@ss@{place}/5?retry_on_timeout=yes&max_connections=20&socket_keepalive=no",
+        "unix://:p;a%40ss@{socket}?db=5",
+    ],
+)
+def test_a_url_means_the_same_to_our_client_and_to_kombu(form, tmp_path):
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as short,
+        RedisServer(tmp_path / "redis", f"unixsocket {short}/s", password="p;a@ss") as server,
+    ):
+        url = form.format(place=f"127.0.0.1:{server.port}", socket=f"{short}/s")
+        with GuestCelery() as celery, open_redis(url) as ours, server.client(db=5) as theirs:
+            celery.conf.update(celery_config(url, "longline:a:"))
+            celery.send_task("longline.parse", ignore_result=True)
+            assert ours.llen("longline:a:longline.parse") == theirs.llen("longline:a:longline.parse") == 1
+
+
+def test_workers_and_flower_use_a_private_ca_and_never_show_the_password(by_url, site, tmp_path, authority):
+    targets, port = tree(site, 6), free_port()
+
+    def flower(path):
+        with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/{path}", timeout=30) as answer:
+            return answer.read().decode()
+        return ""
+
+    with RedisServer(tmp_path / "redis", password="sec;ret", tls=authority) as server:
+        options = urlencode(server.tls_options | {"ssl_cert_reqs": "CERT_REQUIRED"})
+        own = by_url | {"LONGLINE_REDIS_URL": f"rediss://:sec;ret@127.0.0.1:{server.port}/2?{options}"}
+        assert longline("seed", site.url(), "--delay", 0, **own).returncode == 0
+        with running("up", "--set", f"flower_port={port}", *QUICK, **own | {"LONGLINE_SERVE_PORT": str(free_port())}):
+            wait_until(lambda: len(fetched(site)) == len(targets))
+            wait_until(lambda: all(word in flower("api/workers?refresh=1") for word in ('"stats"', '"conf"')))
+            wait_until(lambda: '"name": "longline.parse", "messages": ' in flower("api/queues/length"))
+            shown = flower("api/workers") + flower("broker")
+    logs = "".join(log.read_text() for log in (tmp_path / "data" / "logs").iterdir())
+    assert f"rediss://127.0.0.1:{server.port}/2" in shown
+    assert "sec;ret" not in shown + logs and "sec%3Bret" not in shown + logs
+
+
+@pytest.mark.parametrize("answer", ["ack", "reject"])
+def test_a_message_that_cannot_be_answered_gives_its_place_to_the_next(redis, answer):
+    with GuestCelery() as celery:
+        celery.conf.update(celery_config(redis.url, "longline:a:"))
+        celery.send_task("longline.parse", ignore_result=True)
+        with celery.connection_for_read() as connection:
+            channel = connection.default_channel
+            channel.basic_qos(prefetch_count=1)
+            message = channel.basic_get("longline.parse")
+            assert not channel.qos.can_consume()
+            redis.ask("ACL SETUSER", "default", "-zrem")
+            with pytest.raises(RedisError):
+                getattr(message, answer)()
+            redis.ask("ACL SETUSER", "default", "+zrem")
+            assert channel.qos.can_consume()

@@ -17,6 +17,7 @@ from longline.core.events import signing_key
 from longline.core.settings.controls import EVERY_HOST
 from longline.core.settings.model import SECRET_KEYS, Period, Settings
 from longline.core.settings.plugin_names import PLUGIN_KEYS, as_named, full_name
+from longline.core.settings.redis_address import redis_address
 from longline.core.settings.site_rules import SiteRules, with_lists
 from longline.core.settings.storage_location import S3Place, check_endpoint
 
@@ -163,7 +164,7 @@ def _check_render_hosts(by_host: dict[str, str]) -> None:
 
 _CHECKS: dict[str, Callable[[Any], object]] = {
     "database_url": _check_url("postgresql", "postgres", "postgresql+psycopg2"),
-    "redis_url": _check_url("redis", "rediss", "unix"),
+    "redis_url": redis_address,
     "search_url": _check_search_url,
     "proxy": _check_url("http", "https"),
     "s3_url": S3Place.of,

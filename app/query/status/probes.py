@@ -10,8 +10,6 @@ from typing import Any, Generic, Self, TypeVar
 
 from redis import Redis, RedisError
 from redis import TimeoutError as RedisTimeout
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError
 
@@ -19,6 +17,7 @@ from longline.core.errors import LonglineError
 from longline.query.status.sample import Outage
 from longline.state.connections import Connections
 from longline.state.db.engine import cause_of, open_engine
+from longline.state.redis_connections import open_redis
 
 D = TypeVar("D")
 R = TypeVar("R")
@@ -93,8 +92,7 @@ class Probes(Generic[D, R]):
 
     def _ask_redis(self) -> R | Outage:
         try:
-            waits = {"socket_timeout": self._seconds, "socket_connect_timeout": self._seconds}
-            self._redis = self._redis or Redis.from_url(self._redis_url, retry=Retry(NoBackoff(), 1), **waits)
+            self._redis = self._redis or open_redis(self._redis_url, self._seconds)
             return self._of_redis(self._redis)
         except RedisTimeout:
             return self._silent("Redis")

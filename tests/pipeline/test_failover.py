@@ -1,0 +1,114 @@
+"""A crawl under `up` goes on when another server becomes the primary."""
+
+import contextlib
+import socket
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+import pytest
+from pipeline.company_servers import Forwarder, RedisServer
+from pipeline.rig import free_port, longline, page, rows, running, tree, wait_until
+from redis import RedisError
+from servers.rig import sql
+
+from longline.state.redis_connections import open_redis
+
+PAGES = 40
+# A visit that was lost waits for its deadline and its lease.
+QUICK = {"LONGLINE_LEASE_SECONDS": "3", "LONGLINE_FETCH_DEADLINE": "5", "LONGLINE_PARSE_PROCESSES": "1"}
+
+
+@contextlib.contextmanager
+def crawling(environment, site):
+    """Enters in the middle of a crawl, and leaves once that has stored every page. Gives the endpoint's port."""
+    targets, port = tree(site, PAGES), free_port()
+    own = environment | QUICK | {"LONGLINE_SERVE_PORT": str(port), "LONGLINE_FLOWER_PORT": str(free_port())}
+    assert longline("seed", site.url(), "--delay", 0.05, **own).returncode == 0
+
+    def stored():
+        return sql(own["LONGLINE_DATABASE_URL"], "SELECT count(*) FROM longline.pages WHERE state = 'stored'")[0][0]
+
+    with running("up", **own) as up:
+        wait_until(stored)
+        yield port
+        site.route("/later", page())  # so that there is work after the failover, however long that took
+        assert longline("seed", site.url("/later"), "--delay", 0.05, **own).returncode == 0
+        wait_until(lambda: stored() == PAGES + 1)
+        up.terminate()
+        log = up.communicate()[1]
+    assert "a process has ended" not in log
+    assert sorted(row["url"] for row in rows("export", **own)) == sorted(map(site.url, [*targets, "/later"]))
+    assert site.shortest_gap() >= 0.05
+
+
+def health(port):
+    try:
+        with urlopen(f"http://127.0.0.1:{port}/healthz", timeout=30) as answer:
+            return answer.status
+    except HTTPError as error:
+        return error.code
+    except OSError:
+        return None
+
+
+def in_step(replica):
+    return replica.ask("INFO", "replication").get("master_link_status") == "up"
+
+
+def test_redis_fails_over_behind_one_name(by_url, site, tmp_path):
+    with (
+        RedisServer(tmp_path / "old") as old,
+        RedisServer(tmp_path / "new", f"replicaof 127.0.0.1 {old.port}") as new,
+        Forwarder(old.port) as name,
+        crawling(by_url | {"LONGLINE_REDIS_URL": f"redis://127.0.0.1:{name.port}"}, site) as port,
+    ):
+        wait_until(lambda: in_step(new) and health(port) == 200)
+        new.ask("REPLICAOF", "NO", "ONE")
+        old.ask("REPLICAOF", "127.0.0.1", new.port)
+        wait_until(lambda: health(port) == 503)
+        name.to = new.port
+        wait_until(lambda: health(port) == 200)
+
+
+def sentinel_of(folder, primary, password=None, **options):
+    lines = [f"sentinel monitor crawl 127.0.0.1 {primary.port} 1"]
+    # Long enough that a busy machine causes no failover. The test shortens it when the primary is dead.
+    lines += ["sentinel down-after-milliseconds crawl 60000", "sentinel failover-timeout crawl 5000"]
+    lines += [f"sentinel auth-pass crawl {password}"] * bool(password)
+    return RedisServer(folder, *lines, sentinel=True, password=password and "watch", **options)
+
+
+def test_sentinel_replaces_a_redis_that_was_killed(by_url, site, tmp_path):
+    with (
+        RedisServer(tmp_path / "old", password="secret") as old,
+        RedisServer(tmp_path / "new", f"replicaof 127.0.0.1 {old.port}", password="secret") as new,
+    ):
+        wait_until(lambda: in_step(new))
+        with sentinel_of(tmp_path / "sentinel", old, "secret") as sentinel, socket.socket() as dead:
+            dead.bind(("127.0.0.1", 0))
+            sentinels = f"127.0.0.1:{dead.getsockname()[1]},127.0.0.1:{sentinel.port}"
+            url = f"redis+sentinel://:secret@{sentinels}/crawl/1?sentinel_password=watch"
+            with crawling(by_url | {"LONGLINE_REDIS_URL": url}, site):
+                wait_until(lambda: sentinel.ask("INFO", "sentinel")["master0"]["slaves"])
+                old.stop()
+                sentinel.ask("SENTINEL", "SET", "crawl", "down-after-milliseconds", 3000)
+                wait_until(lambda: sentinel.ask("INFO", "sentinel")["master0"]["address"].endswith(f":{new.port}"))
+                sentinel.ask("SENTINEL", "SET", "crawl", "down-after-milliseconds", 60_000)
+
+
+def test_sentinel_works_over_tls_and_says_what_is_wrong(tmp_path, authority):
+    with (
+        RedisServer(tmp_path / "redis", password="secret", tls=authority) as primary,
+        sentinel_of(tmp_path / "sentinel", primary, "secret", tls=authority) as sentinel,
+    ):
+
+        def client(name="crawl", password="watch"):
+            options = urlencode(primary.tls_options | {"sentinel_password": password})
+            return open_redis(f"rediss+sentinel://:secret@127.0.0.1:{sentinel.port}/{name}?{options}")
+
+        assert (client().set("a", "b"), primary.ask("GET", "a")) == (True, "b")
+        with pytest.raises(RedisError, match=r"primary of 'other': .* does not know that name"):
+            client(name="other").ping()
+        with pytest.raises(RedisError, match="check sentinel_password"):
+            client(password="wrong").ping()
