@@ -13,6 +13,7 @@ from longline.core.queue_names import PERIODIC_QUEUE, RENDER_QUEUE
 from longline.core.settings.model import Settings
 from longline.runtime.celery_config import GuestCelery, celery_config
 from longline.runtime.logs import configure_logging
+from longline.runtime.redis_fitness import require_fit
 from longline.runtime.servers import Servers
 from longline.state.connections import explained
 from longline.state.settings.sources import local_layers
@@ -76,7 +77,7 @@ def _configuration() -> dict[str, Any]:
     try:
         with explained():
             corpus, settings = servers(), servers().settings()
-            corpus.redis.ping()
+            require_fit(corpus.redis, corpus.redis_url, corpus.prefix)
     except LonglineError as error:  # one line, where Celery would show a traceback
         raise SystemExit(f"longline: {error}") from None
     corpus.engine.dispose()  # a child must not inherit a connection

@@ -17,7 +17,7 @@ from longline.pipeline.frontier.host_controls import checked_queue
 from longline.runtime.endpoint import ENDPOINT_CONNECTIONS, endpoint_greeting, endpoint_socket
 from longline.runtime.flower import flower_greeting, flower_role
 from longline.runtime.logs import configure_logging
-from longline.runtime.preflight import require_ready, require_usable
+from longline.runtime.preflight import require_fit_redis, require_ready, require_usable
 from longline.runtime.roles import WORKER_ROLES, ProcessRole, beat_role, worker_role
 from longline.runtime.run_flags import StoredFlags
 from longline.runtime.servers import Servers
@@ -98,7 +98,7 @@ def serve(
 def migrate(data: opt.Data = None) -> None:
     """Create the schema, or bring it up to date."""
     with opt.open_corpus(data, create=True, upgrade=True) as servers:
-        servers.redis.ping()
+        require_fit_redis(servers)
         print_lines([f"{servers.where} has schema {REVISION}, the latest"])
 
 
@@ -117,6 +117,7 @@ def run_roles(
     each_second: Callable[[], None] = lambda: None,
 ) -> None:
     settings = servers.settings()
+    require_fit_redis(servers)
     configure_logging(settings, command)
     with stop_signals() as stopped:
         workers = Workers(servers, roles, logs, long_running=True)

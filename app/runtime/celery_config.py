@@ -9,6 +9,8 @@ from kombu import Exchange, Queue
 from longline.core.queue_names import PERIODIC_QUEUE, PROCESS_QUEUES
 from longline.core.settings.redis_address import redis_address
 
+CONTROL_EXCHANGE = "longline"
+
 
 class _Loader(AppLoader):  # type: ignore[misc]
     def read_configuration(self, env: str = "") -> dict[str, Any]:
@@ -53,7 +55,7 @@ def celery_config(redis_url: str, prefix: str, connections: int = 10) -> dict[st
             "socket_connect_timeout": 5,
             "body_encoding": None,
         },
-        "control_exchange": "longline",
+        "control_exchange": CONTROL_EXCHANGE,
         "event_exchange": "longline.events",
         "event_queue_prefix": "longline.events",
         "accept_content": ["json"],

@@ -18,7 +18,7 @@ from longline.pipeline.policies.render_policy import is_on
 from longline.pipeline.stage import OUTAGES
 from longline.runtime.dispatcher import Dispatcher
 from longline.runtime.flower import flower_greeting, flower_role
-from longline.runtime.preflight import require_ready
+from longline.runtime.preflight import require_fit_redis, require_ready
 from longline.runtime.processes import runner_lock
 from longline.runtime.roles import crawl_roles
 from longline.runtime.run_flags import StoredFlags
@@ -63,6 +63,8 @@ class CrawlLoop(ExitStack):
         self._failing_since: float | None = None
         self._batch_flags = BatchSettings(as_stored(batch_flags or {}))
         self._awaited: Sequence[int] = ()
+        if workers:
+            require_fit_redis(servers)
         with ExitStack() as stack:
             self._dispatcher = stack.enter_context(closing(Dispatcher(servers)))
             self._flags = stack.enter_context(closing(StoredFlags(servers, flags, batch_flags)))

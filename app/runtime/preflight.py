@@ -10,6 +10,8 @@ from longline.core.settings.model import Settings
 from longline.net.http_options import HttpOptions
 from longline.pipeline.policies.block_lists import read_block_lists
 from longline.plugins.active import require_loadable
+from longline.runtime.redis_fitness import require_fit
+from longline.runtime.servers import Servers
 from longline.state.warc.bucket import Bucket, require_client
 
 
@@ -36,6 +38,12 @@ def require_ready(settings: Settings) -> None:
     else:
         _require_writable(settings.storage.folder, "WARC files")
     _require_writable(settings.data_path / "logs", "logs")
+
+
+def require_fit_redis(servers: Servers) -> None:
+    """For a command that sends or takes messages. A data folder's own Redis needs no check."""
+    if not servers.private:
+        require_fit(servers.redis, servers.redis_url, servers.prefix)
 
 
 def _require_writable(folder: Path, what: str) -> None:

@@ -15,6 +15,7 @@ from longline import LonglineError
 from longline.pipeline.frontier.leasing import Lease
 from longline.runtime.celery_config import GuestCelery, celery_config
 from longline.runtime.processes import Child
+from longline.runtime.redis_fitness import require_fit
 from longline.runtime.sender import Sender
 from longline.runtime.servers import Servers
 from longline.state.connections import SERVER_ERRORS, explained
@@ -128,3 +129,52 @@ def test_a_message_that_cannot_be_answered_gives_its_place_to_the_next(redis, an
                 getattr(message, answer)()
             redis.ask("ACL SETUSER", "default", "+zrem")
             assert channel.qos.can_consume()
+
+
+ALLOWED = "~longline:* &* +@all -@dangerous"
+
+
+@pytest.mark.parametrize(
+    ("lines", "advice"),
+    [
+        (["user crawler on >SecretXYZ ~longline:* resetchannels &longline:* +@all"], "forbids `PSUBSCRIBE .*pidbox`"),
+        (["user crawler on >SecretXYZ ~longline:* resetchannels +@all"], "forbids `PUBLISH "),
+        (["user crawler on >SecretXYZ ~shop:* &* +@all"], "forbids `GET longline:"),
+        ([f"user crawler on >SecretXYZ {ALLOWED} -@scripting"], "forbids `EVAL "),
+        ([f"user crawler on >SecretXYZ {ALLOWED} -multi"], "forbids `MULTI`"),
+        ([f"user crawler on >SecretXYZ {ALLOWED}", "maxmemory 1"], "raise its maxmemory"),
+        ([f"user crawler on >SecretXYZ {ALLOWED}", 'rename-command EVALSHA ""'], "refuses EVALSHA"),
+        ([f"user crawler on >other {ALLOWED}"], "invalid username-password"),
+    ],
+)
+def test_a_redis_that_cannot_carry_a_crawl_is_refused_and_left_empty(lines, advice, tmp_path):
+    with RedisServer(tmp_path / "redis", *lines) as server:
+        url = f"redis://crawler:SecretXYZ@127.0.0.1:{server.port}"
+        with open_redis(url) as client, pytest.raises(LonglineError, match=advice) as raised:
+            require_fit(client, url, "longline:a:")
+        assert (server.ask("DBSIZE"), "XYZ" in str(raised.value)) == (0, False)
+
+
+def test_a_cluster_a_replica_and_a_bare_sentinel_are_refused(redis, tmp_path):
+    kinds = {
+        "cluster mode": RedisServer(tmp_path / "cluster", "cluster-enabled yes", f"cluster-port {free_port()}"),
+        "is a replica": RedisServer(tmp_path / "replica", f"replicaof 127.0.0.1 {redis.port}"),
+        "it is a Sentinel": RedisServer(tmp_path / "sentinel", sentinel=True),
+    }
+    for advice, server in kinds.items():
+        with server, open_redis(server.url) as client, pytest.raises(LonglineError, match=advice):
+            require_fit(client, server.url, "longline:a:")
+
+
+def test_commands_refuse_an_acl_without_channels_and_work_with_the_one_that_they_advise(by_url, redis, site):
+    targets = tree(site, 6)
+    own = by_url | {"LONGLINE_REDIS_URL": f"redis://crawler:secret@127.0.0.1:{redis.port}/3"}
+    redis.ask("ACL SETUSER", "crawler", "on", ">secret", "~longline:*", "resetchannels", "&longline:*", "+@all")
+    for command in (["crawl", site.url()], ["worker", "process"]):
+        done = longline(*command, **own)
+        assert (done.returncode, site.log) == (1, [])
+        assert done.stderr.splitlines()[-1].endswith(f"give its user `{ALLOWED}`")
+    redis.ask("ACL SETUSER", "crawler", "reset", "on", ">secret", *ALLOWED.split())
+    redis.ask("ACL LOG", "RESET")
+    assert longline("crawl", site.url(), "--delay", 0, *QUICK, **own).returncode == 0
+    assert (len(rows("export", **own)), redis.ask("ACL LOG")) == (len(targets), [])
