@@ -10,7 +10,8 @@ import msgspec
 import psycopg2
 import psycopg2.extensions
 from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, event, text
-from sqlalchemy.exc import DBAPIError, DisconnectionError
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import DBAPIError, DisconnectionError, OperationalError
 
 from longline.state.db.sessions import Session, open_session
 
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 _DEADLOCK = "40P01"
 _DEADLOCK_TRIES = 8
+_READ_ONLY = "25006"
 
 # Ids are 32 hex digits everywhere in the program; building UUID objects for them would only cost time.
 _ID = psycopg2.extensions.new_type((2950,), "ID", lambda value, _: value and str(value).replace("-", ""))
@@ -32,6 +34,7 @@ def open_engine(url: str, pool_size: int = 10) -> Engine:
     event.listen(engine, "connect", _read_ids_as_text)
     event.listen(engine, "checkout", _replace_if_ended)
     event.listen(engine, "do_execute", _execute)
+    event.listen(engine, "handle_error", _read_only_as_outage)
     return engine
 
 
@@ -39,6 +42,15 @@ def _replace_if_ended(session: Session, _record: object, _proxy: object) -> None
     """A proxy may close idle connections. SQLAlchemy's own ping would cost every transaction a round trip."""
     if session.has_ended_while_idle():
         raise DisconnectionError
+
+
+def _read_only_as_outage(context: ExceptionContext) -> Exception | None:
+    """The server was demoted, or its disk is nearly full. New connections may find one that can write."""
+    error = context.original_exception
+    if getattr(error, "pgcode", None) != _READ_ONLY:
+        return None
+    context.is_disconnect = True
+    return OperationalError(context.statement, None, error, hide_parameters=True, connection_invalidated=True)
 
 
 def _execute(cursor: Any, statement: str, values: Any, _context: object) -> bool:
