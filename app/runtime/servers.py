@@ -4,18 +4,19 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 from redis import Redis, RedisError
 from sqlalchemy import text
 
 from longline.core.errors import LonglineError
+from longline.core.settings.database_address import database_address
 from longline.core.settings.redis_address import redis_address
 from longline.plugins.runner import stop_plugins
 from longline.runtime.private_servers.private import PrivateServers, has_cluster
 from longline.state.connections import explained
 from longline.state.db import schema
 from longline.state.db.engine import open_engine
+from longline.state.db.sessions import overruled_options
 from longline.state.redis_connections import open_redis
 from longline.state.settings.live import LiveSettings
 from longline.state.settings.sources import Layers
@@ -40,7 +41,9 @@ class Servers(ExitStack):
         self.local = local
         self.private = given.database_url is None
         self.database_url, self.redis_url = given.database_url or "", given.redis_url or ""
-        self.where = given.data if self.private else _without_password(self.database_url)
+        self.where = given.data if self.private else database_address(self.database_url).label
+        if overruled := not self.private and overruled_options(self.database_url):
+            notify(f"Ignoring {', '.join(overruled)} in database_url's options: Longline sets its own")
         with ExitStack() as stack, explained():
             if self.private:
                 if not create and not has_cluster(given.data_path):
@@ -82,8 +85,3 @@ class Servers(ExitStack):
         if not self.private:
             return LonglineError(f"there is no corpus in {self.where}: `longline migrate` creates one")
         return LonglineError(f"there is no corpus in {self.where}: name another with --data, or start one with `crawl`")
-
-
-def _without_password(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

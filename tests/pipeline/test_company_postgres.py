@@ -110,3 +110,9 @@ def test_a_crawl_waits_for_a_server_that_is_read_only_for_a_while(by_url, site, 
             errors = crawl.communicate()[1]
         assert crawl.returncode == 0, errors
         assert len(rows("export", **own)) == len(targets)
+
+
+def test_options_of_the_url_that_have_no_effect_are_named(by_url):
+    url = by_url["LONGLINE_DATABASE_URL"] + "&options=-csearch_path%3Dmine%20-c%20work_mem%3D8MB"
+    done = longline("migrate", **by_url | {"LONGLINE_DATABASE_URL": url})
+    assert (done.returncode, "Ignoring search_path in database_url's options" in done.stderr) == (0, True)

@@ -2,16 +2,22 @@
 
 import contextlib
 import socket
+import subprocess
+import sys
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
 import pytest
-from pipeline.company_servers import Forwarder, RedisServer
+from pipeline.company_servers import Forwarder, Postgres, RedisServer
 from pipeline.rig import free_port, longline, page, rows, running, tree, wait_until
+from psycopg2.extensions import parse_dsn
 from redis import RedisError
 from servers.rig import sql
+from sqlalchemy import text
 
+from longline.state.connections import SERVER_ERRORS
+from longline.state.db.engine import open_engine
 from longline.state.redis_connections import open_redis
 
 PAGES = 40
@@ -112,3 +118,56 @@ def test_sentinel_works_over_tls_and_says_what_is_wrong(tmp_path, authority):
             client(name="other").ping()
         with pytest.raises(RedisError, match="check sentinel_password"):
             client(password="wrong").ping()
+
+
+def test_a_standby_is_promoted_in_place_of_a_postgresql_that_crashed(by_url, site, tmp_path):
+    with Postgres(tmp_path / "old") as old, Postgres(tmp_path / "new", follows=old) as new:
+        sql(old.url(), "ALTER SYSTEM SET synchronous_standby_names = '*'", "SELECT pg_reload_conf()")
+        hosts = f"127.0.0.1:{old.port},127.0.0.1:{new.port}"
+        url = f"postgresql://admin@{hosts}/postgres?target_session_attrs=read-write"
+        with crawling(by_url | {"LONGLINE_DATABASE_URL": url}, site):
+            old.stop()
+            assert sql(new.url(), "SELECT pg_promote()") == [(True,)]
+
+
+def test_of_several_hosts_the_one_that_can_write_is_preferred(tmp_path):
+    def port_of(statement):
+        with engine.begin() as connection:
+            connection.execute(text(statement))
+            return connection.scalar(text("SELECT inet_server_port()"))
+
+    with Postgres(tmp_path / "old") as old, Postgres(tmp_path / "new", follows=old) as new:
+        engine = open_engine(f"postgresql://admin@127.0.0.1:{new.port},127.0.0.1:{old.port}/postgres")
+        assert port_of("CREATE TABLE public.one ()") == old.port
+        old.stop()
+        engine.dispose()
+        assert port_of("SELECT 1") == new.port
+        with pytest.raises(SERVER_ERRORS, match="read-only"):
+            port_of("CREATE TABLE public.two ()")
+        sql(new.url(), "SELECT pg_promote()")
+        assert port_of("CREATE TABLE public.two ()") == new.port
+        engine.dispose()
+
+
+CONNECTING = """
+import sys, psycopg2.extensions
+from longline.pipeline.fetch.fetch_stage import _wait_cooperatively
+from longline.state.db.sessions import open_session
+if sys.argv[2] == "fetch worker":
+    psycopg2.extensions.set_wait_callback(_wait_cooperatively)
+for _ in range(5):
+    open_session(sys.argv[1]).close()
+"""
+
+
+@pytest.mark.parametrize("process", ["command", "fetch worker"])
+def test_a_frozen_host_is_waited_for_once(by_url, process):
+    sockets = parse_dsn(by_url["LONGLINE_DATABASE_URL"])["host"]
+    with socket.create_server(("127.0.0.1", 0)) as frozen:
+        hosts = f"host=127.0.0.1,{sockets}&port={frozen.getsockname()[1]},5432"
+        url = f"postgresql://longline@/postgres?{hosts}&connect_timeout=4"
+        subprocess.run([sys.executable, "-c", CONNECTING, url, process], check=True)
+        frozen.setblocking(False)
+        frozen.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            frozen.accept()

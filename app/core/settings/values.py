@@ -15,6 +15,7 @@ from longline.core.durations import seconds_of
 from longline.core.errors import UsageError
 from longline.core.events import signing_key
 from longline.core.settings.controls import EVERY_HOST
+from longline.core.settings.database_address import database_address
 from longline.core.settings.model import SECRET_KEYS, Period, Settings
 from longline.core.settings.plugin_names import PLUGIN_KEYS, as_named, full_name
 from longline.core.settings.redis_address import redis_address
@@ -163,7 +164,7 @@ def _check_render_hosts(by_host: dict[str, str]) -> None:
 
 
 _CHECKS: dict[str, Callable[[Any], object]] = {
-    "database_url": _check_url("postgresql", "postgres", "postgresql+psycopg2"),
+    "database_url": database_address,
     "redis_url": redis_address,
     "search_url": _check_search_url,
     "proxy": _check_url("http", "https"),

@@ -1,13 +1,18 @@
 """Opens a session with PostgreSQL, and makes it behave alike however the server is configured."""
 
+import os
 import re
 import select
 import time
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import psycopg2
 import psycopg2.extensions
 
+from longline.core.settings.database_address import database_address
+from longline.state.db.host_order import connect_in_turn
 from longline.state.db.pooler import is_pooled, require_own_session
 from longline.state.db.prepared import PreparedStatements
 
@@ -35,7 +40,7 @@ _SETTINGS = {
 _SINCE_17 = {"transaction_timeout": "0"}
 # A rewritten WARC file is deleted right after the commit, which must therefore last. Every other value sees to that.
 _DURABLE = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-_OPTIONS = {"connect_timeout": 10, "client_encoding": "utf8", "application_name": "longline"}
+_OPTIONS = {"connect_timeout": 10, "application_name": "longline"}
 # A server whose machine has gone is given up within half a minute, and not after two hours.
 _KEEPALIVES = {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 30_000}
 _IDLE_SECONDS = 1.0
@@ -77,8 +82,23 @@ def open_session(url: str) -> Session:
 
 def connect(url: str) -> Session:
     """With the server's own settings."""
-    dsn = re.sub(r"^postgresql\+psycopg2:", "postgresql:", url)
-    return psycopg2.connect(dsn, connection_factory=Session, cursor_factory=None, **_OPTIONS | _KEEPALIVES)
+    address = database_address(url)
+    parameters: dict[str, Any] = {**_OPTIONS, **_KEEPALIVES, **address.parameters, "client_encoding": "utf8"}
+    attempt = partial(psycopg2.connect, connection_factory=Session, cursor_factory=None)
+    if not address.has_several_hosts:
+        return attempt(**parameters)
+    # libpq would take the first host that answers, and so come back to a demoted one for good.
+    if not (parameters.get("target_session_attrs") or os.getenv("PGTARGETSESSIONATTRS")):
+        with suppress(psycopg2.OperationalError):  # a standby will do for reading
+            return connect_in_turn(attempt, parameters | {"target_session_attrs": "read-write"})
+    return connect_in_turn(attempt, parameters)
+
+
+def overruled_options(url: str) -> list[str]:
+    """The settings in the URL's `options` that would have no effect."""
+    options = database_address(url).parameters.get("options", "").lower()
+    named = {name.replace("-", "_") for name in re.findall(r"(?:^|\s)(?:-c\s*|--)([\w-]+)=", options)}
+    return sorted(named & {*_SETTINGS, *_SINCE_17})
 
 
 def _set_up(session: Session) -> str:
