@@ -113,8 +113,9 @@ class S3Server:
 
 
 class Gate(ThreadingHTTPServer):
-    """Passes requests on and lists them. `fault` may be "down", "full", or "mute": uploads land but get no answer.
+    """Passes requests on and lists them.
 
+    `fault` may be "down", "full", "keeps": it denies deletes, or "mute": uploads land but get no answer.
     Each of `hiccups` spoils one read of a WARC file: it is a status, or "cut" for half a body.
     """
 
@@ -151,6 +152,9 @@ class _Relay(BaseHTTPRequestHandler):
         hiccup = gate.hiccups.pop(0) if reads and gate.hiccups else None
         if gate.fault == "down":
             self.close_connection = True
+        elif gate.fault == "keeps" and self.command == "DELETE":
+            denial = b"<Error><Code>AccessDenied</Code></Error>"
+            self._answer(403, [("Content-Length", len(denial))], denial)
         elif isinstance(hiccup, int):
             self._answer(hiccup, [("Content-Length", 0)], b"")
         elif gate.fault == "full" and self.command == "PUT":

@@ -320,6 +320,22 @@ def test_a_faulty_set_up_is_named_without_its_secrets(s3, tmp_path, monkeypatch,
     assert not any(word in str(raised.value) for word in (KEY, SECRET, "wrong-"))
 
 
+def test_a_bucket_that_cannot_delete_is_refused_before_anything_is_written(s3, gate):
+    s3.client.create_bucket(Bucket="locked", ObjectLockEnabledForBucket=True)
+    locked = bucket.Bucket(S3Place("locked", "", gate.endpoint))
+    locked.require_writable()  # the lock alone does no harm
+    retention = {"ObjectLockEnabled": "Enabled", "Rule": {"DefaultRetention": {"Mode": "COMPLIANCE", "Days": 1}}}
+    s3.client.put_object_lock_configuration(Bucket="locked", ObjectLockConfiguration=retention)
+    with pytest.raises(LonglineError, match="take the default retention off the bucket"):
+        locked.require_writable()
+    assert not {"Versions", "DeleteMarkers"} & s3.client.list_object_versions(Bucket="locked").keys()
+
+    gate.fault = "keeps"
+    with pytest.raises(LonglineError, match=r"deleting is denied.*let the credentials delete"):
+        bucket.Bucket(S3Place("corpus", "kept/", gate.endpoint)).require_writable()
+    assert s3.objects("kept/") == {}
+
+
 def test_a_missing_extra_and_bad_addresses_are_usage_errors(s3, tmp_path, monkeypatch):
     for settings in ({"s3_url": "corpus/x"}, {"s3_url": "s3://a:pass@b/"}, {"s3_endpoint": "http://a:pass@127.0.0.1"}):
         with pytest.raises(UsageError, match="expected") as raised:

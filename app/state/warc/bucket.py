@@ -35,6 +35,8 @@ _MEANINGS = {
     "AuthorizationHeaderMalformed": "the region is wrong: set AWS_DEFAULT_REGION",
     "PermanentRedirect": "the bucket is in another region: set AWS_DEFAULT_REGION",
 }
+_MUST_DELETE = "retention and purges must delete"
+_UNLOCK = "take the default retention off the bucket, or use another"
 _PROBE = ".probe"  # one name, so that each probe clears away any that a fault left behind
 _making = threading.Lock()
 
@@ -105,15 +107,36 @@ class Bucket:
                 raise self._failure(client, "the endpoint does not speak S3") from None
 
     def require_writable(self) -> None:
-        """Lists first, as some servers would make a misspelt bucket on the first write."""
+        """Lists first, as some servers would make a misspelt bucket on the first write.
+
+        It also deletes before it writes, so that a bucket which cannot delete does not gather probes.
+        """
         try:
             self.require_there()
+            self._require_no_retention()
+            self._delete_probe()
             self.put(_PROBE, b"probe")
             with suppress(FileNotFoundError):  # another process has just deleted it
                 self.read(_PROBE, 0, 5)
-                self.delete(_PROBE)
+            self._delete_probe()
         except OSError as error:
             raise LonglineError(f"cannot keep WARC files in S3: {error}") from None
+
+    def _require_no_retention(self) -> None:
+        with self._asking() as client, suppress(client.exceptions.ClientError):  # it has none, or we may not ask
+            lock = client.get_object_lock_configuration(Bucket=self.place.bucket).get("ObjectLockConfiguration", {})
+            if lock.get("Rule", {}).get("DefaultRetention"):
+                raise self._failure(client, f"Object Lock keeps every new object, and {_MUST_DELETE}: {_UNLOCK}")
+
+    def _delete_probe(self) -> None:
+        try:
+            with suppress(FileNotFoundError):
+                self.delete(_PROBE)
+        except S3Error as error:
+            if not str(error).endswith(_MEANINGS["AccessDenied"]):
+                raise
+            advice = f"let the credentials delete, and list and delete versions; with Object Lock, {_UNLOCK}"
+            raise self._failure(None, f"deleting is denied, and {_MUST_DELETE}: {advice}") from None
 
     def _key(self, name: str) -> dict[str, str]:
         return {"Bucket": self.place.bucket, "Key": self.place.prefix + name}
