@@ -12,6 +12,7 @@ from longline.core.errors import LonglineError
 from longline.core.queue_names import PERIODIC_QUEUE, RENDER_QUEUE
 from longline.core.settings.model import Settings
 from longline.runtime.celery_config import GuestCelery, celery_config
+from longline.runtime.cores import usable_cores
 from longline.runtime.logs import configure_logging
 from longline.runtime.redis_fitness import require_fit
 from longline.runtime.servers import Servers
@@ -46,7 +47,7 @@ def is_fetch_worker() -> bool:
 def pool_size(settings: Settings) -> int:
     if any(argument.rpartition("=")[2] == RENDER_QUEUE for argument in sys.argv):
         return settings.render_processes
-    return settings.fetch_concurrency if is_fetch_worker() else settings.parse_processes or os.cpu_count() or 1
+    return settings.fetch_concurrency if is_fetch_worker() else settings.parse_processes or usable_cores()
 
 
 @cache

@@ -1,6 +1,5 @@
 """Has the workers read the outdated pages again. All progress is in the database, so it may be interrupted."""
 
-import os
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -18,6 +17,7 @@ from longline.pipeline.reprocess.chunk import Chunk, ChunkOrder, ChunkReport
 from longline.pipeline.stage import OUTAGES
 from longline.query.document_filters import Filters
 from longline.query.outdated import count_outdated, outdated_in_chunks
+from longline.runtime.cores import usable_cores
 from longline.runtime.preflight import require_usable
 from longline.runtime.sender import Sender
 from longline.runtime.servers import Servers
@@ -68,7 +68,7 @@ def reprocess(
                 served_at = time.monotonic() if workers else served_at
                 under_way.resend_lost()
             # Enough to keep the workers busy, and too few to hold up a crawl's pages in the same queue.
-            room = 2 * max(workers, 1) * (settings.parse_processes or os.cpu_count() or 1) - len(under_way)
+            room = 2 * max(workers, 1) * (settings.parse_processes or usable_cores()) - len(under_way)
             for ids in islice(chunks, max(room, 0)):
                 under_way.send(uuid.uuid4().hex, ChunkOrder(ids, dry_run, shaping_values(settings), reading))
             if not under_way:
