@@ -9,10 +9,10 @@ x-environment: &environment
   LONGLINE_DATABASE_URL: postgresql://longline@postgres/longline
   PGPASSWORD: ${POSTGRES_PASSWORD:?set it in docker/.env}
   LONGLINE_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in docker/.env}@redis:6379/0
-  LONGLINE_SEARCH_URL: ${SEARCH_URL:-}
-  LONGLINE_CONTACT: ${CONTACT:-}
+  LONGLINE_SEARCH_URL: ${SEARCH_URL:-${LONGLINE_SEARCH_URL:-}}
+  LONGLINE_CONTACT: ${CONTACT:-${LONGLINE_CONTACT:-}}
   LONGLINE_HEARTBEAT_FILE: /tmp/heartbeat
-  LONGLINE_LOG_FORMAT: json
+  LONGLINE_LOG_FORMAT: ${LONGLINE_LOG_FORMAT:-json}
 
 x-longline: &longline
   image: longline
@@ -22,6 +22,7 @@ x-longline: &longline
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
   stop_grace_period: 30s # longer than drain_seconds
+  env_file: [{ path: .env, required: false }] # any other setting, and credentials for S3
   environment: *environment
   volumes: ["data:/data"]
   healthcheck: *heartbeat

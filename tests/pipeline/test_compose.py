@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -41,6 +42,17 @@ def test_no_password_has_a_default(missing):
 def test_the_extras_outlast_the_build_that_each_start_makes():
     built = json.loads(configuration(**PASSWORDS, EXTRAS="[s3]").stdout)["services"]["migrate"]["build"]
     assert built["args"] == {"EXTRAS": "[s3]"}
+
+
+def test_settings_and_credentials_in_the_env_file_reach_longline_s_containers_and_no_others(tmp_path):
+    given = {"AWS_ACCESS_KEY_ID": "key", "LONGLINE_S3_URL": "s3://crawl/warc", "LONGLINE_CONTACT": "me"}
+    lines = [f"{name}='{value}'\n" for name, value in (PASSWORDS | given).items()]
+    (tmp_path / ".env").write_text((DOCKER / "env.example").read_text() + "".join(lines))
+    shutil.copy(DOCKER / "compose.yaml", tmp_path)
+    program = cached_programs(COMPOSE, print, threading.Event()) / COMPOSE.program
+    found = json.loads(subprocess.check_output([program, "config", "--format=json"], cwd=tmp_path, env={}))["services"]
+    reached = {name for name, service in found.items() if given.items() <= service["environment"].items()}
+    assert reached == found.keys() - {"postgres", "redis"}
 
 
 def test_opensearch_is_a_profile_that_nothing_waits_for_and_that_is_not_published(services):
