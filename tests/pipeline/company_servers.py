@@ -10,7 +10,7 @@ import threading
 
 import psycopg2
 import redis
-from pipeline.rig import free_port
+from pipeline.rig import free_port, page
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 from servers.rig import sql, wait_until
@@ -181,3 +181,15 @@ class Forwarder(contextlib.AbstractContextManager):
                 target.sendall(data)
         with contextlib.suppress(OSError):
             target.shutdown(socket.SHUT_RDWR)
+
+
+def at_first_request(site, target, action):
+    """For a fault that must fall within the crawl, however slow the test is."""
+    reply, actions = page(), [action]
+
+    def answer(_request):
+        while actions:
+            actions.pop()()
+        return reply
+
+    site.route(target, answer)

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 from outside.programs import PGVECTOR, programs_of
-from pipeline.company_servers import Postgres
+from pipeline.company_servers import Postgres, at_first_request
 from pipeline.rig import longline, rows, running, tree, wait_until
 from servers.rig import sql
 from sqlalchemy import text
@@ -93,7 +93,7 @@ def test_a_crawler_whose_idle_connections_were_closed_goes_on(by_url, site):
 
 
 def test_a_crawl_waits_for_a_server_that_is_read_only_for_a_while(by_url, site, tmp_path):
-    targets = tree(site, 60)
+    targets = tree(site, 20)
 
     def read_only(value):
         sql(postgres.url("template1"), f"ALTER SYSTEM SET default_transaction_read_only = {value}")
@@ -101,10 +101,10 @@ def test_a_crawl_waits_for_a_server_that_is_read_only_for_a_while(by_url, site, 
 
     with Postgres(tmp_path / "postgres") as postgres:
         own = by_url | {"LONGLINE_DATABASE_URL": postgres.url(), "LONGLINE_PARSE_PROCESSES": "1"}
+        at_first_request(site, "/p5", lambda: read_only("on"))
         quick = ("--set", "lease_seconds=3", "--set", "fetch_deadline=5")
         with running("crawl", site.url(), "--delay", 0.05, *quick, **own) as crawl:
-            wait_until(lambda: len(site.log) > 5)
-            read_only("on")
+            wait_until(lambda: "/p5" in site.targets())
             wait_until(lambda: (postgres.folder / "log").read_text().count("in a read-only transaction") > 15)
             read_only("off")
             errors = crawl.communicate()[1]

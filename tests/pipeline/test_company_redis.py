@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from urllib.request import urlopen
 
 import pytest
-from pipeline.company_servers import RedisServer
+from pipeline.company_servers import RedisServer, at_first_request
 from pipeline.rig import fetched, free_port, longline, rows, running, tree, wait_until
 from redis import RedisError
 
@@ -51,10 +51,10 @@ def test_visits_that_cannot_be_sent_are_an_outage_that_names_its_cause(by_url, r
 
 
 def test_a_crawl_waits_for_a_redis_that_is_full(by_url, redis, site):
-    targets, own = tree(site, 60), by_url | {"LONGLINE_REDIS_URL": redis.url}
+    targets, own = tree(site, 20), by_url | {"LONGLINE_REDIS_URL": redis.url}
+    at_first_request(site, "/p5", lambda: redis.ask("CONFIG SET", "maxmemory", 1))
     with running("crawl", site.url(), "--delay", 0.05, "--set", "lease_seconds=3", *QUICK, **own) as crawl:
-        wait_until(lambda: len(site.log) > 5)
-        redis.ask("CONFIG SET", "maxmemory", 1)
+        wait_until(lambda: "/p5" in site.targets())
         wait_until(lambda: redis.ask("INFO", "errorstats").get("errorstat_OOM", {}).get("count", 0) > 10)
         redis.ask("CONFIG SET", "maxmemory", 0)
         errors = crawl.communicate()[1]

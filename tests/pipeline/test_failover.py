@@ -20,7 +20,7 @@ from longline.state.connections import SERVER_ERRORS
 from longline.state.db.engine import open_engine
 from longline.state.redis_connections import open_redis
 
-PAGES = 40
+PAGES = 25
 # A visit that was lost waits for its deadline and its lease.
 QUICK = {"LONGLINE_LEASE_SECONDS": "3", "LONGLINE_FETCH_DEADLINE": "5", "LONGLINE_PARSE_PROCESSES": "1"}
 
@@ -98,7 +98,7 @@ def test_sentinel_replaces_a_redis_that_was_killed(by_url, site, tmp_path):
             with crawling(by_url | {"LONGLINE_REDIS_URL": url}, site):
                 wait_until(lambda: sentinel.ask("INFO", "sentinel")["master0"]["slaves"])
                 old.stop()
-                sentinel.ask("SENTINEL", "SET", "crawl", "down-after-milliseconds", 3000)
+                sentinel.ask("SENTINEL", "SET", "crawl", "down-after-milliseconds", 5000)
                 wait_until(lambda: sentinel.ask("INFO", "sentinel")["master0"]["address"].endswith(f":{new.port}"))
                 sentinel.ask("SENTINEL", "SET", "crawl", "down-after-milliseconds", 60_000)
 

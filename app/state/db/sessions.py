@@ -4,6 +4,7 @@ import os
 import re
 import select
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -84,7 +85,7 @@ def connect(url: str) -> Session:
     """With the server's own settings."""
     address = database_address(url)
     parameters: dict[str, Any] = {**_OPTIONS, **_KEEPALIVES, **address.parameters, "client_encoding": "utf8"}
-    attempt = partial(psycopg2.connect, connection_factory=Session, cursor_factory=None)
+    attempt: Callable[..., Session] = partial(psycopg2.connect, connection_factory=Session, cursor_factory=None)
     if not address.has_several_hosts:
         return attempt(**parameters)
     # libpq would take the first host that answers, and so come back to a demoted one for good.
