@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from longline.query.progress import Progress
     from longline.query.search.hits import Hit, Hits
     from longline.query.seed_results import Seed
+    from longline.runtime.doctor.report import DoctorReport
     from longline.runtime.removal.batch_deletion import DeleteReport
     from longline.runtime.removal.erasure import PurgeReport
     from longline.runtime.reprocess import ReprocessReport
@@ -30,6 +31,7 @@ __all__ = [
     "Chunk",
     "Crawler",
     "DeleteReport",
+    "DoctorReport",
     "Document",
     "Explanation",
     "Hit",
@@ -55,6 +57,7 @@ _HOMES = {
     "Chunk": "query.chunks",
     "Crawler": "api",
     "DeleteReport": "runtime.removal.batch_deletion",
+    "DoctorReport": "runtime.doctor.report",
     "Document": "query.documents",
     "Explanation": "query.explain",
     "Hit": "query.search.hits",

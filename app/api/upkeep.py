@@ -1,4 +1,4 @@
-"""The part of `Crawler` that fetches, reads or erases stored pages anew."""
+"""The part of `Crawler` that fetches, reads or erases stored pages anew, and checks the deployment."""
 
 import logging
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from longline.core.runs import RunKind
 from longline.pipeline.frontier import requeue
 from longline.query.filter_options import given_filters
 from longline.query.url_lookup import known_url
+from longline.runtime.doctor.report import DoctorReport
 from longline.runtime.removal.erasure import PurgeReport
 from longline.runtime.removal.purge import purge
 from longline.runtime.reprocess import ReprocessReport, reprocess
@@ -44,3 +45,9 @@ class Upkeep(Batches):
             servers = self._open()
             self._cache.clear()
             return purge(servers.engine, servers.settings(), url_or_host, match, dry_run=dry_run)
+
+    def doctor(self) -> DoctorReport:
+        """Checks the servers, the storage, the clocks and the browser. A fault is reported, and not raised."""
+        from longline.runtime.doctor.examination import examine  # slow to import, and rarely needed
+
+        return examine(self._local, log.info)

@@ -26,6 +26,7 @@ _MODULES = {
     "reprocess": ("reprocess",),
     "erase": ("expire", "purge"),
     "verify": ("verify", "hold-files"),
+    "doctor": ("doctor",),
     "up": ("up",),
     "services": ("worker", "beat", "flower", "serve", "migrate"),
     "search": ("search",),

@@ -52,7 +52,7 @@ class Servers(ExitStack):
                 self.database_url, self.redis_url = private.database_url, private.redis_url
             self.engine = open_engine(self.database_url, pool_size)
             stack.callback(self.engine.dispose)
-            self.prefix = f"longline:{self._open_schema(create, upgrade)[:8]}:"
+            self.prefix = key_prefix(self._open_schema(create, upgrade))
             self.settings = LiveSettings(self.engine, local, flags or {})
             stack.callback(stop_plugins)
             self.push(stack.pop_all())
@@ -85,3 +85,7 @@ class Servers(ExitStack):
         if not self.private:
             return LonglineError(f"there is no corpus in {self.where}: `longline migrate` creates one")
         return LonglineError(f"there is no corpus in {self.where}: name another with --data, or start one with `crawl`")
+
+
+def key_prefix(corpus_id: str) -> str:
+    return f"longline:{corpus_id[:8]}:"

@@ -10,7 +10,7 @@ from pipeline.company_servers import PgBouncer, Postgres
 from pipeline.rig import longline, rows, tree
 from servers.rig import sql
 
-from longline import LonglineError
+from longline import Crawler, LonglineError
 from longline.state.db.engine import open_engine
 
 pytestmark = pytest.mark.outside
@@ -29,6 +29,12 @@ def database(postgres):
     name = f"corpus_{uuid.uuid4().hex}"
     sql(postgres.url(), f"CREATE DATABASE {name}")
     return name
+
+
+def pooler_check(by_url, url):
+    urls = {"database_url": url, "redis_url": by_url["LONGLINE_REDIS_URL"]}
+    with Crawler(by_url["LONGLINE_DATA"], chromium="/no/such/chromium", **urls) as crawler:
+        return next(check for check in crawler.doctor().checks if check.name == "pooler")
 
 
 @contextlib.contextmanager
@@ -53,6 +59,7 @@ def test_an_idle_pool_in_transaction_mode_is_refused_and_left_as_it_was(
             pass
         done = longline("migrate", **by_url | {"LONGLINE_DATABASE_URL": url})
         assert (done.returncode, done.stderr.count("\n"), "pool_mode = session" in done.stderr) == (1, 1, True)
+        assert pooler_check(by_url, url).status == "error"
         with in_transactions(url, processes) as neighbours:
             for cursor in neighbours:
                 cursor.execute(CHANGED)
@@ -90,3 +97,4 @@ def test_a_crawl_runs_through_a_pool_in_session_mode(postgres, database, by_url,
         assert done.returncode == 0, done.stderr
         assert len(rows("export", **pooled)) == len(targets)
         assert sql(pooler.url(database), CHANGED) == []
+        assert pooler_check(by_url, pooler.url(database)).detail == "in session mode"

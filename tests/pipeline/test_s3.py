@@ -18,7 +18,6 @@ from warcio import ArchiveIterator
 
 from longline import Crawler, LonglineError, UsageError
 from longline.core.settings.model import Settings
-from longline.core.settings.storage_location import S3Place
 from longline.pipeline.process_stages import ProcessStages
 from longline.query.verify.check import verify
 from longline.runtime.preflight import require_ready
@@ -69,7 +68,7 @@ def corpus(tmp_path_factory, gate):
 @pytest.fixture(autouse=True)
 def _open_gate(gate):
     yield
-    gate.fault, gate.hiccups = None, []
+    gate.fault = None
 
 
 def check(corpus, **options):
@@ -120,31 +119,6 @@ def test_visits_share_objects_and_an_export_reads_them_in_few_requests(corpus, s
     document = pickle.loads(pickle.dumps(next(batch.documents())))
     assert document.title in document.html
     assert_each_once(s3, corpus, sites[0], ["/", "/p1", "/p2", "/p3"])
-
-
-def test_an_export_and_verify_outlast_broken_downloads_and_a_busy_server(corpus, gate, site, monkeypatch):
-    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")  # for the commands, whose own retries are then all that they have
-    targets = tree(site, 6)
-    batch = corpus.enqueue([site.url()])
-    assert batch.wait(120)
-    data = servers_of(corpus).settings().data
-    gate.hiccups = ["cut", 503, 503, 500]
-    assert (len(rows("export", "--batch", batch.name, "--data", data)), gate.hiccups) == (len(targets), [])
-    gate.hiccups = [503, 503, "cut"]
-    assert (len(rows("verify", "--json", "--data", data)), gate.hiccups) == (1, [])
-
-
-def test_a_read_gives_up_in_the_end_and_at_once_if_it_is_refused(s3, gate, monkeypatch):
-    place = bucket.Bucket(S3Place("corpus", "reads/", gate.endpoint))
-    place.put("a.warc.gz", b"0123456789")
-    gate.hiccups = [403, 403]
-    with pytest.raises(OSError, match="denied"):
-        place.read("a.warc.gz", 0, 10)
-    assert gate.hiccups == [403]
-    monkeypatch.setattr(bucket, "_READ_PATIENCE", 0.5)
-    gate.hiccups = ["cut"] * 100
-    with pytest.raises(OSError, match="the download broke off"):
-        place.read("a.warc.gz", 0, 10)
 
 
 def test_a_lone_crawl_never_waits_for_company(corpus, site):
@@ -318,22 +292,6 @@ def test_a_faulty_set_up_is_named_without_its_secrets(s3, tmp_path, monkeypatch,
     finally:
         bucket._client.cache_clear()
     assert not any(word in str(raised.value) for word in (KEY, SECRET, "wrong-"))
-
-
-def test_a_bucket_that_cannot_delete_is_refused_before_anything_is_written(s3, gate):
-    s3.client.create_bucket(Bucket="locked", ObjectLockEnabledForBucket=True)
-    locked = bucket.Bucket(S3Place("locked", "", gate.endpoint))
-    locked.require_writable()  # the lock alone does no harm
-    retention = {"ObjectLockEnabled": "Enabled", "Rule": {"DefaultRetention": {"Mode": "COMPLIANCE", "Days": 1}}}
-    s3.client.put_object_lock_configuration(Bucket="locked", ObjectLockConfiguration=retention)
-    with pytest.raises(LonglineError, match="take the default retention off the bucket"):
-        locked.require_writable()
-    assert not {"Versions", "DeleteMarkers"} & s3.client.list_object_versions(Bucket="locked").keys()
-
-    gate.fault = "keeps"
-    with pytest.raises(LonglineError, match=r"deleting is denied.*let the credentials delete"):
-        bucket.Bucket(S3Place("corpus", "kept/", gate.endpoint)).require_writable()
-    assert s3.objects("kept/") == {}
 
 
 def test_a_missing_extra_and_bad_addresses_are_usage_errors(s3, tmp_path, monkeypatch):

@@ -25,15 +25,19 @@ def require_current(revision: str) -> None:
         raise LonglineError(f"this corpus has schema {revision} and Longline needs {REVISION}: run `longline migrate`")
 
 
+def require_unicode(connection: Connection) -> None:
+    encoding = connection.scalar(text("SHOW server_encoding"))
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        raise LonglineError(f"the database's encoding is {encoding}, which cannot hold all text: it must be UTF8")
+
+
 def migrate(engine: Engine) -> None:
     """Brings the schema up to date in one transaction; safe to run twice at once."""
     from alembic import command, config  # slow to import, and rarely needed
 
     with engine.begin() as connection:
         take_lock(connection, MIGRATION_LOCK)
-        encoding = connection.scalar(text("SHOW server_encoding"))
-        if encoding not in ("UTF8", "SQL_ASCII"):
-            raise LonglineError(f"the database's encoding is {encoding}, which cannot hold all text: it must be UTF8")
+        require_unicode(connection)
         require_current(max(revision_of(connection) or REVISION, REVISION))
         if connection.scalar(text(f"SELECT to_regnamespace('{SCHEMA}')")) is None:
             connection.execute(text(f"CREATE SCHEMA {SCHEMA}"))

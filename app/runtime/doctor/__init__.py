@@ -1,0 +1,1 @@
+"""Checks a deployment from this machine, and changes nothing that lasts."""
