@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from longline.query.search.hits import Hit, Hits
     from longline.query.seed_results import Seed
     from longline.runtime.archive_import import ImportReport
+    from longline.runtime.doctor.report import DoctorReport
     from longline.runtime.removal.batch_deletion import DeleteReport
     from longline.runtime.removal.erasure import PurgeReport
     from longline.runtime.reprocess import ReprocessReport
@@ -33,6 +34,7 @@ __all__ = [
     "Crawler",
     "DeleteReport",
     "Difference",
+    "DoctorReport",
     "Document",
     "Explanation",
     "Hit",
@@ -60,6 +62,7 @@ _HOMES = {
     "Crawler": "api",
     "DeleteReport": "runtime.removal.batch_deletion",
     "Difference": "query.difference",
+    "DoctorReport": "runtime.doctor.report",
     "Document": "query.documents",
     "Explanation": "query.explain",
     "Hit": "query.search.hits",

@@ -12,7 +12,9 @@ from longline.core.errors import LonglineError
 from longline.core.queue_names import PERIODIC_QUEUE, RENDER_QUEUE
 from longline.core.settings.model import Settings
 from longline.runtime.celery_config import GuestCelery, celery_config
+from longline.runtime.cores import usable_cores
 from longline.runtime.logs import configure_logging
+from longline.runtime.redis_fitness import require_fit
 from longline.runtime.servers import Servers
 from longline.state.connections import explained
 from longline.state.settings.sources import local_layers
@@ -45,7 +47,7 @@ def is_fetch_worker() -> bool:
 def pool_size(settings: Settings) -> int:
     if any(argument.rpartition("=")[2] == RENDER_QUEUE for argument in sys.argv):
         return settings.render_processes
-    return settings.fetch_concurrency if is_fetch_worker() else settings.parse_processes or os.cpu_count() or 1
+    return settings.fetch_concurrency if is_fetch_worker() else settings.parse_processes or usable_cores()
 
 
 @cache
@@ -76,7 +78,7 @@ def _configuration() -> dict[str, Any]:
     try:
         with explained():
             corpus, settings = servers(), servers().settings()
-            corpus.redis.ping()
+            require_fit(corpus.redis, corpus.redis_url, corpus.prefix)
     except LonglineError as error:  # one line, where Celery would show a traceback
         raise SystemExit(f"longline: {error}") from None
     corpus.engine.dispose()  # a child must not inherit a connection

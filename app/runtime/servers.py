@@ -4,23 +4,22 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
-from redis import BlockingConnectionPool, Redis, RedisError
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis import Redis, RedisError
 from sqlalchemy import text
 
 from longline.core.errors import LonglineError
+from longline.core.settings.database_address import database_address
+from longline.core.settings.redis_address import redis_address
 from longline.plugins.runner import stop_plugins
 from longline.runtime.private_servers.private import PrivateServers, has_cluster
 from longline.state.connections import explained
 from longline.state.db import schema
 from longline.state.db.engine import open_engine
+from longline.state.db.sessions import overruled_options
+from longline.state.redis_connections import open_redis
 from longline.state.settings.live import LiveSettings
 from longline.state.settings.sources import Layers
-
-_REDIS_CONNECTIONS = 100
 
 
 class Servers(ExitStack):
@@ -42,7 +41,9 @@ class Servers(ExitStack):
         self.local = local
         self.private = given.database_url is None
         self.database_url, self.redis_url = given.database_url or "", given.redis_url or ""
-        self.where = given.data if self.private else _without_password(self.database_url)
+        self.where = given.data if self.private else database_address(self.database_url).label
+        if overruled := not self.private and overruled_options(self.database_url):
+            notify(f"Ignoring {', '.join(overruled)} in database_url's options: Longline sets its own")
         with ExitStack() as stack, explained():
             if self.private:
                 if not create and not has_cluster(given.data_path):
@@ -51,7 +52,7 @@ class Servers(ExitStack):
                 self.database_url, self.redis_url = private.database_url, private.redis_url
             self.engine = open_engine(self.database_url, pool_size)
             stack.callback(self.engine.dispose)
-            self.prefix = f"longline:{self._open_schema(create, upgrade)[:8]}:"
+            self.prefix = key_prefix(self._open_schema(create, upgrade))
             self.settings = LiveSettings(self.engine, local, flags or {})
             stack.callback(stop_plugins)
             self.push(stack.pop_all())
@@ -59,16 +60,11 @@ class Servers(ExitStack):
     @cached_property
     def redis(self) -> Redis:
         """Connects on first use: reading a corpus needs no Redis."""
+        redis = open_redis(self.redis_url)
         try:
-            # The usual pool raises an error when a worker's greenlets want more connections than it has.
-            patience = {"timeout": 20, "socket_timeout": 20, "socket_connect_timeout": 5}
-            pool = BlockingConnectionPool.from_url(
-                self.redis_url, max_connections=_REDIS_CONNECTIONS, retry=Retry(NoBackoff(), 1), **patience
-            )
-            redis = Redis.from_pool(pool)
             redis.ping()
         except (RedisError, ValueError) as error:
-            raise LonglineError(f"cannot use Redis at {_without_password(self.redis_url)}: {error}") from None
+            raise LonglineError(f"cannot use Redis at {redis_address(self.redis_url).label}: {error}") from None
         self.callback(redis.close)
         return redis
 
@@ -91,6 +87,5 @@ class Servers(ExitStack):
         return LonglineError(f"there is no corpus in {self.where}: name another with --data, or start one with `crawl`")
 
 
-def _without_password(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+def key_prefix(corpus_id: str) -> str:
+    return f"longline:{corpus_id[:8]}:"
