@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from longline.core.units import byte_size, duration, share
 from longline.query.report.charts import STATES, time_chart
 from longline.query.report.distributions import Timeline
-from longline.query.report.report_page import _environment
+from longline.query.report.report_page import report_environment
 
 columns = st.lists(st.dictionaries(st.sampled_from(STATES), st.integers(1, 10**10)), max_size=72)
 
@@ -28,7 +28,7 @@ def test_a_chart_shows_every_count_within_its_frame(counts, step):
 
 @pytest.mark.parametrize("url", ["javascript:alert(1)", "data:text/html,x", "//a.test/", " http://a.test/", "ftp://a"])
 def test_only_a_web_url_becomes_a_link(url):
-    link = _environment().get_template("parts.html").module.link
+    link = report_environment().get_template("parts.html").module.link
     assert "href" not in link(url)
     assert 'href="https://a.test/?a=&#34;&amp;b"' in link('https://a.test/?a="&b')
 
