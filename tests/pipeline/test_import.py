@@ -252,6 +252,7 @@ def test_a_mistake_is_an_error_before_anything_is_stored(crawler, origin, tmp_pa
         done = command("import", *arguments, "--data", tmp_path / "data")
         assert (done.returncode, message in done.stderr, done.stdout) == (code, True, "")
     assert not (tmp_path / "data").exists()
+    crawler._open(create=True)
     with pytest.raises(LonglineError, match="neither WARC nor WACZ"):
         crawler.import_archive([sound, other])
     for wrong in ([], b"WARC/1.1", [None]):

@@ -17,7 +17,8 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(served):
+    """After the server, at which `--fast` skips: Playwright would make an error of that skip."""
     need_chromium()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
