@@ -4,6 +4,7 @@ The records that travel between stages are Structs, which are several times chea
 """
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -45,6 +46,7 @@ class PreviousFetch(Struct, frozen=True, omit_defaults=True):
     lacks_headers: bool = False  # that batch sends the host a header which this one does not
     in_no_batch: bool = False  # as after `fetch`
     archived: bool = False  # its present version was stored with its request and its requisites
+    checked_at: datetime | None = None  # on the database's clock; `age` is that of when the visit began
 
 
 class VisitUrl(Struct, frozen=True, omit_defaults=True):

@@ -44,7 +44,7 @@ _PAGES = text(f"""
                    'recipe', v.recipe, 'content_hash', encode(p.content_hash, 'base64'),
                    'dropped_type', CASE WHEN p.reason = 'not_html' THEN p.detail END,
                    'lacks_headers', {_LACKS_HEADERS}, 'in_no_batch', r.id IS NULL,
-                   'archived', {IS_ARCHIVED},
+                   'checked_at', p.checked_at, 'archived', {IS_ARCHIVED},
                    'reader', CASE WHEN r.id <> :batch AND p.state IN ('stored', 'duplicate')
                              THEN json_build_object('own', CAST(r.settings AS text), 'command', r.command) END)
                FROM corpus {READER} LEFT JOIN checks k ON k.url_id = c.url_id

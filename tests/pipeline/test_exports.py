@@ -231,5 +231,5 @@ def test_the_example_archives_a_site(crawl, site, data, tmp_path):
     example("sh", EXAMPLES / "archive_a_site.sh", site.url("/docs/"), "my archive", "--data", data, cwd=tmp_path)
     [archive] = (tmp_path / "my archive/collections/site/archive").iterdir()
     found = replayed(archive)
-    assert found.keys() == {site.url("/docs/"), site.url("/docs/tea")}
+    assert found.keys() == {site.url("/docs/"), site.url("/docs/tea"), site.url("/robots.txt")}
     assert found[site.url("/docs/tea")] == (200, tea.body)

@@ -235,6 +235,16 @@ def test_short_copies_on_a_sound_site_are_stored(crawler, new_site):
     assert own.start(crawler).is_stored_as_served()
 
 
+def test_accepting_covers_the_pages_that_were_not_asked_however_long_their_visit_takes(crawler, crawled):
+    own = crawled(30)
+    own.break_down(OUTAGES["login"])
+    own.recrawl()
+    own.site.latency = 0.15
+    crawler.accept_host(own.site.host)
+    assert own.batch.wait(120)
+    assert [one.url for one in own.batch.documents() if "/login" not in one.url] == []
+
+
 @pytest.mark.parametrize(("outage", "left"), [("notice", 1), ("404", 0), ("login", 0)])
 def test_accepting_takes_the_change_as_real_but_not_the_next_one(crawler, crawled, outage, left):
     own = crawled(30)

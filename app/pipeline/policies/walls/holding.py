@@ -4,7 +4,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import product
 from urllib.parse import urlsplit
 
@@ -40,7 +40,7 @@ def hold_answers(
     for place, answer in enumerate(answers):
         page, hold = answer.target.id, holds.get(answer.target.id)
         own, suspicion = walls.get(hold.wall) if hold else None, suspects.get(page)
-        wall = _wall_like(answer, suspicion, own, walls, now) if suspicion else None
+        wall = _wall_like(answer, suspicion, own, walls) if suspicion else None
         if own and wall is not own and not answer.failed:
             own.size -= 1
             holding.released.append(page)
@@ -90,12 +90,10 @@ def _is_unique(answer: Answer, suspects: Mapping[str, Suspicion]) -> bool:
     return not any(are_alike(own.likeness, other) or are_akin(own.likeness, other) for other in others)
 
 
-def _wall_like(
-    answer: Answer, suspicion: Suspicion, own: Wall | None, walls: Mapping[str, Wall], now: datetime
-) -> Wall | None:
+def _wall_like(answer: Answer, suspicion: Suspicion, own: Wall | None, walls: Mapping[str, Wall]) -> Wall | None:
     """A wall that was taken as real does not cover a document that has been itself since."""
     previous = answer.target.previous
-    sound_at = now - timedelta(seconds=previous.age) if previous and answer.replaces else None
+    sound_at = previous.checked_at if previous and answer.replaces else None
     for resembles, wall in product((are_alike, are_akin), filter(None, (own, *walls.values()))):
         outdated = wall is not own and wall.ended_at and sound_at and sound_at > wall.ended_at
         if wall.phase is not Phase.LIFTED and not outdated and resembles(wall.likeness, suspicion.likeness):
