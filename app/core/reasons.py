@@ -1,20 +1,14 @@
 """Every reason that a URL can be given. The values are stored, and users see them."""
 
-from enum import StrEnum
 from http import HTTPStatus
 from typing import Self
+
+from longline.core.described_enum import DescribedEnum
 
 _PHRASES = {f"http_{status.value}": status.phrase for status in HTTPStatus}
 
 
-class Reason(StrEnum):
-    meaning: str
-
-    def __new__(cls, value: str, meaning: str = "") -> Self:
-        reason = str.__new__(cls, value)
-        reason._value_, reason.meaning = value, meaning
-        return reason
-
+class Reason(DescribedEnum):
     EXACT_DUPLICATE = "exact_duplicate", "the same bytes as another page"
     NEAR_DUPLICATE = "near_duplicate", "nearly the same text as another page"
     REDIRECT = "redirect", "an HTTP redirect"

@@ -1,23 +1,14 @@
 """Requisites: what a page needs to be shown. A batch that archives keeps them, and they are no documents."""
 
-from enum import StrEnum
-from typing import Self
-
+from longline.core.described_enum import DescribedEnum
 from longline.core.urls.keys import key_hash, url_id
 
 REQUISITE_STATE = "requisite"  # of their rows in `versions`
 MOST_LEVELS = 12  # of imports, frames and redirects between a page and a requisite
 
 
-class Role(StrEnum):
+class Role(DescribedEnum):
     """What a requisite is to its user. The values are stored."""
-
-    meaning: str
-
-    def __new__(cls, value: str, meaning: str = "") -> Self:
-        role = str.__new__(cls, value)
-        role._value_, role.meaning = value, meaning
-        return role
 
     # Where a limit cuts a page's list, those that come first here are kept.
     ROBOTS = "robots", "the robots.txt"

@@ -9,10 +9,10 @@ from longline.core.plain_text import one_line
 from longline.core.reasons import Reason, meaning_of
 from longline.core.requisites import Role
 from longline.core.states import State
+from longline.state import requisites
 from longline.state.db.engine import as_array
 from longline.state.hosts import HOST_TROUBLE
 from longline.state.requisite_uses import USERS_IN_BATCH, needed_by
-from longline.state.requisites import ANY_REQUISITE
 
 _OF_PAGES = text(f"""
     SELECT r.*, u.user, u.until, q.tries, q.due_at, q.last_error, q.waits,
@@ -80,6 +80,6 @@ def facts_of(row: Row[Any]) -> dict[str, Any]:
 
 def count_requisites(connection: Connection, batch: int) -> list[dict[str, Any]]:
     """Each `state` and `reason` with its `count` and an `example`, the commonest first."""
-    if not connection.scalar(text(ANY_REQUISITE)):
+    if not requisites.any_exist(connection):
         return []
     return [row._asdict() for row in connection.execute(_COUNTS, {"batch": batch})]

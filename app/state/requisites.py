@@ -14,7 +14,6 @@ from longline.core.visit import Validators
 from longline.state.db.engine import as_array, as_json
 from longline.state.purges import Purge
 
-ANY_REQUISITE = "SELECT EXISTS (SELECT FROM requisites)"
 _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
 _NESTING = f"ANY(CAST('{as_array(NESTING_ROLES)}' AS text[]))"
 # Of a requisite as `r`. A purge of its URL or its host keeps it out, as it does a page.
@@ -82,6 +81,7 @@ _FORGET = text(f"""
     DELETE FROM requisites r WHERE {_OF_IDS} AND version_at IS NULL
       AND NOT EXISTS (SELECT FROM requisite_uses WHERE requisite_id = r.url_id)
 """)
+_ANY = text("SELECT EXISTS (SELECT FROM requisites)")
 _OF_PAGES = text("SELECT url_id, url FROM requisites WHERE page_id = ANY(CAST(:ids AS uuid[]))")
 _BY_ID = text(f"SELECT url_id, url FROM requisites WHERE {_OF_IDS}")
 
@@ -164,6 +164,10 @@ def mark_damaged(connection: Connection, versions: Sequence[Mapping[str, object]
 def forget_unused(connection: Connection, ids: Collection[str]) -> None:
     """For those that were erased. One that a page has come to need meanwhile is fetched at that page's next visit."""
     connection.execute(_FORGET, {"ids": as_array(ids)})
+
+
+def any_exist(connection: Connection) -> bool:
+    return bool(connection.scalar(_ANY))
 
 
 def with_urls_of(connection: Connection, pages: Collection[str]) -> dict[str, str]:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from enum import StrEnum
-from typing import Self
+
+from longline.core.described_enum import DescribedEnum
 
 
 class Taken(StrEnum):
@@ -17,14 +18,7 @@ class Taken(StrEnum):
     AUXILIARY = "auxiliary"
 
 
-class LeftOut(StrEnum):
-    meaning: str
-
-    def __new__(cls, value: str, meaning: str = "") -> Self:
-        reason = str.__new__(cls, value)
-        reason._value_, reason.meaning = value, meaning
-        return reason
-
+class LeftOut(DescribedEnum):
     NOT_HTTP = "not_http", "its URI is not http or https"
     BAD_URL = "bad_url", "its URI is malformed, or longer than max_url_length"
     NOT_GET = "not_get", "it answers a request other than GET"

@@ -1,6 +1,6 @@
 """Stores a visit to requisites, in the same steps as one to pages: decide, write the bytes, write the rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -88,14 +88,15 @@ def write_requisites(connection: Connection, decision: RequisiteDecision) -> Non
     dequeue(connection, batch, visit.results)
 
     since = checked_since(connection, batch, settings, late=True)
-    note_needs(connection, list(_needs(decision, decision.before)), settings, since)
+    note_needs(connection, list(_needs(decision)), settings, since)
     done = [one.target for one in visit.results if one.target.id in decision.before and not isinstance(one, Deferred)]
     queues = queue_due(connection, visit.rules, settings, [User(one.id, one.depth, True) for one in done], since)
     # What a queue has had lets its visits grow.
     host_queues.wake(connection, queues | visit.queues, dict.fromkeys(visit.queues, len(done) // len(visit.queues)))
 
 
-def _needs(decision: RequisiteDecision, before: Mapping[str, StoredRequisite]) -> Iterator[Needy]:
+def _needs(decision: RequisiteDecision) -> Iterator[Needy]:
+    before = decision.before
     for result in decision.replaced:
         assert result.archived
         target, at = result.target, result.archived.capture.at

@@ -17,8 +17,8 @@ from longline.query.damage import Damage
 from longline.query.document_filters import Filters
 from longline.query.export.capture_choice import captures_sql, same_capture_sql, successor_sql
 from longline.query.export.originals import Original, Originals, originals
+from longline.state import requisites
 from longline.state.db.engine import stream
-from longline.state.requisites import ANY_REQUISITE
 from longline.state.warc.record_format import (
     ROLE_FIELD,
     Body,
@@ -64,7 +64,7 @@ def responses(
 ) -> Iterator[ArchivedResponse]:
     """What each URL last answered, or with `versions` all that it did: documents, duplicates, redirects and errors."""
     with engine.connect() as connection:
-        query = text(captures_sql(filters, versions, requisites=connection.scalar(text(ANY_REQUISITE))))
+        query = text(captures_sql(filters, versions, requisites=requisites.any_exist(connection)))
     with originals() as written:
         reader = _Reader(storage, written if versions else None)
         for listed in stream(engine, query, filters.parameters):

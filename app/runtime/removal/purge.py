@@ -22,7 +22,6 @@ from longline.state.purges import Purge
 Waves = Callable[[], Iterator[Sequence[Purge]]]
 
 _EVERYTHING = Purge("0" * 32, "f" * 32)
-_ANY_REQUISITE = text("SELECT EXISTS (SELECT FROM requisites)")
 _FEEDS_KNOWN = text("SELECT EXISTS (SELECT FROM listings WHERE url_id = ANY(CAST(:feeds AS uuid[])))")
 
 
@@ -56,7 +55,7 @@ def forecast(engine: Engine, waves: Waves, *, with_requisites: bool = True) -> P
     urls = versions = 0
     batches, spans = Counter[str](), list[tuple[str, str]]()
     with engine.connect() as connection:
-        archives = with_requisites and connection.scalar(_ANY_REQUISITE)
+        archives = with_requisites and requisites.any_exist(connection)
     for one in (one for wave in waves() for one in wave):
         spans += one.spans if archives else ()
         covers = one.covers("url_id")
