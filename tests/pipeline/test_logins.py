@@ -11,11 +11,10 @@ from longline.testweb.messages import HTML_TYPE
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _workers_hear_at_once(crawler):
-    """`set_host` waits until running workers have heard of it. Credentials come with a host's lease, and need not."""
+def _no_wait_for_refusals_under_way(crawler):
+    """No crawl runs while these tests change credentials."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("longline.pipeline.frontier.host_controls._HEARD_SECONDS", 0)
-        patch.setattr("longline.api.hosts.CACHE_SECONDS", 0)
         yield
 
 

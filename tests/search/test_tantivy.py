@@ -130,7 +130,9 @@ def test_an_audit_goes_through_the_whole_index_in_steps(shelf, monkeypatch):
 def test_a_damaged_index_is_named_and_a_rebuild_mends_it(shelf, harm):
     shelf.put(TEAS)
     shelf.find("tea")
-    next(shelf.indexer().engine.open().path.glob(harm)).write_bytes(b"[]")
+    harmed = next(shelf.indexer().engine.open().path.glob(harm))
+    harmed.unlink()  # a thread of Tantivy's may have it mapped, and cutting it short would then be a SIGBUS
+    harmed.write_bytes(b"[]")
     with pytest.raises(LonglineError, match="longline search --rebuild"):
         shelf.find("tea")
     shelf.crawler.rebuild_search_index()
