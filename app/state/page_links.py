@@ -1,17 +1,22 @@
 """Reads the links that are stored with pages."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Row, text
 
 from longline.core.parse_results import PageResult
 from longline.core.stored_values import StoredPage
 from longline.core.urls.packed_links import pack_links, unpack_links
 from longline.state.db.engine import as_array
 
-_LINKS = text("SELECT url_id, location, links, nofollow FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[]))")
+# Of a page as `p`, in the form of `pack_links`.
+FOLLOWED, NOFOLLOW = "p.links", "p.nofollow"
+
+_READ_PAGES = 500
+_LINKS = text(f"SELECT url_id, location, {FOLLOWED}, {NOFOLLOW} FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[]))")
+_ALL_FOLLOWED = text(f"SELECT url_id, {FOLLOWED} FROM pages p WHERE state = 'stored' AND links IS NOT NULL")
 
 
 class StoredLinks(NamedTuple):
@@ -27,6 +32,11 @@ def links_of(connection: Connection, ids: Collection[str]) -> dict[str, StoredLi
         page: StoredLinks(location, unpack_links(page, links), unpack_links(page, nofollow))
         for page, location, links, nofollow in connection.execute(_LINKS, {"ids": as_array(ids)})
     }
+
+
+def followed_links(connection: Connection) -> Iterator[Sequence[Row[str, bytes]]]:
+    """The id and the packed links of every document, some hundreds at a time and in no order."""
+    return connection.execute(_ALL_FOLLOWED, execution_options={"yield_per": _READ_PAGES}).partitions(_READ_PAGES)
 
 
 def has_other_links(result: PageResult, old: StoredPage) -> bool:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Engine, Row, TextClause, text
 
 from longline.query.graph.matrix import columns_of, pagerank
 from longline.query.graph.nodes import Nodes, as_ids, as_url_ids
+from longline.state.page_links import followed_links
 
 _READ_PAGES = 500
 _YIELD_SCORES = 10_000
@@ -22,7 +23,6 @@ _NODES = text("""
     WHERE state = 'stored' OR (state = 'duplicate' AND original IS NOT NULL)
        OR (state = 'redirected' AND location IS NOT NULL)
 """)
-_LINKS = text("SELECT url_id, links FROM pages WHERE state = 'stored' AND links IS NOT NULL")
 
 
 def score_documents(engine: Engine) -> Iterator[tuple[list[str], list[float]]]:
@@ -32,7 +32,7 @@ def score_documents(engine: Engine) -> Iterator[tuple[list[str], list[float]]]:
         nodes = _read_nodes(connection)
 
         def link_lists() -> Iterator[Sequence[_Page]]:
-            yield from _chunks(connection, _LINKS)
+            yield from followed_links(connection)
             connection.rollback()  # a snapshot that was held through the arithmetic would keep vacuum back
 
         scores = pagerank(len(nodes), (columns_of(nodes, *zip(*rows, strict=True)) for rows in link_lists()))
