@@ -6,16 +6,18 @@ They send no events: in Flower they would bury the visits.
 import logging
 
 from longline.core.queue_names import PERIODIC_QUEUE
+from longline.state.lull import Lull
 from longline.tasks.application import app, servers
 
 log = logging.getLogger(__name__)
+_lull = Lull()
 
 
 # Each imports its own code, which fetch workers and beat then need not load.
 def _schedule() -> None:
     from longline.pipeline.frontier.recrawl_scheduler import tick
 
-    tick(servers().engine, servers().settings(), None)
+    tick(servers().engine, servers().settings(), None, _lull)
 
 
 def _rank() -> None:

@@ -62,7 +62,7 @@ def run_everything(
 @contextmanager
 def _own_token(servers: Servers) -> Iterator[tuple[str, Callable[[], None]]]:
     """It ends with the command, so a link in an old log opens nothing."""
-    name, due = f"up-{secrets.token_hex(3)}", Every(_TOKEN_SECONDS / 6)
+    name, due = f"up-{secrets.token_hex(3)}", Every(_TOKEN_SECONDS / 3)
 
     def renew() -> None:
         if due():

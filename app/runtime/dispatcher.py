@@ -21,9 +21,10 @@ from longline.runtime.events.courier import Courier
 from longline.runtime.sender import Sender, in_groups
 from longline.runtime.servers import Servers
 from longline.state import visits
-from longline.state.batches import of_scope_any
+from longline.state.batch_activity import budgeted
 from longline.state.db.engine import transact
 from longline.state.host_queues import bring_forward
+from longline.state.lull import Lull
 from longline.state.ready_queues import Pool
 from longline.state.request_log import expire_requests
 from longline.state.tallies import sum_tallies
@@ -54,6 +55,8 @@ class Dispatcher:
         self._rest_until = self._review_at = 0.0
         self._rounds = 0  # that have sent something
         self._each_second = Every(1)
+        self._lull = Lull()
+        self._followed: tuple[str, Settings] | None = None
         self._workerless_since: float | None = None
         self._periodic: list[tuple[Every, Callable[[], None]]] = [
             (Every(1), self._registry.announce_dispatcher),
@@ -75,9 +78,10 @@ class Dispatcher:
         for due, task in self._periodic:
             if due():
                 task()
+        idle = batches is None and self._lull.lasts(self._servers.engine)
         if self._each_second():
-            transact(self._servers.engine, lambda db: follow_settings(db, batches, self._servers.settings()))
-        if time.monotonic() > self._review_at:
+            self._follow_settings(batches, idle)
+        if not idle and time.monotonic() > self._review_at:
             self.review_budgets(batches)
         workers = self._registry.live()
         self._workerless_since = None if workers else self._workerless_since or time.monotonic()
@@ -86,7 +90,7 @@ class Dispatcher:
             transact(self._servers.engine, recovery.recall_unstarted)
         self._known_workers = names
         settings, sent, fetching = self._servers.settings(), 0, 0
-        for pool in [] if settings.controls.paused else self._pools(workers, settings):
+        for pool in [] if idle or settings.controls.paused else self._pools(workers, settings):
             pool = (
                 replace(pool, visits=pool.visits + _URGENT_ROOM, pages=2 * pool.pages + settings.visit_pages)
                 if urgent
@@ -105,9 +109,9 @@ class Dispatcher:
         """True if a domain that was over its budget may go on."""
         engine, settings, began = self._servers.engine, self._servers.settings(), time.monotonic()
         with engine.connect() as connection:
-            budgeted = of_scope_any(connection, batches)
+            reviewed = budgeted(connection, batches)
         review = partial(trust_budgets.review_budgets, enforced=settings.trust_budgets)
-        woken = [transact(engine, partial(review, batch=batch)) for batch in budgeted]
+        woken = [transact(engine, partial(review, batch=batch)) for batch in reviewed]
         self._review_at = time.monotonic() + max(_LEAST_REVIEW_REST, _REVIEW_REST_FACTOR * (time.monotonic() - began))
         return any(woken)
 
@@ -122,6 +126,12 @@ class Dispatcher:
         self.courier.close()
         self._wakes.close()
         self._sender.close()
+
+    def _follow_settings(self, batches: Sequence[int] | None, idle: bool) -> None:
+        settings = self._servers.settings()
+        if not idle or self._followed != (self._lull.snapshot, settings):
+            transact(self._servers.engine, lambda db: follow_settings(db, batches, settings))
+            self._followed = self._lull.snapshot, settings
 
     def _pools(self, workers: Sequence[FetchWorker], settings: Settings) -> list[Pool]:
         by_queue = defaultdict(list)

@@ -30,8 +30,9 @@ def _has_work(ready_at: str, kinds: str = _ALL_KINDS) -> str:
 
 
 # Domains that have spent their budget sleep until the dispatcher raises it, which it does once all else is done.
-_AWAITS_BUDGETS = f"""CASE WHEN b.scope = 'any' AND NOT b.cancelled AND b.used < coalesce(b.max_pages, b.used + 1)
-    AND (SELECT sum(count) FROM tallies WHERE batch_id = b.id AND state = 'queued') > 0 THEN EXISTS (
+_IS_BUDGETED = """b.scope = 'any' AND NOT b.cancelled AND b.used < coalesce(b.max_pages, b.used + 1)
+    AND (SELECT sum(count) FROM tallies WHERE batch_id = b.id AND state = 'queued') > 0"""
+_AWAITS_BUDGETS = f"""CASE WHEN {_IS_BUDGETED} THEN EXISTS (
         SELECT FROM lanes l WHERE l.batch_id = b.id AND l.kind = 'page' AND l.ready_at IS NULL AND {HAS_ROOM}
           AND (SELECT true FROM frontier f WHERE {_OF_QUEUE} LIMIT 1)) ELSE false END"""
 NEXT_RECRAWL = "(SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id)"
@@ -48,6 +49,15 @@ LEFT_WAITING = f"""(
     WHERE l.batch_id = b.id AND l.kind IN ('page', 'retry', 'recrawl') AND l.ready_at IS NOT NULL AND {HAS_ROOM}
       AND {HOST_HELD_UNTIL} > {SOON} AND greatest(h.last_request_at, f.due_at + interval '5 s') >= r.started_at)"""
 
+# When it next has anything to do, if nothing is written until then.
+NEXT_WORK = f"""least(
+    (SELECT min((SELECT min(ready_at) FROM lanes l WHERE (l.batch_id, l.kind) = (b.id, k.kind)))
+     FROM unnest({_ALL_KINDS}) AS k(kind)
+     WHERE k.kind NOT IN ('page', 'listing') OR b.used < coalesce(b.max_pages, b.used + 1)),
+    {NEXT_RECRAWL}, (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id),
+    CASE WHEN max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL THEN renews_at END,
+    CASE WHEN {_AWAITS_BUDGETS} THEN now() END)"""
+
 _VISITING = text("SELECT EXISTS (SELECT FROM visits WHERE :all OR batch_id = ANY(:batches))")
 _ANY_BUSY = text(f"""
     SELECT EXISTS (SELECT FROM batches b WHERE (:all AND b.paused IS NULL OR b.id = ANY(:batches)) AND {IS_BUSY})
@@ -57,6 +67,7 @@ _COUNT_DUE = text(f"""
     WHERE b.id = :batch AND l.kind IN ('page', 'retry', 'recrawl') AND {HAS_ROOM}
 """)
 _HAS_WORK = text(f"SELECT {_has_work(_SITE_LETS_AT, 'CAST(:kinds AS text[])')} FROM batches b WHERE id = :batch")
+_BUDGETED = text(f"SELECT id FROM batches b WHERE {_IS_BUDGETED} AND (:all OR id = ANY(:batches))")
 _DUE_BATCHES = text(f"""
     SELECT id, now(), renews_at <= now() AND (max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL) AS renews
     FROM batches b WHERE {IS_RUNNING} AND (:all OR id = ANY(:batches)) AND (
@@ -75,6 +86,11 @@ class DueBatch(NamedTuple):
 def due(connection: Connection, batches: Sequence[int] | None) -> list[DueBatch]:
     """Those with a page, sitemap or feed to fetch again, or with limits to renew."""
     return [DueBatch(*row) for row in connection.execute(_DUE_BATCHES, batch_filter(batches))]
+
+
+def budgeted(connection: Connection, batches: Sequence[int] | None) -> Sequence[int]:
+    """Those whose domains' budgets may be holding pages back."""
+    return connection.scalars(_BUDGETED, batch_filter(batches)).all()
 
 
 def any_is_busy(connection: Connection, batches: Sequence[int] | None) -> bool:

@@ -81,7 +81,6 @@ _SET_CUTOFF = text("""
 _ADOPT_STRATEGY = text("""
     UPDATE batches SET strategy = :strategy WHERE strategy <> :strategy AND (:all OR id = ANY(:batches)) RETURNING id
 """)
-_OF_SCOPE_ANY = text("SELECT id FROM batches WHERE scope = 'any' AND NOT cancelled AND (:all OR id = ANY(:batches))")
 _RESCALE = text("UPDATE batches SET trust_scale = :scale WHERE id = :batch AND trust_scale < :scale")
 _RENEWAL = text("""
     SELECT renewing_since, renewing_since < now() - interval '10 minutes' OR NOT EXISTS (
@@ -267,10 +266,6 @@ def set_max_age(connection: Connection, batches: Sequence[int] | None, max_age: 
 def adopt_strategy(connection: Connection, batches: Sequence[int] | None, strategy: str) -> Sequence[int]:
     """Returns those that had another."""
     return connection.scalars(_ADOPT_STRATEGY, batch_filter(batches) | {"strategy": strategy}).all()
-
-
-def of_scope_any(connection: Connection, batches: Sequence[int] | None) -> Sequence[int]:
-    return connection.scalars(_OF_SCOPE_ANY, batch_filter(batches)).all()
 
 
 def raise_trust_scale(connection: Connection, batch: int, scale: float) -> None:

@@ -22,14 +22,16 @@ _NOTE_CHANGED = text("""
     SELECT url_id, version_at FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[])) AND state = 'stored'
     ON CONFLICT (began_at, transaction_id, url_id) DO UPDATE SET before = NULL
 """)
-_TAKE_TURN = text("SELECT head FROM change_positions FOR UPDATE")
+_TAKE_TURN_TO_EXPIRE = text("""
+    SELECT FROM change_positions WHERE EXISTS (SELECT FROM changes WHERE deleted_at < :cutoff) FOR UPDATE
+""")
 _HEAD = text("SELECT head, (SELECT left(CAST(id AS text), 8) FROM corpus) FROM change_positions")
 _MOVE_HEAD = text("UPDATE change_positions SET head = :head")
 _NEXT = text("SELECT greatest(head, CAST(extract(epoch FROM now()) * 1e6 AS bigint)) FROM change_positions")
-_IS_AWAITED = text("""
-    SELECT EXISTS (SELECT FROM batches WHERE receivers ? 'documents.changed')
-       AND (EXISTS (SELECT FROM change_log) OR EXISTS (SELECT FROM batch_change_log))
-""")
+_IS_PENDING = "(EXISTS (SELECT FROM change_log) OR EXISTS (SELECT FROM batch_change_log))"
+_IS_AWAITED = text(f"SELECT EXISTS (SELECT FROM batches WHERE receivers ? 'documents.changed') AND {_IS_PENDING}")
+# Locking the row is a write, which a reader of a quiet feed should not make.
+_TAKE_TURN_IF_PENDING = text(f"SELECT head FROM change_positions WHERE {_IS_PENDING} FOR UPDATE")
 # Only committed rows are seen, so a transaction that commits late gets late positions, and holds nobody up.
 # Positions also keep up with the clock: a corpus restored from an older dump does not give the same ones again.
 _PUBLISH = text(f"""
@@ -97,7 +99,8 @@ def expire_deletes(engine: Engine, cutoff: datetime) -> int:
     """The rows of live documents stay, which is why cursor 0 always works."""
 
     def expire_some(connection: Connection) -> int:
-        connection.execute(_TAKE_TURN)
+        if not connection.execute(_TAKE_TURN_TO_EXPIRE, {"cutoff": cutoff}).rowcount:
+            return 0
         return int(connection.scalar(_EXPIRE, {"cutoff": cutoff}))
 
     total = 0
@@ -108,7 +111,8 @@ def expire_deletes(engine: Engine, cutoff: datetime) -> int:
 
 def _publish_some(connection: Connection) -> bool:
     """True if more may be left."""
-    before = connection.scalar(_TAKE_TURN)
+    if (before := connection.scalar(_TAKE_TURN_IF_PENDING)) is None:
+        return False
     taken, deleted, heard = connection.execute(_PUBLISH).one()
     batch_changes.note_copies(connection, deleted)
     more, last, of_batches = batch_changes.publish_some(connection, connection.scalar(_NEXT))

@@ -20,7 +20,8 @@ _ADD = text("""
 # before it, unless another receiver is refusing those.
 _CLAIM = text("""
     UPDATE events e SET due_at = now() + make_interval(secs => :lease), tries = tries + 1
-    FROM batches b WHERE b.id = e.batch_id AND e.position = ANY(ARRAY(
+    FROM batches b WHERE EXISTS (SELECT FROM events WHERE due_at <= now())
+      AND b.id = e.batch_id AND e.position = ANY(ARRAY(
         SELECT position FROM events e WHERE due_at <= now() AND position = ANY(ARRAY(
             SELECT (SELECT min(position) FROM events WHERE (batch_id, type) = (b.id, r.type))
             FROM batches b, jsonb_object_keys(b.receivers) AS r(type)))

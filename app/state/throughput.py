@@ -21,10 +21,13 @@ _READ = text(f"""
 _LAST_VISITS = text(f"""
     SELECT entries FROM request_log WHERE ended_at > now() - interval '{RATE_SECONDS} s' ORDER BY ended_at DESC LIMIT 50
 """)
+_IS_OLD = f"at < now() - 2 * interval '{RATE_SECONDS} s'"
 _SUM = text(f"""
     WITH steps AS (
         DELETE FROM throughput WHERE ctid = ANY(ARRAY(
-            SELECT ctid FROM throughput WHERE at < now() - 2 * interval '{RATE_SECONDS} s' FOR UPDATE SKIP LOCKED))
+            SELECT ctid FROM throughput WHERE {_IS_OLD} AND measure IN (
+                SELECT measure FROM throughput WHERE {_IS_OLD} GROUP BY 1 HAVING count(*) > 1)
+            FOR UPDATE SKIP LOCKED))
         RETURNING *
     )
     INSERT INTO throughput SELECT measure, sum(amount), max(at) FROM steps GROUP BY 1

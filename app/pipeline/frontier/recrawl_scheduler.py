@@ -22,13 +22,16 @@ from longline.state import batch_activity, batch_urls, batches, frontier, host_q
 from longline.state.batch_activity import DueBatch
 from longline.state.batches import read_rules
 from longline.state.db.engine import transact
+from longline.state.lull import Lull
 
 _PAGES_A_TICK = 10_000  # of each batch
 
 
-def tick(engine: Engine, settings: Settings, batch_ids: Sequence[int] | None) -> None:
-    with engine.connect() as connection:
-        due = batch_activity.due(connection, batch_ids)
+def tick(engine: Engine, settings: Settings, batch_ids: Sequence[int] | None, lull: Lull | None = None) -> None:
+    due = []
+    if not (lull and lull.lasts(engine)):
+        with engine.connect() as connection:
+            due = batch_activity.due(connection, batch_ids)
     for batch in due:
         try:
             transact(engine, partial(_tick_batch, batch=batch, settings=settings))
