@@ -81,9 +81,8 @@ class Sender:
             RENDER_QUEUE, [ticket], chain=rest, root_id=ticket["visit"], queue=queue, ignore_result=True, retry=False
         )
 
-    def reprocess(self, ticket: Ticket) -> None:
-        queue = direct_queue(PARSE_QUEUE)
-        self._celery.send_task("longline.reprocess", [ticket], queue=queue, ignore_result=True, retry=False)
+    def errand(self, task: str, ticket: Ticket) -> None:
+        self._celery.send_task(task, [ticket], queue=direct_queue(PARSE_QUEUE), ignore_result=True, retry=False)
 
     def periodic(self, name: str) -> None:
         self._celery.send_task(name, queue=PERIODIC_QUEUE, expires=10, ignore_result=True, retry=False)
