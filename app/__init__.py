@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from longline.query.seed_results import Seed
     from longline.runtime.archive_import import ImportReport
     from longline.runtime.doctor.report import DoctorReport
+    from longline.runtime.publishing.rounds import PublishReport
     from longline.runtime.removal.batch_deletion import DeleteReport
     from longline.runtime.removal.erasure import PurgeReport
     from longline.runtime.reprocess import ReprocessReport
@@ -43,6 +44,7 @@ __all__ = [
     "LonglineError",
     "NotFetched",
     "Progress",
+    "PublishReport",
     "PurgeReport",
     "ReprocessReport",
     "Run",
@@ -69,6 +71,7 @@ _HOMES = {
     "Hits": "query.search.hits",
     "ImportReport": "runtime.archive_import",
     "Progress": "query.progress",
+    "PublishReport": "runtime.publishing.rounds",
     "PurgeReport": "runtime.removal.erasure",
     "ReprocessReport": "runtime.reprocess",
     "Run": "core.runs",

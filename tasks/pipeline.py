@@ -54,9 +54,16 @@ def _reprocess(ticket: Ticket) -> None:
     processing().reprocess(ticket)
 
 
+def _publish(ticket: Ticket) -> None:
+    from longline.runtime.publishing.range_errand import carry_out  # which fetch workers need not load
+
+    carry_out(servers(), ticket["visit"])
+
+
 # Not shared: Celery would otherwise add these to every other app in the process.
 fetch = app.task(_fetch, name="longline.fetch", base=Stage, shared=False, bind=True)
 parse = app.task(_parse, name="longline.parse", base=Stage, shared=False, bind=True)
 dedup = app.task(_dedup, name="longline.dedup", base=Stage, shared=False)
 store = app.task(_store, name="longline.store", base=Stage, shared=False)
 reprocess = app.task(_reprocess, name="longline.reprocess", queue=PARSE_QUEUE, shared=False)
+publish = app.task(_publish, name="longline.publish", queue=PARSE_QUEUE, shared=False)

@@ -1,15 +1,19 @@
-"""The part of `Crawler` that fetches, reads or erases stored pages anew, and checks the deployment."""
+"""The part of `Crawler` that fetches, reads, publishes or erases stored pages, and checks the deployment."""
 
 import logging
+import os
 from collections.abc import Iterable
+from datetime import timedelta
 
 from longline.api.batch import BatchChoice
 from longline.api.batches import Batches
+from longline.core.durations import seconds_of
 from longline.core.runs import RunKind
 from longline.pipeline.frontier import requeue
 from longline.query.filter_options import given_filters
 from longline.query.url_lookup import known_url
 from longline.runtime.doctor.report import DoctorReport
+from longline.runtime.publishing.rounds import GRACE, Progress, PublishReport, forget, publish
 from longline.runtime.removal.erasure import PurgeReport
 from longline.runtime.removal.purge import purge
 from longline.runtime.reprocess import ReprocessReport, reprocess
@@ -45,6 +49,26 @@ class Upkeep(Batches):
             servers = self._open()
             self._cache.clear()
             return purge(servers.engine, servers.settings(), url_or_host, match, dry_run=dry_run)
+
+    def publish(
+        self,
+        destination: str | os.PathLike[str],
+        *,
+        grace: str | float | timedelta = GRACE,
+        skip_damaged: bool = False,
+    ) -> PublishReport:
+        """Brings the Parquet tables in a folder, or at s3://BUCKET/PREFIX, up to date.
+
+        It deletes the files that have not been current for `grace`.
+        """
+        seconds, progress = seconds_of(grace, "grace"), Progress(self._tend, warn=lambda line: log.warning("%s", line))
+        with explained():
+            return publish(self._open(), destination, progress, grace=seconds, skip_damaged=skip_damaged)
+
+    def forget_tables(self, destination: str | os.PathLike[str]) -> None:
+        """Stops noting changes for the tables that were published there. Their files stay."""
+        with explained():
+            forget(self._open(), destination)
 
     def doctor(self) -> DoctorReport:
         """Checks the servers, the storage, the clocks and the browser. A fault is reported, and not raised."""

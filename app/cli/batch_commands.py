@@ -11,6 +11,7 @@ from typer import Argument, Context, Option, Typer, confirm
 from longline.cli import options as opt
 from longline.cli.counts import batch_table, breakdown, requisite_lines, run_table
 from longline.cli.output import cell, print_json, print_lines, print_listing, say, table
+from longline.cli.publish import tell_of_tables
 from longline.core.errors import LonglineError, UsageError
 from longline.core.units import count_of
 from longline.query.overview import describe_batch, list_batches, webhook_secret
@@ -147,6 +148,7 @@ def _delete(
         print_json(report)
     else:
         print_lines(lines)
+    tell_of_tables(report.tables, data, dry_run)
 
 
 @batches.command("secret")

@@ -6,6 +6,7 @@ from typer import Argument, Exit, Option
 
 from longline.cli import options as opt
 from longline.cli.output import print_json, print_lines, reader_may_leave, say
+from longline.cli.publish import tell_of_tables
 from longline.core.units import count_of
 
 if TYPE_CHECKING:
@@ -70,6 +71,7 @@ def purge(
     else:
         freed = f"{count_of(report.bytes_freed, 'byte')} in {count_of(report.files, 'WARC file')}"
         print_lines([f"Purged {erased}, and freed {freed}."])
+    tell_of_tables(report.tables, data, dry_run)
 
 
 def _batches(report: "PurgeReport") -> str:

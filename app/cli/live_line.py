@@ -29,6 +29,9 @@ class LiveLine:
         self._draw("")
         say(line)
 
+    def clear(self) -> None:
+        self._draw("")
+
     def __enter__(self) -> Self:
         return self
 

@@ -23,6 +23,7 @@ _MODULES = {
     "diff": ("diff",),
     "urls": ("urls",),
     "export": ("export",),
+    "publish": ("publish",),
     "archive_import": ("import",),
     "pause": ("pause", "resume", "block", "unblock"),
     "report": ("report",),

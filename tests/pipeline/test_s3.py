@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 from pipeline.archive import files_of, query, refetch, servers_of, story, with_advert
+from pipeline.published import assert_in_step, holds, read_tables
 from pipeline.rig import fetched, page, rows, tree, wait_until, workers_of
 from process_watch import variable_of
 from s3_server import KEY, SECRET, Gate, S3Server, use_only_the_test_server
@@ -202,6 +203,32 @@ def test_a_visit_that_cannot_be_stored_does_not_hold_up_its_company(corpus, new_
         query(corpus, "ALTER TABLE versions DROP CONSTRAINT planted")
     assert batch.wait(120)
     assert [fetched(site) for site in sites[1:]] == [["/"]] * 3
+
+
+def test_tables_in_a_bucket_follow_a_purge_and_point_into_its_objects(corpus, s3, gate, site):
+    secret, tables = story(), "s3://corpus/tables"
+    site.route("/", page("/secret"))
+    site.route("/secret", with_advert(secret))
+    assert corpus.enqueue(site.url()).wait(120)
+    s3.client.put_object(Bucket="corpus", Key="taken/notes/a.txt", Body=b"mine")
+    with pytest.raises(LonglineError, match="holds notes/, which is no part"):
+        corpus.publish("s3://corpus/taken")
+    assert s3.objects("taken/") == {"notes/a.txt": b"mine"}
+
+    def warc_file(name):
+        return s3.objects(PREFIX).get(name) or (servers_of(corpus).settings().storage.folder / name).read_bytes()
+
+    corpus.publish(tables)
+    assert holds(s3.objects("tables/").values(), secret)
+    assert corpus.purge(site.url("/secret")).tables == [tables]
+    gate.fault = "full"
+    with pytest.raises(LonglineError, match=r"cannot publish to s3://corpus/tables: .* 507"):
+        corpus.publish(tables)
+    gate.fault = None
+    assert corpus.publish(tables, grace=0).round == 2
+    objects = s3.objects("tables/")
+    assert not holds(objects.values(), secret)
+    assert_in_step(corpus, read_tables(objects.__getitem__), warc_file)
 
 
 def test_history_retention_merging_and_purges(corpus, s3, site):

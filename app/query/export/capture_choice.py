@@ -5,7 +5,7 @@ from longline.query.export.requisite_choice import with_requisites
 from longline.state.warc.record_reader import location_sql
 
 # Left out: what is written off, is being purged, or was taken back as a wall's.
-_IS_SOUND = """NOT EXISTS (SELECT FROM losses WHERE (url_id, fetched_at) = (v.url_id, v.fetched_at))
+IS_SOUND = """NOT EXISTS (SELECT FROM losses WHERE (url_id, fetched_at) = (v.url_id, v.fetched_at))
     AND NOT EXISTS (SELECT FROM pages WHERE url_id = v.url_id
                     AND (reason = 'purged' OR reason = 'wall' AND version_at = v.fetched_at))"""
 # Of a capture as {0}, and of the version that it is or confirms as `v`.
@@ -18,12 +18,12 @@ _VERSIONS = f"""
     SELECT {_COLUMNS.format("v")}, false AS confirms,
            {location_sql("(SELECT record FROM bodies WHERE content_hash = v.content_hash)")} AS body_at,
            v.dom_record, {location_sql("v.dom_record")} AS dom_at
-    FROM versions v WHERE {_IS_SOUND}
+    FROM versions v WHERE {IS_SOUND}
 """
 # What a wall answered confirms no version, and so is not among these.
 _CONFIRMATIONS = f"""
     SELECT {_COLUMNS.format("c")}, true AS confirms, NULL AS body_at, NULL AS dom_record, NULL AS dom_at
-    FROM confirmations c JOIN versions v ON (v.url_id, v.fetched_at) = (c.url_id, c.version_at) WHERE {_IS_SOUND}
+    FROM confirmations c JOIN versions v ON (v.url_id, v.fetched_at) = (c.url_id, c.version_at) WHERE {IS_SOUND}
 """
 # A redirect has no language and may be older than its target, so it comes with the page that it leads to.
 _WITH_REDIRECTS = """v.url_id IN (

@@ -19,8 +19,33 @@ def require_pyarrow() -> None:
 
 
 def write_parquet(rows: Iterable[Row], columns: Sequence[Column], output: IO[bytes]) -> int:
-    import pyarrow
+    count = 0
+    with parquet_writer(output, columns) as writer:
+        for group in row_groups(rows, columns):
+            writer.write_table(group)
+            count += len(group)
+    return count
+
+
+def parquet_writer(output: IO[bytes], columns: Sequence[Column]) -> Any:
     import pyarrow.parquet
+
+    short = [column.name for column in columns if column.name not in _LONG_TEXTS]
+    return pyarrow.parquet.ParquetWriter(
+        output, _schema_of(columns), compression="zstd", use_dictionary=short, write_statistics=short
+    )
+
+
+def row_groups(rows: Iterable[Row], columns: Sequence[Column], size: int | None = None) -> Iterator[Any]:
+    """As Arrow tables."""
+    import pyarrow
+
+    schema = _schema_of(columns)
+    return (pyarrow.table(group, schema=schema) for group in _groups(rows, columns, size or GROUP_BYTES))
+
+
+def _schema_of(columns: Sequence[Column]) -> Any:
+    import pyarrow
 
     types: dict[Kind, Any] = {
         "text": pyarrow.string(),
@@ -31,19 +56,10 @@ def write_parquet(rows: Iterable[Row], columns: Sequence[Column], output: IO[byt
         "texts": pyarrow.list_(pyarrow.string()),
         "json": pyarrow.string(),
     }
-    schema = pyarrow.schema([(column.name, types[column.kind]) for column in columns])
-    short = [column.name for column in columns if column.name not in _LONG_TEXTS]
-    count = 0
-    with pyarrow.parquet.ParquetWriter(
-        output, schema, compression="zstd", use_dictionary=short, write_statistics=short
-    ) as writer:
-        for group in _groups(rows, columns):
-            writer.write_table(pyarrow.table(group, schema=schema))
-            count += len(group[0])
-    return count
+    return pyarrow.schema([(column.name, types[column.kind]) for column in columns])
 
 
-def _groups(rows: Iterable[Row], columns: Sequence[Column]) -> Iterator[list[list[Any]]]:
+def _groups(rows: Iterable[Row], columns: Sequence[Column], most_bytes: int) -> Iterator[list[list[Any]]]:
     """Each group as its columns, which are emptied for the next."""
     group: list[list[Any]] = [[] for _ in columns]
     size = 0
@@ -52,7 +68,7 @@ def _groups(rows: Iterable[Row], columns: Sequence[Column]) -> Iterator[list[lis
             value = row.get(column.name)
             values.append(json_text(value) if column.kind == "json" and value is not None else value)
             size += sys.getsizeof(values[-1])
-        if size >= GROUP_BYTES:
+        if size >= most_bytes:
             yield group
             size = 0
             for values in group:

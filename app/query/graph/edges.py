@@ -1,6 +1,6 @@
 """The links of the stored pages, as URLs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine, text
@@ -61,9 +61,13 @@ def edges(engine: Engine, filters: Filters = NO_FILTERS) -> Iterator[Edge]:
         yield from _as_urls(connection, held)
 
 
+def urls_of(connection: Connection, ids: Iterable[str]) -> dict[str, str | None]:
+    return dict(connection.execute(_URLS, {"ids": as_array(sorted(ids))}).all())
+
+
 def _as_urls(connection: Connection, held: list[tuple[str, list[str], bool]]) -> Iterator[Edge]:
     ids = {page for page, _, _ in held}.union(*(targets for _, targets, _ in held))
-    urls: dict[str, str | None] = dict(connection.execute(_URLS, {"ids": as_array(sorted(ids))}).all())
+    urls = urls_of(connection, ids)
     for page, targets, nofollow in held:
         if source := urls[page]:
             # An id has no URL if the Bloom filter wrongly kept it out.

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
@@ -14,7 +14,7 @@ from longline.pipeline.frontier import batch_removal
 from longline.runtime.removal.erasure import WAVE, erase, in_chunks, resume_purges
 from longline.runtime.removal.purge import forecast
 from longline.runtime.removal.requisite_removal import forecast_unneeded
-from longline.state import requisite_uses
+from longline.state import publications, requisite_uses
 from longline.state.batches import read_rules
 from longline.state.db.engine import stream, transact
 from longline.state.purges import Purge
@@ -48,6 +48,7 @@ class DeleteReport:
     bytes_freed: int
     kept_for: dict[str, int]  # by name, the other batches that hold some of its pages, and how many
     requisites: int = 0
+    tables: list[str] = field(default_factory=list)  # where tables were published, which may still hold the pages
 
 
 def delete_batch(engine: Engine, settings: Settings, batch: int, *, dry_run: bool) -> DeleteReport:
@@ -59,6 +60,7 @@ def delete_batch(engine: Engine, settings: Settings, batch: int, *, dry_run: boo
     with engine.connect() as connection:
         shared: dict[str, int] = dict(connection.execute(_SHARED, {"batch": batch}).all())
         archives = for_batch(settings, read_rules(connection, batch).settings).archive
+        tables = publications.destinations(connection)
     users = {"batch": batch, "archives": archives, "by_default": settings.archive}
     if dry_run:
         erased = forecast(engine, waves, with_requisites=False)
@@ -79,4 +81,5 @@ def delete_batch(engine: Engine, settings: Settings, batch: int, *, dry_run: boo
         bytes_freed=erased.bytes_freed,
         kept_for=shared,
         requisites=erased.requisites,
+        tables=tables if erased.urls or erased.requisites else [],
     )

@@ -53,6 +53,7 @@ class PurgeReport:
     bytes_freed: int
     batches: dict[str, int] = field(default_factory=dict)  # by name, how many of the pages each held
     requisites: int = 0  # with those that only these pages needed
+    tables: list[str] = field(default_factory=list)  # where tables were published, which may still hold them
 
 
 def in_chunks(ids: Sequence[str], *, bars: bool) -> list[Purge]:

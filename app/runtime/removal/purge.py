@@ -15,7 +15,7 @@ from longline.core.urls.keys import feed_id, url_id
 from longline.query.url_lookup import meant_urls
 from longline.runtime.removal.erasure import CHUNK, WAVE, PurgeReport, erase
 from longline.runtime.removal.requisite_removal import Erased, forecast_unneeded
-from longline.state import requisites
+from longline.state import publications, requisites
 from longline.state.db.engine import as_array, stream
 from longline.state.purges import Purge
 
@@ -40,15 +40,16 @@ def purge(
     with engine.connect() as connection:
         named, feeds = (_EVERYTHING, []) if url_or_host is None else _named(connection, url_or_host)
         is_feed = connection.scalar(_FEEDS_KNOWN, {"feeds": as_array(feeds)})
+        tables = publications.destinations(connection)
     waves: Waves = (lambda: iter([[named]])) if match is None else _matching(engine, named, match)
-    expected = forecast(engine, waves)
+    expected = replace(forecast(engine, waves), tables=tables)
     if not (expected.urls or expected.requisites or (is_feed and match is None)):
         lack = f"knows no URL that matches {match!r}" if match else f"does not know {one_line(url_or_host or '', 200)}"
         raise LonglineError(f"nothing to purge: the corpus {lack}")
     if dry_run:
         return expected
     announce(expected)
-    return replace(erase(engine, settings, waves(), feeds), batches=expected.batches)
+    return replace(erase(engine, settings, waves(), feeds), batches=expected.batches, tables=tables)
 
 
 def forecast(engine: Engine, waves: Waves, *, with_requisites: bool = True) -> PurgeReport:

@@ -10,7 +10,8 @@ from longline.core.settings.model import Settings
 from longline.runtime.removal.erasure import resume_purges
 from longline.runtime.removal.requisite_removal import erase_unneeded, forecast_unneeded
 from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
-from longline.state import change_log
+from longline.state import change_log, publications
+from longline.state.db.engine import transact
 from longline.state.versions import EXPIRED_CONFIRMATION, EXPIRED_VERSION
 from longline.state.warc.compaction import WASTE, compact, merge_small_objects
 from longline.state.warc.object_writer import sweep_orphans
@@ -74,6 +75,7 @@ def apply_retention(engine: Engine, settings: Settings, dry_run: bool = False) -
     versions = remove_versions(engine, cutoff)
     gone = erase_unneeded(engine, settings, cutoff)
     deletes = change_log.expire_deletes(engine, cutoff)
+    transact(engine, publications.lapse_abandoned)
     compacted = compact(engine, settings, only_urgent=False)
     merged = merge_small_objects(engine, settings)
     try:

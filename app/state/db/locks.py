@@ -23,6 +23,7 @@ TALLY_LOCK = 0x4C4C_0017
 RULES_LOCK = 0x4C4C_0020  # the trigger on `hosts` shares it
 INDEX_LOCK = 0x4C4C_0070
 ERASURE_LOCK = 0x4C4C_0071
+PUBLISH_LOCK = 0x4C4C_0080
 
 _TAKE = text("SELECT pg_advisory_xact_lock(:lock)")
 _TAKE_FOR = text("SELECT pg_advisory_xact_lock(:lock, :key)")

@@ -70,11 +70,11 @@ class Bucket:
     def read_cached(self, name: str, start: int, length: int) -> bytes:
         return read_ahead.read(self, name, start, length)
 
-    def put(self, name: str, data: bytes) -> None:
+    def put(self, name: str, data: bytes, media_type: str = "application/gzip") -> None:
         """Once this returns the server has the bytes, and has checked them."""
         md5 = base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
         with self._asking() as client:
-            client.put_object(**self._key(name), Body=data, ContentMD5=md5, ContentType="application/gzip")
+            client.put_object(**self._key(name), Body=data, ContentMD5=md5, ContentType=media_type)
 
     def delete(self, name: str) -> None:
         """A bucket with versioning would keep the bytes, so there each version is deleted."""
@@ -88,11 +88,13 @@ class Bucket:
                     if version["Key"] == key["Key"]:
                         client.delete_object(**key, VersionId=version["VersionId"])
 
-    def names(self) -> Iterator[str]:
+    def names(self, folders: bool = False) -> Iterator[str]:
         wanted = {"Bucket": self.place.bucket, "Prefix": self.place.prefix, "Delimiter": "/"}
         while True:
             page = self._reading(lambda client: client.list_objects_v2(**wanted))
             yield from (entry["Key"].removeprefix(self.place.prefix) for entry in page.get("Contents", ()))
+            if folders:
+                yield from (entry["Prefix"].removeprefix(self.place.prefix) for entry in page.get("CommonPrefixes", ()))
             if not page.get("IsTruncated"):
                 return
             wanted["ContinuationToken"] = page["NextContinuationToken"]
@@ -142,12 +144,18 @@ class Bucket:
         return {"Bucket": self.place.bucket, "Key": self.place.prefix + name}
 
     def _reading(self, request: Callable[[Any], T]) -> T:
+        def ask() -> T:
+            with self._asking(reads=True) as client:
+                return request(client)
+
+        return self.patiently(ask)
+
+    def patiently(self, request: Callable[[], T]) -> T:
         """botocore's own retries are few, and end with the answer's head. An export makes millions of requests."""
         deadline, pause = time.monotonic() + _READ_PATIENCE, 0.2
         while True:
             try:
-                with self._asking(reads=True) as client:
-                    return request(client)
+                return request()
             except _Hiccup:
                 if time.monotonic() + pause > deadline:
                     raise
