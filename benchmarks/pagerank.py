@@ -13,7 +13,7 @@ import psutil
 from sqlalchemy import Engine, text
 
 from longline.query.graph.edges import edges
-from longline.query.graph.nodes import as_url_ids
+from longline.query.graph.id_arrays import as_url_ids
 from longline.query.graph.pagerank import rank_pages, refresh_ranks
 from longline.runtime.private_servers.private import PrivateServers
 from longline.state.db import schema

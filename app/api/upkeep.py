@@ -1,4 +1,4 @@
-"""The part of `Crawler` that fetches, reads, publishes or erases stored pages, and checks the deployment."""
+"""The part of `Crawler` that fetches, reads, ranks, publishes or erases stored pages, and checks the deployment."""
 
 import logging
 import os
@@ -11,6 +11,7 @@ from longline.core.durations import seconds_of
 from longline.core.runs import RunKind
 from longline.pipeline.frontier import requeue
 from longline.query.filter_options import given_filters
+from longline.query.graph.pagerank import load_ranks, rank_pages
 from longline.query.url_lookup import known_url
 from longline.runtime.doctor.report import DoctorReport
 from longline.runtime.publishing.rounds import GRACE, Progress, PublishReport, forget, publish
@@ -69,6 +70,17 @@ class Upkeep(Batches):
         """Stops noting changes for the tables that were published there. Their files stay."""
         with explained():
             forget(self._open(), destination)
+
+    def compute_ranks(self) -> int:
+        """Computes PageRank now, and says for how many documents. Ranks that were loaded give way."""
+        with explained():
+            return rank_pages(self._open().engine)
+
+    def load_ranks(self, source: str | os.PathLike[str]) -> int:
+        """Takes the ranks from a job's folder or a file, and says how many documents got one."""
+        with explained():
+            servers = self._open()
+            return load_ranks(servers.engine, os.fspath(source), servers.settings().s3_endpoint)
 
     def doctor(self) -> DoctorReport:
         """Checks the servers, the storage, the clocks and the browser. A fault is reported, and not raised."""

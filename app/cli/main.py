@@ -34,6 +34,7 @@ _MODULES = {
     "up": ("up",),
     "services": ("worker", "beat", "flower", "serve", "migrate"),
     "search": ("search",),
+    "ranks": ("ranks",),
     "batch_commands": ("batches",),
     "host_commands": ("hosts",),
     "feeds": ("feeds",),

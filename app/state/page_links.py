@@ -16,7 +16,7 @@ FOLLOWED, NOFOLLOW = "p.links", "p.nofollow"
 
 _READ_PAGES = 500
 _LINKS = text(f"SELECT url_id, location, {FOLLOWED}, {NOFOLLOW} FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[]))")
-_ALL_FOLLOWED = text(f"SELECT url_id, {FOLLOWED} FROM pages p WHERE state = 'stored' AND links IS NOT NULL")
+_ALL_FOLLOWED = text(f"SELECT url_id, coalesce({FOLLOWED}, '') FROM pages p WHERE state = 'stored'")
 
 
 class StoredLinks(NamedTuple):

@@ -7,7 +7,12 @@ from sqlalchemy import Connection, text
 from longline.state.db.engine import as_array
 
 _CLEAR = text("DELETE FROM ranks")  # TRUNCATE would block readers
-_ADD = text("INSERT INTO ranks SELECT * FROM unnest(CAST(:ids AS uuid[]), CAST(:scores AS real[]))")
+# A page may have gone, or have been purged, since its score was computed.
+_ADD = text("""
+    INSERT INTO ranks SELECT id, CASE WHEN score < 1e-37 THEN 0 ELSE score END
+    FROM unnest(CAST(:ids AS uuid[]), CAST(:scores AS float8[])) AS given(id, score)
+    WHERE (SELECT state FROM pages WHERE url_id = id) = 'stored'
+""")
 _REMOVE = text("DELETE FROM ranks WHERE url_id = ANY(CAST(:ids AS uuid[]))")
 
 

@@ -19,6 +19,6 @@ def engine(database_url):
     schema.migrate(engine)
     with engine.begin() as connection:
         connection.execute(text("TRUNCATE pages, urls, members, versions, ranks, tallies CASCADE"))
-        connection.execute(text("UPDATE corpus SET ranked_at = NULL, ranked_pages = 0"))
+        connection.execute(text("UPDATE corpus SET ranked_at = NULL, ranked_pages = 0, ranks_loaded = false"))
     yield engine
     engine.dispose()

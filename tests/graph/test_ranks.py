@@ -10,9 +10,10 @@ import pytest
 from graph.rig import key, query, ranks, row, store, write
 from sqlalchemy import event, text
 
-from longline.query.graph import snapshot
-from longline.query.graph.pagerank import rank_pages, refresh_ranks
+from longline.query.graph import link_graph, snapshot
+from longline.query.graph.pagerank import rank_if_older, rank_pages, refresh_ranks
 from longline.state.db.engine import open_engine
+from longline.state.db.locks import RANKING_LOCK, take_lock
 
 
 def ranked_at(engine):
@@ -20,7 +21,7 @@ def ranked_at(engine):
 
 
 def test_a_corpus_of_several_chunks_ranks_as_in_networkx(engine, monkeypatch):
-    monkeypatch.setattr(snapshot, "_YIELD_SCORES", 500)
+    monkeypatch.setattr(link_graph, "_SCORES_AT_ONCE", 500)
     rng = random.Random(1)
     links = {page: rng.sample(range(1200), rng.randrange(8)) for page in range(1200)}
     store(engine, *(row(page, targets, nofollow=[7]) for page, targets in links.items()))
@@ -41,14 +42,13 @@ def test_pages_that_are_no_longer_live_lose_their_rank(engine):
 
 def test_pages_and_links_come_from_one_snapshot(engine, monkeypatch):
     store(engine, row(0), row(1))
-    read_nodes = snapshot._read_nodes
+    followed_links = snapshot.followed_links
 
     def while_the_crawl_goes_on(connection):
-        nodes = read_nodes(connection)
         store(engine, row(0, [1]), row(2, [1]))
-        return nodes
+        return followed_links(connection)
 
-    monkeypatch.setattr(snapshot, "_read_nodes", while_the_crawl_goes_on)
+    monkeypatch.setattr(snapshot, "followed_links", while_the_crawl_goes_on)
     rank_pages(engine)
     assert ranks(engine) == {key(0): 0.5, key(1): 0.5}
 
@@ -76,6 +76,22 @@ def test_several_may_rank_at_once(engine):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(rank_pages, [engine] * 8)) == [500] * 8
     assert sum(ranks(engine).values()) == pytest.approx(1)
+
+
+def test_beat_does_not_wait_for_a_ranking_that_is_under_way(engine):
+    store(engine, row(0))
+    with engine.begin() as other:
+        take_lock(other, RANKING_LOCK)
+        rank_if_older(engine, 0)
+        assert ranks(engine) == {}
+    rank_if_older(engine, 0)
+    assert ranks(engine) == {key(0): 1}
+
+
+def test_a_page_that_is_purged_during_a_ranking_gets_no_rank(engine):
+    store(engine, row(0), row(1))
+    assert rank_pages(engine, lambda step: query(engine, "DELETE FROM pages WHERE url_id = :id", id=key(1))) == 1
+    assert list(ranks(engine)) == [key(0)]
 
 
 def test_a_refresh_ranks_only_after_a_change(engine):
@@ -127,6 +143,6 @@ def test_a_refresh_with_nothing_to_do_loads_no_arithmetic(engine, database_url):
         from longline.state.db.engine import open_engine
         from longline.query.graph.pagerank import refresh_ranks
         refresh_ranks(open_engine(sys.argv[1]))
-        print([name for name in ("numpy", "scipy") if name in sys.modules])
+        print([name for name in ("numpy", "duckdb") if name in sys.modules])
     """
     assert subprocess.check_output([sys.executable, "-c", program, database_url], text=True, timeout=60) == "[]\n"

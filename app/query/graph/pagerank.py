@@ -1,12 +1,19 @@
-"""Works out the PageRank of every live document, when that is due."""
+"""Works out the PageRank of every live document, when that is due, or loads it."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
 
 from sqlalchemy import Connection, Engine, text
 
+from longline.core.errors import LonglineError
 from longline.state import corpus, ranks
+from longline.state.db.engine import database_time, keep_alive
 from longline.state.db.locks import RANKING_LOCK
 
-# The transaction idles while the scores are computed, holding no snapshot and no lock that the crawl wants.
-_TAKE_TURN = text("SET LOCAL idle_in_transaction_session_timeout = '1h'; SELECT pg_advisory_xact_lock(:lock)")
+_PATIENCE = text("SET LOCAL idle_in_transaction_session_timeout = '6h'")
+_TAKE_TURN = text("SELECT pg_advisory_xact_lock(:lock)")
+_TRY_TURN = text("SELECT pg_try_advisory_xact_lock(:lock)")
 # A page's `checked_at` is when its transaction began, which may be before a snapshot that does not see it yet.
 # So the ranks date from the oldest open transaction that has written, or is young enough to be about to.
 _COMPLETE_UNTIL = text("""
@@ -21,34 +28,62 @@ _MAY_WRITE = text("""
 _IS_RECENT = text("SELECT ranked_at > now() - make_interval(secs => :seconds) FROM corpus")
 # CASE keeps the order: `pages` is scanned only if it is small and the count has not told already.
 _IS_DUE = text("""
-    SELECT CASE WHEN documents > :most THEN false WHEN documents <> ranked_pages THEN true
+    SELECT CASE WHEN ranks_loaded OR documents > :most THEN false WHEN documents <> ranked_pages THEN true
                 ELSE EXISTS (SELECT FROM pages WHERE checked_at >= coalesce(ranked_at, '-infinity')) END
     FROM corpus, (SELECT coalesce(sum(count), 0) AS documents FROM tallies WHERE batch_id = 0 AND state = 'stored') t
 """)
 
 
-def rank_pages(engine: Engine) -> int:
+Report = Callable[[str], object]
+
+
+def rank_pages(engine: Engine, report: Report = lambda step: None) -> int:
     """Replaces the ranks, and says how many documents have one. Readers see the old ones until it is done."""
     with engine.begin() as connection:
-        connection.execute(_TAKE_TURN, {"lock": RANKING_LOCK})
-        return _replace_ranks(engine, connection)
+        _take_turn(connection)
+        return _replace_ranks(engine, connection, report)
 
 
-def refresh_ranks(engine: Engine, most_pages: int = 200_000) -> None:
+def load_ranks(engine: Engine, source: str, s3_endpoint: str | None) -> int:
+    """Replaces them with scores from elsewhere, which then stay until `rank_pages`."""
+    from longline.query.graph.rank_files import read_scores  # loads DuckDB
+
+    with read_scores(source, s3_endpoint) as scores, engine.begin() as connection:
+        _take_turn(connection)
+        if not (pages := ranks.replace_all(connection, scores)):
+            raise LonglineError(f"no url_id in {source} is that of a document of this corpus, so its ranks stay")
+        corpus.note_ranking(connection, database_time(connection), pages, loaded=True)
+        return pages
+
+
+def refresh_ranks(engine: Engine, most_pages: int = 200_000, wait: bool = True) -> None:
     """Ranks if pages have changed since the last time, unless there are too many documents or we may only read."""
     with engine.begin() as connection:
-        if connection.scalar(_MAY_WRITE) and connection.scalar(_IS_DUE, {"most": most_pages}):
-            connection.execute(_TAKE_TURN, {"lock": RANKING_LOCK})
-            if connection.scalar(_IS_DUE, {"most": most_pages}):  # the one we waited for may have done it
-                _replace_ranks(engine, connection)
+        is_due = partial(connection.scalar, _IS_DUE, {"most": most_pages})
+        # The one we waited for may have done it.
+        if connection.scalar(_MAY_WRITE) and is_due() and _take_turn(connection, wait) and is_due():
+            _replace_ranks(engine, connection, lambda step: None)
 
 
-def _replace_ranks(engine: Engine, connection: Connection) -> int:
-    from longline.query.graph.snapshot import score_documents  # loads numpy and scipy
+def _take_turn(connection: Connection, wait: bool = True) -> bool:
+    """The transaction idles while the scores are computed, holding no snapshot and no lock that the crawl wants."""
+    connection.execute(_PATIENCE)
+    return connection.scalar(_TAKE_TURN if wait else _TRY_TURN, {"lock": RANKING_LOCK}) is not False
 
-    complete_until = connection.scalar(_COMPLETE_UNTIL)
-    pages = ranks.replace_all(connection, score_documents(engine))
-    corpus.note_ranking(connection, complete_until, pages)
+
+def _replace_ranks(engine: Engine, connection: Connection, report: Report) -> int:
+    from longline.query.graph.scratch_database import scratch_database  # loads DuckDB
+    from longline.query.graph.snapshot import read_graph
+
+    def step(told: str) -> None:
+        keep_alive(connection)()
+        report(told)
+
+    complete_until, rounds = connection.scalar(_COMPLETE_UNTIL), count(1)
+    with scratch_database() as database:
+        graph = read_graph(engine, database, lambda documents: step(f"Read the links of {documents:,} documents"))
+        pages = ranks.replace_all(connection, graph.pagerank(lambda: step(f"Round {next(rounds)} of at most 118")))
+    corpus.note_ranking(connection, complete_until, pages, loaded=False)
     return pages
 
 
@@ -57,4 +92,4 @@ def rank_if_older(engine: Engine, seconds: float) -> None:
     with engine.connect() as connection:
         if connection.scalar(_IS_RECENT, {"seconds": seconds}):
             return
-    refresh_ranks(engine, most_pages=2**62)
+    refresh_ranks(engine, most_pages=2**62, wait=False)  # a long ranking must not gather a worker a minute

@@ -1,0 +1,1 @@
+ALTER TABLE corpus ADD ranks_loaded boolean NOT NULL DEFAULT false;  -- then nothing computes them unasked
