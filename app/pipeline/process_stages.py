@@ -21,7 +21,8 @@ from longline.pipeline.payload import Payload
 from longline.pipeline.render.render_job import RenderJob
 from longline.pipeline.reprocess.reprocess_stage import reprocess_chunk
 from longline.pipeline.stage import OUTAGES, Stages
-from longline.pipeline.store.commit import Arrival, Store
+from longline.pipeline.store.commit import Store
+from longline.pipeline.store.ended_visit import Arrival
 from longline.pipeline.store.write_buffer import WriteBuffer
 from longline.plugins.runner import NotLoadable
 from longline.state.connections import Connections

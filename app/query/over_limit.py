@@ -5,6 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
+from longline.state.batch_steps import BELOW_MAX_PAGES
+
 _MOST_COUNTED = 50_000  # URLs, in all batches together
 _MOST_QUEUES = 10_000
 _MOST_WAITING = 10_000
@@ -31,7 +33,7 @@ _WAITING = text(f"""
 # A fixed number of the table's pages, and the same ones each time, so that the estimate does not jitter.
 _SHARES = text(f"""
     SELECT f.batch_id, CAST(sum(urls) FILTER (
-        WHERE f.kind = 'retry' OR (b.used < coalesce(b.max_pages, b.used + 1) AND b.max_pages_per_host > (
+        WHERE f.kind = 'retry' OR ({BELOW_MAX_PAGES} AND b.max_pages_per_host > (
             SELECT used FROM lanes l WHERE {_OF_QUEUE}))) AS float8) / sum(urls)
     FROM (
         SELECT host_id, batch_id, kind, count(*) AS urls FROM frontier

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, text
 
 from longline.query.over_limit import count_held_back, gauge_held_back
 from longline.state.batch_activity import IS_BUSY
+from longline.state.batch_steps import BELOW_MAX_PAGES
 
 _COUNTED = ("queued", "in_flight", "stored", "duplicate", "redirected", "skipped", "failed", "gone")
 
@@ -45,8 +46,8 @@ _TALLIES = text("""
     WHERE CAST(:batch AS int) IS NULL OR batch_id = :batch GROUP BY 1, 2, 3 HAVING sum(count) > 0
 """)
 _BATCHES = text(f"""
-    SELECT id, cancelled, used >= max_pages AS spent, max_pages_per_host, scope, coalesce(in_flight, 0) AS in_flight,
-           {IS_BUSY} AS busy
+    SELECT id, cancelled, NOT {BELOW_MAX_PAGES} AS spent, max_pages_per_host, scope,
+           coalesce(in_flight, 0) AS in_flight, {IS_BUSY} AS busy
     FROM batches b LEFT JOIN (
         SELECT batch_id AS id, sum(size) AS in_flight FROM visits WHERE kind IN ('page', 'retry') GROUP BY 1
     ) held USING (id) WHERE CAST(:batch AS int) IS NULL OR id = :batch

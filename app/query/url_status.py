@@ -1,5 +1,6 @@
 """Where a URL stands in a batch, as users see it: its state there, refined by leases, limits and its host."""
 
+from longline.state.batch_steps import BELOW_MAX_PAGES
 from longline.state.frontier_rank import priority_parts
 from longline.state.hosts import HOST_TROUBLE
 
@@ -36,7 +37,7 @@ STANDING = f"""
     LEFT JOIN LATERAL (
         SELECT reason, rule FROM (VALUES
             (b.cancelled, 'cancelled', 'the batch was cancelled'),
-            (b.used >= b.max_pages, 'budget', 'max_pages is ' || b.max_pages),
+            (NOT {BELOW_MAX_PAGES}, 'budget', 'max_pages is ' || b.max_pages),
             (l.used >= b.max_pages_per_host, 'budget', 'max_pages_per_host is ' || b.max_pages_per_host)
         ) AS limits(applies, reason, rule) WHERE applies AND (f.kind = 'page' OR reason = 'cancelled') LIMIT 1
     ) held ON true

@@ -11,6 +11,7 @@ from longline.core.settings.model import Settings
 from longline.core.timer import Every
 from longline.pipeline.fetch.rate_caps import RateCaps
 from longline.pipeline.frontier import recovery, trust_budgets
+from longline.pipeline.frontier.batch_counts import sum_all_steps
 from longline.pipeline.frontier.batch_removal import drop_expired
 from longline.pipeline.frontier.leasing import Lease, lease_visits
 from longline.pipeline.frontier.requeue import follow_settings
@@ -53,6 +54,7 @@ class Dispatcher:
         self._wakes = servers.redis.pubsub(ignore_subscribe_messages=True)
         self._wakes.subscribe(wake_channel(servers.prefix))
         self._rest_until = self._review_at = 0.0
+        self._is_behind = False
         self._rounds = 0  # that have sent something
         self._each_second = Every(1)
         self._lull = Lull()
@@ -63,6 +65,7 @@ class Dispatcher:
             (Every(1), self._reclaim_lost_visits),
             (Every(1), lambda: transact(servers.engine, bring_forward)),
             (Every(0.5), lambda: end_runs(servers.engine, None)),
+            (Every(2), lambda: sum_all_steps(servers.engine)),
             (Every(5), lambda: transact(servers.engine, sum_tallies)),
             (Every(10), self._ask_for_refill),
             (Every(30), lambda: transact(servers.engine, sum_throughput)),
@@ -89,7 +92,7 @@ class Dispatcher:
         if self._known_workers - names:  # what was sent to a worker that has left need not wait for its expiry
             transact(self._servers.engine, recovery.recall_unstarted)
         self._known_workers = names
-        settings, sent, fetching = self._servers.settings(), 0, 0
+        settings, sent, fetching, self._is_behind = self._servers.settings(), 0, 0, False
         for pool in [] if idle or settings.controls.paused else self._pools(workers, settings):
             pool = (
                 replace(pool, visits=pool.visits + _URGENT_ROOM, pages=2 * pool.pages + settings.visit_pages)
@@ -97,10 +100,11 @@ class Dispatcher:
                 else pool
             )
             lease = partial(lease_visits, settings=settings, batches=batches, pool=pool, round_number=self._rounds)
-            leases, under_way = transact(self._servers.engine, lease)
+            leases, under_way, is_full = transact(self._servers.engine, lease)
             if leases:
                 self._send(leases, workers)
             sent, fetching = sent + len(leases), fetching + under_way
+            self._is_behind |= is_full
         self._rest_until = time.monotonic() + min(_LONGEST_REST, _REST_A_VISIT * fetching)
         self._rounds += bool(sent)
         return sent
@@ -117,8 +121,9 @@ class Dispatcher:
 
     def nap(self, longest: float = _LONGEST_NAP, *, rest: bool = True) -> None:
         """Returns when a worker has ended a stage that may have freed some work, or after a moment."""
-        time.sleep(max(0.0, self._rest_until - time.monotonic()) if rest else 0)
-        timeout = longest
+        if rest and not self._is_behind:
+            time.sleep(max(0.0, self._rest_until - time.monotonic()))
+        timeout = 0 if self._is_behind else longest
         while self._wakes.get_message(timeout=timeout):
             timeout = 0
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, text
 
 from longline.core.states import Work
+from longline.state.batch_steps import BELOW_MAX_PAGES
 from longline.state.batches import IS_RUNNING, batch_filter
 from longline.state.db.engine import as_array
 from longline.state.host_gaps import HAS_ROOM, HOST_HELD_UNTIL, host_ready_at
@@ -19,18 +20,20 @@ _SITE_LETS_AT = host_ready_at("h.crawl_delay")
 
 
 def _has_work(ready_at: str, kinds: str = _ALL_KINDS) -> str:
-    """A visit under way, or a URL that is due within a minute on a host that may be asked by then."""
-    return f"""EXISTS (SELECT FROM visits WHERE batch_id = b.id AND kind = ANY({kinds})) OR NOT b.cancelled AND EXISTS (
+    """A visit under way, a queue to wake, or a URL that is due within a minute on a host that may be asked by then."""
+    return f"""EXISTS (SELECT FROM visits WHERE batch_id = b.id AND kind = ANY({kinds}))
+    OR NOT b.cancelled AND EXISTS (SELECT FROM wakes WHERE batch_id = b.id AND kind = ANY({kinds}))
+    OR NOT b.cancelled AND EXISTS (
         SELECT FROM unnest({kinds}) AS k(kind), LATERAL (
             SELECT FROM lanes l, LATERAL (SELECT * FROM hosts WHERE id = l.host_id OFFSET 0) h
             WHERE l.batch_id = b.id AND l.kind = k.kind AND l.ready_at <= {SOON} AND {HAS_ROOM}
               AND coalesce({ready_at}, now()) <= {SOON}
               AND (SELECT true FROM frontier f WHERE {_OF_QUEUE} AND f.due_at <= {SOON} LIMIT 1) LIMIT 1) found
-        WHERE k.kind NOT IN ('page', 'listing') OR b.used < coalesce(b.max_pages, b.used + 1))"""
+        WHERE k.kind NOT IN ('page', 'listing') OR {BELOW_MAX_PAGES})"""
 
 
 # Domains that have spent their budget sleep until the dispatcher raises it, which it does once all else is done.
-_IS_BUDGETED = """b.scope = 'any' AND NOT b.cancelled AND b.used < coalesce(b.max_pages, b.used + 1)
+_IS_BUDGETED = f"""b.scope = 'any' AND NOT b.cancelled AND {BELOW_MAX_PAGES}
     AND (SELECT sum(count) FROM tallies WHERE batch_id = b.id AND state = 'queued') > 0"""
 _AWAITS_BUDGETS = f"""CASE WHEN {_IS_BUDGETED} THEN EXISTS (
         SELECT FROM lanes l WHERE l.batch_id = b.id AND l.kind = 'page' AND l.ready_at IS NULL AND {HAS_ROOM}
@@ -53,7 +56,7 @@ LEFT_WAITING = f"""(
 NEXT_WORK = f"""least(
     (SELECT min((SELECT min(ready_at) FROM lanes l WHERE (l.batch_id, l.kind) = (b.id, k.kind)))
      FROM unnest({_ALL_KINDS}) AS k(kind)
-     WHERE k.kind NOT IN ('page', 'listing') OR b.used < coalesce(b.max_pages, b.used + 1)),
+     WHERE k.kind NOT IN ('page', 'listing') OR {BELOW_MAX_PAGES}),
     {NEXT_RECRAWL}, (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id),
     CASE WHEN max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL THEN renews_at END,
     CASE WHEN {_AWAITS_BUDGETS} THEN now() END)"""

@@ -73,7 +73,8 @@ _CANCEL = text("UPDATE batches SET cancelled = true WHERE id = :batch")
 _RAISE_REVISION = text("UPDATE batches SET revision = revision + 1 WHERE id = :batch")
 _JUDGED = text("SELECT judged FROM batches WHERE id = :batch")
 _MARK_JUDGED = text("UPDATE batches SET judged = :revision WHERE id = :batch")
-_MARK_UNJUDGED = text("UPDATE batches SET judged = revision - 1 WHERE id = :batch")
+_MARK_UNJUDGED = text("UPDATE batches SET judged = revision - 1 WHERE id = :batch AND judged <> revision - 1")
+_LOCK = "SELECT FROM batches WHERE id = :batch FOR NO KEY UPDATE"
 _SPEND = text("UPDATE batches SET used = used + :pages WHERE id = :batch")
 _SET_CUTOFF = text("""
     UPDATE batches SET stale_before = now() - make_interval(secs => :age) WHERE :all OR id = ANY(:batches)
@@ -252,6 +253,10 @@ def mark_judged(connection: Connection, rules: BatchRules) -> None:
 def mark_unjudged(connection: Connection, batch: int) -> None:
     """Its next enqueue judges all its refused URLs again."""
     connection.execute(_MARK_UNJUDGED, {"batch": batch})
+
+
+def lock(connection: Connection, batch: int, *, wait: bool) -> bool:
+    return connection.execute(text(_LOCK if wait else f"{_LOCK} SKIP LOCKED"), {"batch": batch}).rowcount > 0
 
 
 def spend_pages(connection: Connection, batch: int, pages: int) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from sqlalchemy import Connection, text
 
 from longline.state.db.engine import as_array, as_json
@@ -12,13 +13,21 @@ _ADD_SEEDS = text("""
     INSERT INTO domains (batch_id, id, seed) SELECT :batch, id, true FROM unnest(CAST(:ids AS bigint[])) AS id
     ORDER BY id ON CONFLICT (batch_id, id) DO UPDATE SET seed = true WHERE NOT domains.seed
 """)
+# Rows that would not change are left out first, as a conflict would lock them.
 _COUNT = text("""
-    WITH linked AS (
-        INSERT INTO domain_links AS d SELECT :batch, :domain, target, weight
-        FROM json_to_recordset(:links) AS l(target bigint, weight real) ORDER BY target
-        ON CONFLICT (batch_id, source, target) DO UPDATE SET weight = d.weight + excluded.weight WHERE :pages > 0
+    WITH visited AS (
+        SELECT * FROM json_to_recordset(:visits) AS v(batch int, domain bigint, pages int, links json)
+    ), linked AS (
+        INSERT INTO domain_links AS d SELECT batch, domain, l.target, sum(l.weight) FROM visited v, LATERAL (
+            SELECT CAST(key AS bigint) AS target, CAST(value AS real) AS weight FROM json_each_text(links)) l
+        WHERE pages > 0 OR (
+            SELECT true FROM domain_links WHERE (batch_id, source, target) = (batch, domain, l.target)) IS NULL
+        GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
+        ON CONFLICT (batch_id, source, target) DO UPDATE SET weight = d.weight + excluded.weight
     )
-    INSERT INTO domains AS d (batch_id, id, used) VALUES (:batch, :domain, :pages)
+    INSERT INTO domains AS d (batch_id, id, used) SELECT batch, domain, sum(pages) FROM visited
+    WHERE (SELECT seed OR pages = 0 FROM domains WHERE (batch_id, id) = (batch, domain)) IS NOT TRUE
+    GROUP BY 1, 2 ORDER BY 1, 2
     ON CONFLICT (batch_id, id) DO UPDATE SET used = d.used + excluded.used WHERE NOT d.seed
 """)
 _WAITING = text(f"""
@@ -42,6 +51,13 @@ _GRANT = text("""
 """)
 
 
+class DomainVisit(Struct, frozen=True):
+    batch: int
+    domain: int
+    pages: int
+    links: Mapping[int, float]  # the weight of those to each other domain
+
+
 class WaitingHost(NamedTuple):
     """A host whose queue of pages sleeps though it has work, with its domain's account."""
 
@@ -57,10 +73,10 @@ def add_seed_domains(connection: Connection, batch: int, domains: Collection[int
     connection.execute(_ADD_SEEDS, {"batch": batch, "ids": as_array(domains)})
 
 
-def count_visit(connection: Connection, batch: int, domain: int, pages: int, links: Mapping[int, float]) -> None:
-    """Spends the domain's budget, and adds weight to its links. With no pages, it adds only links that are new."""
-    rows = as_json([{"target": target, "weight": weight} for target, weight in links.items()])
-    connection.execute(_COUNT, {"batch": batch, "domain": domain, "links": rows, "pages": pages})
+def count_visits(connection: Connection, visits: Sequence[DomainVisit]) -> None:
+    """Spends the domains' budgets, and adds weight to their links. One of no pages adds only links that are new."""
+    if visits:
+        connection.execute(_COUNT, {"visits": as_json(visits)})
 
 
 def waiting_hosts(connection: Connection, batch: int) -> list[WaitingHost]:

@@ -2,6 +2,7 @@
 
 from longline.core.settings.batch_settings import corpus_of
 from longline.core.settings.model import Settings
+from longline.state.batch_steps import BELOW_MAX_PAGES
 from longline.state.batches import IS_RUNNING
 
 # Whether the limits of a batch, as `b`, leave room for the work of a queue, as `l`.
@@ -10,7 +11,7 @@ HOST_IS_SPENT = """b.max_pages_per_host IS NOT NULL AND b.max_pages_per_host <= 
     WHERE (own.host_id, own.batch_id, own.kind) = (l.host_id, b.id, 'page'))"""
 HAS_ROOM = f"""
     NOT b.cancelled
-    AND (l.kind NOT IN ('page', 'listing') OR (b.used < coalesce(b.max_pages, b.used + 1) AND NOT ({HOST_IS_SPENT})))
+    AND (l.kind NOT IN ('page', 'listing') OR ({BELOW_MAX_PAGES} AND NOT ({HOST_IS_SPENT})))
 """
 # The hosts from which somebody is waiting for one page. Other batches stand back.
 AWAITED_HOSTS = """ARRAY(

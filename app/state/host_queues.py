@@ -1,4 +1,4 @@
-"""Owns `lanes`: the frontier's queues, one for each host, batch and kind of work."""
+"""Owns `lanes`, the frontier's queues, one for each host, batch and kind of work, and `wakes`, those yet to wake."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,18 +12,41 @@ from longline.state.host_gaps import HAS_ROOM, HOST_HELD_UNTIL
 
 # The row is locked even where it is not changed. The dispatcher therefore cannot put a queue to sleep between a
 # writer's look at it and that writer's commit.
-_WAKE = text(f"""
+_WAKE_CHOSEN = f"""
     INSERT INTO lanes AS l (host_id, batch_id, kind, ready_at, soon, used, rank)
     SELECT w.host, w.batch, w.kind, greatest(now(), {HOST_HELD_UNTIL}),
            coalesce({HOST_HELD_UNTIL} < now() + interval '1 minute', true), w.used,
            (SELECT min(rank) FROM frontier f WHERE (f.host_id, f.batch_id, f.kind) = (w.host, w.batch, w.kind))
-    FROM json_to_recordset(:queues) AS w(host bigint, batch int, kind text, used int) JOIN hosts h ON h.id = w.host
+    FROM chosen w JOIN hosts h ON h.id = w.host
     ORDER BY 1, 2, 3
     ON CONFLICT (host_id, batch_id, kind) DO UPDATE SET
         ready_at = CASE WHEN excluded.ready_at > now() THEN excluded.ready_at ELSE least(l.ready_at, now()) END,
         soon = excluded.soon, used = l.used + excluded.used, rank = excluded.rank
     WHERE l.ready_at IS NULL OR l.ready_at > excluded.ready_at OR excluded.ready_at > now() OR excluded.used > 0
        OR l.rank IS DISTINCT FROM excluded.rank
+"""
+_GIVEN = "json_to_recordset(:queues) AS w(host bigint, batch int, kind text, used int)"
+_ITS_ROW = "(host_id, batch_id, kind) = (w.host, w.batch, w.kind)"
+_WAKE = text(f"WITH chosen AS (SELECT * FROM {_GIVEN}) {_WAKE_CHOSEN}")
+_NEW = text(f"SELECT host, batch, kind FROM {_GIVEN} WHERE (SELECT true FROM lanes WHERE {_ITS_ROW}) IS NULL")
+# A queue for which a wake waits is left unlocked, or the dispatcher might never find a popular one free.
+_WAKE_OR_DEFER = text(f"""
+    WITH chosen AS MATERIALIZED (
+        SELECT w.* FROM {_GIVEN}, LATERAL (
+            SELECT FROM lanes WHERE {_ITS_ROW} AND (SELECT true FROM wakes WHERE {_ITS_ROW} LIMIT 1) IS NULL
+            FOR NO KEY UPDATE SKIP LOCKED) free
+    ), deferred AS (
+        INSERT INTO wakes SELECT host, batch, kind FROM {_GIVEN} EXCEPT SELECT host, batch, kind FROM chosen
+    ) {_WAKE_CHOSEN}
+""")
+_WAKE_DEFERRED = text(f"""
+    WITH chosen AS MATERIALIZED (
+        SELECT w.*, 0 AS used FROM (SELECT DISTINCT host_id AS host, batch_id AS batch, kind FROM wakes) w,
+            LATERAL (SELECT FROM lanes WHERE {_ITS_ROW} FOR NO KEY UPDATE SKIP LOCKED) free
+    ), done AS (
+        DELETE FROM wakes w WHERE (host_id, batch_id, kind) IN (SELECT host, batch, kind FROM chosen)
+           OR (SELECT true FROM lanes WHERE (host_id, batch_id, kind) = (w.host_id, w.batch_id, w.kind)) IS NULL
+    ) {_WAKE_CHOSEN}
 """)
 _BRING_FORWARD = text("""
     UPDATE lanes SET soon = true WHERE ctid = ANY(ARRAY(
@@ -56,7 +79,8 @@ _REFUND = text("""
     UPDATE lanes SET used = 0 WHERE ctid = ANY(ARRAY(
         SELECT ctid FROM lanes WHERE batch_id = :batch AND used > 0 ORDER BY host_id, kind FOR NO KEY UPDATE))
 """)
-_REMOVE = text("DELETE FROM lanes WHERE host_id = ANY(CAST(:hosts AS bigint[])) AND batch_id = :batch")
+_OF_BATCH = "host_id = ANY(CAST(:hosts AS bigint[])) AND batch_id = :batch"
+_REMOVE = text(f"WITH unwanted AS (DELETE FROM wakes WHERE {_OF_BATCH}) DELETE FROM lanes WHERE {_OF_BATCH}")
 _OF_HOSTS = text("SELECT host_id, batch_id, kind FROM lanes WHERE host_id = ANY(CAST(:hosts AS bigint[]))")
 _OF_KIND = text("SELECT host_id FROM lanes WHERE batch_id = :batch AND kind = :kind")
 _AWAKE = text("SELECT host_id, batch_id, kind FROM lanes WHERE batch_id = :batch AND ready_at IS NOT NULL")
@@ -91,8 +115,26 @@ def wake(connection: Connection, queues: Iterable[HostQueue], used: Mapping[Host
 
     Every writer wants these rows, so this comes late in a transaction, and once.
     """
-    if rows := [queue._asdict() | {"used": used.get(queue, 0) if used else 0} for queue in set(queues)]:
-        connection.execute(_WAKE, {"queues": as_json(rows)})
+    if distinct := set(queues):
+        connection.execute(_WAKE, _given(distinct, used))
+
+
+def new_among(connection: Connection, queues: Collection[HostQueue]) -> set[HostQueue]:
+    return queues_in(connection.execute(_NEW, _given(queues))) if queues else set()
+
+
+def wake_without_waiting(connection: Connection, queues: set[HostQueue]) -> None:
+    """For queues that are not new. Those that are locked are left to the next round of leases."""
+    if queues:
+        connection.execute(_WAKE_OR_DEFER, _given(queues))
+
+
+def wake_deferred(connection: Connection) -> None:
+    connection.execute(_WAKE_DEFERRED)
+
+
+def _given(queues: Iterable[HostQueue], used: Mapping[HostQueue, int] | None = None) -> dict[str, str]:
+    return {"queues": as_json([queue._asdict() | {"used": used.get(queue, 0) if used else 0} for queue in queues])}
 
 
 def wake_hosts(connection: Connection, hosts: Collection[int]) -> None:

@@ -9,7 +9,8 @@ from longline.state.batches import IS_RUNNING
 
 # A snapshot changes whenever a transaction that has written ends, in any of the server's databases.
 _LOOK = text(f"""
-    SELECT snapshot, now(), CASE WHEN snapshot = :known THEN NULL WHEN EXISTS (SELECT FROM visits) THEN now()
+    SELECT snapshot, now(), CASE WHEN snapshot = :known THEN NULL
+                                 WHEN EXISTS (SELECT FROM visits) OR EXISTS (SELECT FROM wakes) THEN now()
                                  ELSE (SELECT min({NEXT_WORK}) FROM batches b WHERE {IS_RUNNING}) END
     FROM CAST(pg_current_snapshot() AS text) AS snapshot
 """)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, TextClause, text
 
 from longline.core.settings.model import Settings
 from longline.core.states import Work
+from longline.state.batch_steps import BELOW_MAX_PAGES, PAGES_USED
 from longline.state.batches import IS_RUNNING, batch_filter
 from longline.state.frontier_rank import TOPIC_POINTS
 from longline.state.host_gaps import AWAITED_HOSTS, HOST_GAP, HOST_IS_SPENT, HOST_READY_AT, gap_parameters
@@ -66,10 +67,20 @@ _HORIZON = f"""greatest({-_SURE_TOPIC * TOPIC_POINTS}, {_TOPIC_BAND * TOPIC_POIN
 
 def _ready(condition: str, queue_order: str, order: str) -> TextClause:
     # A queue has one visit being fetched while the last is stored, unless what that one found must steer the next.
+    # `awake` skips along an index, so a batch whose queues all sleep costs nothing.
     return text(f"""
-        WITH open AS (
+        WITH RECURSIVE open AS (
             SELECT v.host_id, h.domain_id, batch_id, kind, count(*) AS visits, sum(size) AS pages
             FROM visits v JOIN hosts h ON h.id = v.host_id GROUP BY 1, 2, 3, 4
+        ), by_domain AS (
+            SELECT jsonb_object_agg(batch_id || ' ' || domain_id, pages) AS pages FROM (
+                SELECT batch_id, domain_id, sum(pages) AS pages FROM open WHERE kind = 'page' GROUP BY 1, 2) sums
+        ), awake AS (
+            (SELECT batch_id, kind, ready_at FROM lanes WHERE ready_at IS NOT NULL ORDER BY 1, 2, 3 LIMIT 1)
+            UNION ALL SELECT next.* FROM awake a, LATERAL (
+                SELECT batch_id, kind, ready_at FROM lanes
+                WHERE ready_at IS NOT NULL AND (batch_id, kind, ready_at) > (a.batch_id, a.kind, 'infinity')
+                ORDER BY 1, 2, 3 LIMIT 1) next
         ), active AS MATERIALIZED (
             SELECT b.id, b.name, b.expires_at, b.priority, b.max_pages_per_host, k.kind,
                    first AND b.scope = 'any' AND :budgets AS budgeted,
@@ -77,12 +88,12 @@ def _ready(condition: str, queue_order: str, order: str) -> TextClause:
                         WHEN b.topic IS NOT NULL THEN 8 END AS steered_size,
                    CASE WHEN first AND b.topic IS NOT NULL AND b.strategy = 'best-first' THEN {_HORIZON} END AS horizon,
                    CASE WHEN first THEN b.max_pages_per_host END AS per_host,
-                   CASE WHEN first THEN b.max_pages - b.used
+                   CASE WHEN first THEN b.max_pages - {PAGES_USED}
                         - coalesce((SELECT sum(pages) FROM open WHERE batch_id = b.id AND kind = 'page'), 0) END AS room
-            FROM batches b, unnest(CAST(:kinds AS text[])) AS k(kind), LATERAL (SELECT k.kind = 'page' AS first) f
-            WHERE {IS_RUNNING} AND (:all OR b.id = ANY(:batches))
-              AND (SELECT min(ready_at) FROM lanes l WHERE l.batch_id = b.id AND l.kind = k.kind) <= now()
-              AND (k.kind <> 'listing' OR b.used < coalesce(b.max_pages, b.used + 1))
+            FROM awake k, LATERAL (SELECT * FROM batches WHERE id = k.batch_id OFFSET 0) b,
+                 LATERAL (SELECT k.kind = 'page' AS first) f
+            WHERE {IS_RUNNING} AND (:all OR k.batch_id = ANY(:batches)) AND k.kind = ANY(CAST(:kinds AS text[]))
+              AND k.ready_at <= now() AND (k.kind NOT IN ('page', 'listing') OR {BELOW_MAX_PAGES})
         )
         SELECT l.*, b.id AS batch_id, b.name AS batch_name, b.kind, b.steered_size, b.horizon, b.room AS batch_room,
                CASE WHEN b.kind = 'listing' AND {HOST_IS_SPENT} THEN 0
@@ -90,8 +101,8 @@ def _ready(condition: str, queue_order: str, order: str) -> TextClause:
                CASE WHEN b.budgeted THEN (
                    SELECT CASE WHEN NOT coalesce(bool_or(seed), false) THEN coalesce(sum(budget - used), 0) END
                    FROM domains WHERE batch_id = b.id AND id = l.domain_id
-               ) - (SELECT coalesce(sum(pages), 0) FROM open
-                    WHERE (domain_id, batch_id, kind) = (l.domain_id, b.id, 'page')) END AS domain_room
+               ) - coalesce(CAST((SELECT pages FROM by_domain) ->> (b.id || ' ' || l.domain_id) AS bigint), 0)
+               END AS domain_room
         FROM active b CROSS JOIN LATERAL (
             SELECT l.host_id, l.used, l.ready_at, l.rank, h.name, h.domain_id, h.queue, {HOST_GAP} AS gap,
                    h.last_request_at > now() - make_interval(secs => {HOST_GAP} + 5) AS in_use

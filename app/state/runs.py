@@ -9,14 +9,15 @@ from sqlalchemy import Connection, text
 
 from longline.core.runs import OUTCOMES, Run, RunKind
 from longline.state.batch_activity import LEFT_WAITING, RUN_GOES_ON
+from longline.state.batch_steps import counted
 from longline.state.batches import batch_filter
 from longline.state.db.locks import RUN_LOCK, take_lock
 
 KEPT = 1000  # of each batch
 
 _FIELDS = [field.name for field in fields(Run)]
-_COLUMNS = ", ".join(f"r.{name}" for name in _FIELDS)
-_SUMS = ", ".join(f"coalesce(sum({name}), 0)" for name in OUTCOMES)
+_COLUMNS = ", ".join(f"{counted(name)} AS {name}" if name in OUTCOMES else f"r.{name}" for name in _FIELDS)
+_SUMS = ", ".join(f"coalesce(sum({counted(name)}), 0)" for name in OUTCOMES)
 _OPEN = "batch_id = :batch AND ended_at IS NULL"
 _CONTINUE = text(f"UPDATE runs SET ended_at = now(), ending = 'continued' WHERE {_OPEN}")
 # An enqueue that was killed holds its run open for an hour at most.
@@ -30,7 +31,9 @@ _BEGIN = text(f"""
     FROM next, change_positions
 """)
 _LOADED = text(f"UPDATE runs SET not_before = now() WHERE {_OPEN}")
-_COUNT = text(f"UPDATE runs SET {', '.join(f'{name} = {name} + :{name}' for name in OUTCOMES)} WHERE {_OPEN}")
+_ADDED = ", ".join(f"{name} = {name} + :{name}" for name in OUTCOMES)
+_COUNT = text(f"UPDATE runs SET {_ADDED} WHERE {_OPEN}")
+_ADD_COUNTS = text(f"UPDATE runs SET {_ADDED} WHERE batch_id = :batch AND number = :number")
 _IS_OVER = f"r.ended_at IS NULL AND (r.not_before <= now() OR b.cancelled) AND NOT {RUN_GOES_ON}"
 _OVER = text(f"""
     SELECT b.id FROM runs r JOIN batches b ON b.id = r.batch_id
@@ -44,7 +47,7 @@ _END = text(f"""
 """)
 # With the runs that it has continued.
 _STRETCH = text(f"""
-    SELECT min(since), {_SUMS} FROM runs WHERE batch_id = :batch AND number <= :number AND number > (
+    SELECT min(since), {_SUMS} FROM runs r WHERE batch_id = :batch AND number <= :number AND number > (
         SELECT coalesce(max(number), 0) FROM runs WHERE batch_id = :batch AND number < :number
           AND ending <> 'continued')
 """)
@@ -54,7 +57,7 @@ _LATEST = text(f"""
         SELECT {_COLUMNS} FROM runs r WHERE batch_id = b.id ORDER BY number DESC LIMIT 1) r
 """)
 _SUM = text(f"""
-    SELECT {_SUMS} FROM runs
+    SELECT {_SUMS} FROM runs r
     WHERE (:all OR batch_id = ANY(:batches)) AND coalesce(ended_at > :since, true)
 """)
 _BEGAN = text("""
@@ -92,11 +95,15 @@ def mark_loaded(connection: Connection, batch: int) -> None:
 
 
 def count(connection: Connection, batch: int, outcomes: Mapping[str, int], otherwise: RunKind) -> None:
-    """Pages that come with no run open, as from a feed or a host that is back, begin one of the kind `otherwise`."""
+    """Locks the open run, so that it cannot end first. With none open, it begins one of the kind `otherwise`."""
     row = dict.fromkeys(OUTCOMES, 0) | dict(outcomes) | {"batch": batch}
     if outcomes and not connection.execute(_COUNT, row).rowcount:
         join_or_begin(connection, batch, otherwise)
         connection.execute(_COUNT, row)
+
+
+def add_counts(connection: Connection, batch: int, number: int, outcomes: Mapping[str, int]) -> None:
+    connection.execute(_ADD_COUNTS, {**outcomes, "batch": batch, "number": number})
 
 
 def began_within(connection: Connection, batch: int, seconds: float, *, even_if_ended: bool) -> datetime:

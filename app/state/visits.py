@@ -24,7 +24,7 @@ from longline.state.batches import SETTINGS, settings_of
 from longline.state.claimed_urls import claimed_feeds, claimed_pages, claimed_requisites
 from longline.state.db.engine import as_array, as_json
 from longline.state.host_gaps import gap_parameters, longest_delay
-from longline.state.host_queues import HostQueue, queues_in
+from longline.state.host_queues import HostQueue
 from longline.state.hosts import LEASED_HOST, leased_host
 from longline.state.ready_queues import IN_POOL, Pool
 
@@ -72,9 +72,9 @@ _END_FETCHES = text("""
 """)
 # Deleting the row is the check of the token: only one transaction can, and only while nobody has reclaimed it.
 _END = text("""
-    WITH ended AS (DELETE FROM visits WHERE parcel = :token RETURNING *),
+    WITH ended AS (DELETE FROM visits WHERE parcel = ANY(CAST(:tokens AS uuid[])) RETURNING *),
     freed AS (DELETE FROM claims WHERE visit = ANY(ARRAY(SELECT token FROM ended)))
-    SELECT host_id, batch_id, kind FROM ended
+    SELECT parcel, host_id, batch_id, kind FROM ended
 """)
 _EXPIRING = text("""
     SELECT coalesce(parcel, token) AS token, stage, expires_at < now() AS expired FROM visits
@@ -200,9 +200,12 @@ def end_fetches(connection: Connection, tokens: Sequence[str], empty: Collection
     return set(connection.scalars(_END_FETCHES, values))
 
 
-def end(connection: Connection, token: str) -> set[HostQueue]:
-    """Ends the visits whose payload has this token, and gives their queues: none if they have ended before."""
-    return queues_in(connection.execute(_END, {"token": token}))
+def end(connection: Connection, tokens: Iterable[str]) -> dict[str, set[HostQueue]]:
+    """Ends the visits whose payloads have these tokens, and gives the queues of each that had not ended before."""
+    queues = defaultdict(set)
+    for token, host, batch, kind in connection.execute(_END, {"tokens": as_array(tokens)}):
+        queues[token].add(HostQueue(host, batch, Work(kind)))
+    return queues
 
 
 def expiring_visits(connection: Connection, within: float) -> tuple[set[str], set[str]]:

@@ -10,7 +10,8 @@ from longline.core.fetch_results import Capture, Downloaded
 from longline.core.urls.keys import url_id
 from longline.pipeline.frontier.leasing import lease_visits
 from longline.pipeline.parse.page_parser import parse_pages
-from longline.pipeline.store.commit import Arrival, Store
+from longline.pipeline.store.commit import Store
+from longline.pipeline.store.ended_visit import Arrival
 from longline.state import hosts, visits
 from longline.state.batches import find_batch, read_rules
 from longline.state.ready_queues import Pool

@@ -14,6 +14,7 @@ from longline.core.urls.keys import url_id
 from longline.pipeline.frontier import recovery, requeue
 from longline.pipeline.frontier.admission import admit
 from longline.state import hosts, visits
+from longline.state.batch_steps import PAGES_USED
 from longline.state.ready_queues import Pool
 
 MANY = [f"/{number}" for number in range(20)]
@@ -146,7 +147,7 @@ def test_a_second_delivery_commits_nothing(start):
     for _ in range(2):
         crawl.store.commit([arrival], crawl.settings)
     assert crawl.rows("SELECT count(*) FROM versions WHERE url_id = :id") == [(1,)]
-    assert crawl.rows("SELECT used FROM batches WHERE id = :batch") == [(1,)]
+    assert crawl.rows(f"SELECT {PAGES_USED} FROM batches b WHERE id = :batch") == [(1,)]
 
 
 def test_a_visit_that_was_taken_back_commits_nothing(start):

@@ -9,6 +9,7 @@ from longline.core.urls.keys import host_id_of
 from longline.pipeline.frontier import recovery
 from longline.state import (
     batch_changes,
+    batch_steps,
     batch_urls,
     batches,
     domain_budgets,
@@ -52,7 +53,7 @@ def remove_some(connection: Connection, batch: int) -> bool:
     host_queues.remove(connection, batch, set(map(host_id_of, ids)))
     if len(ids) >= batch_urls.REMOVED_AT_ONCE:
         return False
-    for owner in (seeds, domain_budgets, runs, batch_changes):
+    for owner in (seeds, domain_budgets, batch_steps, runs, batch_changes):
         owner.remove_batch(connection, batch)
     batches.remove(connection, batch)
     events.follow_receivers(connection, batch)

@@ -16,7 +16,7 @@ from longline.pipeline.frontier.link_refusals import out_of_scope
 from longline.pipeline.policies.freshness.schedule import rule_of
 from longline.pipeline.policies.link_rules import judge_feed_link
 from longline.pipeline.policies.priority import follow, seed_weight
-from longline.state import batch_urls, frontier, hosts, seeds, sitemaps_and_feeds, urls
+from longline.state import batch_urls, domain_budgets, frontier, hosts, seeds, sitemaps_and_feeds, urls
 from longline.state.host_queues import HostQueue
 from longline.state.sitemaps_and_feeds import FeedGroup
 
@@ -73,7 +73,7 @@ def take_entries(
     if news and entries.kind is FeedKind.FEED:
         queues |= frontier.mark_as_news(connection, rules.id, entries.links)
     if rules.scope == "any":
-        trust_budgets.count_visit(connection, rules.id, [source], 0)
+        domain_budgets.count_visits(connection, [trust_budgets.domain_visit(rules.id, [source], 0)])
     return queues
 
 

@@ -48,6 +48,7 @@ class Lease:
 class Round(NamedTuple):
     leases: list[Lease]
     fetching: int  # visits that were under way before it
+    is_full: bool = False  # it looked at as many queues as a round may, so more may be ready
 
 
 def lease_visits(
@@ -55,6 +56,7 @@ def lease_visits(
 ) -> Round:
     """One round. Counting the visits under way, the pool gets no more than it can take."""
     take_lock(connection, ROUND_LOCK)  # else two dispatchers could both spend the same pages of a limit
+    host_queues.wake_deferred(connection)
     fetching, held = visits.load(connection, pool)
     limit = min(pool.visits - fetching, _QUEUES_A_ROUND)
     # A visit costs as much as some twenty pages, so it is better to wait for room than to send a part of one.
@@ -84,7 +86,7 @@ def lease_visits(
             leases.append(Lease(token, queue.name, len(taken), next_rank is not None, queue.queue, queue.batch_name))
     visits.open_visits(connection, planned, settings.lease_seconds)
     host_queues.reschedule(connection, served)
-    return Round(leases, fetching)
+    return Round(leases, fetching, bool(leases) and len(ready) >= _QUEUES_A_ROUND)
 
 
 def _share_out(ready: Sequence[ReadyQueue], settings: Settings, room: int, most: int) -> list[tuple[ReadyQueue, int]]:

@@ -13,6 +13,7 @@ from longline.core.batch import BatchRules
 from longline.core.runs import RunKind
 from longline.core.settings.batch_settings import for_batch
 from longline.core.settings.model import Settings
+from longline.pipeline.frontier.batch_counts import sum_steps
 from longline.pipeline.frontier.batch_plugins import pause_users_of
 from longline.pipeline.frontier.link_refusals import refusals
 from longline.pipeline.frontier.wall_probes import probe_due_walls
@@ -57,6 +58,7 @@ def _tick_batch(connection: Connection, batch: DueBatch, settings: Settings) -> 
     elif renewal and renewal.seeds_are_read:
         host_queues.refund_pages(connection, batch.id)
         host_queues.wake_held_back(connection, batch.id)
+        sum_steps(connection, batch.id, wait=True)  # they are of the period that ends
         batches.finish_renewal(connection, batch.id, later)
 
 

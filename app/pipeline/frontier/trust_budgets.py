@@ -17,6 +17,7 @@ from longline.core.urls.resolve import host_of
 from longline.state import batches, domain_budgets, host_queues
 from longline.state.batch_activity import has_work_soon
 from longline.state.db.locks import TRUST_LOCK, take_lock
+from longline.state.domain_budgets import DomainVisit
 from longline.state.host_queues import HostQueue
 
 _LINKS_A_PAGE = 3  # a page with links to more domains than this has no more weight to give
@@ -24,8 +25,8 @@ _GROWTH = 1.5
 _LEAST_TRUST = 1e-9  # so that every domain's turn comes
 
 
-def count_visit(connection: Connection, batch: int, sources: Sequence[LinkSource], pages: int) -> None:
-    """Notes where a visit's pages link to, and spends their domain's budget. A recrawl adds only links that are new."""
+def domain_visit(batch: int, sources: Sequence[LinkSource], pages: int) -> DomainVisit:
+    """Where some pages of one host link to. They spend so many `pages` of their domain's budget, a recrawl none."""
     own = domain_id(host_of(sources[0].target.url))
     weights: dict[int, float] = defaultdict(float)
     for source in sources:
@@ -33,7 +34,7 @@ def count_visit(connection: Connection, batch: int, sources: Sequence[LinkSource
         others = {domain_id(host_of(url)) for url in (*one_a_host.values(), source.outlinks.location) if url} - {own}
         for other in others:
             weights[other] += min(1.0, _LINKS_A_PAGE / len(others))
-    domain_budgets.count_visit(connection, batch, own, pages, weights)
+    return DomainVisit(batch, own, pages, weights)
 
 
 def review_budgets(connection: Connection, batch: int, enforced: bool) -> bool:

@@ -71,7 +71,7 @@ def commit(
     bodies.note_imported_digests(connection, _digests(placed, captures, load.files if files.added else ()))
     versions.add_older(connection, placed.older)
 
-    visit = EndedVisit(set(), Work.PAGE, batches.read_rules(connection, batch), settings, [], proposals)
+    visit = EndedVisit(set(), Work.PAGE, batches.read_rules(connection, batch), settings, [], list(proposals))
     results: list[ParsedPageResult] = [*placed.same, *placed.replaced]
     touched = {one.target.id: before[one.target.id] for one in results if one.target.id in before}
     decision = Decision(visit, results, touched, set(), Guarded(results), [], placed.same, placed.replaced)

@@ -1,7 +1,7 @@
 """The commit's fourth step: admits the pages' links to their batch, and tells the batch what became of the pages."""
 
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,11 +12,9 @@ from longline.core.fetch_results import Deferred, NotRequested
 from longline.core.parse_results import LinkSource, ParsedPageResult
 from longline.core.settings.model import Settings
 from longline.core.states import Work
-from longline.core.urls.domains import domain_id
 from longline.core.urls.keys import host_id_of
-from longline.core.urls.resolve import host_of
 from longline.pipeline.frontier import trust_budgets
-from longline.pipeline.frontier.admission import admit
+from longline.pipeline.frontier.admission import JudgedLinks, admit_judged, judge, lock_together
 from longline.pipeline.frontier.feed_admission import add_feed_links
 from longline.pipeline.frontier.leaving import drop_refused
 from longline.pipeline.frontier.seen_links import SeenLinks
@@ -27,10 +25,12 @@ from longline.pipeline.store.ended_visit import EndedVisit, by_host, dequeue
 from longline.pipeline.store.link_sources import link_sources
 from longline.pipeline.store.page_requisites import admit_requisites
 from longline.pipeline.store.page_rows import WrittenPages
-from longline.pipeline.store.run_counts import count_into_run, find_outcomes
+from longline.pipeline.store.run_counts import find_outcomes
 from longline.pipeline.store.seed_answers import widen_by_answers
-from longline.state import batch_urls, batches, frontier, host_queues
+from longline.pipeline.store.shared_rows import SharedRows
+from longline.state import batch_urls, frontier
 from longline.state.batch_urls import Reached, Refused
+from longline.state.domain_budgets import DomainVisit
 from longline.state.host_queues import HostQueue
 
 
@@ -41,17 +41,46 @@ class AdmittedLinks(NamedTuple):
     results: list[ParsedPageResult]
 
 
-def admit_links(connection: Connection, written: WrittenPages, seen: SeenLinks, settings: Settings) -> AdmittedLinks:
-    """The host queues and the batch come last, as every other writer wants them too."""
-    visit, rules, results = written.visit, written.visit.rules, written.results
+class _Found(NamedTuple):
+    """What a visit brings, before any of it is admitted."""
+
+    written: WrittenPages
+    outcomes: Counter[str]
+    sources: list[LinkSource]
+    followed: Followed
+    held: dict[str, FoundLink]  # its own URLs
+    judged: JudgedLinks
+    feed_queues: set[HostQueue]
+
+
+def admit_links(
+    connection: Connection, written: Sequence[WrittenPages], seen: SeenLinks, shared: SharedRows
+) -> list[AdmittedLinks]:
+    """All links are judged before any is locked, so that several batches' are locked in one order."""
+    found = [_find(connection, pages, seen, shared) for pages in written]
+    if len(found) > 1:
+        lock_together(connection, [one.judged for one in found])
+    return [_admit(connection, one, shared) for one in found]
+
+
+def _find(connection: Connection, written: WrittenPages, seen: SeenLinks, shared: SharedRows) -> _Found:
+    visit, rules, results, settings = written.visit, written.visit.rules, written.results, written.visit.settings
     outcomes = find_outcomes(connection, written)
     sources = link_sources(connection, results, written.kept)
     answered = (source for source, one in zip(sources, results, strict=True) if not isinstance(one, Deferred))
-    widened = widen_by_answers(connection, rules, answered, settings)
+    if widen_by_answers(connection, rules, answered, settings):
+        shared.widened.add(rules.id)
     followed = follow(sources, seen.depths(rules), settings, news=visit.kind is Work.RECRAWL)
     queues = add_feed_links(connection, rules, settings, feed_links_in(results, rules.scope, settings))
     held = {result.target.id: result.target.as_link() for result in results}
-    admitted = admit(connection, rules, settings, seen.unseen(rules, followed.links, settings), held.values())
+    judged = judge(connection, rules, settings, seen.unseen(rules, followed.links, settings), held.values())
+    return _Found(written, outcomes, sources, followed, held, judged, queues)
+
+
+def _admit(connection: Connection, found: _Found, shared: SharedRows) -> AdmittedLinks:
+    written, outcomes, sources, followed, held, judged, queues = found
+    visit, rules, results, settings = written.visit, written.visit.rules, written.results, written.visit.settings
+    admitted = admit_judged(connection, rules, judged)
 
     dequeue(connection, rules.id, results)
     passed_over = (one for one in results if isinstance(one, NotRequested))
@@ -71,20 +100,15 @@ def admit_links(connection: Connection, written: WrittenPages, seen: SeenLinks, 
             nearer.append((replace(held[page], depth=depth), Work.WALK))
     queues |= frontier.add(connection, rules.id, nearer + [(held[page], Work.PAGE) for page in erased])
     if rules.scope == "any":
-        _spend_domain_budgets(connection, visit, sources, {one.id for one in refused})
+        shared.domains.extend(_domain_visits(visit, sources, {one.id for one in refused}))
     batch_urls.follow_pages(connection, written.changed)
     queues |= frontier.share_changes(connection, rules.id, written.altered)
     drop_refused(connection, rules, held.values())  # its filters may have changed during the visit
     if settings.archive:
         queues |= admit_requisites(connection, written, settings)
 
-    spent = {queue: used[queue.host] for queue in visit.queues}
-    host_queues.wake(connection, queues | admitted.queues | visit.queues, spent)
-    if used.total() and visit.kind is Work.PAGE:
-        batches.spend_pages(connection, rules.id, used.total())
-    count_into_run(connection, written, outcomes)
-    if widened:
-        batches.mark_unjudged(connection, rules.id)
+    shared.wake(visit, queues | admitted.queues, used)
+    shared.count(visit, used.total() if visit.kind is Work.PAGE else 0, outcomes)
     return AdmittedLinks(rules, followed, [link for link in admitted.queued if link.id not in held], results)
 
 
@@ -96,9 +120,7 @@ def _reached(written: WrittenPages, sources: Iterable[LinkSource], settings: Set
     return [Reached(page.id, page.features, scores[page.id], *plan) for page, plan in zip(targets, plans, strict=True)]
 
 
-def _spend_domain_budgets(
-    connection: Connection, visit: EndedVisit, sources: Iterable[LinkSource], refused: Container[str]
-) -> None:
-    for own in sorted(by_host(sources).values(), key=lambda own: domain_id(host_of(own[0].target.url))):
+def _domain_visits(visit: EndedVisit, sources: Iterable[LinkSource], refused: Container[str]) -> Iterator[DomainVisit]:
+    for own in by_host(sources).values():
         spent = sum(source.target.id not in refused for source in own) if visit.kind is Work.PAGE else 0
-        trust_budgets.count_visit(connection, visit.rules.id, own, spent)
+        yield trust_budgets.domain_visit(visit.rules.id, own, spent)

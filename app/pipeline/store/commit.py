@@ -2,34 +2,28 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 from redis import Redis
 from sqlalchemy import Connection, Engine
 
-from longline.core.parse_results import Fold, ParsedPageResult, ParseResult, WarcRecord
+from longline.core.parse_results import ParsedPageResult, WarcRecord
 from longline.core.settings.model import Settings
 from longline.core.states import FEED_WORK, Work
 from longline.pipeline.frontier.priority_updates import PriorityUpdates
 from longline.pipeline.frontier.seen_links import SeenLinks
 from longline.pipeline.store.batch_links import AdmittedLinks, admit_links
 from longline.pipeline.store.decision import decide
-from longline.pipeline.store.ended_visit import end_visit
+from longline.pipeline.store.ended_visit import Arrival, end_visits
 from longline.pipeline.store.feed_reads import store_feed_reads
-from longline.pipeline.store.host_evidence import update_evidence
+from longline.pipeline.store.host_evidence import lock_evidence, update_evidence
 from longline.pipeline.store.page_rows import write_rows
 from longline.pipeline.store.requisite_visits import decide_requisites, write_requisites
+from longline.pipeline.store.shared_rows import SharedRows
 from longline.pipeline.store.wall_guard import update_walls
 from longline.state.db.engine import transact
 from longline.state.db.locks import COMMIT_LOCK, take_lock
 from longline.state.warc.folder_writer import WarcWriter
 from longline.state.warc.object_writer import write_object
-
-
-class Arrival(NamedTuple):
-    token: str
-    results: Sequence[ParseResult]
-    proposals: Sequence[Fold]
 
 
 class Store:
@@ -46,9 +40,7 @@ class Store:
 
         Gives the pages' results as they were taken, with a wall's answers held back.
         """
-        # By host: visits to one host are the likeliest to want the same rows, and so take them in the same order.
-        ordered = sorted(arrivals, key=lambda one: (one.results[0].target.id[:16] if one.results else "", one.token))
-        admitted = transact(self._engine, lambda db: self._commit(db, ordered, settings))
+        admitted = transact(self._engine, lambda db: self._commit(db, arrivals, settings))
         for done in admitted:
             self._seen.remember(done.rules, done.followed.links, settings)
             if gains := self._priorities.due(done.rules.id, done.followed, done.queued):
@@ -56,8 +48,8 @@ class Store:
         return [result for done in admitted for result in done.results]
 
     def _commit(self, db: Connection, arrivals: Sequence[Arrival], settings: Settings) -> list[AdmittedLinks]:
-        """The rows that every store wants come late, so that they are not locked during an upload."""
-        ended = [visit for arrival in arrivals if (visit := end_visit(db, *arrival, settings))]
+        """Rows that other stores may want come after the upload, and the more they are wanted the later."""
+        ended = end_visits(db, arrivals, settings)
 
         of_pages = (visit for visit in ended if visit.kind not in (*FEED_WORK, Work.REQUISITE))
         decisions = [decide(db, visit, visit.settings) for visit in of_pages]
@@ -66,19 +58,21 @@ class Store:
         self.write_bytes(db, records + [record for decision in of_requisites for record in decision.records], settings)
         written = [write_rows(db, decision, decision.visit.settings) for decision in decisions]
 
-        if settings.storage.bucket:  # several visits cannot take their links' rows in one order, so they take turns
+        # The rows of requisites are locked in several passes, and so in no one order.
+        if settings.storage.bucket and any(visit.settings.archive or visit.kind is Work.REQUISITE for visit in ended):
             take_lock(db, COMMIT_LOCK)
-        admitted = []
-        for decision, pages in zip(decisions, written, strict=True):
-            own = pages.visit.settings
-            admitted.append(admit_links(db, pages, self._seen, own))
-            update_evidence(db, pages, admitted[-1].queued, own)
-            update_walls(db, decision.guarded, pages.visit, own)
+        shared = SharedRows()
+        admitted = admit_links(db, written, self._seen, shared)
+        lock_evidence(db, written)
+        for decision, pages, links in zip(decisions, written, admitted, strict=True):
+            update_evidence(db, pages, links.queued)
+            update_walls(db, decision.guarded, pages.visit, pages.visit.settings)
         for kept in of_requisites:
-            write_requisites(db, kept)
+            write_requisites(db, kept, shared)
         for visit in ended:
             if visit.kind in FEED_WORK:
-                store_feed_reads(db, visit, visit.settings)
+                store_feed_reads(db, visit, visit.settings, shared)
+        shared.write(db)
         return admitted
 
     def write_bytes(self, db: Connection, records: list[WarcRecord], settings: Settings) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
@@ -21,28 +21,38 @@ from longline.state.host_queues import HostQueue
 _Item = TypeVar("_Item", bound=UrlResult | LinkSource)
 
 
+class Arrival(NamedTuple):
+    token: str
+    results: Sequence[ParseResult]
+    proposals: Sequence[Fold]
+
+
 @dataclass(frozen=True, slots=True)
 class EndedVisit:
-    """One visit, or coalesced visits of one batch and kind, each to a host of its own."""
+    """One visit, or several of one batch and kind."""
 
     queues: set[HostQueue]
     kind: Work
     rules: BatchRules
     settings: Settings  # of its batch
     results: list[ParseResult]
-    proposals: Sequence[Fold]
+    proposals: list[Fold]
 
 
-def end_visit(
-    connection: Connection, token: str, results: Iterable[ParseResult], proposals: Sequence[Fold], settings: Settings
-) -> EndedVisit | None:
-    """None if it is stored already, or was given to another worker. Of coalesced visits, that may befall some."""
-    if not (queues := visits.end(connection, token)):
-        return None
-    (_, batch, kind), own_hosts = next(iter(queues)), {queue.host for queue in queues}
-    own = [result for result in results if host_id_of(result.target.id) in own_hosts]
-    rules = read_rules(connection, batch)
-    return EndedVisit(queues, kind, rules, for_batch(settings, rules.settings), own, proposals)
+def end_visits(connection: Connection, arrivals: Sequence[Arrival], settings: Settings) -> list[EndedVisit]:
+    """One for each batch and kind, without the visits that are stored already or were given to another worker."""
+    ended, groups = visits.end(connection, (one.token for one in arrivals)), dict[tuple[int, Work], EndedVisit]()
+    for arrival in arrivals:
+        if not (queues := ended.pop(arrival.token, None)):
+            continue
+        (_, batch, kind), own_hosts = next(iter(queues)), {queue.host for queue in queues}
+        if (group := groups.get((batch, kind))) is None:
+            rules = read_rules(connection, batch)
+            group = groups[batch, kind] = EndedVisit(set(), kind, rules, for_batch(settings, rules.settings), [], [])
+        group.queues.update(queues)
+        group.results.extend(one for one in arrival.results if host_id_of(one.target.id) in own_hosts)
+        group.proposals.extend(arrival.proposals)
+    return [groups[key] for key in sorted(groups)]
 
 
 def dequeue(connection: Connection, batch: int, results: Sequence[ParseResult]) -> None:

@@ -14,7 +14,8 @@ from longline.pipeline.frontier.feed_admission import add_feed_links, take_entri
 from longline.pipeline.policies.feed_discovery import named_like_feed
 from longline.pipeline.policies.freshness.schedule import feed_pace, rule_of
 from longline.pipeline.store.ended_visit import EndedVisit, dequeue
-from longline.state import batch_urls, frontier, host_queues, pages, sitemaps_and_feeds
+from longline.pipeline.store.shared_rows import SharedRows
+from longline.state import batch_urls, frontier, pages, sitemaps_and_feeds
 from longline.state.batch_urls import Refused
 from longline.state.host_queues import HostQueue
 from longline.state.sitemaps_and_feeds import FeedCheck
@@ -22,8 +23,8 @@ from longline.state.sitemaps_and_feeds import FeedCheck
 _Answered = FeedRead | NotModified | Redirected | Unusable | NotRequested
 
 
-def store_feed_reads(connection: Connection, visit: EndedVisit, settings: Settings) -> None:
-    rules, queues, checked = visit.rules, set(visit.queues), []
+def store_feed_reads(connection: Connection, visit: EndedVisit, settings: Settings, shared: SharedRows) -> None:
+    rules, queues, checked = visit.rules, set[HostQueue](), []
     dequeue(connection, rules.id, visit.results)
     stored = sitemaps_and_feeds.lock(connection, rules.id, [result.target.id for result in visit.results])
     for result in visit.results:
@@ -33,7 +34,7 @@ def store_feed_reads(connection: Connection, visit: EndedVisit, settings: Settin
             if feed.given and not feed.digest:
                 queues |= _tell_seed(connection, rules.id, result)
     sitemaps_and_feeds.note_checks(connection, rules.id, checked)
-    host_queues.wake(connection, queues)
+    shared.wake(visit, queues, {})
 
 
 def _check_of(result: _Answered, feed: StoredFeed, rules: BatchRules, settings: Settings) -> FeedCheck:

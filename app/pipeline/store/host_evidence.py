@@ -1,4 +1,4 @@
-"""The commit's last step: updates the evidence on traps, and queues again what a verdict no longer holds back."""
+"""The commit's fifth step: updates the evidence on traps, and queues again what a verdict no longer holds back."""
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Sequence
@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 from longline.core.batch import FoundLink
 from longline.core.parse_results import PageResult
 from longline.core.reasons import Reason
-from longline.core.settings.model import Settings
 from longline.core.states import State, Work
 from longline.core.urls.resolve import origin_of
 from longline.pipeline.frontier.requeue import bring_back
@@ -19,18 +18,31 @@ from longline.state import host_yields, mirrors, pages
 from longline.state.host_yields import HostYields
 
 
-def update_evidence(
-    connection: Connection, written: WrittenPages, queued: Collection[FoundLink], settings: Settings
-) -> None:
-    requested = [one for one in written.results if isinstance(one, PageResult) and one.reason is not Reason.WALL]
+def lock_evidence(connection: Connection, written: Sequence[WrittenPages]) -> None:
+    """Has the visits of several batches or kinds take their hosts' rows in one order."""
+    if sum(map(bool, judged := [_first_fetches(pages) for pages in written])) > 1:
+        host_yields.lock(connection, by_host(page for own in judged for page in own))
+
+
+def update_evidence(connection: Connection, written: WrittenPages, queued: Collection[FoundLink]) -> None:
+    requested = _requested(written)
     for host in written.former_mirrors:
         bring_back(connection, host, Reason.MIRROR)
     replaced = written.changed - written.kept
     if lost := [one.target.url for one in requested if one.state is not State.STORED and one.target.id in replaced]:
         for host in mirrors.mirrors_of(connection, set(map(origin_of, lost))):  # they must fetch their own copies now
             bring_back(connection, host, Reason.MIRROR, lost)
-    if settings.detect_traps and written.visit.kind in (Work.PAGE, Work.RETRY):
-        _judge_yields(connection, [page for page in requested if page.target.previous is None], written.repeats, queued)
+    _judge_yields(connection, _first_fetches(written), written.repeats, queued)
+
+
+def _requested(written: WrittenPages) -> list[PageResult]:
+    return [one for one in written.results if isinstance(one, PageResult) and one.reason is not Reason.WALL]
+
+
+def _first_fetches(written: WrittenPages) -> list[PageResult]:
+    """Those that are evidence on traps."""
+    is_evidence = written.visit.settings.detect_traps and written.visit.kind in (Work.PAGE, Work.RETRY)
+    return [page for page in _requested(written) if page.target.previous is None] if is_evidence else []
 
 
 def _judge_yields(

@@ -15,7 +15,8 @@ from longline.core.states import State
 from longline.pipeline.frontier.requisite_admission import Needy, checked_since, note_needs, queue_due, robots_of
 from longline.pipeline.store.decision import confirm_unmodified, response_records
 from longline.pipeline.store.ended_visit import EndedVisit, dequeue
-from longline.state import host_queues, purges, requisites, versions
+from longline.pipeline.store.shared_rows import SharedRows
+from longline.state import purges, requisites, versions
 from longline.state.requisite_uses import User
 from longline.state.requisites import RequisiteCheck, StoredRequisite
 from longline.state.versions import Confirmation
@@ -79,7 +80,7 @@ def records_of(connection: Connection, results: Sequence[RequisiteResult]) -> li
     return [record for own in response_records(connection, responses) for record in own]
 
 
-def write_requisites(connection: Connection, decision: RequisiteDecision) -> None:
+def write_requisites(connection: Connection, decision: RequisiteDecision, shared: SharedRows) -> None:
     visit, settings, batch = decision.visit, decision.visit.settings, decision.visit.rules.id
     versions.add_requisites(connection, decision.replaced)
     versions.confirm(connection, decision.confirmations)
@@ -92,7 +93,7 @@ def write_requisites(connection: Connection, decision: RequisiteDecision) -> Non
     done = [one.target for one in visit.results if one.target.id in decision.before and not isinstance(one, Deferred)]
     queues = queue_due(connection, visit.rules, settings, [User(one.id, one.depth, True) for one in done], since)
     # What a queue has had lets its visits grow.
-    host_queues.wake(connection, queues | visit.queues, dict.fromkeys(visit.queues, len(done) // len(visit.queues)))
+    shared.wake(visit, queues, {queue.host: len(done) // len(visit.queues) for queue in visit.queues})
 
 
 def _needs(decision: RequisiteDecision) -> Iterator[Needy]:

@@ -1,18 +1,15 @@
-"""Tells the batch's run and its change feed what became of a visit's pages."""
+"""Finds what became of a visit's pages, for the batch's run and its change feed."""
 
 from collections import Counter
 
 from sqlalchemy import Connection
 
 from longline.core.fetch_results import AlreadyFetched, NotRequested
-from longline.core.runs import RunKind
 from longline.core.states import State, Work
 from longline.pipeline.policies.freshness.schedule import ReachedPage
 from longline.pipeline.store.page_rows import WrittenPages
-from longline.state import batch_changes, runs
+from longline.state import batch_changes
 from longline.state.page_outcomes import outcomes_of
-
-_KINDS = {Work.RECRAWL: RunKind.RECRAWL, Work.RETRY: RunKind.RETRY}
 
 
 def find_outcomes(connection: Connection, written: WrittenPages) -> Counter[str]:
@@ -36,7 +33,3 @@ def find_outcomes(connection: Connection, written: WrittenPages) -> Counter[str]
     counts = Counter(one.name for one in found if one.name)
     counts.update("failed" for one in written.results if isinstance(one, NotRequested) and one.state is State.FAILED)
     return counts
-
-
-def count_into_run(connection: Connection, written: WrittenPages, counts: Counter[str]) -> None:
-    runs.count(connection, written.visit.rules.id, counts, _KINDS.get(written.visit.kind, RunKind.SCHEDULED))

@@ -15,7 +15,8 @@ import msgspec
 from longline.core.queue_names import Ticket
 from longline.core.timer import Every
 from longline.pipeline.stage import OUTAGES, Stages
-from longline.pipeline.store.commit import Arrival, Store
+from longline.pipeline.store.commit import Store
+from longline.pipeline.store.ended_visit import Arrival
 from longline.state import visits
 from longline.state.warc.bucket import Bucket
 from longline.state.warc.object_writer import sweep_orphans

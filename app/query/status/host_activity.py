@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from longline.core.settings.model import Settings
+from longline.state.batch_steps import BELOW_MAX_PAGES
 from longline.state.batches import IS_RUNNING
 from longline.state.host_gaps import CHOSEN_GAP, HAS_ROOM, HOST_GAP, HOST_READY_AT, gap_parameters
 from longline.state.hosts import HOST_TROUBLE, WHEN_HELD_BACK
@@ -26,7 +27,7 @@ _TROUBLED = 10
 
 _AWAKE = f"""
     JOIN batches b ON b.id = l.batch_id WHERE l.ready_at IS NOT NULL AND {IS_RUNNING}
-      AND (l.kind NOT IN ('page', 'listing') OR b.used < coalesce(b.max_pages, b.used + 1))
+      AND (l.kind NOT IN ('page', 'listing') OR {BELOW_MAX_PAGES})
 """
 _PART = f"least(1, {_COUNTED_BYTES}.0 / (pg_relation_size('lanes') + 1))"
 # This only sets the size of the sample, so a part of a large table tells enough.
