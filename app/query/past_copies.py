@@ -20,6 +20,7 @@ from longline.pipeline.policies.fold_rule import copy_keys, on_one_site, samenes
 from longline.query.document_filters import Filters
 from longline.query.past_documents import GROUP, SINCE, live_sql
 from longline.state.db.engine import stream
+from longline.state.signatures import inflated
 from longline.state.warc.record_format import decoded_response
 from longline.state.warc.stored_records import LOCATIONS, Stored, places_of
 
@@ -80,7 +81,7 @@ def _are_near_copies(page: ComparedPage, other: ComparedPage, recipe: str | None
 
 def _compared(engine: Engine, storage: StorageLocation, row: Row[Any]) -> ComparedPage | None:
     """None for a page that cannot be a near copy, or cannot be read: where unsure, it stays a document."""
-    bands, sketch = _read_fingerprint(engine, storage, row) if row.unknown else (row.bands, row.sketch)
+    bands, sketch = _read_fingerprint(engine, storage, row) if row.unknown else (row.bands, inflated(row.sketch))
     if not sketch:
         return None
     named = row.canonical_url and url_id(row.canonical_url)

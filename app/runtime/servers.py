@@ -13,6 +13,7 @@ from longline.core.settings.database_address import database_address
 from longline.core.settings.redis_address import redis_address
 from longline.plugins.runner import stop_plugins
 from longline.runtime.private_servers.private import PrivateServers, has_cluster
+from longline.state import repacking
 from longline.state.connections import explained
 from longline.state.db import schema
 from longline.state.db.engine import open_engine
@@ -52,7 +53,7 @@ class Servers(ExitStack):
                 self.database_url, self.redis_url = private.database_url, private.redis_url
             self.engine = open_engine(self.database_url, pool_size)
             stack.callback(self.engine.dispose)
-            self.prefix = key_prefix(self._open_schema(create, upgrade))
+            self.prefix = key_prefix(self._open_schema(create, upgrade, notify))
             self.settings = LiveSettings(self.engine, local, flags or {})
             stack.callback(stop_plugins)
             self.push(stack.pop_all())
@@ -68,7 +69,7 @@ class Servers(ExitStack):
         self.callback(redis.close)
         return redis
 
-    def _open_schema(self, create: bool, upgrade: bool) -> str:
+    def _open_schema(self, create: bool, upgrade: bool, notify: Callable[[str], None]) -> str:
         with self.engine.connect() as connection:
             revision = schema.revision_of(connection)
         if revision is None and not create:
@@ -79,7 +80,11 @@ class Servers(ExitStack):
         else:
             schema.require_current(revision)
         with self.engine.connect() as connection:
-            return str(connection.scalar(text("SELECT id FROM corpus")))
+            corpus_id = str(connection.scalar(text("SELECT id FROM corpus")))
+            unpacked = (upgrade or self.private) and repacking.is_left(connection)
+        if unpacked:
+            repacking.repack(self.engine, notify)
+        return corpus_id
 
     def _no_corpus(self) -> LonglineError:
         if not self.private:

@@ -5,11 +5,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, text
 
-from longline.core.parse_results import Signature
 from longline.core.stored_values import ComparedPage
 from longline.core.urls.keys import host_id_of, id_range
 from longline.state.db.engine import as_array
-from longline.state.pages import SIGNATURE
+from longline.state.signatures import SIGNATURE, signature_of
 
 _IDS = "ANY(CAST(:ids AS uuid[]))"
 # The end of a redirect is in `urls` only once its visit's links are admitted.
@@ -70,5 +69,4 @@ def newest_copies(connection: Connection, originals: Collection[str], most: int)
 
 
 def _compared(row: Row[Any]) -> ComparedPage:
-    signature = Signature(row.url_id, row.content_hash, row.bands, row.sketch, row.canonical)
-    return ComparedPage(signature, row.url, row.text_hash, row.failing, row.similar_to)
+    return ComparedPage(signature_of(row), row.url, row.text_hash, row.failing, row.similar_to)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, text
 
 from longline.core.parse_results import PluginFaults, Signature
 from longline.state.db.engine import as_array
+from longline.state.signatures import inflated
 from longline.state.warc.record_reader import LOST, Location, location_sql
 from longline.state.warc.stored_records import LOCATIONS, places_of
 
@@ -55,7 +56,7 @@ def load(connection: Connection, ids: Collection[str]) -> dict[str, StoredVersio
 
 
 def _version(row: Any) -> StoredVersion:
-    signature = Signature(row.url_id, row.content_hash, row.bands, row.sketch, row.canonical)
+    signature = Signature(row.url_id, row.content_hash, row.bands, inflated(row.sketch), row.canonical)
     places = places_of(row) | {"own": Location(*row.own_at) if row.own_at else LOST}
     description = {name: getattr(row, name) for name in _DESCRIBED_BY}
     return StoredVersion._make((*row[:17], description, signature if row.content_hash else None, places))

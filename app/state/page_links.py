@@ -12,7 +12,7 @@ from longline.core.urls.packed_links import pack_links, unpack_links
 from longline.state.db.engine import as_array
 
 # Of a page as `p`, in the form of `pack_links`.
-FOLLOWED, NOFOLLOW = "p.links", "p.nofollow"
+FOLLOWED, NOFOLLOW = "packed_links(p.url_id, p.links)", "packed_links(p.url_id, p.nofollow)"
 
 _READ_PAGES = 500
 _LINKS = text(f"SELECT url_id, location, {FOLLOWED}, {NOFOLLOW} FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[]))")

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Any
 
 from msgspec.structs import asdict
 from sqlalchemy import Connection, text
@@ -10,48 +9,30 @@ from sqlalchemy import Connection, text
 from longline.core.parse_results import Fold, PageResult, Signature
 from longline.core.states import State
 from longline.core.stored_values import KeptCopy, Resemblance, StoredPage
-from longline.core.urls.keys import url_id
-from longline.core.urls.packed_links import pack_links
 from longline.state.db.engine import as_array, as_bytea, as_json
+from longline.state.link_lists import Lists
+from longline.state.page_columns import COLUMNS, as_packed, as_readings, as_rows
+from longline.state.page_links import FOLLOWED
+from longline.state.signatures import SIGNATURE, signature_of
 
 _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
-SIGNATURE = "p.url_id, p.content_hash, p.bands, p.sketch, p.canonical"
 
 _OF_VERSION = "(SELECT {} FROM versions v WHERE (v.url_id, v.fetched_at) = (p.url_id, p.version_at))"
 _LOCK_STORED = text(f"""
     SELECT url_id, state, reason, version_at, misses, content_hash, text_hash, canonical,
            sketch IS NOT NULL AS has_sketch, {", ".join(map(_OF_VERSION.format, ("media_type", "recipe", "title")))},
-           coalesce(octet_length(links), 0), failing, md5(CAST(links AS text))
-    FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[])) ORDER BY url_id FOR NO KEY UPDATE
+           coalesce(octet_length(packed), 0), failing, md5(CAST(packed AS text))
+    FROM pages p, LATERAL (SELECT {FOLLOWED} AS packed OFFSET 0) l
+    WHERE url_id = ANY(CAST(:ids AS uuid[])) ORDER BY url_id FOR NO KEY UPDATE OF p
 """)
 _LOCK = text(f"SELECT FROM pages WHERE {_OF_IDS} ORDER BY url_id FOR NO KEY UPDATE")
-_COLUMNS = {
-    "url_id": "uuid",
-    "version_at": "timestamptz",
-    "status": "int",
-    "attempts": "int",
-    "state": "text",
-    "reason": "text",
-    "detail": "text",
-    "location": "uuid",
-    "canonical": "uuid",
-    "content_hash": "bytea",
-    "text_hash": "bytea",
-    "plain_hash": "bytea",
-    "bands": "bigint[]",
-    "sketch": "bytea",
-    "links": "bytea",
-    "nofollow": "bytea",
-    "read_by": "text",
-    "plugin_faults": "jsonb",
-}
-_ROWS = f"json_to_recordset(:pages) AS r(at timestamptz, {', '.join(map(' '.join, _COLUMNS.items()))})"
+_ROWS = f"json_to_recordset(:pages) AS r(at timestamptz, {', '.join(map(' '.join, COLUMNS.items()))})"
 _REPLACE = text(f"""
-    INSERT INTO pages AS p (checked_at, reader, {", ".join(_COLUMNS)})
-    SELECT coalesce(at, now()), :batch, {", ".join(_COLUMNS)} FROM {_ROWS}
+    INSERT INTO pages AS p (checked_at, reader, {", ".join(COLUMNS)})
+    SELECT coalesce(at, now()), :batch, {", ".join(COLUMNS)} FROM {_ROWS}
     ON CONFLICT (url_id) DO UPDATE SET checked_at = excluded.checked_at, misses = 0, original = NULL, similarity = NULL,
         failing = false, reader = CASE WHEN p.state IN ('stored', 'duplicate') THEN p.reader ELSE :batch END,
-        {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)}
+        {", ".join(f"{name} = excluded.{name}" for name in COLUMNS)}
 """)
 # The same document in new bytes keeps its place among its copies.
 _REFRESH = text(f"""
@@ -64,6 +45,10 @@ _REFRESH = text(f"""
 _NOTE_READINGS = text(f"""
     UPDATE pages p SET text_hash = r.text_hash, plain_hash = r.plain_hash, read_by = r.read_by
     FROM {_ROWS} WHERE p.url_id = r.url_id
+""")
+_REPACK = text(f"""
+    UPDATE pages p SET links = r.links, nofollow = r.nofollow, sketch = r.sketch FROM {_ROWS}
+    WHERE p.url_id = r.url_id AND (p.links, p.nofollow, p.sketch) IS DISTINCT FROM (r.links, r.nofollow, r.sketch)
 """)
 # A document keeps what it says of its last visit.
 _RESET_TO_READINGS = text(f"""
@@ -174,7 +159,7 @@ def keep(connection: Connection, kept: Sequence[KeptCopy]) -> None:
 
 def refresh(connection: Connection, results: Sequence[PageResult], version_times: Mapping[str, datetime]) -> None:
     if results:
-        connection.execute(_REFRESH, {"pages": as_json([_row(result, version_times) for result in results])})
+        connection.execute(_REFRESH, {"pages": as_rows(connection, results, version_times)})
 
 
 def put(
@@ -182,48 +167,23 @@ def put(
 ) -> None:
     """Adds or replaces them. Each document is an original until it is folded."""
     if results:
-        rows = as_json([_row(result, version_times) for result in results])
+        rows = as_rows(connection, results, version_times)
         connection.execute(_REPLACE, {"pages": rows, "batch": batch})
 
 
 def note_readings(connection: Connection, results: Sequence[PageResult]) -> None:
     """For pages whose present version was read again. That is no visit."""
-    connection.execute(_NOTE_READINGS, {"pages": as_json([_row(result, {}) for result in results])})
+    connection.execute(_NOTE_READINGS, {"pages": as_readings(results)})
 
 
 def reset_to_readings(connection: Connection, results: Sequence[PageResult]) -> None:
     """Gives such pages their new state and signature. Each document is an original until it is folded."""
-    connection.execute(_RESET_TO_READINGS, {"pages": as_json([_row(result, {}) for result in results])})
+    connection.execute(_RESET_TO_READINGS, {"pages": as_readings(results)})
 
 
-def _row(result: PageResult, version_times: Mapping[str, datetime]) -> dict[str, Any]:
-    page, outlinks = result.target.id, result.outlinks
-    row: dict[str, Any] = {
-        "url_id": page,
-        "version_at": version_times.get(page),
-        "status": result.status,
-        "attempts": result.target.tries + 1,
-        "state": result.state,
-        "reason": result.reason,
-        "detail": result.detail,
-        "location": outlinks.location and url_id(outlinks.location),
-        "links": pack_links(page, outlinks.links),
-        "nofollow": pack_links(page, outlinks.nofollow) if outlinks.nofollow else None,
-    }
-    if result.captured_at:
-        row["at"] = result.captured_at
-    if result.read_by:
-        row["read_by"] = result.read_by
-    if result.handler_fault:
-        row["plugin_faults"] = result.handler_fault
-    if extracted := result.extracted:
-        row["canonical"] = extracted.signature.canonical
-        row["content_hash"] = as_bytea(extracted.signature.content_hash)
-        row["text_hash"] = as_bytea(extracted.text_hash)
-        row["plain_hash"] = as_bytea(extracted.plain_hash)
-        row["bands"] = as_array(extracted.signature.bands)
-        row["sketch"] = as_bytea(extracted.signature.sketch)
-    return row
+def repack(connection: Connection, signatures: Sequence[Signature], links: Mapping[str, Lists]) -> None:
+    """Writes what these locked pages have, in its shortest form."""
+    connection.execute(_REPACK, {"pages": as_packed(signatures, links)})
 
 
 def fold(connection: Connection, folds: Sequence[Fold], *, only_same_text: bool = False) -> list[Fold]:
@@ -245,17 +205,17 @@ def note_copy_keys(connection: Connection, keys: Mapping[str, Sequence[int]]) ->
 
 
 def lock_originals(connection: Connection, ids: Collection[str]) -> list[Signature]:
-    return [Signature(*row) for row in connection.execute(_LOCK_ORIGINALS, {"ids": as_array(ids)})]
+    return [signature_of(row) for row in connection.execute(_LOCK_ORIGINALS, {"ids": as_array(ids)})]
 
 
 def unfold(connection: Connection, originals: Collection[str]) -> list[Signature]:
     """Undoes every fold and resemblance that they have a part in. Gives the pages so freed, the best claim first."""
-    return [Signature(*row) for row in connection.execute(_UNFOLD, {"ids": as_array(originals)})]
+    return [signature_of(row) for row in connection.execute(_UNFOLD, {"ids": as_array(originals)})]
 
 
 def leave_failing_originals(connection: Connection, ids: Collection[str]) -> list[Signature]:
     """Makes documents of those that are folded into a failing page of their own host."""
-    return [Signature(*row) for row in connection.execute(_LEAVE_FAILING, {"ids": as_array(ids)})] if ids else []
+    return [signature_of(row) for row in connection.execute(_LEAVE_FAILING, {"ids": as_array(ids)})] if ids else []
 
 
 def originals_of(connection: Connection, ids: Collection[str]) -> dict[str, str]:

@@ -33,9 +33,11 @@ _ROW_STARTS = np.array(
 _FEWEST_ENTRY_RUNS = 16
 _ENTRY_THRESHOLD = 0.5
 # A sketch has the format, the names, which part stands for each of the four texts, and the parts.
+# It ends with the key of its heading if the names do not imply that.
 _MAIN, _OWN, _FULL, _ENTRIES = _TEXTS = range(1 + page_names.SIZE, 5 + page_names.SIZE)
 _HEAD_SIZE = _TEXTS.stop
 _NO_PART = 255
+_KEY_SIZE = 8
 _PART = struct.Struct(f"<I{_BINS}s")  # a text's number of runs, and its bins; 0 is an empty bin
 
 
@@ -66,11 +68,25 @@ def fingerprint(content: Content) -> Fingerprint | None:
     named = page_names.names_of(content)
     entries = as_set(shingles(content.entry_text)[0])[0] if content.entry_text else main[:0]
     sketch = bytes([_FORMAT]) + named.pack() + _parts(main, own, full, entries)
+    if (heading := page_names.heading_words(content)) != page_names.implied_heading_words(named):
+        sketch += _key(b"heading" + heading).to_bytes(_KEY_SIZE, signed=True)
     # Pages fold only under one heading or one title, so these are part of the keys: pages of one template then leave
     # each other's bands free. Half of the bands take the full text, for pages that differ only there.
     half = BANDS // 2
     bands = _bands(main, page_names.heading_hash(content), range(half)) + _bands(full, named.title, range(half, BANDS))
     return Fingerprint(bands, sketch)
+
+
+def group_keys(sketch: bytes) -> tuple[int | None, int]:
+    """One for each half of the bands. An old sketch of a page with a headline and no heading lacks the first."""
+    names = _names(sketch)
+    heading: int | None
+    if (len(sketch) - _HEAD_SIZE) % _PART.size:
+        heading = int.from_bytes(sketch[-_KEY_SIZE:], signed=True)
+    else:
+        words = page_names.implied_heading_words(names)
+        heading = None if words is None else _key(b"heading" + words)
+    return heading, _key(b"title" + names.title)
 
 
 def match(sketch_a: bytes, sketch_b: bytes, threshold: float) -> float | None:
@@ -120,7 +136,11 @@ def _bands(hashes: Hashes, salt: bytes, numbers: range) -> tuple[int, ...]:
     rows = hashes.take(hashes.searchsorted(_ROW_STARTS), mode="wrap").astype("<u4").tobytes()
     width = 4 * _ROWS
     keys = (bytes([band]) + salt + rows[band * width : (band + 1) * width] for band in numbers)
-    return tuple(int.from_bytes(blake2b(key, digest_size=8).digest(), signed=True) for key in keys)
+    return tuple(map(_key, keys))
+
+
+def _key(data: bytes) -> int:
+    return int.from_bytes(blake2b(data, digest_size=_KEY_SIZE).digest(), signed=True)
 
 
 def _names(sketch: bytes) -> page_names.PageNames:
@@ -130,7 +150,7 @@ def _names(sketch: bytes) -> page_names.PageNames:
 
 def _require_whole(sketch: bytes) -> None:
     parts = 1 + max(set(sketch[_MAIN:_HEAD_SIZE]) - {_NO_PART}, default=0)
-    if len(sketch) != _HEAD_SIZE + parts * _PART.size or sketch[0] != _FORMAT:
+    if len(sketch) - _HEAD_SIZE - parts * _PART.size not in (0, _KEY_SIZE) or sketch[0] != _FORMAT:
         raise LonglineError(f"a stored sketch of {len(sketch)} bytes is damaged, or from a newer version of Longline")
 
 

@@ -63,6 +63,18 @@ def heading_hash(content: Content) -> bytes:
     return _hash(_words(content.heading or content.headline or content.title))
 
 
+def heading_words(content: Content) -> bytes:
+    """Of the name that `heading_hash` covers."""
+    return _each_hash(_words(content.heading or content.headline or content.title))
+
+
+def implied_heading_words(names: PageNames) -> bytes | None:
+    """The same, as far as the names show it."""
+    if any(names.heading_words):
+        return names.heading_words
+    return names.title_words if names.headline == names.title else None
+
+
 def unpack_names(sketch: bytes, offset: int) -> PageNames:
     return PageNames(*_LAYOUT.unpack_from(sketch, offset))
 

@@ -20,12 +20,12 @@ class Findings:
     folds: list[Fold] = field(default_factory=list)
     resemblances: list[Resemblance] = field(default_factory=list)
     repeats: set[str] = field(default_factory=set)  # near copies, folded or not, of a page on their own host
-    unfolded: dict[str, list[int]] = field(default_factory=dict)  # alike, yet documents; with their bands and keys
+    unfolded: dict[str, list[int]] = field(default_factory=dict)  # alike, yet documents; with their copy keys
 
 
 def compare(connection: Connection, contested: Sequence[Signature], settings: Settings) -> Findings:
     """For pages that have claimed their bands, in the order of their claims."""
-    holders = bands.holders_of(connection, (band for page in contested for band in page.bands))
+    holders = bands.holders_of(connection, contested)
     named = (page.canonical for page in contested if page.canonical)
     known = copies.documents(connection, {*holders.values(), *(page.id for page in contested), *named})
     comparison = _Comparison(connection, known, lambda a, b: likeness(known[a].signature, known[b].signature, settings))
@@ -35,8 +35,8 @@ def compare(connection: Connection, contested: Sequence[Signature], settings: Se
 
     keys = {page.id: copy_keys(known[page.id]) for page in alike}
     pages.note_copy_keys(connection, keys)
-    bands.claim(connection, keys)
-    holders |= bands.holders_of(connection, (key for own in keys.values() for key in own))
+    bands.claim_keys(connection, keys)
+    holders |= bands.holders_of_keys(connection, (key for own in keys.values() for key in own))
     known |= copies.documents(connection, set(holders.values()) - known.keys())
     # A failing page keeps its bands, so its stand-ins are found through it.
     stand_ins = copies.stand_ins_for(connection, [page for page, one in known.items() if one.failing], _MOST_STAND_INS)
@@ -48,7 +48,7 @@ def compare(connection: Connection, contested: Sequence[Signature], settings: Se
     for page in alike:
         own = [*page.bands, *keys[page.id]]
         if comparison.stays(page.id, _held_by(own, holders) + _held_by(keys[page.id], runners_up)):
-            comparison.findings.unfolded[page.id] = own
+            comparison.findings.unfolded[page.id] = keys[page.id]
             runners_up.update(dict.fromkeys(keys[page.id], page.id))
     return comparison.findings
 

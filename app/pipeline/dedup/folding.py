@@ -105,13 +105,13 @@ def _fold(
     early = pages.fold(connection, sure, only_same_text=True)
     for done in early:
         del waiting[done.id]
-    won = bands.claim(connection, {page.id: page.bands for page in waiting.values()})
-    contested = [page for page in waiting.values() if won.get(page.id, 0) < len(page.bands)]
+    contested = bands.claim(connection, list(waiting.values()))
     found = compare(connection, contested, settings) if contested else Findings()
     late = pages.fold(connection, found.folds)
     if late:
         bands.release(connection, [done.id for done in late])
-        bands.claim(connection, found.unfolded)  # they may have lost some to those
+        bands.claim(connection, [waiting[page] for page in found.unfolded])  # they may have lost some to those
+        bands.claim_keys(connection, found.unfolded)
     pages.note_resemblances(connection, found.resemblances)
     found.folds = early + late
     found.repeats.update(done.id for done in early if done.original[:16] == done.id[:16])

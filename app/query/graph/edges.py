@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Engine, text
 from longline.core.urls.packed_links import unpack_links
 from longline.query.document_filters import NO_FILTERS, Filters
 from longline.state.db.engine import as_array
+from longline.state.page_links import FOLLOWED, NOFOLLOW
 
 _READ_PAGES = 100
 _HELD_LINKS = 20_000
@@ -24,10 +25,10 @@ _BEGIN = text("""
     SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL cursor_tuple_fraction = 1
 """)
 # In the order of the key a host's pages come together, and they share most of their targets.
-_PAGES = """
-    SELECT p.url_id, links, nofollow
+_PAGES = f"""
+    SELECT p.url_id, {FOLLOWED}, {NOFOLLOW}
     FROM pages p LEFT JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
-    WHERE p.state IN ('stored', 'duplicate') AND {} ORDER BY p.url_id
+    WHERE p.state IN ('stored', 'duplicate') AND {{}} ORDER BY p.url_id
 """
 # A URL that was fetched is spelt as its document is, so that the two exports can be joined.
 _URLS = text("""

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from longline.query.document_filters import AMONG_BATCHES
 from longline.query.report.report_queries import ReportQueries, Top, url_of
+from longline.state.page_links import FOLLOWED, NOFOLLOW
 
 # These failures are the crawler's own, and say nothing about the link.
 _OUR_OWN = "'parse', 'handler', 'render', 'crash', 'proxy', 'damaged'"
@@ -65,7 +66,7 @@ def _query(queries: ReportQueries) -> str:
             FROM pages p, LATERAL (
                 SELECT packed, substr(uuid_send(p.url_id), 1, 8) AS host, get_byte(packed, 0) * 16777216
                        + get_byte(packed, 1) * 65536 + get_byte(packed, 2) * 256 + get_byte(packed, 3) AS own
-                FROM (VALUES (p.links || CAST('' AS bytea)), (p.nofollow || CAST('' AS bytea))) AS lists(packed)
+                FROM (VALUES ({FOLLOWED} || CAST('' AS bytea)), ({NOFOLLOW} || CAST('' AS bytea))) AS lists(packed)
                 WHERE length(packed) > 4 OFFSET 0
             ) list, LATERAL (SELECT generate_series(0, own + (length(packed) - 4 - 8 * own) / 16 - 1) AS n) numbers
             WHERE EXISTS (SELECT FROM ways) AND {queries.reached("p.url_id")} OFFSET 0

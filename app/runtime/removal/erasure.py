@@ -24,6 +24,7 @@ from longline.state import (
     frontier,
     host_queues,
     host_yields,
+    link_lists,
     pages,
     purges,
     ranks,
@@ -159,6 +160,9 @@ def _dequeue(ids: Sequence[str], connection: Connection) -> None:
 def _finish(purge: Purge, connection: Connection) -> None:
     """The rewrites take in what retention removed earlier, and has not yet found worth one."""
     warc_files.hurry_rewrites_of(connection, purge)
+    for first, last in purge.spans:
+        if first != last:  # a whole host
+            link_lists.remove_unused(connection, host_id_of(first))
     if free := purges.finish(connection, purge):
         pages.forget_purged(connection, free)
         requisites.forget_unused(connection, free)

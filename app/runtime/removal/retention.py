@@ -10,7 +10,7 @@ from longline.core.settings.model import Settings
 from longline.runtime.removal.erasure import resume_purges
 from longline.runtime.removal.requisite_removal import erase_unneeded, forecast_unneeded
 from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
-from longline.state import change_log, publications
+from longline.state import change_log, link_lists, publications
 from longline.state.db.engine import transact
 from longline.state.versions import EXPIRED_CONFIRMATION, EXPIRED_VERSION
 from longline.state.warc.compaction import WASTE, compact, merge_small_objects
@@ -73,6 +73,7 @@ def apply_retention(engine: Engine, settings: Settings, dry_run: bool = False) -
     change_log.publish(engine)  # it tells a change from a refetch by the versions that are about to go
     confirmations = remove_confirmations(engine, cutoff)
     versions = remove_versions(engine, cutoff)
+    link_lists.remove_outdated(engine)
     gone = erase_unneeded(engine, settings, cutoff)
     deletes = change_log.expire_deletes(engine, cutoff)
     transact(engine, publications.lapse_abandoned)
