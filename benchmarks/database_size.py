@@ -26,7 +26,7 @@ from longline.testweb.site import NOT_FOUND
 
 _PLAN = CASES["standard"][0]
 _PAGE_BYTES = 45_000
-_WAITING = 50_000
+_WAITING = 20_000
 _SHOWN = 5  # bytes a page
 _RANDOM_KEYS = ("bands_pkey", "bodies_pkey", "versions_body")
 _SIZES = """
@@ -127,7 +127,7 @@ def run(options: argparse.Namespace, folder: Path, web: TestWeb) -> None:
         sizes = report_growth("bytes that a changed version adds", data, sizes, pages)
     urls = [sites[number % len(sites)].url(page_target(1_000_000 + number)) for number in range(_WAITING)]
     (seeds := folder / "waiting.txt").write_text("\n".join(urls))
-    measure([*LONGLINE, "seed", "--data", str(data), str(seeds)], folder, timeout=3600)
+    measure([*LONGLINE, "seed", "--data", str(data), "--seeds", str(seeds)], folder, timeout=3600)
     report_growth("bytes that a waiting seed adds", data, sizes, _WAITING)  # one that a link gave is not in `seeds`
 
 
