@@ -52,10 +52,16 @@ LEFT_WAITING = f"""(
     WHERE l.batch_id = b.id AND l.kind IN ('page', 'retry', 'recrawl') AND l.ready_at IS NOT NULL AND {HAS_ROOM}
       AND {HOST_HELD_UNTIL} > {SOON} AND greatest(h.last_request_at, f.due_at + interval '5 s') >= r.started_at)"""
 
-# When it next has anything to do, if nothing is written until then.
+_OF_KIND = "(l.batch_id, l.kind) = (b.id, k.kind)"
+_READY = f"""lanes l, LATERAL (SELECT * FROM hosts WHERE id = l.host_id OFFSET 0) h
+    WHERE {_OF_KIND} AND l.ready_at <= now() AND NOT h.paused"""
+# When it next has anything to do, if nothing is written until then. A ready queue may be of a host that is parked.
 NEXT_WORK = f"""least(
-    (SELECT min((SELECT min(ready_at) FROM lanes l WHERE (l.batch_id, l.kind) = (b.id, k.kind)))
-     FROM unnest({_ALL_KINDS}) AS k(kind)
+    (SELECT min(CASE WHEN first.at <= now() THEN coalesce(
+                (SELECT now() FROM {_READY} AND coalesce({HOST_HELD_UNTIL}, now()) <= now() LIMIT 1),
+                least((SELECT min({HOST_HELD_UNTIL}) FROM {_READY}),
+                      (SELECT min(ready_at) FROM lanes l WHERE {_OF_KIND} AND ready_at > now()))) ELSE first.at END)
+     FROM unnest({_ALL_KINDS}) AS k(kind), LATERAL (SELECT min(ready_at) AS at FROM lanes l WHERE {_OF_KIND}) first
      WHERE k.kind NOT IN ('page', 'listing') OR {BELOW_MAX_PAGES}),
     {NEXT_RECRAWL}, (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id),
     CASE WHEN max_pages IS NOT NULL OR max_pages_per_host IS NOT NULL THEN renews_at END,

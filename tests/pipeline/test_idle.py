@@ -95,6 +95,14 @@ def test_a_lull_ends_with_new_work_and_when_work_comes_due(crawler):
     assert lull.lasts(engine)
     crawl = HandCrawl(crawler)
     assert not lull.lasts(engine)
+    for hold, lasts in (
+        ("paused = true", True),
+        ("paused = false, next_at = now() + interval '1 h'", True),
+        ("next_at = now()", False),
+    ):
+        with engine.begin() as db:
+            db.execute(text(f"UPDATE hosts SET {hold} WHERE name = :host"), {"host": crawl.origins[0][7:]})
+        assert lull.lasts(engine) == lasts
     crawl.visit(lambda target: downloaded(target, "Soon to be fetched again"))
     crawl.lease()
     assert lull.lasts(engine)
