@@ -25,7 +25,7 @@ test: .venv/has-test
 test-fast: .venv/has-test
 	$(BIN)/python -m pytest --quiet --fast --numprocesses 2 --dist loadfile $(ARGS)
 
-# The tests that need OpenSearch, pgvector, pywb or an embedding model. These are downloaded once, into the user's cache.
+# The tests that need OpenSearch, pgvector, pywb, Spark or an embedding model. These are downloaded once.
 test-outside: .venv/has-outside
 	@$(COMPILE)
 	$(BIN)/python tests/outside/programs.py

@@ -2,7 +2,7 @@
 
 import networkx as nx
 import pytest
-from pipeline.rig import page
+from pipeline.rig import longline, page
 from sqlalchemy import text
 
 from longline.core.urls.keys import url_id
@@ -60,3 +60,13 @@ def test_edges_name_every_link_fetched_or_not(crawl, engine, new_site):
     assert sorted(edges(engine, Filters(batches=(batch._id,)))) == sorted(expected)
     assert {*expected, Edge(apart.url(), apart.url("/y"), False)} <= set(edges(engine))
     assert outside.targets() == []
+
+
+def test_the_command_says_where_the_ranks_came_from(crawl, data, site, tmp_path):
+    site.route("/", page())
+    crawl(site.url())
+    (scores := tmp_path / "scores.csv").write_text(f"url_id,pagerank\n{url_id(site.url())},1\n")
+    assert longline("ranks", "load", scores, "--data", data).stdout == "Loaded the ranks of 1 document\n"
+    assert longline("ranks", "--data", data).stdout.startswith("Loaded the ranks of 1 document at 20")
+    assert longline("ranks", "compute", "--data", data).stdout.startswith("Ranked ")
+    assert longline("ranks", "--data", data).stdout.startswith("Computed the ranks of ")

@@ -19,6 +19,7 @@ from warcio import ArchiveIterator
 
 from longline import Crawler, LonglineError, UsageError
 from longline.core.settings.model import Settings
+from longline.core.urls.keys import url_id
 from longline.pipeline.process_stages import ProcessStages
 from longline.query.verify.check import verify
 from longline.runtime.preflight import require_ready
@@ -329,3 +330,13 @@ def test_a_missing_extra_and_bad_addresses_are_usage_errors(s3, tmp_path, monkey
     monkeypatch.setitem(sys.modules, "boto3", None)
     with pytest.raises(UsageError, match="`s3` extra"):
         require_ready(Settings(data=str(tmp_path), s3_url="s3://corpus"))
+
+
+def test_ranks_load_from_a_jobs_folder_in_a_bucket(corpus, s3):
+    liked, other = corpus.early
+    for name, content in {"_SUCCESS": "", "part-0.csv": f"url_id,pagerank\n{url_id(liked)},3\n"}.items():
+        s3.client.put_object(Bucket="corpus", Key=f"scores/{name}", Body=content.encode())
+    for source in ("s3a://corpus/scores/", "s3://corpus/scores/part-0.csv"):
+        assert corpus.load_ranks(source) == 1
+    assert (corpus.get(liked).pagerank, corpus.get(other).pagerank) == (1, None)
+    assert corpus.compute_ranks() > 1
