@@ -40,7 +40,7 @@ def spark_submit(*arguments, cwd):
 
 
 @pytest.mark.timeout(900)
-def test_spark_gives_the_corpus_its_own_scores(crawl, crawler, data, site, tmp_path):
+def test_spark_gives_the_corpus_its_own_scores(crawl, own_crawler, site, tmp_path):
     rng, targets = random.Random(1), ["/", *(f"/p{number}" for number in range(20))]
     odd = ["/older", "/old", "/copy", "/loop", "/missing", "/shy", "/end"]
     for target in targets[1:]:
@@ -52,7 +52,7 @@ def test_spark_gives_the_corpus_its_own_scores(crawl, crawler, data, site, tmp_p
         site.route(source, Reply.redirect(target, 301))
     site.route("/shy", page("/p3", head='<meta name="robots" content="nofollow">'))
     site.route("/end", page())
-    crawl(site.url())
+    crawl(site.url(), using=(crawler := own_crawler()))
     computed = {one.url: one.pagerank for one in crawler.documents()}
     assert len(set(computed.values())) > 15
 
@@ -60,6 +60,6 @@ def test_spark_gives_the_corpus_its_own_scores(crawl, crawler, data, site, tmp_p
     (tmp_path / "pagerank.py").write_text(longline("ranks", "job").stdout)
     spark_submit("pagerank.py", "tables", "scores", cwd=tmp_path)
     assert not list(tmp_path.glob("scores-work*"))
-    loaded = longline("ranks", "load", tmp_path / "scores", "--data", data)
+    loaded = longline("ranks", "load", tmp_path / "scores", "--data", tmp_path / "data")
     assert loaded.stdout == f"Loaded the ranks of {len(computed)} documents\n", loaded.stderr
     assert {one.url: one.pagerank for one in crawler.documents()} == pytest.approx(computed, rel=1e-6)
