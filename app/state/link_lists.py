@@ -1,14 +1,14 @@
 """Owns `link_lists`: the link targets that recur on a host's pages. A list only grows, so references to it hold."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from sqlalchemy import Connection, Engine, text
 
 from longline.core.urls.keys import host_id_of, id_range
 from longline.core.urls.packed_links import COUNT_BYTES
-from longline.core.urls.shared_links import SharedList, as_bytes, next_list, words_of
+from longline.core.urls.shared_links import SharedList, as_bytes, expand, list_number, next_list, words_of
 from longline.state.db.engine import as_array, transact
 
 Lists = tuple[bytes | None, bytes | None]  # a page's followed links, and its others
@@ -18,6 +18,10 @@ _SHORTEST_SHARED = COUNT_BYTES + 3 * 8
 _TAKE = text("""
     SELECT host, number, words FROM unnest(CAST(:hosts AS bigint[])) AS host, LATERAL (
         SELECT number, words FROM link_lists WHERE host_id = host ORDER BY number DESC LIMIT 1 FOR UPDATE SKIP LOCKED) l
+""")
+_READ = text("""
+    SELECT number, (SELECT words FROM link_lists l WHERE (l.host_id, l.number) = (wanted.host, wanted.number))
+    FROM unnest(CAST(:hosts AS bigint[]), CAST(:numbers AS bigint[])) AS wanted(host, number)
 """)
 _BEGIN = text("INSERT INTO link_lists (host_id, words) VALUES (:host, :words) RETURNING number")
 _EXTEND = text("UPDATE link_lists SET words = :words WHERE (host_id, number) = (:host, :number)")
@@ -68,6 +72,18 @@ def _extend(
     elif words != before:
         connection.execute(_EXTEND, {"host": host, "number": number, "words": as_bytes(words)})
     return SharedList(number, words)
+
+
+def resolve(connection: Connection, rows: Sequence[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
+    """Pages with their stored links as packed ones, from one snapshot. It is several times faster than the SQL."""
+    numbers = [list_number(stored) for _, stored in rows]
+    hosts = {number: host_id_of(page) for number, (page, _) in zip(numbers, rows, strict=True) if number}
+    wanted = {"hosts": as_array(hosts.values()), "numbers": as_array(hosts)}
+    lists: dict[int, bytes] = dict(connection.execute(_READ, wanted).all())
+    return [
+        (page, stored if number is None else expand(stored, lists[number]) if lists[number] else b"")
+        for number, (page, stored) in zip(numbers, rows, strict=True)
+    ]
 
 
 def remove_unused(connection: Connection, host: int) -> None:

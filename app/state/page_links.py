@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, text
+from sqlalchemy import Connection, text
 
 from longline.core.parse_results import PageResult
 from longline.core.stored_values import StoredPage
 from longline.core.urls.packed_links import pack_links, unpack_links
+from longline.state import link_lists
 from longline.state.db.engine import as_array
 
 # Of a page as `p`, in the form of `pack_links`.
@@ -16,7 +17,7 @@ FOLLOWED, NOFOLLOW = "packed_links(p.url_id, p.links)", "packed_links(p.url_id, 
 
 _READ_PAGES = 500
 _LINKS = text(f"SELECT url_id, location, {FOLLOWED}, {NOFOLLOW} FROM pages p WHERE url_id = ANY(CAST(:ids AS uuid[]))")
-_ALL_FOLLOWED = text(f"SELECT url_id, coalesce({FOLLOWED}, '') FROM pages p WHERE state = 'stored'")
+_ALL_FOLLOWED = text("SELECT url_id, coalesce(links, '') FROM pages WHERE state = 'stored'")
 
 
 class StoredLinks(NamedTuple):
@@ -34,9 +35,10 @@ def links_of(connection: Connection, ids: Collection[str]) -> dict[str, StoredLi
     }
 
 
-def followed_links(connection: Connection) -> Iterator[Sequence[Row[str, bytes]]]:
+def followed_links(connection: Connection) -> Iterator[Sequence[tuple[str, bytes]]]:
     """The id and the packed links of every document, some hundreds at a time and in no order."""
-    return connection.execute(_ALL_FOLLOWED, execution_options={"yield_per": _READ_PAGES}).partitions(_READ_PAGES)
+    for rows in connection.execute(_ALL_FOLLOWED, execution_options={"yield_per": _READ_PAGES}).partitions(_READ_PAGES):
+        yield link_lists.resolve(connection, [(page, stored) for page, stored in rows])
 
 
 def has_other_links(result: PageResult, old: StoredPage) -> bool:

@@ -8,7 +8,7 @@ Both are made of 8-byte words: a link on the host is one word, and a link to ano
               after them. A code that copies none has a number of literal words instead of the place.
     the rest  the packed value's count, and the literal words
 
-The SQL function `packed_links` reads it back.
+`expand` reads it back, and so does the SQL function `packed_links`.
 """
 
 import struct
@@ -45,6 +45,25 @@ def next_list(words: tuple[int, ...], values: Iterable[bytes]) -> tuple[int, ...
     if len(new) >= fewest and min(len(recurring), MOST_WORDS) > 2 * (len(recurring) - len(new)):
         return tuple(recurring[:MOST_WORDS])
     return words
+
+
+def list_number(stored: bytes) -> int | None:
+    """None for a value that is only packed."""
+    return -int.from_bytes(stored[:8], signed=True) if stored >= b"\x80" else None
+
+
+def expand(stored: bytes, shared: bytes) -> bytes:
+    """The packed value, given a shared one and its list."""
+    codes = struct.unpack_from(f">{int.from_bytes(stored[8:10])}H", stored, 10)
+    at = 10 + 2 * len(codes) + COUNT_BYTES
+    pieces = [stored[at - COUNT_BYTES : at]]
+    for code in codes:
+        start, copied = code >> 5 << 3, (code & 30) << 2
+        pieces.append(shared[start : start + copied])
+        if literal := (code & 1) << 3 if copied else start:
+            pieces.append(stored[at : at + literal])
+            at += literal
+    return b"".join(pieces)
 
 
 class SharedList:

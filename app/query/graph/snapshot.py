@@ -26,7 +26,7 @@ def read_graph(engine: Engine, database: DuckDBPyConnection, report: Callable[[i
             _READ_ALIASES
         ):
             graph.add_aliases(*zip(*rows, strict=True))
-        for rows in followed_links(connection):
-            graph.add_documents(*zip(*rows, strict=True))
+        for pages in followed_links(connection):
+            graph.add_documents(*zip(*pages, strict=True))
             report(graph.size)
     return graph
