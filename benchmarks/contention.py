@@ -159,6 +159,8 @@ def measure_stores(crawler: Crawler, pages: int, visits_at_once: int, options: a
     batch = PreparedBatch(crawler, visits_at_once * (alone + each * options.processes), pages)
     fetched, deadlocks = batch.fetch_all(), transact(batch.engine, lambda db: db.scalar(_DEADLOCKS))
     groups = [fetched[start : start + visits_at_once] for start in range(0, len(fetched), visits_at_once)]
+    if options.mature:
+        batch.learn_popular_sites()
     store_alone(batch, groups[:alone], options.distance)
     if options.alone:
         return
@@ -220,6 +222,7 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=places, default=places)
     parser.add_argument("--visits", nargs="+", choices=list(VISIT_PAGES), default=list(VISIT_PAGES))
     parser.add_argument("--alone", action="store_true", help="only the ceilings, without the run together")
+    parser.add_argument("--mature", action="store_true", help="the batch knows the popular front pages already")
     parser.add_argument("--processes", type=positive, default=16, help="default: 16")
     parser.add_argument("--object-pages", type=positive, default=160, help="to an S3 object; default: 160")
     parser.add_argument(

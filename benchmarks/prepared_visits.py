@@ -9,12 +9,15 @@ from msgspec.structs import replace
 from sqlalchemy import text
 
 from longline import Crawler
+from longline.core.batch import FoundLink
 from longline.core.fetch_results import Capture, Downloaded
+from longline.core.urls.keys import url_id
 from longline.core.visit import Visit, VisitUrl
+from longline.pipeline.frontier.admission import admit
 from longline.pipeline.frontier.leasing import Lease, lease_visits
 from longline.pipeline.parse.page_parser import parse_pages
 from longline.pipeline.store.commit import Arrival
-from longline.state import batches, hosts, visits
+from longline.state import batches, host_queues, hosts, visits
 from longline.state.ready_queues import Pool
 
 _ROOMY = Pool(visits=10**6, pages=10**9, served=[])
@@ -56,6 +59,13 @@ class PreparedBatch:
                 db, [hosts.HostReport(v.token, v.host.id, None, 0, 0, None, None, None, None) for v in started]
             )
         return started
+
+    def learn_popular_sites(self) -> None:
+        """Admits their front pages, which a crawl finds in its first moments."""
+        urls = (f"http://popular{site}.test/" for site in _RANKS)
+        links = [FoundLink(url_id(url), url, 1, url_id("http://site0.test/0")) for url in urls]
+        with self.engine.begin() as db:
+            host_queues.wake(db, admit(db, batches.read_rules(db, self.id), self.settings, links).queues)
 
     def arrival(self, visit: Visit) -> Arrival:
         fetched = [_downloaded(target, len(visit.targets)) for target in visit.targets]
