@@ -90,12 +90,12 @@ def store_in_a_process(
     engine = open_engine(batch.servers.database_url)
     store = Store(engine, open_redis(batch.servers.redis_url), batch.servers.prefix)
     start.wait(PATIENCE)
-    with at_a_distance(engine, distance, seat):
+    with ExitStack() as stack, at_a_distance(engine, distance, seat):
+        stack.callback(done.set)  # also if it fails, or the sampler would wait for good
         for group in arrivals:
             store.commit(group, batch.settings)
             with stored.get_lock():
                 stored.value += sum(len(one.results) for one in group)
-    done.set()
     engine.dispose()
 
 
