@@ -25,7 +25,7 @@ _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _CREDENTIALS = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 # Servers' own messages may quote the key's id or a signature.
 _MEANINGS = {
-    "NoSuchBucket": "there is no such bucket: create it, or mend s3_url",
+    "NoSuchBucket": "there is no such bucket: create it, or mend its name",
     "InvalidAccessKeyId": "the server does not know the access key",
     "SignatureDoesNotMatch": "the secret key is wrong",
     "ExpiredToken": "the credentials have expired",
@@ -207,7 +207,7 @@ def require_client() -> None:
     try:
         import boto3  # noqa: F401
     except ImportError:
-        raise UsageError("WARC files in S3 need boto3: install Longline with its `s3` extra") from None
+        raise UsageError("S3 needs boto3: install Longline with its `s3` extra") from None
 
 
 @cache
