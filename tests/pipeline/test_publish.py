@@ -95,11 +95,14 @@ def test_the_tables_follow_every_kind_of_change(corpus, out, grow):
     shy = page("/p2", head='<meta name="robots" content="nofollow">')
     site, batch = grow(6, advert=with_advert(text), one=same, two=same, old=Reply.redirect("/p1", 301), shy=shy)
     site.route("/lost", Reply(b"No", 404, [("Content-Type", "text/plain")]))
-    assert corpus.enqueue(site.url("/lost")).wait(120)
+    site.route("/styled", page(head='<link rel="stylesheet" href="/a.css">'))
+    site.route("/a.css", Reply(b"p { margin: 0 }", headers=[("Content-Type", "text/css")]))
+    assert corpus.enqueue([site.url("/lost"), site.url("/styled")], archive=True).wait(120)
     publish(corpus, out)
     tables = tables_in(out)
     assert {"duplicate", "redirected"} <= {row["kind"] for row in tables["aliases"]}
     assert any(row["nofollow"] for row in tables["links"])
+    assert site.url("/a.css") in {row["url"] for row in tables["captures"] if row["is_requisite"]}
     (home,) = (row for row in tables["captures"] if row["url"] == site.url())
     assert (home["url_host_name"], home["url_path"], home["url_query"]) == (site.host, "/", None)
     assert home["url_surtkey"] == f"{','.join(reversed(site.host.split('.')))}:{home['url_port']})/"
@@ -273,6 +276,23 @@ def test_tables_that_the_log_does_not_fit_are_written_anew(corpus, out, grow, tm
     corpus.forget_tables(out)
     with pytest.raises(LonglineError, match="knows of no tables"):
         corpus.forget_tables(out)
+
+
+def test_a_damaged_page_fails_the_round_unless_it_is_skipped(corpus, out, grow, caplog):
+    corpus.publish(out)
+    site, _ = grow(2)
+    place = corpus.document(site.url("/p1"))._stored.places["text"]
+    with open(servers_of(corpus).settings().storage.folder / place.file, "r+b", buffering=0) as file:
+        sound = os.pread(file.fileno(), 20, place.start + 30)
+        os.pwrite(file.fileno(), bytes(20), place.start + 30)
+        try:
+            with pytest.raises(LonglineError, match=r"cannot read .*/p1: .* or add --skip-damaged"):
+                corpus.publish(out)
+            report = corpus.publish(out, skip_damaged=True)
+        finally:
+            os.pwrite(file.fileno(), sound, place.start + 30)
+    assert (report.round, report.damaged, f"left out {site.url('/p1')}" in caplog.text) == (2, 1, True)
+    assert {row["url"] for row in tables_in(out)["documents"] if row["host"] == site.host} == {site.url()}
 
 
 def test_a_write_that_began_before_the_first_round_is_in_it(corpus, out, grow):
