@@ -62,9 +62,10 @@ def timed_round(crawler: Crawler, tables: Path) -> Cost:
 def show(name: str, cost: Cost, first: Cost) -> None:
     written = cost.report.bytes_written / first.report.bytes_written
     print(
-        f"{name:34}{cost.report.urls:8,} URLs {cost.seconds:7.2f} s; of the first round {cost.seconds / first.seconds:.3f}"
-        f" of the time, {cost.cpu / first.cpu:.3f} of the CPU, {written:.3f} of the bytes;"
-        f" worker {cost.worker_bytes / 1e6:.0f} MB, command {cost.command_bytes / 1e6:.0f} MB",
+        f"{name:34}{cost.report.urls:8,} URLs {cost.seconds:7.2f} s; of the first round"
+        f" {cost.seconds / first.seconds:.3f} of the time, {cost.cpu / first.cpu:.3f} of the CPU,"
+        f" {written:.3f} of the bytes; worker {cost.worker_bytes / 1e6:.0f} MB,"
+        f" command {cost.command_bytes / 1e6:.0f} MB",
         flush=True,
     )
 
