@@ -1,7 +1,13 @@
 """Connections to Redis that follow its primary, behind one name or by Sentinel. Kombu and Flower use them too."""
 
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
 from functools import cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from redis import BlockingConnectionPool, Redis, exceptions
 from redis.backoff import NoBackoff
@@ -9,9 +15,11 @@ from redis.connection import AbstractConnection, Connection, SSLConnection, Unix
 from redis.retry import Retry
 
 from longline.core.settings.redis_address import RedisAddress, redis_address
+from longline.state.sockets import break_off
 
 _DEFAULTS = {"max_connections": 100, "timeout": 20, "socket_timeout": 20, "socket_connect_timeout": 5}
 _SENTINEL_SECONDS = 2.0
+_WATCH_SECONDS = 3.0
 # How a replica refuses a write, and how it ends a wait that began while it was the primary.
 _SIGNS_OF_A_REPLICA = ("against a read only replica", "instance state changed", "Link with MASTER is down")
 _IS_REPLICA = "the server is a replica: redis_url must lead to the primary"
@@ -32,7 +40,6 @@ def open_redis(url: str, seconds: float | None = None) -> Redis:
 def connection_class(address: RedisAddress) -> type[AbstractConnection]:
     """It knows its host, and takes the address's options."""
     plain: Any = UnixDomainSocketConnection if not address.hosts else SSLConnection if address.tls else Connection
-    sentinels = _Sentinels(address, plain) if address.service else None
     place = dict(zip(("host", "port"), address.hosts[0], strict=True)) if address.hosts else {}
 
     class ToPrimary(plain):  # type: ignore[misc]
@@ -42,14 +49,17 @@ def connection_class(address: RedisAddress) -> type[AbstractConnection]:
             super().__init__(**options | place)
 
         def _connect(self) -> Any:
-            if sentinels is None:
+            if not address.service:
                 return super()._connect()
+            sentinels = _sentinels_of(address, plain, os.getpid())
             self.host, self.port = sentinels.primary()
             try:
-                return super()._connect()
+                opened = super()._connect()
             except OSError:
                 sentinels.doubt()
                 raise
+            sentinels.watch(opened, (self.host, self.port))
+            return opened
 
         def read_response(self, *arguments: Any, **options: Any) -> Any:
             """A failover behind one name leaves open connections with the old primary, which would keep them."""
@@ -59,8 +69,8 @@ def connection_class(address: RedisAddress) -> type[AbstractConnection]:
                 if not any(sign in str(error) for sign in _SIGNS_OF_A_REPLICA):
                     raise
                 self.disconnect()
-                if sentinels:
-                    sentinels.doubt()
+                if address.service:
+                    _sentinels_of(address, plain, os.getpid()).doubt()
                 raise exceptions.ConnectionError(_IS_REPLICA) from error
 
     return ToPrimary
@@ -73,6 +83,9 @@ class _Sentinels:
         self._address = address
         self._plain = plain
         self._first = 0  # the last that answered, so that one which is away costs its timeout only once
+        self._opened: WeakKeyDictionary[socket.socket, tuple[str, int]] = WeakKeyDictionary()
+        self._lock = threading.Lock()
+        self._is_watching = False
 
     def primary(self) -> tuple[str, int]:
         hosts, first, troubles = self._address.hosts, self._first, []
@@ -97,6 +110,32 @@ class _Sentinels:
         """What was named is no primary. That Sentinel may be cut off from the others, so the next is asked first."""
         self._first = (self._first + 1) % len(self._address.hosts)
 
+    def watch(self, opened: socket.socket, server: tuple[str, int]) -> None:
+        """Ends the connection once another primary is named. One that is cut off or frozen cannot say so itself."""
+        with self._lock:
+            self._opened[opened] = server
+            was_watching, self._is_watching = self._is_watching, True
+        if not was_watching:
+            threading.Thread(target=self._watch, name="longline-sentinels", daemon=True).start()
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(_WATCH_SECONDS)
+            with self._lock:
+                if not any(opened.fileno() >= 0 for opened in self._opened):
+                    self._is_watching = False
+                    return
+            with suppress(exceptions.RedisError):
+                self._leave_old_primaries()
+
+    def _leave_old_primaries(self) -> None:
+        with self._lock:  # before asking, as a later connection may know better than the answer
+            connections = list(self._opened.items())
+        primary = self.primary()
+        for opened, server in connections:
+            if server != primary:
+                break_off(opened.fileno())
+
     def _ask(self, host: str, port: int) -> Any:
         options = {name: value for name, value in self._address.options.items() if name.startswith("ssl_")}
         options |= {"socket_timeout": _SENTINEL_SECONDS, "socket_connect_timeout": _SENTINEL_SECONDS, "protocol": 2}
@@ -106,3 +145,8 @@ class _Sentinels:
             return sentinel.read_response()
         finally:
             sentinel.disconnect()
+
+
+@cache
+def _sentinels_of(address: RedisAddress, plain: type[Connection], _process: int) -> _Sentinels:
+    return _Sentinels(address, plain)

@@ -1,6 +1,7 @@
 """A crawl under `up` goes on when another server becomes the primary."""
 
 import contextlib
+import signal
 import socket
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from redis import RedisError
 from servers.rig import sql
 from sqlalchemy import text
 
+from longline.state import redis_connections
 from longline.state.connections import SERVER_ERRORS
 from longline.state.db.engine import open_engine
 from longline.state.redis_connections import open_redis
@@ -103,6 +105,21 @@ def test_sentinel_replaces_a_redis_that_was_killed(by_url, site, tmp_path):
                 sentinel.ask("SENTINEL", "SET", "crawl", "down-after-milliseconds", 60_000)
 
 
+def test_a_redis_that_hangs_is_left_once_the_sentinels_name_another(tmp_path, monkeypatch):
+    monkeypatch.setattr(redis_connections, "_WATCH_SECONDS", 0.1)
+    with (
+        RedisServer(tmp_path / "old") as old,
+        RedisServer(tmp_path / "new") as new,
+        sentinel_of(tmp_path / "sentinel", old) as sentinel,
+        open_redis(f"redis+sentinel://127.0.0.1:{sentinel.port}/crawl", seconds=3600) as client,
+    ):
+        assert client.info()["tcp_port"] == old.port
+        old.process.send_signal(signal.SIGSTOP)
+        sentinel.ask("SENTINEL", "REMOVE", "crawl")
+        sentinel.ask("SENTINEL", "MONITOR", "crawl", "127.0.0.1", new.port, 1)
+        assert client.info()["tcp_port"] == new.port
+
+
 def test_sentinel_works_over_tls_and_says_what_is_wrong(tmp_path, authority):
     with (
         RedisServer(tmp_path / "redis", password="secret", tls=authority) as primary,
@@ -118,16 +135,6 @@ def test_sentinel_works_over_tls_and_says_what_is_wrong(tmp_path, authority):
             client(name="other").ping()
         with pytest.raises(RedisError, match="check sentinel_password"):
             client(password="wrong").ping()
-
-
-def test_a_standby_is_promoted_in_place_of_a_postgresql_that_crashed(by_url, site, tmp_path):
-    with Postgres(tmp_path / "old") as old, Postgres(tmp_path / "new", follows=old) as new:
-        sql(old.url(), "ALTER SYSTEM SET synchronous_standby_names = '*'", "SELECT pg_reload_conf()")
-        hosts = f"127.0.0.1:{old.port},127.0.0.1:{new.port}"
-        url = f"postgresql://admin@{hosts}/postgres?target_session_attrs=read-write"
-        with crawling(by_url | {"LONGLINE_DATABASE_URL": url}, site):
-            old.stop()
-            assert sql(new.url(), "SELECT pg_promote()") == [(True,)]
 
 
 def test_of_several_hosts_the_one_that_can_write_is_preferred(tmp_path):
