@@ -35,9 +35,12 @@ def _retain() -> None:
 
 def _refill() -> None:
     from longline.pipeline.frontier.seen_links import shared_filter
+    from longline.state.incarnations import incarnation_of
 
     corpus = servers()
-    shared_filter(corpus.redis, corpus.prefix, corpus.settings()).rebuild_if_lost(corpus.engine)
+    with corpus.engine.connect() as connection:
+        incarnation = incarnation_of(connection)
+    shared_filter(corpus.redis, corpus.prefix, corpus.settings(), incarnation).rebuild_if_lost(corpus.engine)
 
 
 schedule, rank, retain, refill = (

@@ -18,6 +18,7 @@ from longline.query.document_sql import DOCUMENT_COLUMNS, REACH
 from longline.query.documents import Document, document_of, has_text
 from longline.state.change_log import publish
 from longline.state.connections import explained
+from longline.state.incarnations import is_lost
 
 _CHUNK = 500
 _WINDOW = 10_000  # of the corpus's changes, among which one query looks for those of some batches
@@ -108,8 +109,6 @@ class Changes:
         self._position = int(found[2], 16) if found else 0
         if found and found[1] != self._tag:
             raise LonglineError(f"cursor {since} is of another corpus: {_START_OVER}")
-        if max(self._position, self._began) > positions.head:
-            raise LonglineError(f"cursor {since} is ahead of this corpus, as after a restore: {_START_OVER}")
         self._read_on()
 
     @property
@@ -161,13 +160,18 @@ class Changes:
             values = {"position": self._position, "size": _WINDOW, "batches": []} | self._filters
             until = connection.scalar(_WINDOW_END, values) if self._is_windowed else None
             rows = connection.execute(self._after, values | {"until": until or _NO_END}).all()
-            self._require_unexpired(connection)  # afterwards, so that a delete cannot expire unnoticed in between
+            self._require_valid(connection)  # afterwards, so that a delete cannot expire unnoticed in between
         is_full = len(rows) == _CHUNK
         self._read_to = rows[-1].position if is_full else until or head  # other batches' changes lie in between
         self._rows, self._more = deque(rows), is_full or until is not None
 
-    def _require_unexpired(self, connection: Connection) -> None:
-        if max(self._position, self._began) < connection.execute(_POSITIONS).one().expired:
+    def _require_valid(self, connection: Connection) -> None:
+        reached, positions = max(self._position, self._began), connection.execute(_POSITIONS).one()
+        if reached > positions.head or is_lost(connection, reached):
+            raise LonglineError(
+                f"cursor {self.cursor} is ahead of this corpus, as after a restore or a failover: {_START_OVER}"
+            )
+        if reached < positions.expired:
             raise LonglineError(
                 f"cursor {self.cursor} has expired, as deletes after it were older than `retention`: {_START_OVER}"
             )

@@ -18,6 +18,7 @@ from longline.state.connections import explained
 from longline.state.db import schema
 from longline.state.db.engine import open_engine
 from longline.state.db.sessions import overruled_options
+from longline.state.incarnations import follow_incarnations
 from longline.state.redis_connections import open_redis
 from longline.state.settings.live import LiveSettings
 from longline.state.settings.sources import Layers
@@ -79,6 +80,7 @@ class Servers(ExitStack):
             schema.migrate(self.engine)
         else:
             schema.require_current(revision)
+        follow_incarnations(self.engine)
         with self.engine.connect() as connection:
             corpus_id = str(connection.scalar(text("SELECT id FROM corpus")))
             unpacked = (upgrade or self.private) and repacking.is_left(connection)

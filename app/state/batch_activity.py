@@ -15,8 +15,8 @@ from longline.state.host_gaps import HAS_ROOM, HOST_HELD_UNTIL, host_ready_at
 SOON = "now() + interval '1 minute'"
 _OF_QUEUE = "(f.host_id, f.batch_id, f.kind) = (l.host_id, l.batch_id, l.kind)"
 _ALL_KINDS = f"CAST('{as_array(Work)}' AS text[])"
-# A gap that a user chose is waited out, however long.
-_SITE_LETS_AT = host_ready_at("h.crawl_delay")
+# A gap that a user chose is waited out, however long, and so is the pause after a failover.
+_SITE_LETS_AT = host_ready_at("h.crawl_delay", "h.last_request_at")
 
 
 def _has_work(ready_at: str, kinds: str = _ALL_KINDS) -> str:

@@ -4,6 +4,7 @@ from longline.core.settings.batch_settings import corpus_of
 from longline.core.settings.model import Settings
 from longline.state.batch_steps import BELOW_MAX_PAGES
 from longline.state.batches import IS_RUNNING
+from longline.state.incarnations import LOST_LEASES_END
 
 # Whether the limits of a batch, as `b`, leave room for the work of a queue, as `l`.
 HOST_IS_SPENT = """b.max_pages_per_host IS NOT NULL AND b.max_pages_per_host <= (
@@ -42,8 +43,12 @@ def chosen_gap(otherwise: str) -> str:
     return f"greatest(:min_delay, coalesce(h.delay, {_AGREED}, {longest_delay(last='h.last_batch')}, {otherwise}))"
 
 
-def host_ready_at(gap: str) -> str:
-    return f"greatest({HOST_HELD_UNTIL}, h.last_request_at + make_interval(secs => {gap}))"
+# After a failover any host may be held under a lease of which this server has never heard.
+_LAST_REQUEST = f"greatest(h.last_request_at, {LOST_LEASES_END})"
+
+
+def host_ready_at(gap: str, last_request: str = _LAST_REQUEST) -> str:
+    return f"greatest({HOST_HELD_UNTIL}, {last_request} + make_interval(secs => {gap}))"
 
 
 CHOSEN_GAP = chosen_gap(":delay")
@@ -52,4 +57,6 @@ HOST_READY_AT = host_ready_at(HOST_GAP)
 
 
 def gap_parameters(settings: Settings) -> dict[str, float]:
-    return {"delay": corpus_of(settings).delay, "min_delay": settings.min_delay}
+    corpus = corpus_of(settings)
+    lease = {"fetch_deadline": corpus.fetch_deadline, "lease_seconds": corpus.lease_seconds}
+    return {"delay": corpus.delay, "min_delay": settings.min_delay, **lease}

@@ -26,6 +26,7 @@ from longline.state.db.engine import as_array, as_json
 from longline.state.host_gaps import gap_parameters, longest_delay
 from longline.state.host_queues import HostQueue
 from longline.state.hosts import LEASED_HOST, leased_host
+from longline.state.incarnations import LAST_PROMOTION, LOST_LEASES_END
 from longline.state.ready_queues import IN_POOL, Pool
 
 _LEAST_WEIGHT = 3  # the pages that a visit counts for at least, against what a pool can hold
@@ -55,12 +56,16 @@ _FETCHING_LEASE = "coalesce(CAST(b.settings ->> 'fetch_deadline' AS float8), :de
 _START = text(f"""
     UPDATE visits v SET stage = 'fetching', expires_at = now() + make_interval(secs => {_FETCHING_LEASE})
     FROM hosts h, batches b WHERE v.token = ANY(CAST(:tokens AS uuid[])) AND v.stage = 'sent'
-      AND h.id = v.host_id AND h.lease = v.token AND b.id = v.batch_id
+      AND h.id = v.host_id AND h.lease = v.token AND b.id = v.batch_id AND coalesce({LOST_LEASES_END} <= now(), true)
     RETURNING v.token, v.batch_id, v.kind, b.name, b.expires_at IS NOT NULL, {SETTINGS},
               coalesce(h.delay, {longest_delay("v.batch_id")}, 0),
               {_FETCHING_LEASE}, {LEASED_HOST}
 """)
-_RENEW = text("UPDATE visits SET expires_at = now() + make_interval(secs => :lease) WHERE token = :token")
+# One that had expired by a failover may have been taken back in a commit that is lost.
+_RENEW = text(f"""
+    UPDATE visits SET expires_at = now() + make_interval(secs => :lease)
+    WHERE token = :token AND coalesce(expires_at > {LAST_PROMOTION}, true)
+""")
 _CLAIM_URL = text("""
     INSERT INTO claims SELECT :url, token FROM visits WHERE token = :token FOR KEY SHARE ON CONFLICT DO NOTHING
 """)

@@ -183,9 +183,9 @@ class Forwarder(contextlib.AbstractContextManager):
             target.shutdown(socket.SHUT_RDWR)
 
 
-def at_first_request(site, target, action):
+def at_first_request(site, target, action, reply=None):
     """For a fault that must fall within the crawl, however slow the test is."""
-    reply, actions = page(), [action]
+    reply, actions = reply or page(), [action]
 
     def answer(_request):
         while actions:

@@ -12,6 +12,7 @@ from longline.core.urls.keys import url_id
 from longline.pipeline.frontier.recrawl_scheduler import tick
 from longline.pipeline.frontier.seen_links import shared_filter
 from longline.pipeline.policies.freshness.change_rate import change_rate
+from longline.state.incarnations import incarnation_of
 from longline.testweb import Reply, html
 from longline.testweb.generated import article
 
@@ -173,7 +174,8 @@ def test_the_bloom_filter_loses_no_page_and_is_refilled(crawl, crawler, site, co
         assert sorted(fetched(site)) == sorted(targets)
         servers.redis.delete(*servers.redis.keys(f"{servers.prefix}bloom:*") or ["nothing"])
         crawler._run._dispatcher._ask_for_refill()
-        bloom = shared_filter(servers.redis, servers.prefix, servers.settings())
+        with servers.engine.connect() as connection:
+            bloom = shared_filter(servers.redis, servers.prefix, servers.settings(), incarnation_of(connection))
         wait_until(lambda: all(bloom.contains(batch._id, [url_id(site.url(target)) for target in targets])))
 
 

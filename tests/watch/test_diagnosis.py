@@ -103,6 +103,8 @@ CASES = [
     (idle(hosts=hosts(parked=2, next_at={"parked": NOW + HOUR})), "waiting: nothing_due parked", "(in 1 h)"),
     (idle(hosts=hosts(backing_off=1, next_at={"backing_off": NOW})), "waiting: nothing_due backing_off", "1 host is"),
     (idle(hosts=hosts(paused=1), rules={"a.test": HostRule(paused=True)}), "paused: paused paused_hosts", "a.test"),
+    (sample(lost_leases_end=NOW + HOUR), "waiting: failover", "new primary"),
+    (sample(lost_leases_end=NOW - HOUR), "running: running", ""),
     (idle(next_recrawl_at=NOW - HOUR), "waiting: recrawls_due", "longline beat"),
     (idle(next_recrawl_at=NOW + 48 * HOUR), "done: done", "(in 2 days)"),
     (idle(batches=SPENT, rules={"*.b.test": HostRule(blocked=True)}), "done: done blocked limits", "1,200 URLs"),

@@ -4,6 +4,7 @@ It is a split-block filter: a URL sets one bit in each 32-bit word of one block.
 over the filter would, but one Redis call for a URL and not one for each bit.
 
 Each shard is one string, which begins with its own count and state. So whatever Redis loses, the rest is still true.
+What PostgreSQL loses would make it untrue, so each incarnation of the database has a filter of its own.
 
 Redis's own BF commands need a module that conda-forge's Redis 8, which a data folder downloads, does not have. The
 libraries for plain Redis (pottery, walrus) keep a filter in one string, so at most 512 MB, set one bit at a time, and
@@ -110,7 +111,7 @@ _END_REFILL = "if call('GETRANGE', KEYS[2], 4, 4) == 'f' then call('SETRANGE', K
 class BloomFilter:
     """All batches share the capacity. While Redis fails, `contains` says no and `add` does nothing."""
 
-    def __init__(self, redis: Redis, prefix: str, capacity: int, error_rate: float) -> None:
+    def __init__(self, redis: Redis, prefix: str, capacity: int, error_rate: float, incarnation: int = 0) -> None:
         if not 1 <= capacity <= _LARGEST_CAPACITY:
             raise UsageError(f"bloom_capacity must be from 1 to {_LARGEST_CAPACITY:,}, not {capacity!r}")
         if not 1e-9 <= error_rate <= 0.1:
@@ -125,7 +126,8 @@ class BloomFilter:
 
         self._key_prefix = f"{prefix}bloom:"
         self._index = f"{self._key_prefix}shards"
-        self._keys = [f"{self._key_prefix}{capacity}:{self._words}x{self._shard_blocks}:{n}" for n in range(shards)]
+        name = f"{self._key_prefix}{incarnation}:{capacity}:{self._words}x{self._shard_blocks}"
+        self._keys = [f"{name}:{n}" for n in range(shards)]
         self._warning_due: dict[str, Every] = defaultdict(lambda: Every(_WARN_EVERY))
         limit = math.ceil(capacity / shards)
         constants = f"local TOTAL, SIZE, LIMIT, WORDS = {self.size}, {shard_bytes}, {limit}, {self._words}"

@@ -21,6 +21,12 @@ class SeenLinks:
         self._prefix = prefix
         self._depths: dict[tuple[int, int], dict[str, int]] = {}
         self._count = 0
+        self._incarnation = 0
+
+    def follow(self, incarnation: int) -> None:
+        """Forgets all if the database may have lost commits: their links must be admitted again."""
+        if incarnation != self._incarnation:
+            self._incarnation, self._depths, self._count = incarnation, {}, 0
 
     def depths(self, rules: BatchRules) -> dict[str, int]:
         """The least depth at which each URL is known to have been admitted."""
@@ -30,13 +36,13 @@ class SeenLinks:
         """Less those that the Bloom filter, if there is one, calls seen."""
         if settings.seen_filter != "bloom" or rules.max_depth is not None:
             return links
-        hits = shared_filter(self._redis, self._prefix, settings).contains(rules.id, [link.id for link in links])
+        hits = self._filter(settings).contains(rules.id, [link.id for link in links])
         return [link for link, hit in zip(links, hits, strict=True) if not hit or link.depth == 0]
 
     def remember(self, rules: BatchRules, links: list[FoundLink], settings: Settings) -> None:
         if settings.seen_filter == "bloom" and rules.max_depth is None:
             final = [link.id for link in links if not (link.weak or is_padded(link.url))]
-            shared_filter(self._redis, self._prefix, settings).add(rules.id, final)
+            self._filter(settings).add(rules.id, final)
         if self._count >= _MAX_LINKS:
             self._depths.clear()
             self._count = 0
@@ -46,9 +52,12 @@ class SeenLinks:
             self.depths(rules)[link.id] = WEAK if link.weak else link.depth
             self._count += 1
 
+    def _filter(self, settings: Settings) -> BloomFilter:
+        return shared_filter(self._redis, self._prefix, settings, self._incarnation)
 
-def shared_filter(redis: Redis, prefix: str, settings: Settings) -> BloomFilter:
-    return _filter(redis, prefix, settings.bloom_capacity, settings.bloom_error_rate)
+
+def shared_filter(redis: Redis, prefix: str, settings: Settings, incarnation: int) -> BloomFilter:
+    return _filter(redis, prefix, settings.bloom_capacity, settings.bloom_error_rate, incarnation)
 
 
 _filter = lru_cache(maxsize=1)(BloomFilter)

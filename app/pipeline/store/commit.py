@@ -22,6 +22,7 @@ from longline.pipeline.store.shared_rows import SharedRows
 from longline.pipeline.store.wall_guard import update_walls
 from longline.state.db.engine import transact
 from longline.state.db.locks import COMMIT_LOCK, take_lock
+from longline.state.incarnations import incarnation_of
 from longline.state.warc.folder_writer import WarcWriter
 from longline.state.warc.object_writer import write_object
 
@@ -49,6 +50,7 @@ class Store:
 
     def _commit(self, db: Connection, arrivals: Sequence[Arrival], settings: Settings) -> list[AdmittedLinks]:
         """Rows that other stores may want come after the upload, and the more they are wanted the later."""
+        self._seen.follow(incarnation_of(db))
         ended = end_visits(db, arrivals, settings)
 
         of_pages = (visit for visit in ended if visit.kind not in (*FEED_WORK, Work.REQUISITE))

@@ -5,13 +5,15 @@ from typing import Any
 from sqlalchemy import Engine, Row, text
 
 from longline.query.search.engine import FORMAT, Cursor
+from longline.state.incarnations import IS_LOST
 
 # A page's place in the feed only ever moves on. If the witness's is behind the cursor, the database is an older one.
-_STANDING = text("""
+_STANDING = text(f"""
     SELECT f.head, f.expired, EXISTS (SELECT FROM change_log) AS unpublished,
            coalesce((SELECT max(position) FROM changes) > :position, false) AS behind,
            (SELECT coalesce(max(number), 0) FROM search_erasures) AS erased,
-           coalesce((SELECT position FROM changes WHERE url_id = :witness), f.expired) < :position AS restored,
+           coalesce((SELECT position FROM changes WHERE url_id = :witness), f.expired) < :position
+               OR {IS_LOST} AS restored,
            pg_is_in_recovery() AS is_replica,
            coalesce(CAST(c.ranked_at AS text), 'never') AS ranking, c.ranked_pages,
            (SELECT coalesce(sum(count), 0) FROM tallies WHERE batch_id = 0 AND state = 'stored') AS documents,

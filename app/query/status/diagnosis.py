@@ -25,6 +25,11 @@ def diagnose(sample: Sample) -> list[Finding]:
 def _causes(crawl: Crawl, cluster: Cluster) -> list[Finding]:
     if crawl.controls.paused:
         return [Finding("paused", "The crawl is paused: `longline resume` goes on.")]
+    if crawl.lost_leases_end and crawl.lost_leases_end > crawl.at:
+        until = when(crawl.lost_leases_end, crawl.at)
+        return [
+            Finding("failover", f"PostgreSQL has a new primary. Visits wait for the old one's leases, until {until}.")
+        ]
     if not (crawl.hosts.active or crawl.loads):
         return [_rest(crawl, cluster)]
     if not any(cluster.workers.values()):

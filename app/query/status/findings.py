@@ -30,6 +30,7 @@ CODES = {
     "gap": "slow",
     "few_hosts": "slow",
     "running": "running",
+    "failover": "waiting",
     "nothing_due": "waiting",
     "recrawls_due": "waiting",
     "done": "done",

@@ -17,6 +17,8 @@ from longline.query.search.opensearch_lag import SearchLag
 from longline.query.status.host_activity import Hosts, read_hosts
 from longline.query.walls import Walls, read_walls
 from longline.state.batches import IS_RUNNING
+from longline.state.host_gaps import gap_parameters
+from longline.state.incarnations import LOST_LEASES_END
 from longline.state.settings.live import read_controls
 from longline.state.settings.sources import Layers
 from longline.state.settings.stored import stored_layers
@@ -29,6 +31,7 @@ VISIT_STAGES = ("sent", "fetching", "fetched")
 _VISITS = text("""
     SELECT stage, (SELECT queue FROM hosts WHERE id = host_id), count(*), sum(size) FROM visits GROUP BY 1, 2
 """)
+_LOST_LEASES_END = text(f"SELECT {LOST_LEASES_END}")
 _NEXT_DUE = text(f"""
     SELECT now(), min(least((SELECT min(due_at) FROM members WHERE batch_id + 0 = b.id),
                             (SELECT min(due_at) FROM listings WHERE batch_id + 0 = b.id)))
@@ -59,6 +62,7 @@ class Crawl:
     walls: Walls
     failing_logins: dict[str, str] = field(default_factory=dict)  # by host, why
     next_recrawl_at: datetime | None
+    lost_leases_end: datetime | None = None  # after a failover
 
     def visits(self, *stages: str) -> int:
         return sum(load.visits for load in self.loads if load.stage in stages)
@@ -114,6 +118,7 @@ def read_crawl(connection: Connection, local: Layers) -> Crawl:
         walls=read_walls(connection),
         failing_logins=failing_logins(connection),
         next_recrawl_at=next_recrawl_at,
+        lost_leases_end=connection.scalar(_LOST_LEASES_END, gap_parameters(settings)),
     )
 
 

@@ -33,6 +33,7 @@ def open_engine(url: str, pool_size: int = 10) -> Engine:
     engine = create_engine("postgresql+psycopg2://", creator=lambda: open_session(url), hide_parameters=True, **pool)
     event.listen(engine, "connect", _read_ids_as_text)
     event.listen(engine, "checkout", _replace_if_ended)
+    event.listen(engine, "checkin", _note_return)
     event.listen(engine, "do_execute", _execute)
     event.listen(engine, "handle_error", _read_only_as_outage)
     return engine
@@ -42,6 +43,12 @@ def _replace_if_ended(session: Session, _record: object, _proxy: object) -> None
     """A proxy may close idle connections. SQLAlchemy's own ping would cost every transaction a round trip."""
     if session.has_ended_while_idle():
         raise DisconnectionError
+    session.in_use_since = time.monotonic()
+
+
+def _note_return(session: Session | None, _record: object) -> None:
+    if session is not None:
+        session.in_use_since = None
 
 
 def _read_only_as_outage(context: ExceptionContext) -> Exception | None:

@@ -14,16 +14,17 @@ T = TypeVar("T", bound=extensions.connection)
 _first: dict[tuple[str, ...], int] = {}
 
 
-def connect_in_turn(connect: Callable[..., T], parameters: Mapping[str, Any]) -> T:
+def connect_in_turn(connect: Callable[..., T], parameters: Mapping[str, Any], elsewhere: bool = False) -> T:
+    """`elsewhere` leaves the host that served last to the end."""
     lists = {
         name: given.split(",") for name in ("host", "hostaddr", "port") if "," in (given := parameters.get(name, ""))
     }
     hosts = lists.get("host") or lists["hostaddr"]
     key = tuple(",".join(values) for values in lists.values())
-    first = _first.get(key, 0)
+    first = (_first.get(key, 0) + elsewhere) % len(hosts)
     turned = {name: ",".join(values[first:] + values[:first]) for name, values in lists.items()}
     try:
-        with _deadline(parameters["connect_timeout"]):
+        with connect_deadline(parameters["connect_timeout"]):
             session = connect(**{**parameters, **turned})
     except OperationalError:
         _first[key] = (first + 1) % len(hosts)  # the deadline may have come before the others' turn
@@ -35,7 +36,7 @@ def connect_in_turn(connect: Callable[..., T], parameters: Mapping[str, Any]) ->
     return session
 
 
-def _deadline(seconds: str | int) -> AbstractContextManager[object]:
+def connect_deadline(seconds: str | int) -> AbstractContextManager[object]:
     """For a fetch worker. It does its own waiting, and libpq then has no connect_timeout."""
     if extensions.get_wait_callback() is None or float(seconds) <= 0:
         return nullcontext()

@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any
 
 import psycopg2
-import psycopg2.extensions
 
 from longline.core.settings.database_address import database_address
-from longline.state.db.host_order import connect_in_turn
+from longline.state.db.host_order import connect_deadline, connect_in_turn
 from longline.state.db.pooler import is_pooled, require_own_session
 from longline.state.db.prepared import PreparedStatements
+from longline.state.db.succession import WatchedSession, succession_of
 
 SCHEMA = "longline"
 _SETTINGS = {
@@ -50,8 +50,9 @@ _IDLE_SECONDS = 1.0
 _fit_poolers: set[str] = set()
 
 
-class Session(psycopg2.extensions.connection):
+class Session(WatchedSession):
     prepared: PreparedStatements
+    incarnation: int | None = None
     _taken_at = 0.0
 
     def has_ended_while_idle(self) -> bool:
@@ -67,7 +68,19 @@ class Session(psycopg2.extensions.connection):
 
 
 def open_session(url: str) -> Session:
-    session = connect(url)
+    succession = succession_of(url)
+    for elsewhere in (False, True):
+        session = _set_up_session(url, elsewhere)
+        if succession.admits(session):
+            if not session.info.host.startswith("/"):  # behind a Unix socket, no other can take over
+                succession.watch(partial(connect, url, elsewhere=True))
+            return session
+        session.close()
+    raise psycopg2.OperationalError("database_url leads to an old primary, which another has succeeded: stop it")
+
+
+def _set_up_session(url: str, elsewhere: bool) -> Session:
+    session = connect(url, elsewhere)
     try:
         if url not in _fit_poolers and is_pooled(session):
             require_own_session(session, partial(connect, url))
@@ -81,18 +94,19 @@ def open_session(url: str) -> Session:
     return session
 
 
-def connect(url: str) -> Session:
+def connect(url: str, elsewhere: bool = False) -> Session:
     """With the server's own settings."""
     address = database_address(url)
     parameters: dict[str, Any] = {**_OPTIONS, **_KEEPALIVES, **address.parameters, "client_encoding": "utf8"}
     attempt: Callable[..., Session] = partial(psycopg2.connect, connection_factory=Session, cursor_factory=None)
     if not address.has_several_hosts:
-        return attempt(**parameters)
+        with connect_deadline(parameters["connect_timeout"]):
+            return attempt(**parameters)
     # libpq would take the first host that answers, and so come back to a demoted one for good.
     if not (parameters.get("target_session_attrs") or os.getenv("PGTARGETSESSIONATTRS")):
         with suppress(psycopg2.OperationalError):  # a standby will do for reading
-            return connect_in_turn(attempt, parameters | {"target_session_attrs": "read-write"})
-    return connect_in_turn(attempt, parameters)
+            return connect_in_turn(attempt, parameters | {"target_session_attrs": "read-write"}, elsewhere)
+    return connect_in_turn(attempt, parameters, elsewhere)
 
 
 def overruled_options(url: str) -> list[str]:

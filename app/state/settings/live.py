@@ -14,6 +14,7 @@ from longline.core.settings.controls import NO_CONTROLS, Controls, HostRule
 from longline.core.settings.model import Settings
 from longline.state.db.schema import require_current
 from longline.state.host_gaps import AWAITED_HOSTS
+from longline.state.incarnations import incarnation_of
 from longline.state.settings.sources import Layers
 from longline.state.settings.stored import read_stored
 
@@ -30,6 +31,7 @@ def read_controls(connection: Connection, known: Controls = NO_CONTROLS) -> Cont
     """Raises if the corpus has been migrated beneath this process."""
     schema, revision, halted, awaited = connection.execute(_STATE).one()
     require_current(schema)
+    revision += incarnation_of(connection)  # a revision that was lost comes again, with other rules
     same = revision == known.revision
     rules = known.rules if same else {pattern: HostRule(*rule) for pattern, *rule in connection.execute(_RULES)}
     return Controls(rules, frozenset(halted), revision, awaited=frozenset(awaited))

@@ -42,7 +42,13 @@ _RECORDS = text(f"""
     SELECT id, start, length FROM records WHERE file_id = :file AND start > :after
     ORDER BY start LIMIT {_RECORDS_AT_ONCE}
 """)
-_REPLACED = text("SELECT id, name, folder FROM warc_files WHERE replaced")
+# A standby that lacks a rewrite's commit needs the old file if it is promoted. Any role may read these two views.
+_HAS_STANDBY = """(EXISTS (SELECT FROM pg_stat_replication)
+    OR EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'physical'))"""
+_REPLACED = text(f"""
+    SELECT id, name, folder FROM warc_files
+    WHERE replaced AND (:at_once OR NOT {_HAS_STANDBY} OR coalesce(replaced_at < now() - interval '1 hour', true))
+""")
 _LAST = text("SELECT coalesce(max(id), 0) FROM warc_files")
 _STILL_WASTEFUL = text("SELECT EXISTS (SELECT FROM dead_records WHERE file_id = :file)")
 
@@ -56,7 +62,10 @@ class Compacted:
 
 
 def compact(engine: Engine, settings: Settings, *, only_urgent: bool) -> Compacted:
-    """A file that cannot be rewritten stays as it is and stays due, and does not stop the others."""
+    """A file that cannot be rewritten stays as it is and stays due, and does not stop the others.
+
+    What is urgent leaves no replaced file behind, as any of them may hold the bytes that are to be erased.
+    """
     done, writer, storage = Compacted(), WarcWriter(engine), settings.storage
     with engine.connect() as connection:
         files = connection.execute(_WASTE).all()
@@ -74,7 +83,8 @@ def compact(engine: Engine, settings: Settings, *, only_urgent: bool) -> Compact
                 if freed := in_turn(engine, partial(_move_out, [file], source, writer, settings)):
                     done.files += 1
                     done.bytes_freed += sum(freed)
-                _delete(engine, storage, file, source)
+                if file.urgent or not _has_standby(engine):
+                    _delete(engine, storage, file, source)
             except (OSError, LonglineError) as error:
                 with engine.connect() as connection:
                     if connection.scalar(_STILL_WASTEFUL, {"file": file.id}):  # or another run has dealt with it
@@ -83,7 +93,7 @@ def compact(engine: Engine, settings: Settings, *, only_urgent: bool) -> Compact
                             done.troubles.append(f"cannot rewrite {label}: {getattr(error, 'strerror', error)}")
     finally:
         writer.finish()
-    done.troubles += _delete_replaced(engine, storage)
+    done.troubles += _delete_replaced(engine, storage, at_once=only_urgent or any(file.urgent for file in files))
     return done
 
 
@@ -96,7 +106,7 @@ def merge_small_objects(engine: Engine, settings: Settings) -> Compacted:
     for files in _small_objects(engine, place, settings.s3_object_bytes):
         try:
             done.files += len(in_turn(engine, partial(_move_out, files, source, WarcWriter(engine), settings)))
-            for file in files:
+            for file in () if _has_standby(engine) else files:
                 _delete(engine, storage, file, source)
         except FilesHeld:
             break
@@ -159,10 +169,18 @@ def _kept_records(
     yield records
 
 
-def _delete_replaced(engine: Engine, storage: StorageLocation) -> list[str]:
-    """For those that a crash left behind. A local one that is not here may be on another machine, so its row stays."""
+def _has_standby(engine: Engine) -> bool:
     with engine.connect() as connection:
-        files = connection.execute(_REPLACED).all()
+        return bool(connection.scalar(text(f"SELECT {_HAS_STANDBY}")))
+
+
+def _delete_replaced(engine: Engine, storage: StorageLocation, at_once: bool) -> list[str]:
+    """For those that a crash left behind, or that were kept for a standby.
+
+    A local one that is not here may be on another machine, so its row stays.
+    """
+    with engine.connect() as connection:
+        files = connection.execute(_REPLACED, {"at_once": at_once}).all()
     troubles = []
     for file in files:
         try:

@@ -15,7 +15,7 @@ _LOCK_OPEN = text("SELECT length FROM warc_files WHERE id = :file AND NOT sealed
 _SEAL = text("UPDATE warc_files SET sealed = true WHERE id = :file RETURNING length")
 _MARK_REPLACED = text("""
     WITH cleared AS (DELETE FROM dead_records WHERE file_id = :file RETURNING length)
-    UPDATE warc_files SET replaced = true, sealed = true WHERE id = :file AND NOT replaced
+    UPDATE warc_files SET replaced = true, replaced_at = now(), sealed = true WHERE id = :file AND NOT replaced
     RETURNING (SELECT coalesce(sum(length), 0) FROM cleared)
 """)
 _REMOVE = text("DELETE FROM warc_files WHERE id = :file")
