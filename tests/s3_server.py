@@ -40,20 +40,20 @@ def _free_ports(count):
 
 
 class S3Server:
-    def __init__(self, folder):
-        self._folder = folder
+    def __init__(self, folder, address="127.0.0.1"):
+        self._folder, self._address = folder, address
         names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
         self._ports = dict(zip(names, _free_ports(len(names)), strict=True))
         self.port = self._ports["s3.port"]
-        self.endpoint = f"http://127.0.0.1:{self.port}"
+        self.endpoint = f"http://{address}:{self.port}"
 
     def __enter__(self):
         identity = {"name": KEY, "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
         (self._folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
         options = {
             "dir": ".",
-            "ip": "127.0.0.1",
-            "ip.bind": "127.0.0.1",
+            "ip": self._address,
+            "ip.bind": self._address,
             "master.telemetry": "false",
             "master.telemetry.url": "",
             "master.raftHashicorp": "true",  # it elects itself in a second, and not in fifteen
