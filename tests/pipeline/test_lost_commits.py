@@ -79,6 +79,8 @@ def failover(outside_servers, tmp_path_factory):
             site.route(target, page())
         crawler.enqueue([site.url()])
         up = stack.enter_context(running("up"))
+        wait_until((folder / "data" / "logs" / "fetch.log").exists)  # in steps, as each wait has its own time limit
+        wait_until(lambda: stored(old))
         wait_until(lambda: stored(old) == 2 + len(LEAVES))
         seen.lost_cursor = [*crawler.changes()][-1].cursor
         crawler.enqueue([site.url("/late")], name="late")
