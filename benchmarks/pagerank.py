@@ -43,7 +43,7 @@ def generate(engine: Engine, hosts: int, links: int) -> None:
     ids[:, :, 0] = ids[:, :1, 0]
     everything = ids.reshape(-1, 2).astype(">u8")
     with engine.begin() as connection:
-        connection.execute(text("TRUNCATE pages, urls, versions, ranks, tallies"))
+        connection.execute(text("TRUNCATE pages, urls, versions, ranks, tallies CASCADE"))
         for host in ids:
             own = host[rng.random((HOST_PAGES, HOST_PAGES)).argsort()[:, :own_links], 1].astype(">u8")
             others = everything[(rng.random((HOST_PAGES, links // 10)) ** 3 * len(everything)).astype(int)]
