@@ -18,7 +18,7 @@ from longline.runtime.private_servers.binaries import find_postgres
 from longline.state.warc.holds import files_held
 from longline.testweb import Reply
 
-BACKUP, TO_FOLDER, TO_SERVERS = re.findall(
+BACKUP, TO_FOLDER, TO_SERVERS, *_ = re.findall(
     r"```sh\n(.*?)```", (Path(__file__).parents[2] / "docs/backup.md").read_text(), re.DOTALL
 )
 
