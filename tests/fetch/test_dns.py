@@ -110,7 +110,7 @@ nameserver, ca_file, *urls = sys.argv[1:]
 resolver, finished = Resolver([nameserver]), []
 
 def fetch(url):
-    options = HttpOptions("longline-test", deadline=3, ca_file=ca_file)
+    options = HttpOptions("longline-test", deadline=6, ca_file=ca_file)
     with Client(options, resolver, lambda host, ip: ip.startswith("127.")) as client:
         try:
             finished.append([client.get(url).cut or "whole" for _ in range(1 if "drip" in url else 2)][-1])

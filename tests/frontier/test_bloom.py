@@ -97,7 +97,7 @@ def test_a_full_filter_keeps_its_error_rate(redis, rate):
 def test_the_bits_of_a_url_never_change(redis):
     """Processes of two releases may share a filter."""
     BloomFilter(redis, "t:", 1, 0.1).add(7, ["0123456789abcdef" * 2])
-    assert redis.get("t:bloom:1:2x1:0").hex() == "01000000" + "00000000" + "00000001" + "40000000"
+    assert redis.get("t:bloom:0:1:2x1:0").hex() == "01000000" + "00000000" + "00000001" + "40000000"
 
 
 def test_a_check_and_an_addition_are_one_round_trip_each(redis, sharded):

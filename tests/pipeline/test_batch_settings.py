@@ -54,7 +54,8 @@ def test_a_crawlers_arguments_reach_only_its_batches_and_outlast_it(crawler, dat
 
 def test_the_longer_gap_holds_while_both_have_work_on_a_host(crawler, site):
     site.route("/slow/", page(*(f"/slow/{number}" for number in range(4))))
-    site.route("/fast/", page(*(f"/fast/{number}" for number in range(30))))
+    site.route("/fast/", page(*(f"/fast/{number}" for number in range(8))))
+    site.route("/later/", page(*(f"/later/{number}" for number in range(8))))
     site.fallback(lambda _: page())
     slow = crawler.enqueue(site.url("/slow/"), scope="prefix", delay=GAP, priority=1)
     fast = crawler.enqueue(site.url("/fast/"), scope="prefix")
@@ -62,7 +63,9 @@ def test_the_longer_gap_holds_while_both_have_work_on_a_host(crawler, site):
         assert all(pool.map(lambda batch: batch.wait(120), (slow, fast)))
     last = max(place for place, entry in enumerate(site.log) if entry.target.startswith("/slow/"))
     assert min(gaps(site.log[: last + 2])) >= GAP
-    assert len(site.log) == last + 1 or min(gaps(site.log[last:])) < GAP
+    done = len(site.log)  # the two took turns in any order, so only now is the slow one sure to have no work
+    assert crawler.enqueue(site.url("/later/"), scope="prefix").wait(120)
+    assert min(gaps(site.log[done:])) < GAP
 
 
 def test_min_delay_is_a_floor_for_batches_and_hosts(crawler, data, crawl, configure, new_site):

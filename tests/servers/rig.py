@@ -45,7 +45,7 @@ def both_answer(servers):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 120
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)

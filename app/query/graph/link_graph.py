@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 
 from longline.query.graph.id_arrays import as_ids, unpack_many
 
@@ -89,13 +90,14 @@ class LinkGraph:
 
     def _iterate_on_arrays(self) -> None:
         degrees = self._column("SELECT CAST(coalesce(degree, 0) AS bigint) FROM scores ORDER BY node")
-        targets = self._column("SELECT target FROM edges ORDER BY source").astype(np.intp)
+        targets = self._column("SELECT CAST(target AS integer) FROM edges ORDER BY source")
+        starts = np.concatenate([[0], degrees.cumsum()]).astype(np.int32)
+        shares = (DAMPING / np.maximum(degrees, 1)).repeat(degrees)
+        matrix = csc_array((shares, targets, starts), shape=(self.size, self.size))
         scores, change = np.full(self.size, 1 / self.size), 2.0
         while change > TOLERANCE:
-            shares = (DAMPING * scores / np.maximum(degrees, 1)).repeat(degrees)
-            passed = np.bincount(targets, shares, self.size) + self._jump(scores[degrees > 0].sum())
+            passed = matrix @ scores + self._jump(scores[degrees > 0].sum())
             scores, change = passed, float(np.abs(passed - scores).sum())
-            del shares  # before the next are made
         self._database.execute("DROP TABLE scores").register("scores", {"node": np.arange(self.size), "score": scores})
 
     def _jump(self, linking: float) -> float:
