@@ -334,10 +334,10 @@ def test_a_missing_extra_and_bad_addresses_are_usage_errors(s3, tmp_path, monkey
 
 def test_ranks_load_from_a_jobs_folder_in_a_bucket(corpus, s3, crawl, site):
     liked, other = map(site.url, tree(site, 2))
-    crawl(liked, using=corpus)
+    batch = crawl(liked, using=corpus)
     for name, content in {"_SUCCESS": "", "part-0.csv": f"url_id,pagerank\n{url_id(liked)},3\n"}.items():
         s3.client.put_object(Bucket="corpus", Key=f"scores/{name}", Body=content.encode())
     for source in ("s3a://corpus/scores/", "s3://corpus/scores/part-0.csv"):
         assert corpus.load_ranks(source) == 1
-    assert (corpus.get(liked).pagerank, corpus.get(other).pagerank) == (1, None)
+    assert {one.url: one.pagerank for one in batch.documents()} == {liked: 1, other: None}
     assert corpus.compute_ranks() > 1
