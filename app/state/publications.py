@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, text
 
-from longline.state.db.locks import PUBLISH_LOCK
+from longline.state.db.locks import PUBLISH_LOCK, try_lock
 
 _FIND = text("SELECT id, rounds FROM publications WHERE destination = :destination")
 _TRACK = text("""
@@ -31,7 +31,6 @@ _OUTDATED = text("""
     WHERE publication = :id GROUP BY url_id ORDER BY url_id
 """).execution_options(yield_per=5000)
 _CLEAR = text("DELETE FROM publication_log WHERE publication = :id")
-_TRY_TURN = text(f"SELECT pg_try_advisory_xact_lock({PUBLISH_LOCK})")
 _LAPSE = text("""
     UPDATE publications SET rounds = NULL WHERE rounds IS NOT NULL
       AND id IN (SELECT publication FROM publication_log WHERE logged_at < now() - interval '30 days');
@@ -97,5 +96,5 @@ def clear_log(connection: Connection, publication: int) -> None:
 
 def lapse_abandoned(connection: Connection) -> None:
     """Stops logging for tables that are a month behind. Their next round writes them anew."""
-    if connection.scalar(_TRY_TURN):
+    if try_lock(connection, PUBLISH_LOCK):
         connection.execute(_LAPSE)

@@ -9,11 +9,9 @@ from sqlalchemy import Connection, Engine, text
 from longline.core.errors import LonglineError
 from longline.state import corpus, ranks
 from longline.state.db.engine import database_time, keep_alive
-from longline.state.db.locks import RANKING_LOCK
+from longline.state.db.locks import RANKING_LOCK, take_lock, try_lock
 
 _PATIENCE = text("SET LOCAL idle_in_transaction_session_timeout = '6h'")
-_TAKE_TURN = text("SELECT pg_advisory_xact_lock(:lock)")
-_TRY_TURN = text("SELECT pg_try_advisory_xact_lock(:lock)")
 # A page's `checked_at` is when its transaction began, which may be before a snapshot that does not see it yet.
 # So the ranks date from the oldest open transaction that has written, or is young enough to be about to.
 _COMPLETE_UNTIL = text("""
@@ -68,7 +66,10 @@ def refresh_ranks(engine: Engine, most_pages: int = 200_000, wait: bool = True) 
 def _take_turn(connection: Connection, wait: bool = True) -> bool:
     """The transaction idles while the scores are computed, holding no snapshot and no lock that the crawl wants."""
     connection.execute(_PATIENCE)
-    return connection.scalar(_TAKE_TURN if wait else _TRY_TURN, {"lock": RANKING_LOCK}) is not False
+    if not wait:
+        return try_lock(connection, RANKING_LOCK)
+    take_lock(connection, RANKING_LOCK)
+    return True
 
 
 def _replace_ranks(engine: Engine, connection: Connection, report: Report) -> int:

@@ -27,6 +27,7 @@ PUBLISH_LOCK = 0x4C4C_0080
 
 _TAKE = text("SELECT pg_advisory_xact_lock(:lock)")
 _TAKE_FOR = text("SELECT pg_advisory_xact_lock(:lock, :key)")
+_TRY = text("SELECT pg_try_advisory_xact_lock(:lock)")
 _TRY_FOR = text("SELECT pg_try_advisory_xact_lock(:lock, :key)")
 
 
@@ -35,8 +36,8 @@ def take_lock(connection: Connection, lock: int, key: int | None = None) -> None
     connection.execute(_TAKE if key is None else _TAKE_FOR, {"lock": lock, "key": key})
 
 
-def try_lock(connection: Connection, lock: int, key: int) -> bool:
-    return bool(connection.scalar(_TRY_FOR, {"lock": lock, "key": key}))
+def try_lock(connection: Connection, lock: int, key: int | None = None) -> bool:
+    return bool(connection.scalar(_TRY if key is None else _TRY_FOR, {"lock": lock, "key": key}))
 
 
 @contextmanager
