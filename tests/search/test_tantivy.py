@@ -163,7 +163,9 @@ def test_a_folder_that_may_only_be_read_is_searched_as_it_stands(shelf, monkeypa
         find_as_reader()
     shelf.find("tea")
     shelf.put({"new": "tea"})
-    lock = shelf.indexer().engine.open().path / ".tantivy-meta.lock"
+    # Moved away from the indexes opened so far, whose threads may still reload them and so make the lock anew.
+    folder = shelf.indexer().engine.open().path
+    lock = folder.rename(folder.with_name("99")) / ".tantivy-meta.lock"
     lock.unlink()
     assert (find_as_reader(), lock.exists()) == (["old"], False)
     assert "lacks the latest changes, as it is read-only" in caplog.text
