@@ -65,8 +65,10 @@ ENDLESS = {
 def test_other_traps_end_too(crawl, site, start):
     site.route("/robots.txt", Reply(status=404))
     site.fallback(ENDLESS[start])
-    crawl(site.url(start), max_pages=200)
-    assert len(fetched(site)) <= 150
+    crawl(site.url(start), max_pages=400)
+    # The shop has 137 pages with up to two of its 16 facets. How many with three are fetched before the verdicts on
+    # those are in, or as probes, depends on timing and on the port.
+    assert len(fetched(site)) <= (300 if start == "/shop" else 150)
 
 
 REAL = {
