@@ -18,7 +18,7 @@ from longline.runtime.flower import adapt_flower
 from longline.runtime.processes import share_fetchers_lock
 from longline.tasks.application import app, fetching, is_fetch_worker, processing, servers
 from longline.tasks.queue_subscriptions import HostQueues, pinned_queue
-from longline.tasks.worker_steps import AnnouncePresence, ResizePool, WatchSchema
+from longline.tasks.worker_steps import AnnouncePresence, ReclaimFromTheDead, ResizePool, WatchSchema
 
 log = logging.getLogger(__name__)
 
@@ -112,5 +112,5 @@ def _finish_storing(**_: Any) -> None:
 
 
 app.steps["worker"].add(_Setup)
-app.steps["consumer"].update((HostQueues, ResizePool, AnnouncePresence, WatchSchema))
+app.steps["consumer"].update((HostQueues, ResizePool, AnnouncePresence, WatchSchema, ReclaimFromTheDead))
 signals.import_modules.connect(_before_flower, sender=app)

@@ -1,4 +1,4 @@
-"""What a worker does at intervals beside its tasks: it announces itself, checks the schema and resizes its pool."""
+"""What a worker does at intervals beside its tasks: such as announcing itself and resizing its pool."""
 
 import logging
 from contextlib import suppress
@@ -10,7 +10,7 @@ from celery.worker import state
 from longline.core.errors import LonglineError
 from longline.pipeline.stage import OUTAGES
 from longline.state.worker_registry import Presence
-from longline.tasks.application import is_fetch_worker, servers
+from longline.tasks.application import fetching, is_fetch_worker, servers
 from longline.tasks.pool_size import follow_settings
 
 log = logging.getLogger(__name__)
@@ -74,6 +74,16 @@ class WatchSchema(_RepeatingStep):
             if state.should_stop is None:
                 log.error("%s", error)
                 state.should_stop = 1  # the exit code
+
+
+class ReclaimFromTheDead(_RepeatingStep):
+    seconds = 2.0
+
+    def include_if(self, consumer: Any) -> bool:
+        return is_fetch_worker()
+
+    def repeat(self, consumer: Any) -> None:
+        fetching().reclaim_from_the_dead()
 
 
 class ResizePool(_RepeatingStep):

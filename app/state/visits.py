@@ -23,6 +23,7 @@ from longline.state import hosts, pages
 from longline.state.batches import SETTINGS, settings_of
 from longline.state.claimed_urls import claimed_feeds, claimed_pages, claimed_requisites
 from longline.state.db.engine import as_array, as_json
+from longline.state.holders import this_process
 from longline.state.host_gaps import gap_parameters, longest_delay
 from longline.state.host_queues import HostQueue
 from longline.state.hosts import LEASED_HOST, leased_host
@@ -47,14 +48,15 @@ _OPEN = text("""
     SELECT token, host, batch, kind, cardinality(urls), rank, now() + make_interval(secs => :lease) FROM planned
 """)
 _OPEN_EMPTY = text(f"""
-    INSERT INTO visits (token, host_id, batch_id, kind, size, stage, expires_at)
-    VALUES (:token, :host, :batch, 'page', 0, 'fetching', now() + make_interval(secs => :lease))
+    INSERT INTO visits (token, host_id, batch_id, kind, size, stage, holder, expires_at)
+    VALUES (:token, :host, :batch, 'page', 0, 'fetching', :holder, now() + make_interval(secs => :lease))
     RETURNING (SELECT coalesce(h.delay, {longest_delay(":batch")}) FROM hosts h WHERE id = :host)
 """)
 _FETCHING_LEASE = "coalesce(CAST(b.settings ->> 'fetch_deadline' AS float8), :deadline) + :lease"
 # Compare-and-set: a message that is delivered twice, or too late, ends here.
 _START = text(f"""
-    UPDATE visits v SET stage = 'fetching', expires_at = now() + make_interval(secs => {_FETCHING_LEASE})
+    UPDATE visits v SET stage = 'fetching', holder = :holder,
+        expires_at = now() + make_interval(secs => {_FETCHING_LEASE})
     FROM hosts h, batches b WHERE v.token = ANY(CAST(:tokens AS uuid[])) AND v.stage = 'sent'
       AND h.id = v.host_id AND h.lease = v.token AND b.id = v.batch_id AND coalesce({LOST_LEASES_END} <= now(), true)
     RETURNING v.token, v.batch_id, v.kind, b.name, b.expires_at IS NOT NULL, {SETTINGS},
@@ -103,6 +105,8 @@ _TAKE_BACK = text("""
     FROM ended LEFT JOIN (SELECT visit, array_agg(url_id) AS urls FROM freed GROUP BY 1) held ON visit = token
 """)
 _OF_BATCH = text("SELECT token, stage FROM visits WHERE batch_id = :batch")
+_HOLDERS = text("SELECT DISTINCT holder FROM visits WHERE stage = 'fetching' AND holder IS NOT NULL")
+_HELD_BY = text("SELECT token FROM visits WHERE stage = 'fetching' AND holder = :holder FOR UPDATE SKIP LOCKED")
 _ALL = text("SELECT token FROM visits")
 _UNSTARTED = text("SELECT token FROM visits WHERE stage = 'sent' FOR UPDATE SKIP LOCKED")
 _BATCH = text(f"SELECT b.id, {SETTINGS} FROM visits JOIN batches b ON b.id = batch_id WHERE parcel = :token LIMIT 1")
@@ -154,14 +158,14 @@ def borrow_host(connection: Connection, url: str, batch: int, settings: Settings
         return leased
     own = settings_of(connection, [batch]).get(batch, NO_SETTINGS)
     lease = for_batch(settings, own).fetch_deadline + settings.lease_seconds
-    row = {"token": token, "host": host, "batch": batch, "lease": lease}
+    row = {"token": token, "host": host, "batch": batch, "lease": lease, "holder": this_process()}
     shared = connection.scalar(_OPEN_EMPTY, row | gap_parameters(settings))
     return Visit(token, batch, leased, [], settings=own, shared_delay=shared or 0.0, leased_for=lease)
 
 
 def start_visits(connection: Connection, tokens: Sequence[str], settings: Settings) -> list[Visit]:
     """Those that are still to be made."""
-    lease = {"deadline": settings.fetch_deadline, "lease": settings.lease_seconds}
+    lease = {"deadline": settings.fetch_deadline, "lease": settings.lease_seconds, "holder": this_process()}
     started = connection.execute(_START, {"tokens": as_array(tokens)} | lease | gap_parameters(settings))
     visits = {
         token: Visit(token, batch, leased_host(host), [], Work(kind), name, urgent, BatchSettings(own, by), gap, length)
@@ -234,6 +238,15 @@ def take_back(connection: Connection, tokens: Collection[str], *, early: bool) -
 
 def of_batch(connection: Connection, batch: int) -> dict[str, VisitStage]:
     return {token: VisitStage(stage) for token, stage in connection.execute(_OF_BATCH, {"batch": batch})}
+
+
+def holders(connection: Connection) -> Sequence[str]:
+    """The processes that are fetching."""
+    return connection.scalars(_HOLDERS).all()
+
+
+def lock_held_by(connection: Connection, holder: str) -> Sequence[str]:
+    return connection.scalars(_HELD_BY, {"holder": holder}).all()
 
 
 def all_tokens(connection: Connection) -> Sequence[str]:

@@ -14,7 +14,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import psutil
-from pipeline.rig import fetched, free_port, longline, rows, running, tree, wait_until, workers_of
+from pipeline.rig import fetched, free_port, longline, page, rows, running, tree, wait_until, workers_of
 from process_watch import is_alive, mentions
 from servers.rig import sql
 
@@ -22,8 +22,10 @@ from longline import Crawler
 from longline.runtime.processes import Child
 from longline.runtime.roles import ProcessRole
 from longline.runtime.workers import Workers
+from longline.state.holders import has_died, this_process
 from longline.state.settings.stored import set_value
 from longline.state.worker_registry import FetchWorker, Presence, WorkerRegistry, owner_of, route_of
+from longline.testweb import Reply
 from longline.testweb.log import peak_concurrency
 
 
@@ -108,6 +110,26 @@ def test_plain_celery_and_roles_make_a_cluster_with_a_region_that_is_resized_and
         batch.cancel()
         assert crawler._open().redis.keys(f"{crawler._open().prefix}_kombu*longline.[fp][ei][tn]*") == []
     assert len(fetched(pinned)) == 600, "a drain fetches nothing twice"
+
+
+def test_a_killed_worker_s_host_and_address_are_freed_by_its_successor_ahead_of_the_lease(by_url, new_site):
+    site = new_site()
+    site.route("/", lambda _: Reply.hang() if fetched(site) == ["/"] else page())
+    settings = {"DELAY": "0.5", "FETCH_DEADLINE": "1000", "MAX_PER_ADDRESS": "1"}
+    environment = by_url | {f"LONGLINE_{name}": value for name, value in settings.items()}
+    with crawler_of(by_url) as crawler:
+        crawler.enqueue([site.url()])
+        with running("worker", "dispatch", **environment), running("worker", "fetch", **environment) as command:
+            wait_until(lambda: fetched(site))
+            workers_of(command.pid, "gevent")[0].kill()
+            wait_until(lambda: len(fetched(site)) == 2)
+    assert (fetched(site), site.log[-1].started - site.log[-2].started >= 0.5) == (["/", "/"], True)
+
+
+def test_only_a_process_of_this_machine_is_known_to_have_died():
+    program = "from longline.state.holders import this_process; print(this_process())"
+    ended = subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout.strip()
+    assert [has_died(holder) for holder in (ended, this_process(), f"other-{ended}")] == [True, False, False]
 
 
 def test_queues_that_no_worker_hears_neither_grow_nor_stay(by_url):

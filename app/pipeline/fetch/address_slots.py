@@ -11,6 +11,8 @@ from weakref import WeakValueDictionary
 
 from redis import Redis, RedisError
 
+from longline.state.holders import this_process
+
 # For each address, its holders with the new one, or 0 if it is full.
 # A slot lapses by Redis's clock, so a dead worker's slots come free without anyone's help.
 _TAKE = """
@@ -50,7 +52,7 @@ class AddressSlots:
     """For the greenlets of one thread."""
 
     def __init__(self, redis: Redis, prefix: str) -> None:
-        self._prefix = f"{prefix}address:"
+        self._redis, self._prefix = redis, f"{prefix}address:"
         self._take, self._give_back = redis.register_script(_TAKE), redis.register_script(_GIVE_BACK)
         self._waiters: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
         self._next_call: _SharedCall | None = None
@@ -58,7 +60,7 @@ class AddressSlots:
     def take(self, address: str, cap: int, hold_for: float, wait: float) -> Slot | None:
         """None if none came free in time."""
         deadline = time.monotonic() + wait
-        key, holder = self._prefix + address, uuid.uuid4().hex
+        key, holder = self._prefix + address, f"{this_process()} {uuid.uuid4().hex}"
         turn = self._waiters.setdefault(address, threading.Semaphore())  # one greenlet asks Redis, the rest line up
         if not turn.acquire(timeout=wait):
             return None
@@ -75,6 +77,11 @@ class AddressSlots:
         if slots:
             with suppress(RedisError):  # they lapse anyway
                 self._give_back([slot.key for slot in slots], [slot.holder for slot in slots])
+
+    def free_those_of(self, process: str) -> None:
+        for key in self._redis.scan_iter(f"{self._prefix}*", count=1000):
+            holders = (holder.decode() for holder, _ in self._redis.zscan_iter(key))
+            self.give_back(*(Slot(key.decode(), one, False) for one in holders if one.startswith(f"{process} ")))
 
     def _try_take(self, key: str, *values: str | int) -> int:
         call = self._next_call = self._next_call or _SharedCall()

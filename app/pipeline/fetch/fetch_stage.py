@@ -24,11 +24,14 @@ from longline.pipeline.fetch.shutdown import Stopping
 from longline.pipeline.fetch.subresource_fetcher import SubresourceFetcher
 from longline.pipeline.fetch.visit_fetcher import fetch_visit, start_visits
 from longline.pipeline.fetch.visit_report import VisitReport, described
+from longline.pipeline.frontier import recovery
 from longline.pipeline.payload import Payload, unstored
 from longline.pipeline.policies.render_policy import mode_of
 from longline.pipeline.stage import Stages
+from longline.state import visits
 from longline.state.connections import Connections
-from longline.state.db.engine import cause_of
+from longline.state.db.engine import cause_of, transact
+from longline.state.holders import has_died
 
 log = logging.getLogger(__name__)
 
@@ -95,6 +98,12 @@ class FetchStage(Stages):
         greenlets = [gevent.spawn(visit, pacer) for pacer in pacers]
         gevent.joinall(greenlets)
         return next((one.value for one in greenlets if one.value), None)
+
+    def reclaim_from_the_dead(self) -> None:
+        """Frees the hosts and address slots of this machine's fetch workers that have died, ahead of their expiry."""
+        for holder in filter(has_died, transact(self.servers.engine, visits.holders)):
+            self._tools.slots.free_those_of(holder)
+            transact(self.servers.engine, partial(recovery.reclaim_from, holder=holder))
 
     def _start(self, tokens: Sequence[str]) -> list[Pacer]:
         """Waits for room, as Celery's pool counts tasks and not their visits."""

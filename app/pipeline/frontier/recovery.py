@@ -31,6 +31,11 @@ def reclaim_all(connection: Connection, *, count: bool) -> None:
     reclaim(connection, visits.lock_all(connection), early=True, count=count)
 
 
+def reclaim_from(connection: Connection, holder: str) -> None:
+    """For a process that has died."""
+    reclaim(connection, visits.lock_held_by(connection, holder), early=True)
+
+
 def recall_unstarted(connection: Connection) -> int:
     """Takes back the visits that no worker has begun, and says how many others are under way."""
     reclaim(connection, visits.lock_unstarted(connection), early=True, count=False)
