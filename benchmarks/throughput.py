@@ -1,9 +1,12 @@
-"""Times Longline, beside Scrapy where that can do the job. Pages have 45 KB and 80 links, and take 50 ms, unless said.
+"""Times Longline, beside other crawlers where they can do the job.
+
+Pages have 45 KB and 80 links, and take 50 ms, unless said.
 
   standard  100 hosts of 300 pages, no delay
   real      the same with real pages; needs --data
   tls       the same as standard, over TLS
   polite    1,000 hosts of 30 pages at a gap of 1 s; and with 5% of the hosts hanging
+  recrawl   the standard web a second time, when every page answers 304
   tiny      10,000 hosts of 3 pages
   deep      200 pages without latency, each found only on the one before
   large     as standard, on an empty database and on one with 10 million queued URLs and a million documents
@@ -46,16 +49,20 @@ class Contender:
     settings: tuple[str, ...] = ()
     hanging: bool = False
     big_corpus: bool = False
+    again: bool = False  # only a second crawl is measured
 
 
-OURS, TUNED, STRIPPED = Contender("longline"), Contender("tuned", "tuned"), Contender("stripped", "stripped")
+OURS = Contender("longline")
+TUNED, STRIPPED = Contender("tuned", "scrapy_tuned"), Contender("stripped", "scrapy_stripped")
+CRAWLEE = Contender("crawlee", "crawlee_tuned")
 _NO_CACHE, _BLOOM = "dns_cache_size=0", "seen_filter=bloom"
 _CACHES = {"neither": (_NO_CACHE,), "dns": (), "bloom": (_NO_CACHE, _BLOOM), "both": (_BLOOM,)}
 CASES = {
-    "standard": (WebPlan(100, 300), [OURS, TUNED, STRIPPED]),
-    "real": (WebPlan(100, 300), [OURS, TUNED]),
+    "standard": (WebPlan(100, 300), [OURS, TUNED, STRIPPED, CRAWLEE]),
+    "real": (WebPlan(100, 300), [OURS, TUNED, CRAWLEE]),
     "tls": (WebPlan(100, 300, tls=True), [OURS, TUNED]),
     "polite": (WebPlan(1000, 30, delay=1), [OURS, Contender("hanging", hanging=True), TUNED]),
+    "recrawl": (WebPlan(100, 300, tagged=True), [Contender("recrawl", again=True), OURS]),
     "tiny": (WebPlan(10_000, 3), [OURS, TUNED, STRIPPED]),
     "deep": (WebPlan(1, 200, links=1, latency=0), [OURS, TUNED]),
     "large": (WebPlan(100, 300), [Contender("large", big_corpus=True), Contender("empty")]),
@@ -85,6 +92,7 @@ class Run:
             "peak memory, MB": self._megabytes(usage.started, usage.exited),
             "  from 10% to 50% of the pages ": self._megabytes(tenths[1], tenths[5]),
             "  from 50% to 90% ": self._megabytes(tenths[5], tenths[9]),
+            "answers with 304, %": 100 * traffic.unchanged / traffic.fetched,
             "DNS queries": traffic.lookups,
             "seconds to the first request": traffic.first_request - usage.started,
             "seconds from the last request to exit": usage.exited - traffic.last_reply,
@@ -108,7 +116,7 @@ def command_for(contender: Contender, plan: WebPlan, web: Web, folder: Path) -> 
     (seeds := folder / "seeds.txt").write_text("\n".join(web.seeds) + "\n")
     (folder / "ca.pem").write_bytes(web.authority)
     if contender.spider:
-        spider = Path(__file__).resolve().with_name(f"scrapy_{contender.spider}.py")
+        spider = Path(__file__).resolve().with_name(f"{contender.spider}.py")
         return [sys.executable, str(spider), str(seeds), str(folder / "pages.gz"), str(plan.delay)]
     settings = [f"dns_servers={web.nameserver}", f"ca_file={folder / 'ca.pem'}", *contender.settings]
     crawl = [*LONGLINE, "crawl", "--data", str(folder / "data"), "--seeds", str(seeds), "--name", BATCH]
@@ -140,7 +148,12 @@ def run_once(contender: Contender, plan: WebPlan, big: Path, timeout: float) -> 
         if contender.big_corpus:
             shutil.copytree(big_corpus(big), folder / "data")
             os.sync()
-        usage = measure(command_for(contender, plan, web, folder), folder, timeout)
+        command = command_for(contender, plan, web, folder)
+        usage = measure(command, folder, timeout)
+        if contender.again:
+            measure([*LONGLINE, "recrawl", "--all", "--data", str(folder / "data")], folder, timeout)
+            web.clear_logs()
+            usage = measure(command, folder, timeout)
         seen = traffic()
         return Run(seen, usage, {} if contender.spider else corpus_figures(folder / "data", seen.fetched))
 
@@ -204,7 +217,7 @@ def main() -> int:
     chosen = [contender for contender in contenders if contender.name in (options.only or names)]
     runs: dict[Contender, list[Run]] = {replace(c, settings=(*c.settings, *options.set)): [] for c in chosen}
     try:
-        versions = ", ".join(f"{crawler} {version(crawler)}" for crawler in ("longline", "scrapy"))
+        versions = ", ".join(f"{crawler} {version(crawler)}" for crawler in ("longline", "scrapy", "crawlee"))
     except PackageNotFoundError as error:
         parser.error(f"{error.name} is not installed: pip install '.[bench]'")
     print(f"{options.case}: {plan.hosts} hosts of {plan.pages_per_host} pages; runs of each: {options.runs}")

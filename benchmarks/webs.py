@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,11 +21,12 @@ from longline.testweb import Reply, TestWeb
 from longline.testweb.dns import DnsServer
 from longline.testweb.generated import page_target, populate
 from longline.testweb.log import gaps
-from longline.testweb.messages import Request, RequestHeaders
+from longline.testweb.messages import HTML_TYPE, Request, RequestHeaders
 from longline.testweb.site import NOT_FOUND, Site
 
 _PAGE_BYTES = 45_000
 _PARTS = 10
+_ETAG = ("ETag", '"1"')
 _IDLE_TIMEOUT = 5  # Apache's. Scrapy keeps a connection to every host, which would use up the server's open files.
 _MOST_BYTES_AHEAD = 1_500_000_000  # a web that is made before the run takes less of the crawler's cores
 
@@ -40,6 +42,7 @@ class WebPlan:
     tls: bool = False
     named: bool = False  # by the web's own DNS server, and not by their addresses
     real_pages: Path | None = None
+    tagged: bool = False  # pages have an ETag, and answer 304 to it
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Web:
     seeds: list[str]
     nameserver: str
     authority: bytes
+    clear_logs: Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Traffic:
     fetched: int  # distinct pages
     missed: int
     repeated: int  # requests for a page beyond the first
+    unchanged: int  # answers with 304
     too_soon: int
     hosts_unasked: int  # that were crawled without a request for robots.txt first
     server_cpu: float
@@ -81,8 +86,12 @@ def served(plan: WebPlan) -> Iterator[tuple[Web, Callable[[], Traffic]]]:
             raise BenchmarkError("the crawler fetched no page")
         return summary
 
+    def clear_logs() -> None:
+        ours.send("clear")
+        ours.recv()
+
     try:
-        yield ours.recv(), traffic
+        yield Web(*ours.recv(), clear_logs), traffic
     except EOFError:
         raise BenchmarkError("the test web stopped: its error is above") from None
     finally:
@@ -100,6 +109,12 @@ def _sites(web: TestWeb, dns: DnsServer, authority: trustme.CA, plan: WebPlan) -
         yield web.site(host, address=address, latency=plan.latency, tls=tls)
 
 
+def _tagged(reply: Reply, request: Request) -> Reply:
+    if request.headers.get("if-none-match") == _ETAG[1]:
+        return Reply(status=304, headers=[_ETAG])
+    return Reply(reply.body, headers=[HTML_TYPE, _ETAG])
+
+
 def _serve(plan: WebPlan, pipe: Connection) -> None:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with contextlib.suppress(ValueError):
@@ -112,16 +127,21 @@ def _serve(plan: WebPlan, pipe: Connection) -> None:
             populate_with_real_pages(sites, plan.pages_per_host, plan.real_pages)
         else:
             populate(sites, plan.pages_per_host, _PAGE_BYTES, plan.links)
-            if plan.hosts * plan.pages_per_host * _PAGE_BYTES <= _MOST_BYTES_AHEAD:
+            if plan.tagged or plan.hosts * plan.pages_per_host * _PAGE_BYTES <= _MOST_BYTES_AHEAD:
                 for site, target in product(sites, pages):
-                    site.route(target, site.reply_to(Request("GET", target, RequestHeaders(""))))
+                    reply = site.reply_to(Request("GET", target, RequestHeaders("")))
+                    site.route(target, partial(_tagged, reply) if plan.tagged else reply)
         for site in hanging:
             site.route("/robots.txt", NOT_FOUND)
             site.fallback(lambda _: NOT_FOUND if all(len(s.log) > len(pages) for s in sites) else Reply.hang())
         seeds = [site.url(target) for site in hanging for target in pages] + [site.url() for site in sites]
         cpu_before = time.process_time()
-        pipe.send(Web(seeds, dns.nameserver, authority.cert_pem.bytes()))
-        pipe.recv()
+        pipe.send((seeds, dns.nameserver, authority.cert_pem.bytes()))
+        while pipe.recv() == "clear":
+            for site in every:
+                site.log.clear()
+            cpu_before = time.process_time()
+            pipe.send(None)
         cpu = time.process_time() - cpu_before
     counts = Counter((site.host, target) for site in sites for target in site.targets() if target in pages)
     times = sorted(entry.ended for site in sites for entry in site.log if entry.target in pages)
@@ -134,6 +154,7 @@ def _serve(plan: WebPlan, pipe: Connection) -> None:
         fetched=len(counts),
         missed=plan.hosts * plan.pages_per_host - len(counts),
         repeated=counts.total() - len(counts),
+        unchanged=sum(entry.status == 304 for site in sites for entry in site.log),
         too_soon=sum(gap < plan.delay for site in sites for gap in gaps(site.log)),
         hosts_unasked=sum(site.log[0].target != "/robots.txt" for site in sites if site.log),
         server_cpu=cpu,
