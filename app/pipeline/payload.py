@@ -8,14 +8,16 @@ from redis import Redis
 from redis.client import Pipeline
 
 from longline.core.fetch_results import Downloaded, FetchResult, Redirected, Unusable
+from longline.core.http.decompress import zstd
 from longline.core.parse_results import Fold, PageResult, ParseResult, Signature
 from longline.core.queue_names import HOST_QUEUE_PREFIX, PINNED_QUEUE_PREFIX
 from longline.core.states import State
 
 LIFETIME = 3600
+_ZSTD_LEVEL = -1  # a host's pages share their template, and packing them costs less than carrying it
 _CHUNK_BYTES = 500_000  # a visit holds no more than this, and one page, in the fetch worker's memory
-# Release 1 kept other records under other names, so a worker never reads what an older one left.
-_FETCHED, PARSED = "fetch-results", "parse-results"
+# Earlier releases kept other records under other names, so a worker never reads what an older one left.
+_FETCHED, PARSED = "packed-results", "parse-results"
 _PARTS = (_FETCHED, PARSED, "signatures", "folds", "deliveries", "strikes", "working", "renders")
 
 _TAKE_IN = """
@@ -87,7 +89,7 @@ class Payload:
 
     def fetched(self) -> list[FetchResult]:
         chunks = cast(list[bytes], self._redis.lrange(self._key + _FETCHED, 0, -1))
-        return [result for chunk in chunks for result in _fetched(chunk)]
+        return [result for chunk in chunks for result in _fetched(zstd.decompress(chunk))]
 
     def put_parsed(self, results: Sequence[ParseResult]) -> None:
         documents = (one for one in results if isinstance(one, PageResult) and one.state is State.STORED)
@@ -133,7 +135,7 @@ class Payload:
         return ParserStrikes(self._redis, self._key + "strikes", deliveries, counts)
 
     def _push(self, pipe: Pipeline, chunk: list[FetchResult]) -> None:
-        pipe.rpush(self._key + _FETCHED, _encode(chunk))
+        pipe.rpush(self._key + _FETCHED, zstd.compress(_encode(chunk), _ZSTD_LEVEL))
         pipe.expire(self._key + _FETCHED, LIFETIME)
 
 
