@@ -89,7 +89,7 @@ class ReclaimFromTheDead(_RepeatingStep):
 class ResizePool(_RepeatingStep):
     """For a prefork worker. A fetch worker resizes its pool with each heartbeat."""
 
-    seconds = 0.25
+    seconds = 0.5
 
     def include_if(self, consumer: Any) -> bool:
         return not is_fetch_worker() and not consumer.controller.has_own_size

@@ -25,7 +25,7 @@ from longline.state import visits
 from longline.state.batch_activity import budgeted
 from longline.state.db.engine import transact
 from longline.state.host_queues import bring_forward
-from longline.state.lull import Lull
+from longline.state.lull import RESTING_SECONDS, Lull
 from longline.state.ready_queues import Pool
 from longline.state.request_log import expire_requests
 from longline.state.tallies import sum_tallies
@@ -57,11 +57,10 @@ class Dispatcher:
         self._is_behind = False
         self._rounds = 0  # that have sent something
         self._each_second = Every(1)
-        self._lull = Lull()
+        self._lull, self._due_at_rest = Lull(), Every(RESTING_SECONDS)
         self._followed: tuple[str, Settings] | None = None
         self._workerless_since: float | None = None
         self._periodic: list[tuple[Every, Callable[[], None]]] = [
-            (Every(1), self._registry.announce_dispatcher),
             (Every(1), self._reclaim_lost_visits),
             (Every(1), lambda: transact(servers.engine, bring_forward)),
             (Every(0.5), lambda: end_runs(servers.engine, None)),
@@ -78,11 +77,15 @@ class Dispatcher:
 
     def dispatch(self, batches: Sequence[int] | None, *, urgent: bool = False) -> int:
         """One round, for these batches or for all. Returns the number of visits sent. `urgent` overfills the pools."""
-        for due, task in self._periodic:
-            if due():
-                task()
         idle = batches is None and self._lull.lasts(self._servers.engine)
+        self.courier.at_rest = at_rest = idle and self._lull.has_settled
+        if not at_rest or self._due_at_rest():
+            for due, task in self._periodic:
+                if due():
+                    task()
         if self._each_second():
+            # WebSub's times are not among those that end a lull.
+            self._registry.announce_dispatcher(at_rest=at_rest and not self._servers.settings().callback_url)
             self._follow_settings(batches, idle)
         if not idle and time.monotonic() > self._review_at:
             self.review_budgets(batches)

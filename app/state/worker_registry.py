@@ -12,6 +12,7 @@ from redis import Redis
 from longline.core.queue_names import HOST_QUEUE_PREFIX, PINNED_QUEUE_PREFIX, shared_queue_of
 
 _PRESENCE_SECONDS = 8
+_AT_REST = b"at rest"
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +80,12 @@ class WorkerRegistry:
                 self.withdraw(name)
         return [msgspec.json.decode(entry, type=FetchWorker) for entry in entries if entry]
 
-    def announce_dispatcher(self) -> None:
-        self._redis.set(f"{self._prefix}dispatcher", "", ex=_PRESENCE_SECONDS)
+    def announce_dispatcher(self, *, at_rest: bool) -> None:
+        self._redis.set(f"{self._prefix}dispatcher", _AT_REST * at_rest, ex=_PRESENCE_SECONDS)
+
+    def is_at_rest(self) -> bool:
+        """Whether a dispatcher has just found that nothing is due, and that nothing has been written of late."""
+        return self._redis.get(f"{self._prefix}dispatcher") == _AT_REST
 
     def dispatching(self) -> bool:
         """Whether a dispatcher has been at work in the last few seconds."""

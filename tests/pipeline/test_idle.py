@@ -90,6 +90,20 @@ def test_idling_writes_nothing_and_reads_no_finished_batch(crawler, monkeypatch)
         wait_until(lambda: (cost := cost_of(engine, all_that_recurs))["writes"] == 0 and cost["reads"] < 200)
 
 
+def test_the_corpus_comes_to_rest_and_is_stirred_by_work(tmp_path):
+    with Crawler(tmp_path) as crawler, closing(Dispatcher(servers := crawler._open(create=True))) as dispatcher:
+        registry = WorkerRegistry(servers.redis, servers.prefix)
+
+        def is_at_rest():
+            dispatcher.dispatch(None)
+            return registry.is_at_rest()
+
+        wait_until(is_at_rest)
+        crawler.enqueue("http://127.0.0.1:9/")  # no worker runs, so it stays due
+        wait_until(lambda: not is_at_rest())
+        assert registry.dispatching()
+
+
 def test_a_lull_ends_with_new_work_and_when_work_comes_due(crawler):
     engine, lull = crawler._open(create=True).engine, Lull()
     assert lull.lasts(engine)

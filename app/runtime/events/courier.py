@@ -23,12 +23,14 @@ _LEASE = 15.0
 _LONGEST_BACK_OFF = 600.0
 _AT_ONCE = 16
 _LOOK_SECONDS = 0.5
+_LOOK_SECONDS_AT_REST = 2.0
 
 
 class Courier:
     """Any number may run, and any may be killed: an event that is not marked as taken comes due again."""
 
     def __init__(self, servers: Servers) -> None:
+        self.at_rest = False
         self._servers = servers
         self._under_way: set[int] = set()
         self._nudge = threading.Event()
@@ -55,7 +57,7 @@ class Courier:
 
     def _work(self) -> None:
         while not self._closed:
-            self._nudge.wait(_LOOK_SECONDS)
+            self._nudge.wait(_LOOK_SECONDS_AT_REST if self.at_rest else _LOOK_SECONDS)
             self._nudge.clear()
             try:
                 if not self._closed:

@@ -23,7 +23,7 @@ from longline.runtime.private_servers.launch_plan import READY, LaunchPlan
 from longline.runtime.private_servers.programs import Postgres, Redis, Server
 from longline.runtime.private_servers.server_paths import SUPERVISOR, ServerPaths
 
-CHECK_SECONDS = 0.1
+CHECK_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 5.0
 STOP_SECONDS = 60
 
