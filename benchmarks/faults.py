@@ -77,7 +77,7 @@ def fault_list(cluster: Cluster, lease: float, options: argparse.Namespace) -> l
             ("kill -9 of a fetch worker with its command", partial(faults.lose_machine, cluster)),
         ]
     cluster.chance.shuffle(chosen)
-    return chosen
+    return [fault for fault in chosen if options.only in fault[0]]
 
 
 def stored(crawler: Crawler) -> int:
@@ -176,6 +176,7 @@ def main() -> None:
     parser.add_argument("--pages", type=int, default=20_000, help="at least so many")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--quick", action="store_true", help="with short leases and outages, and one round of kills")
+    parser.add_argument("--only", default="", metavar="WORDS", help="just the faults with these words in their names")
     parser.add_argument("--small-disk", type=Path, help="a folder on a small file system, which is really filled")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the corpus and the logs")
     options = parser.parse_args()

@@ -79,7 +79,7 @@ class _Census:
                 if tracked.process.status() == psutil.STATUS_ZOMBIE:
                     continue
                 if with_memory:
-                    memory += _memory(tracked.process)
+                    memory += memory_of(tracked.process)
                     tracked.kind = self._kind(tracked)  # it may have been found between fork and exec
             except psutil.NoSuchProcess:
                 del self.living[pid]
@@ -136,7 +136,7 @@ class _Census:
         return next((kind for word, kind in KINDS if word in text), inherited)
 
 
-def _memory(process: psutil.Process) -> int:
+def memory_of(process: psutil.Process) -> int:
     """Proportional set size where the system has it: resident size counts shared pages once in each process."""
     return int(process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss)
 

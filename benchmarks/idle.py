@@ -1,4 +1,4 @@
-"""What an idle `longline up` writes and reads in a minute, on a corpus of finished batches.
+"""What an idle `longline up` writes, reads and uses in a minute, on a corpus of finished batches.
 
 Of every three batches one ran to its end, one stopped at `max_pages`, and one did so with scope `any`.
 """
@@ -9,10 +9,12 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
+from harness import memory_of
 from sqlalchemy import Engine, text
 from throughput import positive
 
@@ -21,6 +23,7 @@ from longline.testweb import TestWeb, html
 
 KINDS: list[dict[str, Any]] = [{}, {"max_pages": 1}, {"max_pages": 1, "scope": "any"}]
 SETTLE_SECONDS = 80  # for the last sums of `throughput`, and the vacuuming after them
+CPU, MEMORY = "ms of CPU, all processes", "KB of memory at the end"
 _TOTALS = text("""
     SELECT pg_current_wal_insert_lsn() - '0/0' AS "bytes of WAL",
            CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS text) AS bigint) AS "transaction ids"
@@ -41,16 +44,24 @@ def finish_batches(data: Path, count: int) -> None:
             sys.exit("the batches did not finish")
 
 
-def counters(engine: Engine, data: Path) -> Counter[str]:
+def processes_of(up: int, data: Path) -> list[psutil.Process]:
+    """With the private servers, whose supervisor is no child of the command."""
+    command = psutil.Process(up)
+    supervisor = psutil.Process(int(next(data.rglob("postmaster.pid")).read_text().split()[0])).parent()
+    assert supervisor
+    return [command, *command.children(recursive=True), supervisor, *supervisor.children(recursive=True)]
+
+
+def counters(engine: Engine, data: Path, up: int) -> Counter[str]:
     with engine.connect() as connection:
         counts = Counter({name: int(value) for name, value in connection.execute(_TOTALS).one()._mapping.items()})
         for table, written, read in connection.execute(_TABLES):
             counts.update({"rows written": written, f"  in {table}": written})
             counts.update({"rows and indexes read": read, f"  of {table}": read})
-    server = psutil.Process(int(next(data.rglob("postmaster.pid")).read_text().split()[0]))
-    counts["ms of PostgreSQL's CPU"] = sum(
-        int(1000 * sum(process.cpu_times()[:4])) for process in (server, *server.children())
-    )
+    for process in processes_of(up, data):
+        with suppress(psutil.NoSuchProcess):
+            counts[CPU] += int(1000 * sum(process.cpu_times()[:4]))
+            counts[MEMORY] += memory_of(process) // 1000
     return counts
 
 
@@ -61,11 +72,12 @@ def idle_minute(data: Path) -> Counter[str]:
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as up:
             try:
                 time.sleep(SETTLE_SECONDS)
-                before = counters(engine, data)
+                before = counters(engine, data, up.pid)
                 time.sleep(60)
                 if up.poll() is not None:
                     sys.exit(f"`longline up` exited with {up.returncode}")
-                counts = counters(engine, data)
+                counts = counters(engine, data, up.pid)
+                del before[MEMORY]
                 counts.subtract(before)
                 return counts
             finally:
@@ -87,7 +99,7 @@ def main() -> None:
         parts = [(label, count) for label, count in counts.most_common() if label.startswith(part) and count]
         for label, count in [(total, counts[total]), *parts[:5]]:
             print(f"{label:<28}{count:>12,}")
-    for label in ("bytes of WAL", "transaction ids", "ms of PostgreSQL's CPU"):
+    for label in ("bytes of WAL", "transaction ids", CPU, MEMORY):
         print(f"{label:<28}{counts[label]:>12,}")
 
 
