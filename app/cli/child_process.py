@@ -34,10 +34,16 @@ def main() -> None:
 
 
 def _run_celery() -> None:
-    from celery.__main__ import main as celery
+    """Without the `celery` program, which loads all its commands and plug-ins: 16 MB in each process."""
+    from importlib import import_module
 
-    sys.argv[1:1] = ["-q", "-A", "longline.tasks"]
-    celery()
+    import click
+    from celery.app.utils import find_app
+    from celery.bin.base import CLIContext
+
+    app, name = find_app("longline.tasks"), sys.argv[1]
+    command = getattr(import_module("flower.command" if name == "flower" else f"celery.bin.{name}"), name)
+    click.Group(commands=[command]).main(obj=CLIContext(app, no_color=False, workdir=None, quiet=True))
 
 
 def _run_own(role: str, *arguments: str) -> None:

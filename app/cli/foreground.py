@@ -1,12 +1,10 @@
 """Runs a crawl in the foreground: until it is done, out of time or interrupted."""
 
 import math
-import signal
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +14,7 @@ from longline.cli.live_line import LiveLine
 from longline.cli.option_groups import RunFlags
 from longline.cli.options import open_corpus
 from longline.cli.output import print_lines, reader_may_leave, say
+from longline.cli.stop_signals import stop_signals
 from longline.cli.summary import Ending, Outcome, summary
 from longline.core.durations import seconds_of
 from longline.core.runs import OUTCOMES
@@ -138,21 +137,3 @@ class _ProgressLine(LiveLine):
             f"{progress.failed + progress.gone:,} failed, "
             f"{max(rate, 0):.{0 if rate >= 10 else 1}f} pages/s"
         )
-
-
-@contextmanager
-def stop_signals() -> Iterator[threading.Event]:
-    """Set by Ctrl-C or SIGTERM, which then interrupt nothing. A second one does."""
-    stopped = threading.Event()
-
-    def stop(*_: object) -> None:
-        if stopped.is_set():
-            raise KeyboardInterrupt
-        stopped.set()
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stopped
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

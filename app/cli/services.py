@@ -9,8 +9,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from longline.cli import options as opt
-from longline.cli.foreground import stop_signals
 from longline.cli.output import print_lines, reader_may_leave
+from longline.cli.stop_signals import stop_signals
 from longline.core.errors import UsageError
 from longline.net.browser.install import require_browser
 from longline.pipeline.frontier.host_controls import checked_queue

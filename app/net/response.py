@@ -11,6 +11,7 @@ from msgspec import Struct
 from longline.core.http.headers import Headers
 from longline.net.fetch_error import FetchError
 
+REDIRECTS = (301, 302, 303, 307, 308)
 MAX_RETRY_AFTER = 365 * 86_400.0  # so that date arithmetic cannot overflow
 
 Cut = Literal["length", "time", "disconnect"]  # why a body is truncated, in the words of WARC-Truncated

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine, Row, TextClause, text
 
 from longline.core.settings.batch_settings import NO_SETTINGS, BatchSettings, read_with
 from longline.core.settings.model import Settings
-from longline.pipeline.reprocess.rereading import is_outdated
+from longline.pipeline.reprocess.outdated import is_outdated
 from longline.plugins.active import readers_stamp
 from longline.plugins.runner import NotLoadable
 from longline.query.document_filters import AMONG_BATCHES, NO_FILTERS, Filters

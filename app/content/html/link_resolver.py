@@ -8,7 +8,7 @@ from longline.core.urls.resolve import BadUrl, OtherScheme, origin_of, resolve
 MAX_HREF_LENGTH = 65_536  # far past any URL worth a stated refusal
 MAX_LINK_CHARACTERS = 4_000_000  # for one page: a long base would otherwise be copied into every link
 
-_REMEMBERED_LINKS = 100_000  # about 35 MB
+_REMEMBERED_LINKS = 20_000  # about 7 MB; one visit's pages share most of their links
 _MAX_REMEMBERED_LENGTH = 250
 
 # A path that neither resolving nor the canonical form changes, as most are.

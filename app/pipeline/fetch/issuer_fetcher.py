@@ -9,8 +9,8 @@ from longline.core.settings.model import Settings
 from longline.core.urls.resolve import BadUrl, host_of, resolve_location
 from longline.net.fetch_error import FetchError
 from longline.net.issuers import MAX_ISSUER_BYTES, MissingIssuer, learn_issuer
+from longline.net.response import REDIRECTS
 from longline.pipeline.fetch.pacer import Pacer, VisitClient
-from longline.pipeline.fetch.robots_cache import REDIRECTS
 from longline.pipeline.policies.block_lists import blocked
 
 _MAX_HOPS = 3

@@ -20,9 +20,8 @@ from longline.core.states import State
 from longline.core.urls.resolve import BadUrl, origin_of, resolve_location
 from longline.core.visit import VisitUrl
 from longline.net.fetch_error import FetchError
-from longline.net.response import Response
+from longline.net.response import REDIRECTS, Response
 from longline.pipeline.fetch.host_health import HostHealth
-from longline.pipeline.fetch.robots_cache import REDIRECTS
 from longline.pipeline.fetch.validators import validators_of
 
 _OVERLOADED = (429, 502, 503, 504)

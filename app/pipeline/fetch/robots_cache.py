@@ -15,13 +15,12 @@ from longline.core.urls.resolve import BadUrl, host_of, resolve_location
 from longline.net.adapter import exact_request, from_session
 from longline.net.cached_session import cached_session
 from longline.net.fetch_error import FetchError
-from longline.net.response import Response
+from longline.net.response import REDIRECTS, Response
 from longline.net.robots_txt import MAX_ROBOTS_BYTES, RobotsRules
 from longline.pipeline.fetch.pacer import FetchTools, Pacer, VisitClient
 from longline.pipeline.fetch.shutdown import Interrupted
 from longline.pipeline.policies.block_lists import blocked
 
-REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_HOPS = 10
 _CACHE_SECONDS = 86_400 - 600  # with the time in memory, a day
 _MEMORY_SECONDS = 600

@@ -15,7 +15,8 @@ from longline.core.timer import Every
 from longline.core.urls.resolve import host_of
 from longline.pipeline.parse.body_reader import BodyReader
 from longline.pipeline.reprocess.chunk import Chunk, ChunkOrder, ChunkReport
-from longline.pipeline.reprocess.rereading import is_outdated, reread_version
+from longline.pipeline.reprocess.outdated import is_outdated
+from longline.pipeline.reprocess.rereading import reread_version
 from longline.pipeline.reprocess.rewriting import rewrite
 from longline.pipeline.store.commit import Store
 from longline.plugins.active import names_plugin

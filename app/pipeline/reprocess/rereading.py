@@ -12,7 +12,6 @@ from longline.core.http.headers import parse_head
 from longline.core.parse_results import Archived, Extracted, PageResult, WarcRecord
 from longline.core.reasons import Reason
 from longline.core.settings.model import Settings
-from longline.core.settings.recipe import recipe_for
 from longline.core.states import Rendering, State
 from longline.core.visit import VisitUrl
 from longline.pipeline.parse.body_reader import BodyReader
@@ -33,10 +32,6 @@ class Rereading(NamedTuple):
     extracted: Extracted
     body: Body  # the version's own record, as one that holds a body
     same_text: bool
-
-
-def is_outdated(recipe: str | None, read_by: str | None, host: str, settings: Settings) -> bool:
-    return recipe != recipe_for(settings, host).as_stored or read_by != readers_stamp(settings)
 
 
 def reread_version(old: StoredVersion, reader: BodyReader, settings: Settings) -> Rereading:

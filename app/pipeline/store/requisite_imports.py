@@ -14,7 +14,7 @@ from longline.core.requisites import Role, batch_as_user, requisite_id
 from longline.core.settings.model import Settings
 from longline.core.urls.keys import host_id_of, url_id
 from longline.core.visit import VisitUrl
-from longline.pipeline.fetch.robots_cache import REDIRECTS
+from longline.net.response import REDIRECTS
 from longline.pipeline.fetch.validators import validators_of
 from longline.pipeline.parse.requisite_parser import parse_requisite
 from longline.pipeline.store.requisite_visits import check_of, records_of
