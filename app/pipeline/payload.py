@@ -14,7 +14,7 @@ from longline.core.queue_names import HOST_QUEUE_PREFIX, PINNED_QUEUE_PREFIX
 from longline.core.states import State
 
 LIFETIME = 3600
-_ZSTD_LEVEL = -1  # a host's pages share their template, and packing them costs less than carrying it
+_ZSTD_LEVEL = -1  # it costs about as much CPU as it saves in carrying
 _CHUNK_BYTES = 500_000  # a visit holds no more than this, and one page, in the fetch worker's memory
 # Earlier releases kept other records under other names, so a worker never reads what an older one left.
 _FETCHED, PARSED = "packed-results", "parse-results"
