@@ -1,4 +1,4 @@
-"""What a worker does at intervals beside its tasks: such as announcing itself and resizing its pool."""
+"""What a worker does at intervals beside its tasks, such as announcing itself and resizing its pool."""
 
 import logging
 from contextlib import suppress

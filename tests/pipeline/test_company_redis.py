@@ -64,10 +64,10 @@ def test_a_crawl_waits_for_a_redis_that_is_full(by_url, redis, site):
 
 def test_a_process_that_ends_with_a_long_line_is_quoted_from_its_start(by_url, redis, tmp_path):
     with opened(by_url, redis.url) as servers:
-        child = Child(servers, ["x" * 5000], tmp_path / "child.log")
+        child = Child(servers, ["beat", "--max-interval", "x" * 5000], tmp_path / "child.log")
         wait_until(lambda: not child.alive)
         child.kill()
-    assert child.exit_cause().startswith("Error: No such command 'xxx")
+    assert child.exit_cause().startswith("Error: Invalid value for '--max-interval': 'xxx")
 
 
 @pytest.mark.parametrize(
