@@ -15,8 +15,10 @@ from pathlib import Path
 import turbohtml
 from labelled_pages import articles, multilingual
 
-from longline.content.fingerprints.minhash import DEFAULT_THRESHOLD, Fingerprint, fingerprint, match
+from longline.content.fingerprints.band_groups import spare_bands
+from longline.content.fingerprints.minhash import DEFAULT_THRESHOLD, Fingerprint, fingerprint, group_keys, match
 from longline.content.text.content import Content, extract_content
+from longline.core.parse_results import Signature
 from longline.testweb.generated import _GeneratedPages
 
 Words = Callable[[int], list[str]]
@@ -28,6 +30,7 @@ class Index:
 
     def __init__(self) -> None:
         self.owners: dict[int, bytes] = {}
+        self.headings: set[int | None] = set()
 
     def folds(self, page: Fingerprint | None) -> bool:
         if page is None:
@@ -38,7 +41,10 @@ class Index:
     def add(self, page: Fingerprint | None) -> bool:
         folded = self.folds(page)
         if page and not folded:
-            for band in page.bands:
+            heading, _ = group_keys(page.sketch)
+            spare = spare_bands(Signature("", b"", [0, *page.bands], page.sketch, None)) * (heading in self.headings)
+            self.headings.add(heading)
+            for band in set(page.bands).difference(spare):
                 self.owners.setdefault(band, page.sketch)
         return folded
 

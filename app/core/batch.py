@@ -35,7 +35,10 @@ class BatchRules(BatchOptions):
 
 
 class PriorityFeatures(NamedTuple):
-    """What speaks for fetching a URL, besides its depth. The column `merit` holds them in this order."""
+    """What speaks for fetching a URL, besides its depth. The column `merit` holds them in this order.
+
+    It leaves out defaults at the end, so these must not change.
+    """
 
     opic: float = 1.0  # OPIC score: a seed has 1, and each page shares most of its own among its links
     seed_weight: float = 1.0  # of the seed that it stems from

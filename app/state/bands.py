@@ -1,16 +1,19 @@
 """Owns `bands`, the index of duplicates. Each band belongs to the first document that had it.
 
 Pages can share a band only if they share a title or a heading. So the first page with such a name claims one key for
-its whole group of bands, and only later pages with that name have a row for each band that it lacks.
+its whole group of bands, and only later pages with that name have a row for each band that it lacks, but for
+the spare ones. Nor does a page with a sketch have a row for its content hash, until another page has that too.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from sqlalchemy import Connection, text
 
-from longline.content.fingerprints.band_groups import groups_of, lacks_a_group
+from longline.content.fingerprints.band_groups import groups_of, lacks_a_group, spare_bands
 from longline.core.parse_results import Signature
-from longline.state.db.engine import as_array, as_json
+from longline.state.bodies import has_body
+from longline.state.db.engine import as_array, as_bytea, as_json
 from longline.state.signatures import SIGNATURE, signature_of
 
 _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
@@ -30,6 +33,12 @@ _CLAIM = text("""
         ORDER BY band, place ON CONFLICT DO NOTHING RETURNING url_id
     )
     SELECT url_id, count(*) FROM won GROUP BY 1
+""")
+# It looks at a few, as all of a million pages with one body may be folded into a page with another.
+_WITH_SAME_BYTES = text(f"""
+    SELECT band, v.url_id FROM json_to_recordset(:pages) AS n(band bigint, hash bytea), LATERAL (
+        SELECT url_id FROM versions v WHERE {has_body("v", "n.hash")} AND url_id <> ALL(CAST(:ids AS uuid[])) LIMIT 8) v
+    WHERE (SELECT state = 'stored' AND bands[1] = n.band FROM pages WHERE url_id = v.url_id)
 """)
 _REMOVE = text("""
     DELETE FROM bands b USING json_to_recordset(:rows) AS p(id uuid, keys bigint[])
@@ -75,8 +84,9 @@ def claim(connection: Connection, pages: Sequence[Signature]) -> list[Signature]
         return []
     if not any(map(lacks_a_group, pages)):  # such a page would not find the others behind their group's key
         claim_keys(connection, {page.id: list(groups_of(page)) for page in pages})
-    holders = holders_of(connection, pages)
-    free = {page.id: [band for band in page.bands if band not in holders] for page in pages}
+    claim_keys(connection, _earlier_with_same_bytes(connection, pages))
+    holders, bodies = holders_of(connection, pages), Counter(page.bands[0] for page in pages)
+    free = {page.id: {*page.bands}.difference(holders, _rowless(page, bodies[page.bands[0]] > 1)) for page in pages}
     won = claim_keys(connection, free)
     return [
         page
@@ -85,7 +95,18 @@ def claim(connection: Connection, pages: Sequence[Signature]) -> list[Signature]
     ]
 
 
-def claim_keys(connection: Connection, by_page: Mapping[str, Sequence[int]]) -> dict[str, int]:
+def _earlier_with_same_bytes(connection: Connection, pages: Sequence[Signature]) -> dict[str, list[int]]:
+    """Documents that now need a row for their content hash: read in another way, they share no other band."""
+    rows = as_json([{"band": page.bands[0], "hash": as_bytea(page.content_hash)} for page in pages])
+    found = connection.execute(_WITH_SAME_BYTES, {"pages": rows, "ids": as_array(page.id for page in pages)})
+    return {page: [band] for band, page in found}
+
+
+def _rowless(page: Signature, has_twin: bool = False) -> list[int]:
+    return spare_bands(page) + (page.bands[:1] if page.sketch and not has_twin else [])
+
+
+def claim_keys(connection: Connection, by_page: Mapping[str, Collection[int]]) -> dict[str, int]:
     """Counts the keys that each page won. The earlier page wins."""
     claims = [{"id": page, "keys": keys} for page, keys in by_page.items() if keys]
     return dict(connection.execute(_CLAIM, {"claims": as_json(claims)}).all()) if claims else {}
@@ -98,7 +119,10 @@ def release(connection: Connection, ids: Collection[str]) -> None:
 
 
 def regroup(connection: Connection, pages: Sequence[Signature]) -> None:
-    """Where one of these locked pages has a row for each band of a group, it trades them for the group's key."""
+    """Where one of these locked pages has a row for each band of a group, it trades them for the group's key.
+
+    All lose the rows that a new page would not get.
+    """
     holders = holders_of_keys(connection, (band for page in pages for band in page.bands))
     whole = {
         page.id: {key: own for key, own in groups_of(page).items() if all(holders.get(b) == page.id for b in own)}
@@ -107,8 +131,9 @@ def regroup(connection: Connection, pages: Sequence[Signature]) -> None:
     claim_keys(connection, {page: list(groups) for page, groups in whole.items()})
     holders = holders_of_keys(connection, (key for groups in whole.values() for key in groups))
     needless = {
-        page: [band for key, own in groups.items() if holders.get(key) == page for band in own]
-        for page, groups in whole.items()
+        page.id: [band for key, own in whole[page.id].items() if holders.get(key) == page.id for band in own]
+        + _rowless(page)
+        for page in pages
     }
     _remove(connection, needless)
 

@@ -8,16 +8,15 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import Connection, Engine, text
 
-from longline.core.batch import FoundLink, PriorityFeatures
+from longline.core.batch import FoundLink
 from longline.core.parse_results import FeedEntries, PluginFaults
 from longline.core.reasons import Reason
 from longline.core.states import State
 from longline.core.urls.keys import id_range, is_padded
 from longline.core.urls.refusals import Refusal
 from longline.state.db.engine import allow_idling, as_array, as_json
-from longline.state.frontier_rank import feature
+from longline.state.frontier_rank import as_stored, feature
 
-_PLAIN = PriorityFeatures()
 _OF_IDS = "url_id = ANY(CAST(:ids AS uuid[]))"
 _THIS_URL = "url_id = :id AND batch_id = :batch"
 _AS_LINK = "url_id, (SELECT url FROM urls WHERE id = url_id), depth, parent"
@@ -31,7 +30,7 @@ _LIFTED = f"""m.state = 'skipped' AND NOT m.reached
 _ADD = text(f"""
     INSERT INTO members AS m (url_id, batch_id, depth, parent, state, reason, detail, merit, padded)
     SELECT id, :batch, depth, parent, CASE WHEN reason IS NULL THEN 'queued' ELSE 'skipped' END, reason, detail,
-           coalesce(merit, '{as_array(_PLAIN)}'), padded IS TRUE
+           coalesce(merit, '{{}}'), padded IS TRUE
     FROM json_to_recordset(:links)
         AS l(id uuid, depth int, parent uuid, reason text, detail text, merit real[], padded bool)
     ORDER BY id
@@ -146,7 +145,7 @@ class _AddedRow(Struct, omit_defaults=True, gc=False):
     id: str
     depth: int
     parent: str | None = None
-    merit: PriorityFeatures | None = None
+    merit: tuple[float, ...] = ()
     padded: bool = False
     reason: Reason | None = None
     detail: str | None = None
@@ -164,7 +163,7 @@ class Reached(Struct, frozen=True, omit_defaults=True):
     """A URL that has a page. Its next visit is `at` a time, or so many `seconds` after its last; never with neither."""
 
     id: str
-    features: PriorityFeatures
+    features: tuple[float, ...]  # as stored
     topic_score: float | None = None
     at: datetime | None = None
     seconds: float | None = None
@@ -180,8 +179,7 @@ def add(
 
 def _row(link: FoundLink, refusal: Refusal | None) -> _AddedRow:
     reason, detail = (refusal.reason, refusal.rule) if refusal else (None, None)
-    features = None if link.features == _PLAIN else link.features
-    return _AddedRow(link.id, link.depth, link.parent, features, is_padded(link.url), reason, detail)
+    return _AddedRow(link.id, link.depth, link.parent, as_stored(link.features), is_padded(link.url), reason, detail)
 
 
 def refuse(connection: Connection, batch: int, refusals: Sequence[Refused]) -> None:

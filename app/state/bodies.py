@@ -1,23 +1,49 @@
-"""Owns `bodies`: each distinct body once, and the record that holds it."""
+"""Owns `bodies`: for a body that versions share, the one record that holds it.
+
+Most bodies belong to one version, which says by its `payload_digest` that its own record holds it. Such a body has a
+row only within the transaction that stores it, so that another store of it waits.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import Connection, Row, text
+from sqlalchemy import Connection, Row, TextClause, text
 
 from longline.state.db.engine import as_array, as_bytea, as_json
 from longline.state.purges import Purge
 from longline.state.warc.record_format import Body
 from longline.state.warc.record_reader import location_sql
 
+
+def has_body(version: str, content_hash: str) -> str:
+    """A condition that the index of versions by body serves, which keeps only the start of each hash."""
+    own = f"{version}.content_hash"
+    return f"substr({own}, 1, 7) = substr({content_hash}, 1, 7) AND {own} = {content_hash}"
+
+
+_HASHES = "ARRAY(SELECT decode(unnest(CAST(:hashes AS text[])), 'hex'))"  # unlike a list of bytes, it can be prepared
 _CLAIM_BODIES = text("""
     INSERT INTO bodies SELECT * FROM json_populate_recordset(CAST(NULL AS bodies), :bodies)
     ORDER BY content_hash ON CONFLICT DO NOTHING RETURNING content_hash
 """)
+# Only a statement after the claim sees the store that it waited for. The lock keeps the version from being removed.
+_FIND_HOLDERS = text(f"""
+    UPDATE bodies b SET (record, fetched_at, url, payload_digest) = (v.record, v.fetched_at, v.url, v.payload_digest)
+    FROM unnest({_HASHES}) AS hash, LATERAL (
+        SELECT record, fetched_at, url, payload_digest FROM versions v
+        WHERE {has_body("v", "hash")} AND payload_digest IS NOT NULL
+          AND (SELECT true FROM records WHERE id = v.record) LIMIT 1 FOR KEY SHARE) v
+    WHERE b.content_hash = hash RETURNING b.content_hash, b.record, b.fetched_at, b.url, b.payload_digest
+""")
+_DROP_UNSHARED = text(f"""
+    DELETE FROM bodies b WHERE content_hash = ANY({_HASHES}) AND imported_as IS NULL AND (
+        SELECT count(*) = 1 AND bool_and(record = b.record AND payload_digest IS NOT NULL) FROM (
+            SELECT record, payload_digest FROM versions v WHERE {has_body("v", "b.content_hash")} LIMIT 2) users)
+""")
 # The lock keeps retention and purges off a body until the version that relies on it is committed.
-_BODIES = text("""
-    SELECT content_hash, record, fetched_at, url, payload_digest FROM bodies WHERE content_hash = ANY(:hashes)
+_BODIES = text(f"""
+    SELECT content_hash, record, fetched_at, url, payload_digest FROM bodies WHERE content_hash = ANY({_HASHES})
     ORDER BY content_hash FOR SHARE
 """)
 _NOTE_DIGESTS = text("""
@@ -28,9 +54,10 @@ _NOTE_DIGESTS = text("""
 _LOCK_BODIES = text("""
     SELECT content_hash, record, url FROM bodies WHERE content_hash = ANY(:hashes) ORDER BY content_hash FOR UPDATE
 """)
-_REMOVE_UNUSED_BODIES = text("""
+_LOCK_FREE_BODIES = text("SELECT content_hash FROM bodies WHERE content_hash = ANY(:hashes) FOR UPDATE SKIP LOCKED")
+_REMOVE_UNUSED_BODIES = text(f"""
     DELETE FROM bodies b WHERE content_hash = ANY(:hashes)
-      AND NOT EXISTS (SELECT FROM versions WHERE content_hash = b.content_hash) RETURNING content_hash
+      AND NOT EXISTS (SELECT FROM versions v WHERE {has_body("v", "b.content_hash")}) RETURNING content_hash
 """)
 _REMOVE_BODIES = text("DELETE FROM bodies WHERE content_hash = ANY(:hashes) AND record = ANY(CAST(:records AS uuid[]))")
 _LEAVE_BODY = text("UPDATE bodies SET left_by = :url WHERE content_hash = :hash")
@@ -50,12 +77,27 @@ def claim_bodies(connection: Connection, offered: Mapping[bytes, Body]) -> dict[
     bodies, unsettled = dict(offered), set(offered)
     while unsettled:  # a body that was there at the claim may be removed before it is locked
         rows = [{"content_hash": as_bytea(digest)} | asdict(bodies[digest]) for digest in unsettled]
-        unsettled -= set(connection.scalars(_CLAIM_BODIES, {"bodies": as_json(rows)}))
-        if unsettled:
-            stored = {digest: Body(*body) for digest, *body in connection.execute(_BODIES, {"hashes": list(unsettled)})}
-            bodies |= stored
-            unsettled -= stored.keys()
+        claimed = set(connection.scalars(_CLAIM_BODIES, {"bodies": as_json(rows)}))
+        stored = _read(connection, _FIND_HOLDERS, claimed) | _read(connection, _BODIES, unsettled - claimed)
+        bodies |= stored
+        unsettled -= claimed | stored.keys()
     return bodies
+
+
+def _read(connection: Connection, statement: TextClause, hashes: Collection[bytes]) -> dict[bytes, Body]:
+    rows = connection.execute(statement, {"hashes": as_array(map(bytes.hex, hashes))}) if hashes else ()
+    return {content_hash: Body(*body) for content_hash, *body in rows}
+
+
+def drop_unshared(connection: Connection, hashes: Collection[bytes]) -> None:
+    """Of bodies whose rows this transaction added or locked, once all its versions are written."""
+    if hashes:
+        connection.execute(_DROP_UNSHARED, {"hashes": as_array(map(bytes.hex, hashes))})
+
+
+def repack(connection: Connection, hashes: Collection[bytes]) -> None:
+    """A row that is locked is about to be shared or removed."""
+    drop_unshared(connection, connection.scalars(_LOCK_FREE_BODIES, {"hashes": list(hashes)}).all())
 
 
 def note_imported_digests(connection: Connection, digests: Mapping[bytes, Collection[str]]) -> None:

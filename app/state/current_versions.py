@@ -19,8 +19,8 @@ REREADABLE = """
 """
 _LOAD = text(f"""
     SELECT p.url_id, v.url, v.fetched_at, v.status, p.state, p.reason, v.recipe, p.read_by, v.record, v.text_record,
-           v.media_type, v.rendering, v.notes, v.plugin_faults, v.outline_hash, v.size, v.charset,
-           v.title, v.description, v.language, v.published_at, v.canonical_url, v.fields,
+           v.media_type, v.rendering, coalesce(v.notes, '{{}}') AS notes, v.plugin_faults, v.outline_hash, v.size,
+           v.charset, v.title, v.description, v.language, v.published_at, v.canonical_url, v.fields,
            v.content_hash, p.bands, p.sketch, p.canonical, {location_sql("v.record")} AS own_at, {LOCATIONS}
     FROM {REREADABLE} WHERE p.url_id = ANY(CAST(:ids AS uuid[])) ORDER BY v.fetched_at
 """)

@@ -4,11 +4,21 @@ from longline.core.batch import PriorityFeatures
 
 TOPIC_POINTS = 20
 RETRY_POINTS = 2  # lost with each try, so that a bad stretch of URLs cannot hold up a host's good ones
+_DEFAULTS = PriorityFeatures()
 
 
 def feature(row: str, name: str) -> str:
     """One of the PriorityFeatures of a row."""
-    return f"{row}.merit[{PriorityFeatures._fields.index(name) + 1}]"
+    place, default = PriorityFeatures._fields.index(name) + 1, PriorityFeatures._field_defaults[name]
+    return f"coalesce({row}.merit[{place}], real '{default}')"
+
+
+def as_stored(features: PriorityFeatures) -> tuple[float, ...]:
+    """Without the defaults at its end."""
+    count = len(features)
+    while count and features[count - 1] == _DEFAULTS[count - 1]:
+        count -= 1
+    return features[:count]
 
 
 def features_with(row: str, **changed: str) -> str:

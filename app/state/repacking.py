@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection, Engine, text
 
-from longline.state import link_lists, pages
+from longline.state import bodies, link_lists, pages, versions
 from longline.state.db.engine import as_array, transact
 from longline.state.page_links import FOLLOWED, NOFOLLOW
 from longline.state.signatures import SIGNATURE, signature_of
@@ -58,6 +58,7 @@ def repack_some(connection: Connection) -> int | None:
     links = link_lists.share(connection, {row.url_id: (row.followed, row.others) for row in rows})
     pages.repack(connection, signatures, links)
     bands.regroup(connection, [page for page in signatures if page.sketch])
+    bodies.repack(connection, versions.repack(connection, ids[:STEP]))
     if len(ids) <= STEP:
         connection.execute(_FINISH)
         return None

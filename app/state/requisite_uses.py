@@ -31,7 +31,8 @@ _TAKEN_AS_PAGE = f"""r.role NOT IN ('style', 'module', 'manifest') AND EXISTS (
     SELECT FROM members m WHERE (m.url_id, m.batch_id) = (r.page_id, :batch)
       AND ((m.state = 'queued' AND :unlimited) OR (m.state IN ('stored', 'duplicate') AND EXISTS (
         SELECT FROM pages p JOIN versions v ON (v.url_id, v.fetched_at) = (p.url_id, p.version_at)
-        WHERE p.url_id = r.page_id AND v.url = r.url AND NOT v.notes && '{as_array(CUTS.values())}'))))"""
+        WHERE p.url_id = r.page_id AND v.url = r.url
+          AND (v.notes && '{as_array(CUTS.values())}') IS NOT TRUE))))"""
 _DUE = text(f"""
     WITH RECURSIVE needed AS (
         SELECT id, level, renew FROM json_to_recordset(:users) AS s(id uuid, level int, renew bool)

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
+from longline.content.fingerprints.sketch_layout import in_current_format
 from longline.core.parse_results import Signature
 
 # Of a page as `p`.
@@ -29,7 +30,9 @@ def deflated(sketch: bytes | None) -> bytes | None:
 
 def inflated(stored: bytes | None) -> bytes | None:
     """What is damaged stays as it is, for its reader to refuse."""
+    if not stored:
+        return stored
     try:
-        return zlib.decompress(stored[1:], _RAW_WINDOW) if stored and stored.startswith(_DEFLATED) else stored
+        return in_current_format(zlib.decompress(stored[1:], _RAW_WINDOW) if stored.startswith(_DEFLATED) else stored)
     except zlib.error:
         return stored

@@ -65,10 +65,11 @@ _PAYLOAD_BY_DIGEST = text(f"""
 """)
 _PAYLOAD_BY_URL = text(f"""
     SELECT {_BODY_AT} FROM versions v LEFT JOIN LATERAL (
-        SELECT * FROM bodies WHERE content_hash = v.content_hash OFFSET 0) b ON true
+        SELECT * FROM bodies WHERE content_hash = v.content_hash OFFSET 0) b ON true,
+        coalesce(b.payload_digest, v.payload_digest) AS digest
     WHERE v.url_id = ANY(CAST(:ids AS uuid[])) AND v.record IS NOT NULL
-      AND (b.payload_digest = :digest OR (v.fetched_at >= :since AND v.fetched_at < :until))
-    ORDER BY b.payload_digest = :digest DESC NULLS LAST, v.fetched_at LIMIT 1
+      AND (digest = :digest OR (v.fetched_at >= :since AND v.fetched_at < :until))
+    ORDER BY digest = :digest DESC NULLS LAST, v.fetched_at LIMIT 1
 """)
 _EXPIRED = text("""
     SELECT count(*) FROM versions v WHERE superseded_at < now() - make_interval(secs => :retention)

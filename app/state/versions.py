@@ -1,6 +1,6 @@
 """Owns `versions` and `confirmations`: each response that a page has had."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -100,6 +100,19 @@ _SUPERSEDE_STRAYS = text("""
       AND p.version_at <> v.fetched_at
 """)
 
+# The lock waits for a store that is about to rely on the body.
+_DISOWN_DAMAGED_BODIES = text("""
+    UPDATE versions SET payload_digest = NULL WHERE (url_id, fetched_at) IN (
+        SELECT url_id, fetched_at FROM damaged_versions JOIN versions v USING (url_id, fetched_at)
+        WHERE payload_digest IS NOT NULL AND record IN (SELECT id FROM bad_records) FOR UPDATE OF v)
+""")
+_REPACK = text("""
+    UPDATE versions v SET notes = nullif(notes, '{}'), payload_digest = (
+        SELECT b.payload_digest FROM bodies b
+        WHERE (b.content_hash, b.record) = (v.content_hash, v.record) AND imported_as IS NULL)
+    WHERE url_id = ANY(CAST(:ids AS uuid[])) AND payload_digest IS NULL RETURNING content_hash
+""")
+
 
 class CurrentVersion(NamedTuple):
     record: str
@@ -134,9 +147,12 @@ class NewReading(NamedTuple):
     extracted: Extracted
 
 
-def add(connection: Connection, results: Sequence[PageResult], current: Mapping[str, datetime]) -> dict[str, datetime]:
+def add(
+    connection: Connection, results: Sequence[PageResult], current: Mapping[str, datetime], whole: Container[str]
+) -> dict[str, datetime]:
     """Adds a version for each result, in place of the `current` ones, and gives their times.
 
+    `whole` has the ids of the records that hold their bodies.
     An answer that is not archived, such as `noindex`, is a version only in the history of a page that has one.
     """
     added = [result for result in results if result.archived or result.captured_at or result.target.id in current]
@@ -144,8 +160,8 @@ def add(connection: Connection, results: Sequence[PageResult], current: Mapping[
     times = {one.target.id: one.archived.capture.at if one.archived else one.captured_at or now for one in added}
     if ended := [{"id": page, "since": current[page], "until": at} for page, at in times.items() if page in current]:
         connection.execute(_SUPERSEDE, {"ended": as_json(ended)})
-    if added:
-        connection.execute(_ADD_VERSIONS, {"versions": as_json([_row(one, times[one.target.id]) for one in added])})
+    if rows := [_row(one, times[one.target.id], whole) for one in added]:
+        connection.execute(_ADD_VERSIONS, {"versions": as_json(rows)})
     return times
 
 
@@ -157,7 +173,7 @@ def add_older(connection: Connection, older: Sequence[OlderVersion]) -> None:
         connection.execute(_ADD_VERSIONS, {"versions": as_json(rows)})
 
 
-def _row(result: PageResult, at: datetime) -> dict[str, object]:
+def _row(result: PageResult, at: datetime, whole: Container[str] = ()) -> dict[str, object]:
     archived, location = result.archived, result.outlinks.location
     row: dict[str, object] = {
         "url_id": result.target.id,
@@ -169,8 +185,10 @@ def _row(result: PageResult, at: datetime) -> dict[str, object]:
         "location": location and url_id(location),
         "record": archived and archived.record.id,
         "seconds": archived.capture.seconds if archived else 0,
-        "notes": archived.capture.notes if archived else (),
+        "notes": (archived and archived.capture.notes) or None,
     }
+    if archived and archived.record.id in whole:
+        row["payload_digest"] = archived.record.payload_digest
     if archived and archived.request:
         row["request_record"] = archived.request.id
     if read := result.extracted:
@@ -187,7 +205,7 @@ def add_requisites(connection: Connection, results: Sequence[RequisiteResult]) -
     rows = [
         {name: getattr(one, name) for name in ("status", "reason", "size", "media_type")}
         | {"url_id": one.target.id, "url": one.target.url, "state": REQUISITE_STATE}
-        | {"fetched_at": own.capture.at, "seconds": own.capture.seconds, "notes": own.capture.notes}
+        | {"fetched_at": own.capture.at, "seconds": own.capture.seconds, "notes": own.capture.notes or None}
         | {"record": own.record.id, "request_record": own.request and own.request.id}
         | {"content_hash": as_bytea(one.content_hash)}
         for one in results
@@ -256,6 +274,16 @@ def _purged(purge: Purge) -> str:
 def remove_damaged_confirmations(connection: Connection) -> None:
     """Those whose records are in the connection's temporary table `bad_records`."""
     connection.execute(_REMOVE_DAMAGED_CONFIRMATIONS)
+
+
+def disown_damaged_bodies(connection: Connection) -> None:
+    """Of the temporary table `damaged_versions`. The next response with such a body is stored whole."""
+    connection.execute(_DISOWN_DAMAGED_BODIES)
+
+
+def repack(connection: Connection, ids: Collection[str]) -> set[bytes]:
+    """Each version of these pages comes to say whether its record holds its body. Gives their content hashes."""
+    return set(filter(None, connection.scalars(_REPACK, {"ids": as_array(ids)})))
 
 
 def supersede_strays(connection: Connection, keys: Sequence[Mapping[str, Any]]) -> None:

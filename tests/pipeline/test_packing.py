@@ -13,7 +13,7 @@ from pipeline.test_upgrade import old_corpus
 from servers.rig import wait_until
 from sqlalchemy import text
 
-from longline.content.fingerprints.band_groups import groups_of, lacks_a_group
+from longline.content.fingerprints.band_groups import groups_of, lacks_a_group, spare_bands
 from longline.core.urls.keys import host_id
 from longline.core.urls.shared_links import MOST_WORDS
 from longline.query.document_filters import Filters
@@ -99,7 +99,14 @@ def test_pages_that_share_a_band_share_its_groups_key():
 
 
 def test_each_band_belongs_to_the_first_page_that_had_it(engine):
-    chance, holders, everyone = random.Random(1), {}, []
+    chance, holders, namers, everyone = random.Random(1), {}, {}, []
+
+    def loses(one):
+        first_of_its_name = [namers.setdefault(name, one.id) == one.id for name in groups_of(one)]
+        spare = [] if first_of_its_name[0] else spare_bands(one)
+        holders.update({band: one.id for band in one.bands[1:] if band not in holders and band not in spare})
+        return any(holders.get(band, one.id) != one.id for band in one.bands)
+
     with engine.begin() as connection:
         for visit in range(12):
             new = [
@@ -107,8 +114,7 @@ def test_each_band_belongs_to_the_first_page_that_had_it(engine):
                 for number in range(10)
             ]
             write(connection, signatures=new)
-            losers = [one for one in new if [band for band in one.bands if holders.setdefault(band, one.id) != one.id]]
-            assert bands.claim(connection, new) == losers
+            assert bands.claim(connection, new) == list(filter(loses, new))
             everyone += new
             assert bands.holders_of(connection, everyone) == holders
         assert {band: one.id for band, one in bands.owners_of(connection, everyone).items()} == holders
@@ -117,12 +123,13 @@ def test_each_band_belongs_to_the_first_page_that_had_it(engine):
         bands.release(connection, gone)
         bands.claim(connection, everyone[1::2])
         now = bands.holders_of(connection, everyone)
-        assert now.keys() == {band for one in everyone[1::2] for band in one.bands}
+        assert now.keys() >= {band for one in everyone[1::2] for band in one.bands[1:] if band not in spare_bands(one)}
+        assert gone.isdisjoint(now.values())
         assert all(now[band] == holder for band, holder in holders.items() if holder not in gone)
         bands.release(connection, [one.id for one in everyone])
 
         write(connection, signatures=[alone := signature(key(99, 1), edition(chance, 9), "A name of its own")])
-        assert (bands.claim(connection, [alone]), scalar(connection, "SELECT count(*) FROM bands")) == ([], 3)
+        assert (bands.claim(connection, [alone]), scalar(connection, "SELECT count(*) FROM bands")) == ([], 2)
 
         # As an earlier release left a page with a headline and no heading.
         words = edition(chance, 8)
@@ -146,11 +153,12 @@ def test_packing_an_old_corpus_goes_on_after_a_kill(by_url, monkeypatch):
         before = scalar(connection, LINK_BYTES), scalar(connection, "SELECT sum(length(sketch)) FROM pages")
         logged = scalar(connection, "SELECT count(*) FROM change_log")
     schema.migrate(engine)
+    needed = {band: holders[band] for one in signatures for band in one.bands[1:] if band not in spare_bands(one)}
 
     def assert_same():
         with engine.connect() as connection:
             assert followed(connection) == {one: own for one, (own, _) in links.items()}
-            assert bands.holders_of(connection, signatures) == holders
+            assert needed.items() <= bands.holders_of(connection, signatures).items() <= holders.items()
             stored = connection.execute(text(f"SELECT {SIGNATURE} FROM pages p ORDER BY 1"))
             assert list(map(signature_of, stored)) == signatures
             assert scalar(connection, "SELECT count(*) FROM change_log") == logged

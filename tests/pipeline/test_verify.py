@@ -183,7 +183,7 @@ VERSION = "FROM versions WHERE url_id = '{id}'"
 DANGLING = {
     "page_without_version": f"DELETE {VERSION}",
     "version_without_record": f"DELETE FROM records WHERE id = (SELECT text_record {VERSION})",
-    "revisit_without_body": f"DELETE FROM bodies WHERE content_hash = (SELECT content_hash {VERSION})",
+    "revisit_without_body": "UPDATE versions SET payload_digest = NULL WHERE url_id = '{id}'",
     "body_without_record": f"DELETE FROM records WHERE id = (SELECT record {VERSION})",
     "record_without_file": f"UPDATE records SET file_id = 0 WHERE id = (SELECT record {VERSION})",
     "wrong_body": "UPDATE versions SET size = size - 1 WHERE url_id = '{id}'",
@@ -248,3 +248,12 @@ def test_no_false_alarm_beside_a_crawl_retention_and_purges(corpus, store, site)
         for job in [pool.submit(meanwhile, work) for work in (clean, look)] + [churning]:
             job.result()
     assert files_of(corpus) != before
+
+
+def test_a_rotted_body_that_no_other_page_shares_is_healed(corpus, store, site):
+    batch = store({"/": (own := page())})
+    rot(corpus, site.url())
+    assert check(corpus, requeue=True).damage == {"rotted_record": 1}
+    assert batch.wait(120)
+    assert [version.document.body for version in corpus.history(site.url())] == [own.body] * 2
+    assert assert_clean(corpus).healed == 1

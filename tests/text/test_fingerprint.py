@@ -1,3 +1,4 @@
+from base64 import b64decode
 from itertools import combinations
 
 import pytest
@@ -6,6 +7,7 @@ from text.pages import SCRIPTS, page, paragraphs, prose, read, words
 from longline.content.fingerprints.minhash import BANDS, DEFAULT_THRESHOLD, fingerprint, match, text_hash
 from longline.content.text.content import EXTRACTORS, Content
 from longline.core.errors import LonglineError
+from longline.state.signatures import inflated
 
 STORY = paragraphs(prose(n) for n in range(6))
 
@@ -165,28 +167,28 @@ def test_a_damaged_sketch_is_an_error(damage):
         (
             "Boat {} left the harbourmaster, again and again. ",
             "c7041d589947f758a9caef5c8ad9af86",
-            "1a996604e818c93583ff8ba80bbdfbad",
+            "09b017520e9b6e985447e708c9de6f88",
             1794564879283593380,
             -1403857048714216148,
         ),
         (
             "Größe {} ЛОДКА ушла λιμάνι 😀 ",
             "22f2cb562f55ea05f88e35424258e00e",
-            "c11f05b6db70823d381fa6cda85e458d",
+            "11a0ea6717ffac67eb90985a56c9f227",
             1732957542170719097,
             9010774126035608408,
         ),
         (
             "第{}条船离开了港口。ふねがでた",
             "cf40150c3c9a6a1060a6e3264c992597",
-            "876a4fe7f2ebe6f8415fb39eedff4a9f",
+            "716bab21ece066453f42651823d5ef54",
             -6698050985777645920,
             555319982310904381,
         ),
         (
             "เรือลำที่{}ออกจากท่า ",
             "e2d6c51d2943b391880c752003b4b096",
-            "a2858946d874220949b0190562e1f86e",
+            "c41feba05d8d518f393110827ea88691",
             2749246664378521438,
             -1819542660172738605,
         ),
@@ -200,3 +202,17 @@ def test_stored_values_never_change(pattern, digest, sketch_digest, first_band, 
     assert text_hash(text).hex() == digest
     assert text_hash(f"{found.sketch.hex()} {found.bands}").hex() == sketch_digest
     assert (len(found.bands), found.bands[0], found.bands[-1]) == (BANDS, first_band, last_band)
+
+
+def test_a_sketch_of_the_first_format_reads_as_todays():
+    stored = b64decode(
+        "/2P0/506uee2GL/ZluYjDEjg2bTIjww0BYz/tRhB9H2vk8eBVBiDSf+5ik6byz6nmCUWMSw+wbCs77kMA8NNToZgPcYbzAwMa0szbjOxMPxT"
+        "7AC6LGbReoaDDn4M2usm/v7LMO9Jnoj4bFWGp+uadzHEMJzyvpHqM09kErflZmXtNQwMhZcZGLgcrqav9WHYGsrAkM3A4HvizeQJ/n4MDA4M"
+        "G1VDbjAwPNZUY2B6+F8xsadjdyyzQsz9Jz0K+urWDMoM64JrFqhoMPSWPWLIDT7GW8FgHsCwloEh9SiDPAPDEgYbHwYGG20LhssM2xlcGU4f"
+        "BvvtE0M/A4MLw3swO5lhJgeIEd3O4M7g8utU916GSQwnGRi2Mlx5waBLZBg0EwiDdVQPgyd0C4MG7Qa/mm1BTAA="
+    )
+    text = " ".join(f"Boat {number} left the harbour." for number in range(60))
+    names = {"headline": "Boats", "side_text": "Ferries run on the hour"}
+    assert (
+        inflated(stored) == fingerprint(Content("Boats | Gazette", None, None, None, text, text, False, **names)).sketch
+    )

@@ -14,5 +14,10 @@ def groups_of(page: Signature) -> dict[int, list[int]]:
     return {key: half for key, half in zip(group_keys(page.sketch), halves, strict=True) if key is not None}
 
 
+def spare_bands(page: Signature) -> list[int]:
+    """These get no row of their own. A copy with the same title has six more bands by which it is found."""
+    return page.bands[1 + _HALF // 2 : 1 + _HALF]
+
+
 def lacks_a_group(page: Signature) -> bool:
     return page.sketch is not None and None in group_keys(page.sketch)

@@ -1,11 +1,10 @@
 """Fingerprints that find and confirm near-duplicate pages.
 
 Similarity is the share of the longer page's three-word runs that the other page has too. It is estimated by
-one-permutation MinHash: the range of hashes is cut into bins, and each bin keeps a byte of its smallest hash.
-Bands and sketches are stored, so their values must never change.
+one-permutation MinHash: the range of hashes is cut into bins, and each bin keeps four bits of its smallest hash.
+Bands and sketches are stored, so their values must not change.
 """
 
-import struct
 from hashlib import blake2b
 
 import numpy as np
@@ -13,6 +12,19 @@ from msgspec import Struct
 
 from longline.content.fingerprints import page_names
 from longline.content.fingerprints.shingles import Hashes, as_set, shingles
+from longline.content.fingerprints.sketch_layout import (
+    BIN_VALUES,
+    BINS,
+    ENTRIES,
+    FORMAT,
+    FULL,
+    HEAD_SIZE,
+    KEY_SIZE,
+    MAIN,
+    NO_PART,
+    OWN,
+    PART,
+)
 from longline.content.text.content import Content
 from longline.core.errors import LonglineError
 
@@ -20,11 +32,9 @@ DEFAULT_THRESHOLD = 0.8
 MIN_WORDS = 30  # a shorter text says too little to call it a copy
 BANDS = 12
 
-_FORMAT = 1
 _ROWS = 3  # hashes in a band
-_BINS = 256
 _BIN_SHIFT = 24
-_BIN_STARTS = np.arange(_BINS, dtype=np.uint32) << np.uint32(_BIN_SHIFT)
+_BIN_STARTS = np.arange(BINS, dtype=np.uint32) << np.uint32(_BIN_SHIFT)
 # The rows of a band lie far apart, so that even a short text gives them different hashes.
 _ROW_STARTS = np.array(
     [((row * BANDS + band) << 32) // (BANDS * _ROWS) for band in range(BANDS) for row in range(_ROWS)], np.uint32
@@ -32,13 +42,6 @@ _ROW_STARTS = np.array(
 # Under a long introduction, two pages of a listing differ only in their entries. Fewer words may be a date or a byline.
 _FEWEST_ENTRY_RUNS = 16
 _ENTRY_THRESHOLD = 0.5
-# A sketch has the format, the names, which part stands for each of the four texts, and the parts.
-# It ends with the key of its heading if the names do not imply that.
-_MAIN, _OWN, _FULL, _ENTRIES = _TEXTS = range(1 + page_names.SIZE, 5 + page_names.SIZE)
-_HEAD_SIZE = _TEXTS.stop
-_NO_PART = 255
-_KEY_SIZE = 8
-_PART = struct.Struct(f"<I{_BINS}s")  # a text's number of runs, and its bins; 0 is an empty bin
 
 
 class Fingerprint(Struct, frozen=True):
@@ -67,9 +70,9 @@ def fingerprint(content: Content) -> Fingerprint | None:
         own, _ = as_set(*dropped)  # the sidebar may be the site's, and would drown the page
     named = page_names.names_of(content)
     entries = as_set(shingles(content.entry_text)[0])[0] if content.entry_text else main[:0]
-    sketch = bytes([_FORMAT]) + named.pack() + _parts(main, own, full, entries)
+    sketch = bytes([FORMAT]) + named.pack() + _parts(main, own, full, entries)
     if (heading := page_names.heading_words(content)) != page_names.implied_heading_words(named):
-        sketch += _key(b"heading" + heading).to_bytes(_KEY_SIZE, signed=True)
+        sketch += _key(b"heading" + heading).to_bytes(KEY_SIZE, signed=True)
     # Pages fold only under one heading or one title, so these are part of the keys: pages of one template then leave
     # each other's bands free. Half of the bands take the full text, for pages that differ only there.
     half = BANDS // 2
@@ -81,8 +84,8 @@ def group_keys(sketch: bytes) -> tuple[int | None, int]:
     """One for each half of the bands. An old sketch of a page with a headline and no heading lacks the first."""
     names = _names(sketch)
     heading: int | None
-    if (len(sketch) - _HEAD_SIZE) % _PART.size:
-        heading = int.from_bytes(sketch[-_KEY_SIZE:], signed=True)
+    if (len(sketch) - HEAD_SIZE) % PART.size:
+        heading = int.from_bytes(sketch[-KEY_SIZE:], signed=True)
     else:
         words = page_names.implied_heading_words(names)
         heading = None if words is None else _key(b"heading" + words)
@@ -106,10 +109,10 @@ def text_similarity(sketch_a: bytes, sketch_b: bytes, threshold: float) -> float
     """That of the main texts, if all four texts agree."""
     _require_whole(sketch_a)
     _require_whole(sketch_b)
-    main, own, full = (_similarity(_read(sketch_a, text), _read(sketch_b, text)) for text in (_MAIN, _OWN, _FULL))
+    main, own, full = (_similarity(_read(sketch_a, text), _read(sketch_b, text)) for text in (MAIN, OWN, FULL))
     if min(main, own, full) < threshold:
         return None
-    a, b = _read(sketch_a, _ENTRIES), _read(sketch_b, _ENTRIES)
+    a, b = _read(sketch_a, ENTRIES), _read(sketch_b, ENTRIES)
     if max(a[0], b[0]) >= _FEWEST_ENTRY_RUNS and a[0] and b[0] and _similarity(a, b) < min(threshold, _ENTRY_THRESHOLD):
         return None
     return main
@@ -118,18 +121,19 @@ def text_similarity(sketch_a: bytes, sketch_b: bytes, threshold: float) -> float
 def _parts(*texts: Hashes) -> bytes:
     """Texts that are the same share a part, as they do on most simple pages."""
     distinct = {id(text): text for text in texts if len(text)}
-    places = [list(distinct).index(id(text)) if len(text) else _NO_PART for text in texts]
+    places = [list(distinct).index(id(text)) if len(text) else NO_PART for text in texts]
     return bytes(places) + b"".join(map(_part, distinct.values()))
 
 
 def _read(sketch: bytes, text: int) -> tuple[int, bytes]:
-    return (0, b"") if sketch[text] == _NO_PART else _PART.unpack_from(sketch, _HEAD_SIZE + sketch[text] * _PART.size)
+    return (0, b"") if sketch[text] == NO_PART else PART.unpack_from(sketch, HEAD_SIZE + sketch[text] * PART.size)
 
 
 def _part(hashes: Hashes) -> bytes:
     smallest = hashes.take(hashes.searchsorted(_BIN_STARTS), mode="clip")
     filled = (smallest ^ _BIN_STARTS) < 1 << _BIN_SHIFT
-    return _PART.pack(len(hashes), ((smallest % 255 + 1) * filled).astype(np.uint8).tobytes())
+    bins = ((smallest % BIN_VALUES + 1) * filled).astype(np.uint8)
+    return PART.pack(len(hashes), (bins[::2] << 4 | bins[1::2]).tobytes())
 
 
 def _bands(hashes: Hashes, salt: bytes, numbers: range) -> tuple[int, ...]:
@@ -140,7 +144,7 @@ def _bands(hashes: Hashes, salt: bytes, numbers: range) -> tuple[int, ...]:
 
 
 def _key(data: bytes) -> int:
-    return int.from_bytes(blake2b(data, digest_size=_KEY_SIZE).digest(), signed=True)
+    return int.from_bytes(blake2b(data, digest_size=KEY_SIZE).digest(), signed=True)
 
 
 def _names(sketch: bytes) -> page_names.PageNames:
@@ -149,15 +153,17 @@ def _names(sketch: bytes) -> page_names.PageNames:
 
 
 def _require_whole(sketch: bytes) -> None:
-    parts = 1 + max(set(sketch[_MAIN:_HEAD_SIZE]) - {_NO_PART}, default=0)
-    if len(sketch) - _HEAD_SIZE - parts * _PART.size not in (0, _KEY_SIZE) or sketch[0] != _FORMAT:
+    parts = 1 + max(set(sketch[MAIN:HEAD_SIZE]) - {NO_PART}, default=0)
+    if len(sketch) - HEAD_SIZE - parts * PART.size not in (0, KEY_SIZE) or sketch[0] != FORMAT:
         raise LonglineError(f"a stored sketch of {len(sketch)} bytes is damaged, or from a newer version of Longline")
 
 
 def _similarity(part_a: tuple[int, bytes], part_b: tuple[int, bytes]) -> float:
     (count_a, bins_a), (count_b, bins_b) = part_a, part_b
-    a, b = np.frombuffer(bins_a, np.uint8), np.frombuffer(bins_b, np.uint8)
-    used = np.count_nonzero(a | b)
-    jaccard = (used - np.count_nonzero(a != b)) / used
+    both = np.frombuffer(bins_a + bins_b, np.uint8).reshape(2, -1)
+    a, b = np.concatenate((both >> 4, both & 15), axis=1)
+    # Of the bins that two different hashes fill, one in 15 gets the same value by chance.
+    unequal = np.count_nonzero(a != b) + np.count_nonzero((a != b) & (a * b > 0)) / (BIN_VALUES - 1)
+    jaccard = max(1 - unequal / np.count_nonzero(a | b), 0)
     shared = min(jaccard / (1 + jaccard) * (count_a + count_b), count_a, count_b)
     return float(shared / max(count_a, count_b))

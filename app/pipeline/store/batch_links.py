@@ -31,6 +31,7 @@ from longline.pipeline.store.shared_rows import SharedRows
 from longline.state import batch_urls, frontier
 from longline.state.batch_urls import Reached, Refused
 from longline.state.domain_budgets import DomainVisit
+from longline.state.frontier_rank import as_stored
 from longline.state.host_queues import HostQueue
 
 
@@ -117,7 +118,10 @@ def _reached(written: WrittenPages, sources: Iterable[LinkSource], settings: Set
     scores = {source.target.id: source.outlinks.topic_score for source in sources}
     plans = next_visits(reached, rule_of(written.visit.rules.recrawl), settings)
     targets = (result.target for result in reached)
-    return [Reached(page.id, page.features, scores[page.id], *plan) for page, plan in zip(targets, plans, strict=True)]
+    return [
+        Reached(page.id, as_stored(page.features), scores[page.id], *plan)
+        for page, plan in zip(targets, plans, strict=True)
+    ]
 
 
 def _domain_visits(visit: EndedVisit, sources: Iterable[LinkSource], refused: Container[str]) -> Iterator[DomainVisit]:

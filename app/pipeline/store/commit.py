@@ -20,6 +20,7 @@ from longline.pipeline.store.page_rows import write_rows
 from longline.pipeline.store.requisite_visits import decide_requisites, write_requisites
 from longline.pipeline.store.shared_rows import SharedRows
 from longline.pipeline.store.wall_guard import update_walls
+from longline.state import bodies
 from longline.state.db.engine import transact
 from longline.state.db.locks import COMMIT_LOCK, take_lock
 from longline.state.incarnations import incarnation_of
@@ -74,6 +75,7 @@ class Store:
         for visit in ended:
             if visit.kind in FEED_WORK:
                 store_feed_reads(db, visit, visit.settings, shared)
+        bodies.drop_unshared(db, [body for decision in decisions for body in decision.new_bodies().values()])
         shared.write(db)
         return admitted
 

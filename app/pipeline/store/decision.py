@@ -36,6 +36,15 @@ class Decision:
     confirmations: list[Confirmation] = field(default_factory=list)
     records: list[WarcRecord] = field(default_factory=list)
 
+    def new_bodies(self) -> dict[str, bytes]:
+        """The content hash of each body that no record held before, by its record."""
+        whole = {record.id for record in self.records if record.payload_digest}
+        return {
+            one.archived.record.id: one.extracted.signature.content_hash
+            for one in self.same + self.replaced
+            if one.archived and one.extracted and one.archived.record.id in whole
+        }
+
 
 def decide(connection: Connection, visit: EndedVisit, settings: Settings) -> Decision:
     results = [result for result in visit.results if isinstance(result, ParsedPageResult)]

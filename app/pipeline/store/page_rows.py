@@ -37,7 +37,7 @@ def write_rows(connection: Connection, decision: Decision, settings: Settings) -
     before, replaced = decision.before, {result.target.id: result for result in decision.replaced}
     pages.mark_purged(connection, decision.purged - before.keys())
     current = {page: old.version_at for page, old in before.items() if old.version_at}
-    version_times = versions.add(connection, decision.same + decision.replaced, current)
+    version_times = versions.add(connection, decision.same + decision.replaced, current, decision.new_bodies())
     versions.confirm(connection, decision.confirmations)
     pages.keep(connection, decision.kept)
     pages.refresh(connection, decision.same, version_times)

@@ -3,6 +3,7 @@
 from longline.query.document_filters import Filters
 from longline.query.export.requisite_choice import with_requisites
 from longline.state.warc.record_reader import location_sql
+from longline.state.warc.stored_records import BODY_RECORD
 
 # Left out: what is written off, is being purged, or was taken back as a wall's.
 IS_SOUND = """NOT EXISTS (SELECT FROM losses WHERE (url_id, fetched_at) = (v.url_id, v.fetched_at))
@@ -16,7 +17,7 @@ _COLUMNS = f"""
 """
 _VERSIONS = f"""
     SELECT {_COLUMNS.format("v")}, false AS confirms,
-           {location_sql("(SELECT record FROM bodies WHERE content_hash = v.content_hash)")} AS body_at,
+           {location_sql(BODY_RECORD)} AS body_at,
            v.dom_record, {location_sql("v.dom_record")} AS dom_at
     FROM versions v WHERE {IS_SOUND}
 """

@@ -46,9 +46,10 @@ CAPTURE_COLUMNS = (
 )
 FILE_COLUMNS = ("warc_filename", "body_filename")
 
-# A version without a row in `bodies`, such as a redirect or an error, holds its own body.
+# A version without a row in `bodies` holds its own body.
 _CAPTURES = text(f"""
-    SELECT v.url_id, v.url, c.fetched_at, c.status, v.charset, v.state = 'requisite' AS is_requisite, b.payload_digest,
+    SELECT v.url_id, v.url, c.fetched_at, c.status, v.charset, v.state = 'requisite' AS is_requisite,
+           coalesce(b.payload_digest, v.payload_digest) AS payload_digest,
            coalesce(v.media_type, CASE WHEN v.text_record IS NOT NULL THEN 'text/html' END) AS media_type,
            coalesce(b.record, v.record) AS body_record, {location_sql("c.record")} AS own_at,
            {location_sql("coalesce(b.record, v.record)")} AS body_at

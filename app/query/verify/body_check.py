@@ -6,12 +6,13 @@ from longline.content.fingerprints.hashes import rendered_hash, shell_hash
 from longline.core.settings.storage_location import StorageLocation
 from longline.query.verify.faults import FaultLog
 from longline.query.verify.record_check import UnpackedRecord, content_hash_of
+from longline.state.bodies import has_body
 from longline.state.warc.record_reader import LOST, Absent, Damaged, Location, location_sql, read_block
 
 # All the versions of one hash have the same DOM, or are of the same URL.
 _A_VERSION = text(f"""
     SELECT url_id, rendering, {location_sql("v.dom_record")} AS dom_at FROM versions v
-    WHERE content_hash = :hash ORDER BY EXISTS (SELECT FROM records WHERE id = v.dom_record) DESC LIMIT 1
+    WHERE {has_body("v", ":hash")} ORDER BY EXISTS (SELECT FROM records WHERE id = v.dom_record) DESC LIMIT 1
 """)
 
 

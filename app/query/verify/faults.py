@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Engine, Row, TextClause, text
 
+from longline.state.bodies import has_body
 from longline.state.db.engine import as_json
 
 SHOWN = 1000  # of each list in a report
@@ -68,7 +69,7 @@ _DAMAGED_BY_RECORDS = text(f"""
         FROM versions v, unnest({OWN_RECORDS}) AS r(id) JOIN bad_records b USING (id)
         UNION ALL
         SELECT b.id, v.url_id, v.fetched_at, false
-        FROM bad_records b JOIN bodies y ON y.record = b.id JOIN versions v USING (content_hash)
+        FROM bad_records b JOIN bodies y ON y.record = b.id JOIN versions v ON {has_body("v", "y.content_hash")}
     ), named AS (
         UPDATE found f SET url_id = u.url_id, fetched_at = u.fetched_at FROM users u WHERE u.id = f.record AND u.own
     )

@@ -13,8 +13,11 @@ from longline.core.urls.keys import url_id
 from longline.query.verify.body_check import has_other_body
 from longline.query.verify.faults import OWN_RECORDS, FaultLog, FaultRow
 from longline.query.verify.record_check import CorruptRecord, UnpackedRecord, member_end, unpack_record
+from longline.state.bodies import has_body
 from longline.state.db.engine import as_json
 from longline.state.warc.backends import Window, label_of, locate
+from longline.state.warc.stored_records import BODY_RECORD
+from longline.state.warc.warc_files import FILE_ORDER, from_offset
 
 _RECORDS_AT_ONCE = 1000
 _BYTES_AT_ONCE = 16_000_000  # unpacked
@@ -28,8 +31,8 @@ _FILE = text("""
 _STILL_THERE = text("SELECT true FROM warc_files WHERE id = :file AND NOT replaced")
 _RECORDS = text(f"""
     SELECT id, start, length FROM records WHERE file_id = :file AND (start, id) > (:start, CAST(:id AS uuid))
-      AND start >= :start AND start < :end
-    ORDER BY start, id LIMIT {_RECORDS_AT_ONCE}
+      AND {from_offset(":start")} AND start < :end
+    ORDER BY {FILE_ORDER}, id LIMIT {_RECORDS_AT_ONCE}
 """)
 _BAD_FROM = text("""
     INSERT INTO bad_records SELECT id FROM records WHERE file_id = :file AND start + length > :size
@@ -37,8 +40,9 @@ _BAD_FROM = text("""
 """)
 # What each record is to the corpus, by the URL and date that it bears. One that has moved or died since is left out.
 _OWNERS = text(f"""
-    SELECT m.id, v.fetched_at, v.record = m.id AS is_version, v.content_hash, y.record AS body,
-           coalesce(v.size, (SELECT size FROM versions WHERE content_hash = l.content_hash LIMIT 1)) AS size,
+    SELECT m.id, v.fetched_at, v.record = m.id AS is_version, v.content_hash, {BODY_RECORD} AS body,
+           coalesce(v.size, (SELECT size FROM versions o WHERE {has_body("o", "l.content_hash")} LIMIT 1))
+               AS size,
            l.content_hash AS left_hash,
            EXISTS (SELECT FROM losses WHERE (url_id, fetched_at) = (v.url_id, v.fetched_at)) AS written_off,
            EXISTS (SELECT FROM confirmations WHERE url_id = ANY(m.ids) AND fetched_at = m.at
@@ -47,7 +51,6 @@ _OWNERS = text(f"""
     JOIN LATERAL (SELECT FROM records WHERE (id, file_id, start) = (m.id, :file, m.start) OFFSET 0) r ON true
     LEFT JOIN LATERAL (SELECT * FROM versions v WHERE url_id = ANY(m.ids) AND fetched_at = m.at
                        AND m.id = ANY({OWN_RECORDS}) OFFSET 0) v ON true
-    LEFT JOIN LATERAL (SELECT record FROM bodies WHERE content_hash = v.content_hash OFFSET 0) y ON true
     LEFT JOIN LATERAL (SELECT content_hash FROM bodies WHERE left_by = ANY(m.ids) AND record = m.id
                        LIMIT 1) l ON true
 """)

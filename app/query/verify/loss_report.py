@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import text
 
 from longline.query.verify.faults import PRESENT, SHOWN, FaultLog
+from longline.state.warc.stored_records import BODY_RECORD
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,7 @@ _FATES = f"""
             ) AND (v.dom_record IS NULL OR EXISTS (
                 SELECT FROM versions o JOIN records r ON r.id = o.dom_record
                 WHERE (o.url_id, o.content_hash) = (v.url_id, v.content_hash)
-            )) AND (v.content_hash IS NULL OR EXISTS (SELECT FROM bodies WHERE content_hash = v.content_hash))
+            )) AND (v.content_hash IS NULL OR {BODY_RECORD} IS NOT NULL)
             THEN 'healed' ELSE 'lost' END AS fate
         FROM losses JOIN versions v USING (url_id, fetched_at) JOIN {PRESENT} p USING (url_id)
     )

@@ -27,8 +27,9 @@ _PATIENCE = 90.0  # for the visits that hold damaged pages
 _IDS = "ANY(CAST(:ids AS uuid[]))"
 
 _BAD_BODIES = text(f"SELECT content_hash, record FROM bodies y JOIN bad_records ON id = y.record LIMIT {_CHUNK}")
-_RELYING = text("""
-    INSERT INTO damaged_versions SELECT url_id, fetched_at FROM versions WHERE content_hash = ANY(:hashes)
+_RELYING = text(f"""
+    INSERT INTO damaged_versions SELECT url_id, fetched_at
+    FROM unnest(CAST(:hashes AS bytea[])) AS hash JOIN versions v ON {bodies.has_body("v", "hash")}
     ON CONFLICT DO NOTHING
 """)
 _DAMAGED = text(f"""
@@ -76,6 +77,7 @@ def repair(log: FaultLog, settings: Settings) -> tuple[int, list[str]]:
 
 def _drop_bodies(log: FaultLog) -> None:
     """So that the next response with such a body is not stored as a revisit of the damaged one."""
+    log.run(versions.disown_damaged_bodies)
     while lost_bodies := {body.content_hash: body.record for body in log.rows(_BAD_BODIES)}:
         in_turn(log.engine, partial(bodies.remove_bodies, records=lost_bodies))
         log.rows(_RELYING, hashes=list(lost_bodies))  # those stored since the check, too

@@ -16,6 +16,8 @@ def _lacks(record: str) -> str:
 
 _NOT_WRITTEN_OFF = "NOT EXISTS (SELECT FROM losses WHERE (url_id, fetched_at) = (t.url_id, t.fetched_at))"
 _OF_VERSION = "NULL, t.url_id, t.fetched_at"
+_HAS_NO_ROW = "(SELECT true FROM bodies WHERE content_hash = t.content_hash) IS NULL"
+_NO_BODY = "body_without_record", "the response that holds a body is in no file", "t.record, NULL, NULL"
 # For each table and its key: a kind, its detail, the record, URL and version concerned, and the condition on a row `t`.
 _CHECKS = {
     ("pages", "url_id"): [
@@ -48,9 +50,9 @@ _CHECKS = {
             "revisit_without_body",
             "no record holds its body",
             _OF_VERSION,
-            f"""t.content_hash IS NOT NULL AND (SELECT true FROM bodies WHERE content_hash = t.content_hash) IS NULL
-                AND {_NOT_WRITTEN_OFF}""",
+            f"t.content_hash IS NOT NULL AND t.payload_digest IS NULL AND {_HAS_NO_ROW} AND {_NOT_WRITTEN_OFF}",
         ),
+        (*_NO_BODY, f"t.payload_digest IS NOT NULL AND {_lacks('t.record')} AND {_HAS_NO_ROW}"),
         (
             "stored_twice",
             "its page has another present version",
@@ -59,14 +61,7 @@ _CHECKS = {
                AND (SELECT version_at <> t.fetched_at FROM pages WHERE url_id = t.url_id)""",
         ),
     ],
-    ("bodies", "content_hash"): [
-        (
-            "body_without_record",
-            "the response that holds a body is in no file",
-            "t.record, NULL, NULL",
-            _lacks("t.record"),
-        )
-    ],
+    ("bodies", "content_hash"): [(*_NO_BODY, _lacks("t.record"))],
     ("confirmations", "url_id"): [
         (
             "confirmation_without_record",

@@ -21,7 +21,8 @@ _CHUNK = 200
 
 _RELYING = text(f"""
     SELECT url_id, record, {location_sql("v.record")} AS place FROM versions v
-    WHERE content_hash = :hash AND EXISTS (SELECT FROM records WHERE id = v.record) ORDER BY fetched_at, url_id
+    WHERE {bodies.has_body("v", ":hash")} AND EXISTS (SELECT FROM records WHERE id = v.record)
+    ORDER BY fetched_at, url_id
 """).execution_options(yield_per=_CHUNK)
 
 

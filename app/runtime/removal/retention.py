@@ -11,6 +11,7 @@ from longline.runtime.removal.erasure import resume_purges
 from longline.runtime.removal.requisite_removal import erase_unneeded, forecast_unneeded
 from longline.runtime.removal.version_removal import remove_confirmations, remove_versions
 from longline.state import change_log, link_lists, publications
+from longline.state.bodies import has_body
 from longline.state.db.engine import transact
 from longline.state.versions import EXPIRED_CONFIRMATION, EXPIRED_VERSION
 from longline.state.warc.compaction import WASTE, compact, merge_small_objects
@@ -41,7 +42,7 @@ _FORECAST = text(f"""
         UNION ALL SELECT record FROM old o
             WHERE NOT EXISTS (SELECT FROM bodies WHERE content_hash = o.content_hash AND record = o.record)
         UNION ALL SELECT record FROM bodies b WHERE content_hash IN (SELECT content_hash FROM old) AND NOT EXISTS (
-            SELECT FROM versions WHERE content_hash = b.content_hash AND ({EXPIRED_VERSION}) IS NOT TRUE)
+            SELECT FROM versions v WHERE {has_body("v", "b.content_hash")} AND ({EXPIRED_VERSION}) IS NOT TRUE)
         UNION ALL SELECT unnest(ARRAY[record, request_record]) FROM confirmations WHERE {EXPIRED_CONFIRMATION}
     ), dead AS (
         SELECT file_id, length, urgent, since FROM dead_records

@@ -8,7 +8,7 @@ from longline.core.errors import LonglineError
 from longline.state.db.locks import MIGRATION_LOCK, take_lock
 from longline.state.db.sessions import SCHEMA
 
-REVISION = "0033"
+REVISION = "0034"
 
 
 def revision_of(connection: Connection) -> str | None:

@@ -39,8 +39,8 @@ _SMALL = text(f"""
     WHERE id > :after AND folder = :folder AND length < :small AND NOT replaced ORDER BY id LIMIT {_OBJECTS_AT_ONCE}
 """)
 _RECORDS = text(f"""
-    SELECT id, start, length FROM records WHERE file_id = :file AND start > :after
-    ORDER BY start LIMIT {_RECORDS_AT_ONCE}
+    SELECT id, start, length FROM records WHERE file_id = :file AND {warc_files.from_offset(":after + 1")}
+    ORDER BY {warc_files.FILE_ORDER} LIMIT {_RECORDS_AT_ONCE}
 """)
 # A standby that lacks a rewrite's commit needs the old file if it is promoted. Any role may read these two views.
 _HAS_STANDBY = """(EXISTS (SELECT FROM pg_stat_replication)

@@ -22,12 +22,14 @@ def _lost_if(record: str) -> str:
     return f"CASE WHEN {record} IS NOT NULL THEN CAST('{as_json(astuple(LOST))}' AS json) END"
 
 
-_BODY_AT = location_sql("(SELECT record FROM bodies WHERE content_hash = v.content_hash)")
+# Of a version as `v`: the record that holds its body, or null if that is lost or the version has no content hash.
+BODY_RECORD = """coalesce((SELECT record FROM bodies WHERE content_hash = v.content_hash),
+                          CASE WHEN v.payload_digest IS NOT NULL THEN v.record END)"""
 # Of a version as `v`.
 LOCATIONS = f"""
     coalesce({location_sql("v.text_record")}, {_lost_if("v.text_record")}) AS text_at,
     coalesce({location_sql("v.dom_record")}, {_lost_if("v.dom_record")}) AS dom_at,
-    coalesce({_BODY_AT}, {_lost_if("v.text_record")}) AS body_at
+    coalesce({location_sql(BODY_RECORD)}, {_lost_if("v.text_record")}) AS body_at
 """
 # A text or DOM that was lost is there again once the same content has been fetched again.
 _SAME = """(

@@ -9,6 +9,7 @@ from longline.state.db.engine import as_array, as_json
 from longline.state.purges import Purge
 
 NO_ID = "0" * 32
+FILE_ORDER = "start >> 20, start"  # the index of records by file knows only in which MiB each starts
 
 _ADD = text("INSERT INTO warc_files (name, folder, sealed) VALUES (:name, :folder, :sealed) RETURNING id")
 _LOCK_OPEN = text("SELECT length FROM warc_files WHERE id = :file AND NOT sealed FOR UPDATE")
@@ -49,6 +50,11 @@ class DeadRecord(NamedTuple):
     record: str
     url_id: str
     other_id: str | None = None  # a URL that the record names, or whose body it holds
+
+
+def from_offset(offset: str) -> str:
+    """A condition on `records` that the same index serves."""
+    return f"start >> 20 >= CAST({offset} AS bigint) >> 20 AND start >= {offset}"
 
 
 def add(connection: Connection, name: str, folder: str, *, sealed: bool) -> int:
