@@ -4,10 +4,11 @@ import re
 import struct
 from functools import lru_cache
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from zlib import crc32
 
-from longline.content.text.content import Content
+if TYPE_CHECKING:  # it loads numpy, which those who only read sketches do not need
+    from longline.content.text.content import Content
 
 _MOST_WORDS = 16
 _LAYOUT = struct.Struct("<6s6s4s4s4s" + 3 * f"{2 * _MOST_WORDS}s")
@@ -40,7 +41,7 @@ class PageNames(NamedTuple):
         return _LAYOUT.pack(*self)
 
 
-def names_of(content: Content) -> PageNames:
+def names_of(content: "Content") -> PageNames:
     title, headline = _words(content.title), _words(content.headline or content.title)
     site = _short_hash(_words(content.site))
     heading = _words(content.heading)
@@ -59,11 +60,11 @@ def names_of(content: Content) -> PageNames:
     )
 
 
-def heading_hash(content: Content) -> bytes:
+def heading_hash(content: "Content") -> bytes:
     return _hash(_words(content.heading or content.headline or content.title))
 
 
-def heading_words(content: Content) -> bytes:
+def heading_words(content: "Content") -> bytes:
     """Of the name that `heading_hash` covers."""
     return _each_hash(_words(content.heading or content.headline or content.title))
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
 
 from sqlalchemy import Connection
 
@@ -49,7 +48,7 @@ class AnswerReader:
         self._results = {result.target.id: result for result in results}
         self._documents = {page: old for page, old in before.items() if old.state in DOCUMENT_STATES}
         self._copies = copies
-        self._stored_gist = cache(self._read_stored_gist)
+        self._gists: dict[str, Gist | None] = {}  # a cached method would keep the results alive in a cycle
         # The new URLs that only a redirect in this visit led to. They are a part of its answer.
         self.hops = {
             page: parent
@@ -141,6 +140,11 @@ class AnswerReader:
             return Landing(url, self._gist(last), failed=last.state is State.FAILED and last.status != 404)
         matters = source.target.id in self._documents or source.status not in PERMANENT
         return Landing(url, self._stored_gist(url_id(url)) if matters else None)
+
+    def _stored_gist(self, page: str) -> Gist | None:
+        if page not in self._gists:
+            self._gists[page] = self._read_stored_gist(page)
+        return self._gists[page]
 
     def _read_stored_gist(self, page: str) -> Gist | None:
         if (kind := walls.kind_holding(self._connection, page)) in (WallKind.LOGIN, WallKind.CHALLENGE):

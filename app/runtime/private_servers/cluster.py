@@ -36,7 +36,8 @@ fsync = on
 synchronous_commit = on
 full_page_writes = on
 max_connections = 200
-shared_buffers = 256MB
+# The system caches the files too, and gives that memory back when it is needed.
+shared_buffers = 64MB
 work_mem = 16MB
 maintenance_work_mem = 128MB
 random_page_cost = 1.1
