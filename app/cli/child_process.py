@@ -1,15 +1,16 @@
 """The program of each process that a command starts, tied to its parent's life.
 
-Arguments: the descriptor of a pipe that the parent holds open; then Celery's own arguments, or `dispatch`, or `serve`
-and a socket's descriptor.
+Arguments: descriptors, parted by commas, of which the first is a pipe that the parent holds open; then Celery's own
+arguments, or `dispatch`, or `serve`, whose socket is the second descriptor.
 """
 
 import os
 import sys
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
-def main() -> None:
-    parent_pipe = int(sys.argv.pop(1))
+
+def run(parent_pipe: int, *inherited: int) -> None:
     if "--pool=gevent" in sys.argv:
         from gevent import monkey
 
@@ -18,6 +19,10 @@ def main() -> None:
     import threading
     import warnings
 
+    from longline.runtime.spares import keep_titles
+
+    _keep_freed_memory()
+    keep_titles()
     sys.stdout = sys.stderr  # what a plug-in prints belongs in the log
     warnings.filterwarnings("ignore", "You're running the worker with superuser")  # as the command that started it is
 
@@ -28,9 +33,18 @@ def main() -> None:
     if "--pool=prefork" in sys.argv:  # the pool's children must not rely on a process that may be killed too
         os.register_at_fork(after_in_child=watch)
     if sys.argv[1] in ("serve", "dispatch", "flower"):
-        _run_own(*sys.argv[1:])
+        _run_own(sys.argv[1], *inherited)
     else:
         _run_celery()
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each visit's megabytes back to the system, and fault them in again for the next."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 8_000_000)
+        mallopt(_M_TRIM_THRESHOLD, 8_000_000)
 
 
 def _run_celery() -> None:
@@ -46,7 +60,7 @@ def _run_celery() -> None:
     click.Group(commands=[command]).main(obj=CLIContext(app, no_color=False, workdir=None, quiet=True))
 
 
-def _run_own(role: str, *arguments: str) -> None:
+def _run_own(role: str, *inherited: int) -> None:
     import socket
 
     from longline.core.errors import LonglineError
@@ -63,7 +77,7 @@ def _run_own(role: str, *arguments: str) -> None:
             if role == "serve":
                 from longline.web.server import serve
 
-                serve(servers, socket.socket(fileno=int(arguments[0])))
+                serve(servers, socket.socket(fileno=inherited[0]))
             elif role == "flower":  # unlike a worker or beat, it does not ask the app to set up its logs
                 _run_celery()
             else:
@@ -83,4 +97,4 @@ def _die_with_parent(parent_pipe: int) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(*map(int, sys.argv.pop(1).split(",")))

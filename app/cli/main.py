@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 from importlib import import_module
@@ -10,9 +11,11 @@ from typing import Annotated
 
 import typer
 
+from longline.cli import child_process
 from longline.cli.output import reader_may_leave, say
 from longline.core.errors import LonglineError, UsageError
 from longline.core.settings.model import product
+from longline.runtime.spares import fork_spares, keep_titles
 
 # Each module with its commands, in the order of the help. Only that of the command which runs is imported.
 _MODULES = {
@@ -45,6 +48,8 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 # `-word` is part of a query, even if it begins with an h.
 _CONTEXTS = {"search": {"ignore_unknown_options": True, "help_option_names": ["--help"]}}
+# How many children a command can fork, and what they need in common beside the command's own module.
+_SPARES = {"crawl": (1, []), "up": (5, ["longline.tasks", "celery.apps.worker", "longline.pipeline.process_stages"])}
 
 
 def main() -> None:
@@ -53,7 +58,26 @@ def main() -> None:
             stream.reconfigure(errors="replace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.disable()  # until `_start`: imports leave no garbage, and looking for it would slow every command
-    sys.exit(_run(_data_last(sys.argv[1:])))
+    arguments = _data_last(sys.argv[1:])
+    try:
+        descriptors = _fork_spares(*arguments[:1])
+    except KeyboardInterrupt:
+        sys.exit(130)
+    if descriptors:
+        child_process.run(*descriptors)
+    else:
+        sys.exit(_run(arguments))
+
+
+def _fork_spares(command: str = "") -> list[int] | None:
+    if command not in _SPARES:
+        return None
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a process with threads must not fork
+    keep_titles()
+    count, shared = _SPARES[command]
+    for module in (f"longline.cli.{_HOMES[command]}", *shared):
+        import_module(module)
+    return fork_spares(count)
 
 
 def _application(arguments: list[str]) -> typer.Typer:

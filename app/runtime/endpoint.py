@@ -46,5 +46,4 @@ def sign_in_link(listener: socket.socket, token: str) -> str:
 
 def endpoint_role(servers: Servers, listener: socket.socket) -> ProcessRole:
     """The command keeps the socket, so requests wait while the process starts."""
-    descriptor = listener.fileno()
-    return ProcessRole("serve", lambda _, log: Child(servers, ["serve", str(descriptor)], log, inherit=[descriptor]))
+    return ProcessRole("serve", lambda _, log: Child(servers, ["serve"], log, inherit=[listener.fileno()]))

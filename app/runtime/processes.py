@@ -14,6 +14,7 @@ from longline.runtime.logs import message_in
 from longline.runtime.private_servers.file_locks import Lock
 from longline.runtime.private_servers.server_logs import trim
 from longline.runtime.servers import Servers
+from longline.runtime.spares import start_spare
 
 
 class Child:
@@ -36,9 +37,6 @@ class Child:
             "LONGLINE_REDIS_URL": servers.redis_url,
             "C_FORCE_ROOT": "1",
             "OPENBLAS_NUM_THREADS": "1",  # we do no linear algebra, and idle threads cost start-up time
-            # glibc would hand each visit's megabytes back to the system, and fault them in again for the next.
-            "MALLOC_MMAP_THRESHOLD_": "8000000",
-            "MALLOC_TRIM_THRESHOLD_": "32000000",
             **(variables or {}),
         }
         if log:
@@ -48,15 +46,19 @@ class Child:
             stack.callback(os.close, read_end)
             stack.push(lambda failure, *_: os.close(self._write_end) if failure else None)  # it is tried each second
             output = stack.enter_context(open(log, "ab")) if log else sys.stderr
-            # -P keeps the user's own app.py or celery.py, in the current folder, off the import path.
-            command = [sys.executable, "-P", "-m", "longline.cli.child_process", str(read_end)]
-            self._process = subprocess.Popen(
-                [*command, *arguments],
+            descriptors = [read_end, *inherit]
+            # gevent must patch the standard library before anything else is imported.
+            spare = "--pool=gevent" not in arguments and start_spare(
+                arguments, environment, output.fileno(), descriptors
+            )
+            self._process = spare or subprocess.Popen(
+                # -P keeps the user's own app.py or celery.py, in the current folder, off the import path.
+                [sys.executable, "-P", "-m", "longline.cli.child_process", ",".join(map(str, descriptors)), *arguments],
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,  # only Celery's shutdown notice goes there, which is no log line
                 stderr=output,
-                pass_fds=[read_end, *inherit],
+                pass_fds=descriptors,
                 start_new_session=True,
             )
 
@@ -74,7 +76,7 @@ class Child:
         return (self._process.poll() or 0) > 0
 
     def exit_cause(self) -> str:
-        code = self._process.returncode
+        code = self._process.poll() or 0
         ending = f"signal {-code}" if code < 0 else f"exit code {code}"
         if self.log is None or not self.failed:
             return ending
