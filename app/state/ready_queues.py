@@ -1,5 +1,6 @@
 """Which host queues may be served now, the best first, and what is left of their limits."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,6 +19,9 @@ from longline.state.host_gaps import AWAITED_HOSTS, HOST_GAP, HOST_IS_SPENT, HOS
 # if their own host is idle: else every host would be crawled at full pace, whatever its links scored.
 _SURE_TOPIC = 0.5
 _TOPIC_BAND = 0.1
+# A host's time cannot be made up for. Without this, those whose pages score a little less are left to the end, and the
+# crawl then waits for their gaps.
+_PATIENT_SECONDS, _POINTS_A_SECOND, _MOST_WAITING_POINTS = 5, 0.1, 2
 # Whether a host, as `h`, belongs to the `Pool` in the parameters.
 IN_POOL = """CASE WHEN h.queue IS NULL THEN CAST(:queue AS text) IS NULL
                   ELSE coalesce(h.queue = :queue, h.queue <> ALL(CAST(:served AS text[]))) END"""
@@ -46,10 +50,12 @@ class ReadyQueue(NamedTuple):
     domain_id: int
     queue: str | None  # the Celery queue to which its host is pinned
     gap: float
-    in_use: bool | None  # its host was asked a moment ago
+    sends_requests: bool | None  # its host was asked about when it joined the line, or since
     batch_id: int
     batch_name: str
     kind: Work
+    priority: int  # its batch's
+    waited: float  # seconds
     steered_size: int | None  # the most URLs a visit, where what one finds must steer the next
     horizon: float | None  # the worst rank that a focused crawl takes for now
     batch_room: int | None  # these are the pages left of each limit
@@ -95,7 +101,9 @@ def _ready(condition: str, queue_order: str, order: str) -> TextClause:
             WHERE {IS_RUNNING} AND (:all OR k.batch_id = ANY(:batches)) AND k.kind = ANY(CAST(:kinds AS text[]))
               AND k.ready_at <= now() AND (k.kind NOT IN ('page', 'listing') OR {BELOW_MAX_PAGES})
         )
-        SELECT l.*, b.id AS batch_id, b.name AS batch_name, b.kind, b.steered_size, b.horizon, b.room AS batch_room,
+        SELECT l.*, b.id AS batch_id, b.name AS batch_name, b.kind, b.priority,
+               date_part('epoch', now() - l.ready_at) AS waited,
+               b.steered_size, b.horizon, b.room AS batch_room,
                CASE WHEN b.kind = 'listing' AND {HOST_IS_SPENT} THEN 0
                     ELSE b.per_host - l.used - coalesce(o.pages, 0) END AS host_room,
                CASE WHEN b.budgeted THEN (
@@ -105,7 +113,7 @@ def _ready(condition: str, queue_order: str, order: str) -> TextClause:
                END AS domain_room
         FROM active b CROSS JOIN LATERAL (
             SELECT l.host_id, l.used, l.ready_at, l.rank, h.name, h.domain_id, h.queue, {HOST_GAP} AS gap,
-                   h.last_request_at > now() - make_interval(secs => {HOST_GAP} + 5) AS in_use
+                   h.last_request_at > l.ready_at - make_interval(secs => {HOST_GAP} + 5) AS sends_requests
             FROM lanes l JOIN hosts h ON h.id = l.host_id
             WHERE l.batch_id = b.id AND l.kind = b.kind AND l.ready_at <= now() AND h.lease IS NULL AND {condition}
               AND NOT h.paused AND {IN_POOL} AND (b.expires_at IS NOT NULL OR l.host_id <> ALL({AWAITED_HOSTS}))
@@ -118,11 +126,10 @@ def _ready(condition: str, queue_order: str, order: str) -> TextClause:
     """)
 
 
-_BEST = _ready(
-    "l.soon AND coalesce(l.rank <= b.horizon, true)",
-    "l.rank, l.ready_at",
-    "b.priority DESC, array_position(CAST(:kinds AS text[]), b.kind), l.rank, l.ready_at",
-)
+_WITHIN_HORIZON = "l.soon AND coalesce(l.rank <= b.horizon, true)"
+_IN_TURN = "b.priority DESC, array_position(CAST(:kinds AS text[]), b.kind), l.rank, l.ready_at"
+_BEST = _ready(_WITHIN_HORIZON, "l.rank, l.ready_at", _IN_TURN)
+_WAITING = _ready(f"l.ready_at < now() - interval '{_PATIENT_SECONDS} s' AND b.horizon IS NULL", "l.ready_at", _IN_TURN)
 _STARVED = _ready("l.ready_at < now() - make_interval(secs => :max_wait)", "l.ready_at", "l.ready_at")
 
 
@@ -138,6 +145,13 @@ def lock_ready(
     """Locks the queues and their hosts. Within a batch's priority, the `kinds` go in the order given."""
     choice = batch_filter(batches) | {"limit": limit, "kinds": list(kinds), "budgets": settings.trust_budgets}
     choice |= gap_parameters(settings) | {"max_wait": settings.max_wait} | pool.choice
-    queries = (_STARVED, _BEST) if starved_first else (_BEST,)
-    found = [ReadyQueue(*row) for query in queries for row in connection.execute(query, choice)]
-    return [queue._replace(kind=Work(queue.kind)) for queue in found]
+
+    def lock(query: TextClause) -> list[ReadyQueue]:
+        return [ReadyQueue(*row)._replace(kind=Work(row.kind)) for row in connection.execute(query, choice)]
+
+    def place(queue: ReadyQueue) -> tuple[int, int, float]:
+        points = min(max(queue.waited - _PATIENT_SECONDS, 0) * _POINTS_A_SECOND, _MOST_WAITING_POINTS)
+        return -queue.priority, kinds.index(queue.kind), math.inf if queue.rank is None else queue.rank - points
+
+    starved, best = lock(_STARVED) if starved_first else [], lock(_BEST)
+    return starved + sorted(best + (lock(_WAITING) if len(best) == limit else []), key=place)

@@ -1,5 +1,6 @@
 """Leasing, admission and the commit, each called directly."""
 
+import gc
 from functools import partial
 
 import pytest
@@ -9,8 +10,9 @@ from sqlalchemy import text
 from longline import Crawler
 from longline.core.batch import FoundLink
 from longline.core.fetch_results import Deferred, NotModified, NotRequested, Redirected, Unusable
+from longline.core.parse_results import PageResult
 from longline.core.reasons import Reason
-from longline.core.urls.keys import url_id
+from longline.core.urls.keys import host_id, url_id
 from longline.pipeline.frontier import recovery, requeue
 from longline.pipeline.frontier.admission import admit
 from longline.state import hosts, visits
@@ -61,6 +63,51 @@ def test_leases_keep_within_the_limits_of_a_batch(start, limit, pages):
     for lease in leases:
         crawl.fetch(lease)
     assert crawl.lease() == []
+
+
+def change(crawl, statement):
+    with crawl.engine.begin() as db:
+        db.execute(text(statement), {"batch": crawl.rules.id})
+
+
+def test_a_host_that_has_waited_in_line_gets_only_the_urls_that_its_gap_allows(start):
+    crawl = start(MANY)
+    crawl.visit(lambda target: downloaded(target, target.id))
+    change(crawl, "UPDATE hosts SET last_request_at = now() - interval '1 minute'")
+    change(crawl, "UPDATE lanes SET ready_at = now() - interval '1 minute' WHERE batch_id = :batch")
+    assert [lease.pages for lease in crawl.lease(min_delay=1)] == [5]
+
+
+@pytest.mark.parametrize(("behind", "overtakes"), [(1.9, True), (2.1, False)])
+def test_a_host_gains_up_to_two_points_by_waiting(start, behind, overtakes):
+    crawl = start(hosts=2)
+    waiting, other = (origin.removeprefix("http://") for origin in crawl.origins)
+    change(crawl, "UPDATE lanes SET ready_at = now() - interval '1 ms' WHERE batch_id = :batch")
+    longer = f"ready_at = now() - interval '5 minutes', rank = rank + {behind}"
+    change(crawl, f"UPDATE lanes SET {longer} WHERE host_id = {host_id(waiting)}")
+    [(under_way,)] = crawl.rows("SELECT count(*) FROM visits WHERE stage <> 'fetched'")
+    [lease] = crawl.lease(Pool(visits=under_way + 1, pages=10_000, served=[]))
+    assert lease.host == (waiting if overtakes else other)
+
+
+def test_a_recrawl_takes_a_quarter_of_a_full_visit_however_many_went_before(start):
+    crawl = start(paths := [f"/{number}" for number in range(24)])
+    for _ in range(2):
+        crawl.visit(lambda target: downloaded(target, target.id))
+    with crawl.engine.begin() as db:
+        requeue.recrawl(db, [crawl.rules.id], list(map(crawl.url, paths)))
+    change(crawl, "UPDATE lanes SET used = 1000 WHERE batch_id = :batch")
+    assert [lease.pages for lease in crawl.lease() or crawl.lease()] == [20]
+
+
+def test_a_stored_visit_is_freed_without_the_collector(start):
+    crawl = start()
+    gc.disable()
+    try:
+        crawl.visit(lambda target: downloaded(target, "Soon forgotten"))
+        assert not [one for one in gc.get_objects() if type(one) is PageResult and one.target.url == crawl.url("/")]
+    finally:
+        gc.enable()
 
 
 def test_a_pool_gets_no_more_visits_than_it_can_take(start):

@@ -1,5 +1,6 @@
 """Hands out visits: leases ready hosts and their best URLs, within every limit."""
 
+import math
 import uuid
 from collections import Counter
 from collections.abc import Sequence
@@ -116,9 +117,12 @@ def _share_out(ready: Sequence[ReadyQueue], settings: Settings, room: int, most:
 
 def _visit_size(queue: ReadyQueue, settings: Settings) -> int:
     size = min(settings.visit_pages, queue.steered_size or max(_FIRST_VISIT_PAGES, _GROWTH * queue.used))
+    # Nothing steers a recrawl. Its answers are mostly cheap, so it needs more hosts at once than full visits allow.
+    if is_recrawl := queue.kind is Work.RECRAWL:
+        size = math.ceil(settings.visit_pages / 4)
     # A queue that sends no requests is walking pages that another batch fetched, and the gap does not slow that.
-    if queue.gap and queue.in_use:
-        size = min(size, 1 + int(settings.visit_seconds / queue.gap))
+    if queue.gap and (queue.sends_requests or is_recrawl):
+        size = min(size, max(1, math.ceil(settings.visit_seconds / queue.gap)))
     return size
 
 
