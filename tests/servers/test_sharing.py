@@ -38,7 +38,7 @@ def test_an_awkward_path_and_a_foreign_environment_make_no_difference(tmp_path, 
         "synchronous_commit": "on",
         "jit": "off",
         "max_connections": "200",
-        "shared_buffers": "256MB",
+        "shared_buffers": "64MB",
         "TimeZone": "UTC",
     }
     assert {name: settings[name] for name in expected} == expected
