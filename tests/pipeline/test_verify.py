@@ -182,6 +182,8 @@ def test_a_folder_that_is_not_mounted_is_not_written_off(corpus, store):
 VERSION = "FROM versions WHERE url_id = '{id}'"
 DANGLING = {
     "page_without_version": f"DELETE {VERSION}",
+    "page_without_links": "UPDATE pages SET links = decode(rpad('ff', 16, 'f') || '0000' || '00000000', 'hex') "
+    "WHERE url_id = '{id}'",
     "version_without_record": f"DELETE FROM records WHERE id = (SELECT text_record {VERSION})",
     "revisit_without_body": "UPDATE versions SET payload_digest = NULL WHERE url_id = '{id}'",
     "body_without_record": f"DELETE FROM records WHERE id = (SELECT record {VERSION})",

@@ -27,7 +27,15 @@ _CHECKS = {
             "NULL, t.url_id, NULL",
             """(t.version_at IS NOT NULL OR t.state IN ('stored', 'duplicate'))
                AND (SELECT true FROM versions WHERE (url_id, fetched_at) = (t.url_id, t.version_at)) IS NULL""",
-        )
+        ),
+        (
+            "page_without_links",
+            "the list that it shares its links with is not in the database",
+            "NULL, t.url_id, NULL",
+            """t.state IN ('stored', 'duplicate') AND EXISTS (
+               SELECT FROM unnest(ARRAY[link_list_of(t.links), link_list_of(t.nofollow)]) AS list WHERE list IS NOT NULL
+                 AND (SELECT true FROM link_lists WHERE (host_id, number) = (host_of(t.url_id), list)) IS NULL)""",
+        ),
     ],
     ("requisites", "url_id"): [
         (
