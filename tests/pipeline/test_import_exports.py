@@ -58,7 +58,8 @@ def test_a_corpus_that_is_exported_and_imported_has_the_same_documents_and_versi
     crawl(mixed.url("/framed"), archive=True, max_depth=0)
     changes = {"/moves": Reply.redirect("/a", 301), "/hides": page(head='<meta name="robots" content="noindex">')}
     refetch(crawler, batch, mixed, changes | {"/vanishes": Reply(status=404), "/breaks": Reply(status=403)})
-    refetch(crawler, batch, mixed, {"/vanishes": Reply(status=404)})
+    if crawler.why(mixed.url("/vanishes")).state != "gone":  # in some orders of the answers, a probe has confirmed it
+        refetch(crawler, batch, mixed, {"/vanishes": Reply(status=404)})
     between = mixed.url("/between")
     take(response(between, DATES[0]), response(between, DATES[2], b"", "304 Not Modified", ()))
     take(response(between, DATES[1]))
