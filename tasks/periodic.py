@@ -6,6 +6,7 @@ They send no events: in Flower they would bury the visits.
 import logging
 
 from longline.core.queue_names import PERIODIC_QUEUE
+from longline.runtime.processes import Child
 from longline.state.lull import Lull
 from longline.tasks.application import app, servers
 
@@ -21,9 +22,11 @@ def _schedule() -> None:
 
 
 def _rank() -> None:
-    from longline.query.graph.pagerank import rank_if_older
+    """In a process of its own, as a worker would keep DuckDB's memory for good."""
+    from longline.query.graph.pagerank import are_older
 
-    rank_if_older(servers().engine, servers().settings().rank_every)
+    if are_older(servers().engine, servers().settings().rank_every):
+        Child(servers(), ["rank"], None).wait()
 
 
 def _retain() -> None:

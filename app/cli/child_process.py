@@ -1,7 +1,7 @@
 """The program of each process that a command starts, tied to its parent's life.
 
 Arguments: descriptors, parted by commas, of which the first is a pipe that the parent holds open; then Celery's own
-arguments, or `dispatch`, or `serve`, whose socket is the second descriptor.
+arguments, `dispatch`, `rank`, or `serve`, whose socket is the second descriptor.
 """
 
 import os
@@ -32,7 +32,7 @@ def run(parent_pipe: int, *inherited: int) -> None:
     watch()
     if "--pool=prefork" in sys.argv:  # the pool's children must not rely on a process that may be killed too
         os.register_at_fork(after_in_child=watch)
-    if sys.argv[1] in ("serve", "dispatch", "flower"):
+    if sys.argv[1] in ("serve", "dispatch", "flower", "rank"):
         _run_own(sys.argv[1], *inherited)
     else:
         _run_celery()
@@ -80,6 +80,10 @@ def _run_own(role: str, *inherited: int) -> None:
                 serve(servers, socket.socket(fileno=inherited[0]))
             elif role == "flower":  # unlike a worker or beat, it does not ask the app to set up its logs
                 _run_celery()
+            elif role == "rank":
+                from longline.query.graph.pagerank import rank_if_older
+
+                rank_if_older(servers.engine, servers.settings().rank_every)
             else:
                 from longline.runtime.dispatcher_process import dispatch_forever
 

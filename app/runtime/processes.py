@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from longline.core.errors import LonglineError
 from longline.core.plain_text import one_line
 from longline.runtime.logs import message_in
 from longline.runtime.private_servers.file_locks import Lock
@@ -90,6 +91,14 @@ class Child:
 
     def ask_to_stop(self) -> None:
         self._process.terminate()
+
+    def wait(self) -> None:
+        """Raises unless it has done its job."""
+        try:
+            if self._process.wait():
+                raise LonglineError(f"a process has ended with {self.exit_cause()}")
+        finally:
+            self.kill()
 
     def kill(self) -> None:
         """Loses nothing: whatever a worker had not committed is done again."""

@@ -2,6 +2,7 @@ import threading
 import uuid
 from datetime import UTC, datetime, timedelta
 
+import psutil
 import pytest
 from pipeline.rig import fetched, free_port, longline, page, paths, rows, running, tree, verdict, wait_until
 from servers.rig import sql
@@ -152,12 +153,16 @@ def test_beat_picks_up_changes_and_feeds_ranks_and_expires_with_no_command_typed
         return sql(by_url["LONGLINE_DATABASE_URL"], f"SELECT count(*) FROM longline.{query}")[0][0]
 
     assert longline("seed", site.url(), "--recrawl", "2s", **environment).returncode == 0
-    with running("up", "--delay", 0, "--set", f"flower_port={free_port()}", **environment):
+    with running("up", "--delay", 0, "--set", f"flower_port={free_port()}", **environment) as up:
         wait_until(lambda: {"/a", "/rss"} <= set(fetched(site)))
         site.route("/a", html("Changed", "New words."))
         entries.append(f"<item><link>{site.url('/story')}</link></item>")
         wait_until(lambda: count("ranks") == 3 and count("versions WHERE title = 'Changed'"))
         wait_until(lambda: not count("versions WHERE url LIKE '%/a' AND title <> 'Changed'"))
+        [worker] = [
+            child for child in psutil.Process(up.pid).children() if "--pool=prefork" in " ".join(child.cmdline())
+        ]
+        assert not any("duckdb" in part.path for child in worker.children() for part in child.memory_maps())
     exported = rows("export", **environment)
     assert "New words." in [row["text"] for row in exported]
     assert sum(row["pagerank"] for row in exported) == pytest.approx(1)

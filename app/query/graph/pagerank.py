@@ -11,6 +11,7 @@ from longline.state import corpus, ranks
 from longline.state.db.engine import database_time, keep_alive
 from longline.state.db.locks import RANKING_LOCK, take_lock, try_lock
 
+_ANY_SIZE = 2**62
 _PATIENCE = text("SET LOCAL idle_in_transaction_session_timeout = '6h'")
 # A page's `checked_at` is when its transaction began, which may be before a snapshot that does not see it yet.
 # So the ranks date from the oldest open transaction that has written, or is young enough to be about to.
@@ -88,9 +89,14 @@ def _replace_ranks(engine: Engine, connection: Connection, report: Report) -> in
     return pages
 
 
-def rank_if_older(engine: Engine, seconds: float) -> None:
-    """For beat: ranks a corpus of any size, if it has changed and was not ranked within this time."""
+def are_older(engine: Engine, seconds: float) -> bool:
+    """Whether the corpus has changed since it was ranked, and that was not within this time."""
     with engine.connect() as connection:
-        if connection.scalar(_IS_RECENT, {"seconds": seconds}):
-            return
-    refresh_ranks(engine, most_pages=2**62, wait=False)  # a long ranking must not gather a worker a minute
+        is_recent = connection.scalar(_IS_RECENT, {"seconds": seconds})
+        return not is_recent and bool(connection.scalar(_IS_DUE, {"most": _ANY_SIZE}))
+
+
+def rank_if_older(engine: Engine, seconds: float) -> None:
+    """For beat, on a corpus of any size."""
+    if are_older(engine, seconds):
+        refresh_ranks(engine, _ANY_SIZE, wait=False)  # a long ranking must not gather a worker a minute
