@@ -52,7 +52,7 @@ def pool_size(settings: Settings) -> int:
 
 @cache
 def _servers(_process: int) -> Servers:
-    return Servers(local_layers(), pool_size=8 if is_fetch_worker() else 7)
+    return Servers(local_layers(), pool_size=6 if is_fetch_worker() else 7)
 
 
 def servers() -> Servers:

@@ -68,8 +68,8 @@ class VisitClient(Client):
 
     def __init__(self, settings: Settings) -> None:
         self.deadline = settings.fetch_deadline
-        self._networks = [ipaddress.ip_network(network, strict=False) for network in settings.allow_networks]
-        self._seeded: set[str] = set()
+        networks = [ipaddress.ip_network(network, strict=False) for network in settings.allow_networks]
+        self._seeded = seeded = set[str]()  # a guard that held `self` would keep each visit alive in a cycle
         options = HttpOptions(
             settings.agent,
             self.deadline,
@@ -79,7 +79,7 @@ class VisitClient(Client):
             settings.host_headers,
         )
         resolver = _resolver(settings.dns_servers, settings.dns_cache_size, settings.hosts_file)
-        super().__init__(options, resolver, lambda host, ip: host in self._seeded or permitted(ip, self._networks))
+        super().__init__(options, resolver, lambda host, ip: host in seeded or permitted(ip, networks))
 
     def meet(self, host: LeasedHost) -> None:
         if host.seeded:
