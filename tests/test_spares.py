@@ -8,12 +8,13 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere each child is a new program")
 
 PROGRAM = """
-import os, signal, sys
+import os, psutil, signal, sys
 from longline.runtime import spares
 
+name = psutil.Process().name()
 if descriptors := spares.fork_spares(3):
-    title = open("/proc/self/cmdline").read()
-    os.write(descriptors[0], repr((sys.argv[1:], dict(os.environ), "beat --quiet" in title)).encode())
+    is_shown = "--quiet" in psutil.Process().cmdline() and psutil.Process().name() == name
+    os.write(descriptors[0], repr((sys.argv[1:], dict(os.environ), is_shown)).encode())
     sys.exit("to its log")
 os.kill(spares._waiting[-1].pid, signal.SIGKILL)
 os.waitid(os.P_PID, spares._waiting[-1].pid, os.WEXITED | os.WNOWAIT)

@@ -113,6 +113,9 @@ def _await_order(line: socket.socket) -> list[int]:
 def _show_as(title: str) -> None:
     """It finds its place by the environment, which must still be the first one."""
     sys.modules.pop("setproctitle", None)
-    from setproctitle import setproctitle
+    from setproctitle import getthreadtitle, setproctitle, setthreadtitle
 
-    setproctitle(title)
+    name = getthreadtitle()
+    # Psutil splits a title into its words only if no room is left after it.
+    setproctitle(title.ljust(len(Path("/proc/self/cmdline").read_bytes())))
+    setthreadtitle(name)
