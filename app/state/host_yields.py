@@ -34,8 +34,12 @@ _FETCHED = text("""
     SELECT id FROM variants WHERE id = ANY(CAST(:ids AS uuid[]))
     UNION ALL SELECT url_id FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[])) AND text_hash IS NOT NULL
 """)
+# A URL that was skipped on a mirror has links, its original's, and no page.
 _PARENTS = text("""
-    SELECT url_id, stale, (SELECT url FROM urls WHERE id = url_id) FROM pages WHERE url_id = ANY(CAST(:ids AS uuid[]))
+    SELECT id, stale IS TRUE, url FROM urls u LEFT JOIN LATERAL (
+        SELECT url_id, stale FROM pages WHERE url_id = u.id OFFSET 0) p ON true
+    WHERE id = ANY(CAST(:ids AS uuid[]))
+      AND (p.url_id IS NOT NULL OR (SELECT true FROM members WHERE url_id = u.id AND reason = 'mirror' LIMIT 1))
 """)
 
 

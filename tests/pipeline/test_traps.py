@@ -68,7 +68,16 @@ def test_other_traps_end_too(crawl, site, start):
     crawl(site.url(start), max_pages=400)
     # The shop has 137 pages with up to two of its 16 facets. How many with three are fetched before the verdicts on
     # those are in, or as probes, depends on timing and on the port.
-    assert len(fetched(site)) <= (300 if start == "/shop" else 150)
+    assert len(fetched(site)) <= (200 if start == "/shop" else 150)
+
+
+def test_facets_end_on_a_mirror_whose_pages_between_them_are_skipped(crawl, new_site):
+    original, mirror = new_site(), new_site()
+    for site in (original, mirror):
+        site.route("/robots.txt", Reply(status=404))
+        site.fallback(facets)
+        crawl(site.url("/store"), max_pages=400)
+    assert len(fetched(mirror)) <= 200
 
 
 REAL = {
