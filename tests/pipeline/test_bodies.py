@@ -24,6 +24,7 @@ WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'transaction
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
     with Crawler(tmp_path_factory.mktemp("bodies"), delay=0) as crawler:
+        crawler._open(create=True)  # `--fast` skips here, and so also the check at the end
         yield partial(HandCrawl, crawler)
         assert check(crawler).findings == []
 
